@@ -1,0 +1,1 @@
+"""Touchstone: a typed, declarative language for evaluating models and agents."""

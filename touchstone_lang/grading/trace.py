@@ -1,0 +1,90 @@
+"""What a candidate did. Every harness yields this one shape, a projection of ATIF, and it is stored as JSON."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, TypedDict
+
+ToolKind = Literal["read", "write", "execute", "search", "fetch", "other"]
+Stop = Literal["done", "token_limit", "step_limit", "time_limit", "cost_limit", "blocked"]
+
+STOP_REASONS = {
+    "token_limit": "the answer was cut off at the token limit",
+    "step_limit": "the step limit was reached",
+    "time_limit": "the time limit was reached",
+    "cost_limit": "the cost limit was reached",
+    "blocked": "the provider blocked the content",
+}
+
+
+class _Call(TypedDict):
+    id: str
+    name: str
+    args: dict[str, Any]
+    kind: ToolKind
+
+
+class ToolCall(_Call, total=False):
+    result: str
+    failed: bool
+    permission: Literal["allowed", "denied", "rewritten"]
+
+
+class _Step(TypedDict):
+    source: Literal["system", "user", "agent"]
+    text: str
+
+
+class Step(_Step, total=False):
+    reasoning: str
+    calls: list[ToolCall]
+    copied: bool  # context carried over from another trajectory: never counted and never a training target
+    subagent: str
+
+
+class _Attempt(TypedDict):
+    output: str  # the final answer, without the model's thinking
+    stop: Stop
+
+
+class Attempt(_Attempt, total=False):
+    """One try at one case. A figure that is not known is absent, never 0."""
+
+    steps: list[Step]  # what followed the case's own messages; absent when the harness gave no trace
+    cost: float
+    latency: float
+    input_tokens: int
+    output_tokens: int
+
+
+_THINKING_TAGS = ("think", "thinking", "reasoning")
+
+
+def split_thinking(text: str) -> tuple[str, str]:
+    """Separate a reply into its answer and the thinking before it.
+
+    Chat templates often put the opening tag in the prompt, so a closing `</think>` alone ends thinking too. A tag
+    that opens later in the reply is part of the answer.
+    """
+    if "<" not in text:
+        return text, ""
+    start = text.lstrip()
+    for tag in _THINKING_TAGS:
+        if start.startswith(f"<{tag}>"):
+            thinking, _, rest = start[len(tag) + 2 :].partition(f"</{tag}>")
+            if not rest.lstrip().startswith(f"<{tag}>"):
+                return rest.lstrip(), thinking.strip()
+            thinking, _, rest = start[len(tag) + 2 :].rpartition(f"</{tag}>")
+            return rest.lstrip(), thinking.strip()
+    thinking, closed, rest = text.partition("</think>")
+    if closed and "<think>" not in thinking:
+        return rest.lstrip(), thinking.strip()
+    return text, ""
+
+
+def single_reply(text: str, reasoning: str = "", stop: Stop = "done") -> Attempt:
+    """The attempt of a candidate that answered in one message."""
+    answer, thinking = split_thinking(text)
+    step: Step = {"source": "agent", "text": answer}
+    if reasoning or thinking:
+        step["reasoning"] = "\n".join(filter(None, (reasoning, thinking)))
+    return {"output": answer, "stop": stop, "steps": [step]}

@@ -1,0 +1,43 @@
+"""A case: what a candidate is given, and how its answer is graded."""
+
+from typing import Any
+
+from touchstone_lang.plan.base import Frozen
+
+# An OpenAI chat message: `role`, `content`, and for tool history `tool_calls` or `tool_call_id`.
+Message = dict[str, Any]
+
+
+class PythonFile(Frozen):
+    """A file of the user's that grading runs."""
+
+    path: str  # relative to the spec's folder
+    digest: str
+    packages: tuple[str, ...] = ()  # the modules that it imports from outside the standard library and its folder
+
+
+class Grading(Frozen):
+    """Grading lines as an expression tree. Cases made from one declaration share it and differ in their `values`."""
+
+    tree: list[Any]
+    reads: tuple[str, ...]  # the parts of the trial and the host services that it uses, such as "output" or "python"
+    packages: tuple[str, ...] = ()  # what its built-in functions need beyond the standard library
+    python: tuple[PythonFile, ...] = ()
+    judges: tuple[str, ...] = ()
+
+
+class Case(Frozen):
+    id: str
+    suite: str
+    messages: list[Message]  # the system prompt, if any, comes first
+    grading: str  # a key of `Plan.gradings`
+    values: list[Any] = []
+    solution: str | None = None
+    tags: tuple[str, ...] = ()
+    group: str | None = None
+    todo: str | None = None  # set when the case's input is unfinished; its trials are errors
+
+    @property
+    def system(self) -> str | None:
+        first = self.messages[0] if self.messages else {}
+        return str(first["content"]) if first.get("role") == "system" else None

@@ -1,0 +1,77 @@
+"""Reads and writes string and number literals."""
+
+import math
+import re
+import textwrap
+from decimal import Decimal
+
+from touchstone_lang.syntax.tree import Number, String
+
+UNITS: dict[str, tuple[str, Decimal]] = {
+    "%": ("percent", Decimal("0.01")),
+    "ms": ("duration", Decimal("0.001")),
+    "s": ("duration", Decimal(1)),
+    "m": ("duration", Decimal(60)),
+    "h": ("duration", Decimal(3600)),
+    "KB": ("size", Decimal(1024)),
+    "MB": ("size", Decimal(1024**2)),
+    "GB": ("size", Decimal(1024**3)),
+}
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "'": "'", "\\": "\\", "\n": ""}
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)", re.DOTALL)
+_NUMBER = re.compile(r"(\$?)([\d_.]+(?:[eE][+-]?\d+)?)(.*)")
+
+
+class BadLiteral(Exception):
+    def __init__(self, code: str, message: str, start: int, end: int, hint: str) -> None:
+        super().__init__(message)
+        self.code, self.start, self.end, self.hint = code, start, end, hint
+
+
+def read_number(written: str, start: int) -> Number:
+    end = start + len(written)
+    if written.isdecimal() and len(written) < 19:
+        return Number(start, end, int(written), "number", written)
+    if "," in written:
+        hint = f"write `{written.replace(',', '_')}`, or put a space after the comma to separate two values"
+        raise BadLiteral("bad-number", "an amount cannot hold a comma", start, end, hint)
+    parts = _NUMBER.fullmatch(written)
+    assert parts is not None
+    dollar, digits, suffix = parts.groups()
+    if suffix and (dollar or suffix not in UNITS):
+        hint = "the units are %, ms, s, m, h, KB, MB, GB and a leading $"
+        raise BadLiteral("unknown-unit", f"`{suffix}` is not a unit here", end - len(suffix), end, hint)
+    digits = digits.replace("_", "")
+    if len(digits) > 300 or not math.isfinite(float(digits) * 1024**3):
+        raise BadLiteral("bad-number", "this number is too large", start, end, "write it as a string")
+    unit, scale = UNITS.get(suffix, ("money" if dollar else "number", Decimal(1)))
+    if digits.isdecimal() and scale >= 1:
+        return Number(start, end, int(digits) * int(scale), unit, written)
+    return Number(start, end, float(Decimal(repr(float(digits))) * scale), unit, written)
+
+
+def read_string(written: str, start: int) -> String:
+    raw = written[0] == "r"
+    quoted = written[raw:]
+    text = _dedent(quoted[3:-3]) if quoted.startswith('"""') else quoted[1:-1]
+
+    def unescape(match: re.Match[str]) -> str:
+        escape = match[1]
+        if escape in _ESCAPES:
+            return _ESCAPES[escape]
+        if len(escape) > 1 and (point := int(escape[1:], 16)) <= 0x10FFFF and not 0xD800 <= point <= 0xDFFF:
+            return chr(point)
+        at = start + written.find(match[0])
+        hint = 'for a regular expression or a path write a raw string, r"..."; for a backslash write \\\\'
+        raise BadLiteral("bad-escape", f"`{match[0]}` is not an escape", at, at + len(match[0]), hint)
+
+    if not raw and "\\" in text:
+        text = _ESCAPE.sub(unescape, text)
+    return String(start, start + len(written), text, raw, written)
+
+
+def _dedent(text: str) -> str:
+    first, newline, rest = text.partition("\n")
+    if not newline:
+        return text
+    return (first + newline if first.strip() else "") + textwrap.dedent(rest)
