@@ -1,0 +1,1 @@
+"""Intervals, gates, audits and the choice of what to ship, as pure functions of results."""

@@ -1,0 +1,58 @@
+"""The bounded score interval: Wilson's on 0/1 data, Tango's on paired 0/1 data, and defined for any bounded score."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from math import fsum
+
+Interval = tuple[float, float]
+
+Z95 = 1.959963984540054
+
+_BINS = 512
+_PRECISION = 1e-11
+
+
+def rate_interval(values: Iterable[float], z: float = Z95) -> Interval:
+    """The interval for the mean of independent values from 0 to 1. With none it is the whole range."""
+    return counted_interval(Counter(values), 0.0, z)
+
+
+def difference_interval(differences: Iterable[float], z: float = Z95) -> Interval:
+    """The interval for the mean of independent differences from -1 to 1. With none it is the whole range."""
+    return counted_interval(Counter(differences), -1.0, z)
+
+
+def counted_interval(counts: Mapping[float, float], floor: float, z: float = Z95) -> Interval:
+    """The interval for values from `floor` to 1, given how often each occurs."""
+    if not counts:
+        return floor, 1.0
+    values = _binned(counts) if len(counts) > _BINS else list(counts.items())
+    return _lower(values, floor, z), 0.0 - _lower([(-value, count) for value, count in values], -1.0, z)
+
+
+def _lower(values: list[tuple[float, float]], floor: float, z: float) -> float:
+    """The largest figure that the mean is shown to exceed."""
+    units = sum(count for _, count in values)
+    mean = fsum(value * count for value, count in values) / units
+    z2 = z * z
+    low, high = floor, mean
+    while high - low > _PRECISION:
+        mu = (low + high) / 2
+        excess = units * (mean - mu)
+        # The first test allows for a value at the floor that the sample missed, and keeps each divisor positive.
+        if excess > z2 * (mu - floor) and sum(n * (v - mu) / (excess + z2 * (v - mu)) for v, n in values) > 0:
+            low = mu
+        else:
+            high = mu
+    return low
+
+
+def _binned(counts: Mapping[float, float]) -> list[tuple[float, float]]:
+    """Near values merged at their mean. It keeps the overall mean and moves a limit by less than 1e-5."""
+    sums = [0.0] * (2 * _BINS + 1)
+    sizes = sums.copy()
+    for value, count in counts.items():
+        index = int((value + 1) * _BINS)
+        sums[index] += value * count
+        sizes[index] += count
+    return [(total / size, size) for total, size in zip(sums, sizes, strict=True) if size]

@@ -1,0 +1,58 @@
+"""Trials added up by case, which is all that summaries, gates and pinned files need of them."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
+
+from touchstone_lang.results.run import Run, TrialResult
+
+# Passed trials, graded trials, errors and the sum of the scores. A plain tuple: there can be one for every trial.
+Tally = tuple[int, int, int, float]
+
+
+@dataclass(frozen=True, slots=True)
+class Results:
+    """What one candidate did, in a run or in a pinned file."""
+
+    name: str
+    trials: list[TrialResult]
+    tallies: dict[str, Tally]  # by case id
+    groups: Mapping[str, str]  # by case id, for the cases that declare one
+
+    @classmethod
+    def of(cls, name: str, trials: list[TrialResult], groups: Mapping[str, str]) -> "Results":
+        return cls(name, trials, _tallies(trials), groups)
+
+    def within(self, cases: Collection[str]) -> "Results":
+        wanted = cases if isinstance(cases, set | frozenset | dict) else set(cases)
+        tallies = {case: tally for case, tally in self.tallies.items() if case in wanted}
+        if len(tallies) == len(self.tallies):
+            return self
+        return Results(self.name, [trial for trial in self.trials if trial[1] in wanted], tallies, self.groups)
+
+
+def results_of(run: Run) -> dict[str, Results]:
+    """Each candidate's results, in the plan's order."""
+    plan = run.plan
+    trials: dict[str, list[TrialResult]] = {candidate.name: [] for candidate in plan.candidates}
+    for name, block in groupby(run.trials, itemgetter(0)):
+        trials[name].extend(block)
+    groups = {
+        name: {case.id: case.group for case in variation.cases if case.group is not None}
+        for name, variation in plan.variations.items()
+    }
+    return {each.name: Results.of(each.name, trials[each.name], groups[each.variation]) for each in plan.candidates}
+
+
+def _tallies(trials: Iterable[TrialResult]) -> dict[str, Tally]:
+    tallies: dict[str, Tally] = {}
+    so_far = tallies.get
+    for trial in trials:
+        case, outcome = trial[1], trial[3]
+        passed, graded, errors, score = so_far(case, (0, 0, 0, 0.0))
+        if outcome == "error":
+            tallies[case] = passed, graded, errors + 1, score
+        else:
+            tallies[case] = passed + (outcome == "passed"), graded + 1, errors, score + (trial[4] or 0.0)
+    return tallies
