@@ -1,0 +1,1 @@
+"""Asking a model: two transports under one layer of retries, limits and cost."""

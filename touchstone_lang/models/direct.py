@@ -1,0 +1,105 @@
+"""The transport for servers that speak OpenAI's format."""
+
+from ipaddress import ip_address
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+import orjson
+from yarl import URL
+
+from touchstone_lang.models.failures import Cause, Failure, refusal
+from touchstone_lang.models.routes import Route
+from touchstone_lang.models.wire import Json
+
+MAX_REPLY_BYTES = 64 * 2**20
+_CONNECT_SECONDS = 15
+
+
+class Direct:
+    def __init__(self, route: Route, timeout: float) -> None:
+        self._route = route
+        base = URL(route.base)
+        self._chat = (base / "chat/completions").with_query(base.query)
+        self._embeddings = (base / "embeddings").with_query(base.query)
+        self._proxy = _proxy_for(base)
+        self._timeout = timeout
+        # Given with each request: aiohttp would show a session's own headers to the proxy too.
+        self._headers = {"Content-Type": "application/json", **route.headers}
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=_CONNECT_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+
+    async def chat(self, request: Json) -> Json:
+        return await self._post(self._chat, {**self._route.body, **request})
+
+    async def embed(self, texts: list[str]) -> Json:
+        return await self._post(self._embeddings, {**self._route.embedding_body, "input": texts})
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def _post(self, url: URL, body: Json) -> Json:
+        try:
+            data = orjson.dumps(body)
+        except orjson.JSONEncodeError as error:
+            raise Failure(Cause.REJECTED, f"the request cannot be written as JSON: {error}") from None
+        try:
+            async with self._session.post(
+                url, data=data, headers=self._headers, proxy=self._proxy, allow_redirects=False
+            ) as response:
+                content = bytearray()
+                while not response.content.at_eof():
+                    content += await response.content.readany()
+                    if len(content) > MAX_REPLY_BYTES:
+                        raise Failure(Cause.REJECTED, f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MiB")
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError) as error:
+            reason = getattr(error, "os_error", None) or error
+            raise Failure(Cause.UNREACHABLE, f"cannot connect to {url.origin()}: {reason}") from None
+        except TimeoutError:
+            raise Failure(Cause.TIMEOUT, f"no reply within {self._timeout:g} s") from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise Failure(Cause.OUTAGE, f"the reply was cut off: {error}") from None
+        if 300 <= response.status < 400:
+            target = response.headers.get("location", "another address")
+            raise Failure(Cause.NOT_FOUND, f"{url.with_query(None)} redirects to {target}; redirects are not followed")
+        if response.status >= 400:
+            raise refusal(response.status, content.decode(errors="replace"), response.headers)
+        return _parse(content)
+
+
+def _parse(content: bytearray) -> Json:
+    try:
+        answer = orjson.loads(content)
+    except orjson.JSONDecodeError:
+        # A token limit can fall inside a character, which some servers then send in part.
+        import json
+
+        try:
+            lenient = json.loads(content.decode(errors="replace"), parse_constant=lambda _: None)
+            answer = orjson.loads(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
+        except (ValueError, RecursionError):
+            answer = None
+    if not isinstance(answer, dict):
+        raise Failure(Cause.OUTAGE, f"the reply is not a JSON object: {content.decode(errors='replace')}")
+    return answer
+
+
+def _proxy_for(url: URL) -> URL | None:
+    """Looked up once; aiohttp's `trust_env` would do it, and read .netrc, on a thread for every request."""
+    host = url.host or ""
+    if _is_loopback(host):
+        return None
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(f"{host}:{url.port}"):
+        return None
+    return URL(proxy if "://" in proxy else f"http://{proxy}")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback or ip_address(host).is_unspecified
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")

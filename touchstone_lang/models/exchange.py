@@ -1,0 +1,70 @@
+"""What is asked of a model and what comes back, in OpenAI's shapes whichever provider answers."""
+
+from typing import Any, NamedTuple, NotRequired, TypedDict
+
+from touchstone_lang.errors import UserError
+from touchstone_lang.grading.trace import Stop
+
+Message = dict[str, Any]
+
+
+class Request(NamedTuple):
+    messages: list[Message]
+    tools: list[dict[str, Any]] | None = None
+    response_format: dict[str, Any] | None = None  # a wish: dropped where the provider rejects it
+
+
+class Call(TypedDict):
+    id: str
+    name: str
+    arguments: str  # as the model wrote them, which may not be JSON
+
+
+class Reply(TypedDict):
+    """Stored as JSON. A figure that is not known is absent, never 0."""
+
+    text: str
+    stop: Stop
+    reasoning: NotRequired[str]
+    calls: NotRequired[list[Call]]
+    message: NotRequired[Message]  # what to send back next turn, when that is more than the text
+    logprobs: NotRequired[list[dict[str, Any]]]  # for each token: token, logprob and top_logprobs
+    cost: NotRequired[float]
+    latency: NotRequired[float]  # without queueing and retries
+    input_tokens: NotRequired[int]
+    output_tokens: NotRequired[int]
+
+
+class CallError(Exception):
+    """This call failed for good, so its trial is an error. The run goes on."""
+
+
+class Fatal(UserError):
+    """No call to this model can succeed: a bad key, a spent quota, an unknown model. The run stops."""
+
+
+class BudgetSpent(Exception):
+    """The call was not made, because the budget has run out."""
+
+
+_STOPS: dict[str, Stop] = {
+    "length": "token_limit",
+    "max_tokens": "token_limit",
+    "max_output_tokens": "token_limit",
+    "model_length": "token_limit",
+    "model_context_window_exceeded": "token_limit",
+    "content_filter": "blocked",
+    "content_filtered": "blocked",
+    "guardrail_intervened": "blocked",
+    "refusal": "blocked",
+    "safety": "blocked",
+    "recitation": "blocked",
+    "blocklist": "blocked",
+    "prohibited_content": "blocked",
+    "spii": "blocked",
+}
+
+
+def stop_of(finish_reason: str) -> Stop:
+    """Read any provider's word for why a reply ended."""
+    return _STOPS.get(finish_reason.lower(), "done")

@@ -1,0 +1,88 @@
+"""Why one try at a call failed, and so what to do next."""
+
+import re
+import time
+from collections.abc import Mapping
+from enum import Enum, auto
+from math import isfinite
+
+import orjson
+
+
+class Cause(Enum):
+    THROTTLED = auto()
+    OUTAGE = auto()  # may pass: a 5xx, a dropped connection, a garbled reply
+    TIMEOUT = auto()
+    UNREACHABLE = auto()
+    BLOCKED = auto()  # by a content filter
+    REJECTED = auto()  # this request, though others may do
+    UNSUPPORTED = auto()  # a parameter
+    BAD_KEY = auto()
+    NO_QUOTA = auto()
+    NOT_FOUND = auto()
+
+
+class Failure(Exception):
+    """Its detail is the provider's own text, which may quote a secret."""
+
+    def __init__(self, cause: Cause, detail: str, wait: float | None = None) -> None:
+        self.cause = cause
+        self.detail = detail
+        self.wait = wait
+
+
+# Providers disagree on the status of these, so their words decide. Gemini says "exceeded your current quota" of a
+# limit per minute, which is why that phrase is not here.
+_NO_QUOTA = r"insufficient[_ ](quota|balance|credits)|credit balance is too low|billing_hard_limit|billing_not_active"
+_BAD_KEY = r"invalid[_ ]api[_ ]key|api_key_invalid|api key not valid|incorrect api key"
+_NOT_FOUND = r"model_not_found|invalid[_ ]model|not a valid model|model not exist"
+_BLOCKED = r"content_filter|content_policy_violation|content exists risk|flagged (for|as|by)"
+_UNSUPPORTED = r"unsupported_(parameter|value)|unknown_parameter|unrecognized request argument"
+
+
+def refusal(status: int, body: str, headers: Mapping[str, str]) -> Failure:
+    """The failure that an error reply stands for. `headers` must answer to names in lower case."""
+    return Failure(_cause(status, body.lower()), f"HTTP {status}: {_message(body)}", _retry_after(headers))
+
+
+def _cause(status: int, body: str) -> Cause:
+    if status >= 500 or status in (408, 409, 425, 498):
+        return Cause.OUTAGE
+    if status == 402 or re.search(_NO_QUOTA, body):
+        return Cause.NO_QUOTA
+    if status == 429:
+        return Cause.THROTTLED
+    if status in (400, 403) and re.search(_BLOCKED, body):
+        return Cause.BLOCKED
+    if status in (401, 403, 407) or re.search(_BAD_KEY, body):
+        return Cause.BAD_KEY
+    if status in (404, 405) or re.search(_NOT_FOUND, body):
+        return Cause.NOT_FOUND
+    return Cause.UNSUPPORTED if re.search(_UNSUPPORTED, body) else Cause.REJECTED
+
+
+def _message(body: str) -> str:
+    try:
+        found = orjson.loads(body)
+    except orjson.JSONDecodeError:
+        return body
+    while isinstance(found, dict):
+        found = found.get("error") or found.get("message") or found.get("detail")
+    return found if isinstance(found, str) else body
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        if (value := headers.get(name)) and (seconds := _seconds(value, unit)) is not None and isfinite(seconds):
+            return max(seconds, 0.0)
+    return None
+
+
+def _seconds(value: str, unit: float) -> float | None:
+    try:
+        return float(value) * unit
+    except ValueError:
+        from email.utils import mktime_tz, parsedate_tz
+
+        date = parsedate_tz(value)
+        return mktime_tz(date) - time.time() if date else None

@@ -1,0 +1,150 @@
+"""OpenAI's wire format: a model's settings as parameters, and a completion as a Reply."""
+
+from typing import Any, NamedTuple, Protocol
+
+import orjson
+
+from touchstone_lang.models.exchange import Call, Message, Reply, stop_of
+from touchstone_lang.models.failures import Cause, Failure, refusal
+from touchstone_lang.plan.model import Model
+
+Json = dict[str, Any]
+
+# What providers ask to have back with the turn that carried it: OpenRouter's and Anthropic's signed blocks,
+# OpenAI's encrypted items and Gemini's thought signatures.
+_RETURNED = ("reasoning_details", "thinking_blocks", "reasoning_items", "extra_content")
+_MORE_THAN_TEXT = frozenset((*_RETURNED, "tool_calls", "provider_specific_fields"))
+
+
+class Transport(Protocol):
+    """Makes one try at a call, and raises Failure if it fails."""
+
+    async def chat(self, request: Json) -> Json: ...
+
+    async def embed(self, texts: list[str]) -> Json: ...
+
+    async def close(self) -> None: ...
+
+
+class Usage(NamedTuple):
+    input: int | None = None  # with the cached tokens
+    output: int | None = None  # with the reasoning tokens
+    cached: int = 0
+    cost: float | None = None  # as the provider reports it
+
+
+def parameters_of(model: Model) -> Json:
+    """Only what the spec declares: a default that suits one model is an error to another."""
+    declared: Json = {
+        "temperature": model.temperature,
+        "max_tokens": model.max_tokens,
+        "response_format": model.response_format,
+    }
+    if model.logprobs is not None:
+        declared |= {"logprobs": True, "top_logprobs": model.logprobs or None}
+    return {name: value for name, value in declared.items() if value is not None}
+
+
+def reply_of(completion: Json) -> Reply:
+    choices = completion.get("choices")
+    if not choices:
+        raise _failure_in(completion, "choices")
+    choice = choices[0]
+    finish_reason = choice.get("finish_reason") or ""
+    if finish_reason in ("error", "abort", "insufficient_system_resource") or choice.get("error"):
+        raise Failure(Cause.OUTAGE, f"the provider gave up in mid-answer: {choice.get('error') or finish_reason}")
+    stop = stop_of(finish_reason)
+    message = choice["message"] if stop == "done" else choice.get("message") or {}
+    text = message.get("content") or message.get("refusal") or ""
+    reasoning = message.get("reasoning_content") or message.get("reasoning")
+    if not isinstance(text, str):
+        reasoning = reasoning or "".join(_text(part["thinking"]) for part in text if part["type"] == "thinking")
+        text = _text(text)
+    reply: Reply = {"text": text, "stop": stop}
+    if reasoning and isinstance(reasoning, str):
+        reply["reasoning"] = reasoning
+    if not _MORE_THAN_TEXT.isdisjoint(message) and (returned := _message_to_return(message, text)):
+        reply["message"] = returned
+        if calls := returned.get("tool_calls"):
+            reply["calls"] = [
+                Call(id=call["id"], name=call["function"]["name"], arguments=call["function"]["arguments"])
+                for call in calls
+            ]
+    if (logprobs := choice.get("logprobs")) and isinstance(logprobs, dict) and (tokens := logprobs.get("content")):
+        reply["logprobs"] = [
+            _logprob(token) | {"top_logprobs": [_logprob(other) for other in token.get("top_logprobs") or ()]}
+            for token in tokens
+        ]
+    return reply
+
+
+def vectors_of(answer: Json, count: int) -> list[list[float]]:
+    if not answer.get("data"):
+        raise _failure_in(answer, "embeddings")
+    rows = sorted(answer["data"], key=lambda row: row.get("index") or 0)
+    if len(rows) != count:
+        raise Failure(Cause.OUTAGE, f"the reply has {len(rows)} embeddings for {count} texts")
+    return [[float(number) for number in row["embedding"]] for row in rows]
+
+
+def usage_of(answer: Json) -> Usage:
+    usage = answer.get("usage")
+    if not isinstance(usage, dict):
+        return Usage()
+    cost = usage.get("cost")
+    if type(cost) not in (int, float) or usage["cost"] < 0:
+        cost = None
+    sent, received = _count(usage.get("prompt_tokens")), _count(usage.get("completion_tokens"))
+    if not sent and not received:  # no call is free of tokens: these zeros stand for "not counted"
+        return Usage(cost=cost)
+    # xAI and Gemini count reasoning in the total alone, and bill it as output.
+    if sent is not None and received is not None and (total := _count(usage.get("total_tokens"))):
+        received = max(received, total - sent)
+    details = usage.get("prompt_tokens_details")
+    cached = details.get("cached_tokens") if isinstance(details, dict) else usage.get("prompt_cache_hit_tokens")
+    return Usage(sent, received, min(_count(cached) or 0, sent or 0), cost)
+
+
+def _count(value: object) -> int | None:
+    return value if type(value) is int and value >= 0 else None
+
+
+def _text(content: str | list[Json]) -> str:
+    return content if isinstance(content, str) else "".join(p["text"] for p in content if p["type"] == "text")
+
+
+def _logprob(token: Json) -> Json:
+    return {"token": token["token"], "logprob": token["logprob"]}
+
+
+def _message_to_return(message: Message, text: str) -> Message:
+    more = {name: message[name] for name in _RETURNED if message.get(name)}
+    if signatures := (message.get("provider_specific_fields") or {}).get("thought_signatures"):
+        more["provider_specific_fields"] = {"thought_signatures": signatures}
+    if calls := message.get("tool_calls"):
+        more["tool_calls"] = [_tool_call(call, number) for number, call in enumerate(calls, 1)]
+        more |= {name: message[name] for name in ("reasoning_content", "reasoning") if message.get(name)}
+    return {"role": "assistant", "content": text or (None if calls else ""), **more} if more else {}
+
+
+def _tool_call(call: Json, number: int) -> Json:
+    """Local servers leave out ids, and send arguments as an object."""
+    arguments = call["function"].get("arguments") or "{}"
+    function = {
+        "name": call["function"].get("name") or "",
+        "arguments": arguments if isinstance(arguments, str) else orjson.dumps(arguments).decode(),
+    }
+    signed = {name: call[name] for name in ("extra_content", "provider_specific_fields") if call.get(name)}
+    return {"id": call.get("id") or f"call_{number}", "type": "function", "function": function, **signed}
+
+
+def _failure_in(answer: Json, wanted: str) -> Failure:
+    """Gateways send 200 before they know the outcome, and then put the real status in the body."""
+    error = answer.get("error")
+    if not error:
+        return Failure(Cause.OUTAGE, f"the reply has no {wanted}")
+    code = str(error.get("code")) if isinstance(error, dict) else ""
+    failure = refusal(int(code) if code.isdecimal() else 200, orjson.dumps(answer).decode(), {})
+    if failure.cause is Cause.REJECTED and not code.isdecimal():
+        failure.cause = Cause.OUTAGE
+    return failure
