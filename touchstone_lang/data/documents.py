@@ -1,0 +1,138 @@
+"""JSON and JSON Lines.
+
+orjson reads almost everything. It keeps the last of two equal keys and rounds integers past 64 bits, so wherever
+that might have happened, or it refuses, the standard library reads the text again and decides.
+"""
+
+import json
+import re
+from collections import Counter
+from typing import Any
+
+import orjson
+
+from touchstone_lang.data.files import DataError
+from touchstone_lang.grading.json_text import MAX_DEPTH, BadNumber, decoder, lone_surrogate, too_deep
+
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_LONG_NUMBER = b"0" * 19
+_TOO_DEEP = f"lists and maps are nested more than {MAX_DEPTH} deep, the limit"
+_STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
+
+
+def parse_json(text: str) -> Any:
+    content = text.encode()
+    try:
+        value = orjson.loads(content)
+        if _faithful(content, value):
+            return value
+    except orjson.JSONDecodeError:
+        pass
+    return _parse_exactly(text, "if each line is a row of its own, name the file .jsonl")
+
+
+def parse_json_lines(text: str) -> tuple[list[Any], list[int]]:
+    content = text.encode()
+    sources = content.splitlines()  # of bytes, so that U+2028 within a string ends no line
+    lines = [number for number, source in enumerate(sources, 1) if source and not source.isspace()]
+    try:
+        rows = [orjson.loads(sources[number - 1]) for number in lines]
+        if _faithful(content, rows):
+            return rows, lines
+    except orjson.JSONDecodeError:
+        pass
+    rows = []
+    for number in lines:
+        try:
+            # Joining files that each begin with a byte order mark leaves one at the start of a line.
+            rows.append(_parse_exactly(sources[number - 1].decode("utf-8-sig"), "put each row on a line of its own"))
+        except DataError as error:
+            whole = number == lines[0] and sources[number - 1].strip() in (b"[", b"{")
+            hint = "each line must be a whole row; if the file is one document, name it .json" if whole else error.hint
+            raise DataError(error.problem, hint, number) from None
+    return rows, lines
+
+
+def _faithful(content: bytes, value: Any) -> bool:
+    """Whether orjson certainly lost nothing. A dropped key would take its colon with it."""
+    if too_deep(value) or _LONG_NUMBER in content.translate(_DIGITS_TO_ZERO):
+        return False
+    if b"\\u003a" in content or b"\\u003A" in content:
+        return False
+    return orjson.dumps(value).count(b":") == content.count(b":")
+
+
+class _RepeatedKey(Exception):
+    pass
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    entries = dict(pairs)
+    if len(entries) < len(pairs):
+        raise _RepeatedKey(Counter(key for key, _ in pairs).most_common(1)[0][0])
+    return entries
+
+
+_DECODER = decoder(_unique_keys)
+
+
+def _parse_exactly(text: str, hint_for_more: str) -> Any:
+    try:
+        value = _DECODER.decode(text)
+    except json.JSONDecodeError as error:
+        if error.msg == "Extra data":
+            raise DataError("more text follows the JSON value", hint_for_more, error.lineno) from None
+        problem = f"this is not valid JSON: {error.msg[0].lower()}{error.msg[1:].removesuffix(' at')}"
+        raise DataError(f"{problem} at column {error.colno}", _syntax_hint(error), error.lineno) from None
+    except BadNumber as error:
+        line = _line_of_number(text, error.written)
+        raise DataError(str(error), "write `null`, or put it in quotes", line) from None
+    except _RepeatedKey as error:
+        key = error.args[0]
+        raise DataError(f"the key `{key}` appears twice in one map", "remove one", _line_of_repeat(text, key)) from None
+    except RecursionError:
+        raise DataError(_TOO_DEEP) from None
+    if too_deep(value):
+        raise DataError(_TOO_DEEP)
+    if half := lone_surrogate(text):
+        problem = f"`{half[0]}` is half of a character, which no model can be sent"
+        raise DataError(problem, "the text was probably cut within an emoji; remove it", _line(text, half.start()))
+    return value
+
+
+def _syntax_hint(error: json.JSONDecodeError) -> str:
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos : error.pos + 5]
+    if not rest or error.msg.startswith("Unterminated"):
+        return "the text ends too early; was it cut short?"
+    if "trailing comma" in error.msg or (before.endswith(",") and rest[0] in "]}"):
+        return "remove the comma before the closing bracket"
+    if rest[0] in "'“”":
+        return 'JSON strings take straight double quotes (")'
+    if rest.startswith(("//", "/*", "#")):
+        return "JSON has no comments"
+    if rest.startswith(("True", "False", "None")):
+        return "JSON spells these `true`, `false` and `null`"
+    return ""
+
+
+def _line(text: str, position: int) -> int:
+    return text.count("\n", 0, position) + 1
+
+
+def _line_of_number(text: str, written: str) -> int | None:
+    tokens = re.finditer(rf"{_STRING}|[-+.\w]+", text)
+    return next((_line(text, token.start()) for token in tokens if token[0] == written), None)
+
+
+def _line_of_repeat(text: str, key: str) -> int | None:
+    holds_key = []  # for each map that is open
+    for token in re.finditer(rf"({_STRING})(\s*:)?|[{{}}]", text):
+        if token[0] == "{":
+            holds_key.append(False)
+        elif token[0] == "}":
+            holds_key.pop()
+        elif token[2] and json.loads(token[1]) == key:
+            if holds_key[-1]:
+                return _line(text, token.start())
+            holds_key[-1] = True
+    return None

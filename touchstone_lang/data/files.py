@@ -1,0 +1,85 @@
+"""From a path to text."""
+
+import gzip
+import stat
+import zlib
+from pathlib import Path
+
+from touchstone_lang.errors import UserError
+from touchstone_lang.spelling import closest
+
+MAX_BYTES = 256 * 1024 * 1024  # after decompression
+_CHUNK = 4 * 1024 * 1024
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+SAVE_AS_UTF8 = 'save it as UTF-8 (in Excel, as "CSV UTF-8")'
+
+
+class DataError(UserError):
+    """A file that cannot be read. `problem` and `line` say what and where; `message` adds the file's name."""
+
+    def __init__(self, problem: str, hint: str = "", line: int | None = None, path: Path | None = None) -> None:
+        place = ":".join(str(part) for part in (path and path.name, line) if part)
+        super().__init__(f"{place}: {problem}" if path else problem, hint)
+        self.problem = problem
+        self.line = line
+
+    def within(self, path: Path) -> "DataError":
+        return DataError(self.problem, self.hint, self.line, path)
+
+
+def read_text(path: Path) -> str:
+    """The text of a UTF-8 file, gzipped or not, with its line endings as they are."""
+    try:
+        return _decode(_read_bytes(path))
+    except DataError as error:
+        raise error.within(path) from None
+
+
+def _decode(content: bytes) -> str:
+    if content.startswith(_LFS_POINTER):
+        raise DataError("this is a Git LFS pointer, not the file itself", "fetch it with `git lfs pull`")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise DataError("the file is not UTF-8 text", SAVE_AS_UTF8, line) from None
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise DataError("this is a folder, not a file" if path.is_dir() else "this is not an ordinary file")
+        _check_size(status.st_size)
+        return _decompress(path) if path.suffix.lower() == ".gz" else path.read_bytes()
+    except FileNotFoundError:
+        raise DataError("there is no such file", _neighbour(path)) from None
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise DataError("the file is not gzip data, or is cut short", "compress or download it again") from None
+    except OSError as error:
+        raise DataError(f"the file cannot be read: {error.strerror}") from None
+    except ValueError:
+        raise DataError("this is not a valid path") from None
+
+
+def _decompress(path: Path) -> bytes:
+    chunks, size = [], 0
+    with gzip.open(path) as stream:
+        while chunk := stream.read(_CHUNK):
+            size += len(chunk)
+            _check_size(size)
+            chunks.append(chunk)
+    return b"".join(chunks)
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise DataError(f"the file holds more than {MAX_BYTES >> 20} MB, the limit", "split it, or use a sample")
+
+
+def _neighbour(path: Path) -> str:
+    try:
+        match = closest(path.name, [entry.name for entry in path.parent.iterdir()])
+    except OSError:
+        return f"there is no folder `{path.parent}`"
+    return f"did you mean `{match}`?" if match else f"it was looked for in `{path.parent}`"

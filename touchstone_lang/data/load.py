@@ -1,0 +1,41 @@
+"""From a data file to a value."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from touchstone_lang.data.documents import parse_json, parse_json_lines
+from touchstone_lang.data.files import SAVE_AS_UTF8, DataError, read_text
+from touchstone_lang.data.tables import parse_table
+
+__all__ = ["SUFFIXES", "DataError", "Loaded", "load", "read_text"]
+
+SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
+
+
+class Loaded(NamedTuple):
+    value: Any  # a JSON value; for a table, a list of maps of strings
+    lines: list[int] | None  # the line on which each row starts, counted from 1; None for a .json file
+
+
+def load(path: Path) -> Loaded:
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix not in SUFFIXES:
+        kind = f"`{suffix}` files" if suffix else "a file with no suffix"
+        raise DataError(f"cannot load {kind}", f"save it as one of {', '.join(SUFFIXES)}", path=path)
+    text = read_text(path)
+    try:
+        return _parse(text, suffix)
+    except DataError as error:
+        raise error.within(path) from None
+
+
+def _parse(text: str, suffix: str) -> Loaded:
+    if not text or text.isspace():
+        raise DataError("the file is empty")
+    if "\0" in text[:4]:
+        raise DataError("the file is not UTF-8 text", SAVE_AS_UTF8, 1)
+    if suffix == ".json":
+        return Loaded(parse_json(text), None)
+    if suffix in (".csv", ".tsv"):
+        return Loaded(*parse_table(text, "\t" if suffix == ".tsv" else ","))
+    return Loaded(*parse_json_lines(text))

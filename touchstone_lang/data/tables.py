@@ -1,0 +1,142 @@
+"""CSV and TSV, as spreadsheets save them and as people type them. Cells are never trimmed or converted."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from touchstone_lang.data.files import MAX_BYTES, DataError
+
+_SEPARATORS = ",;\t|"
+_OPENING_ROWS = 12  # how far down the header is looked for
+_OPENING_LENGTH = 1024 * 1024
+_COLUMN_NAME = r"\s*[^\W\d][\w ./()#%?-]{0,60}\s*"
+
+
+class _Record(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def parse_table(text: str, usual_separator: str) -> tuple[list[dict[str, str]], list[int]]:
+    """The rows, and the line on which each starts."""
+    csv.field_size_limit(MAX_BYTES)
+    if declared := re.match(r'(?i)"?sep=([^"\r\n])"?[,;\t]*(?=[\r\n])', text):
+        text, separator = text[declared.end() :], declared[1]
+    else:
+        separator = _separator(text[:_OPENING_LENGTH], usual_separator)
+    records = list(_records(text, separator))
+    if not records:
+        raise DataError("the file is empty")
+    header, *body = records[_header_position(records[:_OPENING_ROWS]) :]
+    names = _column_names(header)
+    width = len(names)
+    # Empty cells at the end are padding if every row has them. In only some rows, they may hide a stray separator.
+    padded = {len(header.cells), len(body[0].cells) if len({len(cells) for _, cells in body}) == 1 else width}
+    for line, cells in body:
+        if len(cells) != width and (len(cells) not in padded or len(cells) < width or _filled(cells[width:])):
+            raise _ragged(header, width, _Record(line, cells), separator, first=line == body[0].line)
+    rows = [dict(zip(names, cells, strict=False)) for _, cells in body]
+    if "" in names:
+        _drop_unnamed(names, rows, header, body)
+    return rows, [line for line, _ in body]
+
+
+def _records(text: str, separator: str) -> Iterator[_Record]:
+    """The rows that are not empty."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                yield _Record(line, cells)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        hint = 'put the whole cell in quotes, and write each quote within it twice ("")'
+        if "end of data" in str(error):
+            raise DataError("a quote in this row is never closed", hint, line) from None
+        where = "" if reader.line_num == line else f" on line {reader.line_num}"
+        problem = f"a quoted cell in this row is not closed properly: text follows the quote{where}"
+        raise DataError(problem, hint, line) from None
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(1 for cell in cells if cell.strip())
+
+
+def _separator(opening: str, usual: str) -> str:
+    """The separator that splits the header, and as many rows as possible to the same width."""
+
+    def merit(separator: str) -> tuple[bool, bool, int, bool]:
+        records: list[_Record] = []
+        try:
+            for record in islice(_records(opening, separator), _OPENING_ROWS):
+                records.append(record)
+        except DataError:
+            pass  # The wrong separator, or a fault that reading the whole file will report.
+        if not records:
+            return False, False, 0, separator == usual
+        header, *body = records[_header_position(records) :]
+        if len(header.cells) == 1:
+            return False, False, 0, separator == usual
+        agreeing = sum(len(cells) == len(header.cells) for _, cells in body)
+        return True, agreeing > 0 and _could_be_header(header), agreeing, separator == usual
+
+    return max(_SEPARATORS, key=merit)
+
+
+def _could_be_header(record: _Record) -> bool:
+    return all(re.fullmatch(_COLUMN_NAME, cell) for cell in record.cells if cell.strip())
+
+
+def _header_position(records: list[_Record]) -> int:
+    """Past any title: rows of one cell, above a row of column names that the rows below agree with."""
+    position = next((index for index, record in enumerate(records) if _filled(record.cells) > 1), 0)
+    if position == 0 or not _could_be_header(records[position]):
+        return 0
+    header, *body = records[position:]
+    if not body or 2 * sum(len(cells) == len(header.cells) for _, cells in body) <= len(body):
+        return 0
+    # One bare word with rows right below is the header of a single column.
+    first = records[0]
+    if "".join(first.cells).strip().isidentifier() and records[1].line == first.line + 1:
+        return 0
+    return position
+
+
+def _column_names(header: _Record) -> list[str]:
+    names = [cell.strip() for cell in header.cells]
+    while not names[-1]:
+        names.pop()
+    seen = set()
+    for name in filter(None, names):
+        if name in seen:
+            raise DataError(f"two columns are named `{name}`", "rename or remove one", header.line)
+        seen.add(name)
+    return names
+
+
+def _drop_unnamed(names: list[str], rows: list[dict[str, str]], header: _Record, body: list[_Record]) -> None:
+    """An unnamed column must be empty, except the first, where pandas and R write row numbers."""
+    unnamed = [index for index, name in enumerate(names) if index and not name]
+    for line, cells in body:
+        for index in unnamed:
+            if cells[index].strip():
+                problem = f"column {index + 1} has no name, but has a value on line {line}"
+                raise DataError(problem, "name the column; if this line is a title, delete it", header.line)
+    for row in rows:
+        del row[""]
+
+
+def _ragged(header: _Record, width: int, record: _Record, separator: str, first: bool) -> DataError:
+    count = len(record.cells)
+    shown = "a tab" if separator == "\t" else f"`{separator}`"
+    hint = f"put quotes around any cell that holds {shown if count > width else 'a line break'}"
+    if count < width:
+        hint = f"give it a cell for each column, even an empty one, and {hint}"
+    if first:
+        hint += f"; if line {header.line} is a title, delete it"
+    problem = f"this row has {count} cell{'s' * (count != 1)}, but the header on line {header.line} names {width}"
+    return DataError(problem, hint, record.line)
