@@ -1,0 +1,1 @@
+"""Runs untrusted commands under bubblewrap. It knows nothing of Harbor, cases or graders."""

@@ -1,0 +1,142 @@
+"""What a sandbox can see of the host, as bubblewrap's command line."""
+
+import os
+import shutil
+import site
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from touchstone_lang.errors import UserError
+
+HOME = "/home/agent"
+_BIN = "/opt/touchstone/bin"
+_PACKAGES = "/opt/touchstone/packages"
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
+# /etc is never shown whole: it holds password hashes, private keys and registry tokens.
+_SETTINGS = (
+    "alternatives",
+    "ld.so.cache",
+    "localtime",
+    "mime.types",
+    "os-release",
+    "protocols",
+    "services",
+    "terminfo",
+)
+_NETWORK_SETTINGS = ("resolv.conf", "hosts", "ssl/certs", "ssl/cert.pem", "pki/tls/certs", "pki/ca-trust/extracted")
+# Programs are sometimes kept here together with their settings and sources.
+_PRIVATE = ("/usr/local/etc", "/usr/local/src", "/usr/src")
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """Everything outside the host's system folders is the sandbox's own, lives in memory and ends with it."""
+
+    workdir: str = "/app"
+    network: bool = False
+    packages: bool = False  # lend the Python packages that Touchstone itself can import
+    read_only: Mapping[str, Path] = field(default_factory=dict)  # host folders or files, by their path inside
+    hidden: tuple[Path, ...] = ()  # never shown, even inside a system folder; the home and current folders always are
+    storage: int = 2 << 30  # bytes of files
+    memory: int | None = None  # bytes of data for each process
+
+    def variables(self) -> dict[str, str]:
+        variables = {
+            "PATH": f"{_BIN}:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+            "HOME": HOME,
+            "USER": "root",
+            "SHELL": "/bin/bash",
+            "LANG": "C.UTF-8",
+        }
+        if self.packages:
+            variables["PYTHONPATH"] = ":".join(_lent_packages())
+        return variables
+
+    def own_files(self) -> dict[str, bytes]:
+        """Stand-ins for the settings that programs expect, which on the host name its users and machines."""
+        files = {"/etc/passwd": f"root:x:0:0:root:{HOME}:/bin/bash\n".encode(), "/etc/group": b"root:x:0:\n"}
+        if not self.network:
+            files["/etc/hosts"] = b"127.0.0.1 localhost sandbox\n::1 localhost\n"
+        return files
+
+    def command(self) -> list[str]:
+        """bubblewrap and its options, up to the program that it is to run."""
+        program = bubblewrap()
+        size = ["--size", str(self.storage)] if _can_limit_size(program) else []
+        line = [program, "--unshare-all", "--unshare-user", "--uid", "0", "--gid", "0", "--cap-drop", "ALL"]
+        line += ["--die-with-parent", "--new-session", "--as-pid-1", "--hostname", "sandbox"]
+        line += [*size, "--tmpfs", "/", "--proc", "/proc", "--dev", "/dev"]
+        line += [*size, "--tmpfs", "/dev/shm", "--remount-ro", "/dev"]
+        line += _system_folders((*self.hidden, Path.home(), Path.cwd(), *map(Path, _PRIVATE)))
+        line += _python()
+        for name in _SETTINGS + (_NETWORK_SETTINGS if self.network else ()):
+            line += ["--ro-bind-try", f"/etc/{name}", f"/etc/{name}"]
+        for inside, outside in {**(_lent_packages() if self.packages else {}), **self.read_only}.items():
+            line += ["--ro-bind", str(outside), inside]
+        for folder in ("/tmp", "/var/tmp", "/run", HOME, self.workdir):
+            line += ["--dir", folder]
+        return [*line, *(["--share-net"] if self.network else [])]
+
+
+def bubblewrap() -> str:
+    if sys.platform != "linux":
+        raise UserError("the built-in sandbox needs Linux", "use WSL, a Linux container, or Harbor's `-e docker`")
+    program = shutil.which("bwrap")
+    if program is None:
+        raise UserError(
+            "the built-in sandbox needs bubblewrap, and `bwrap` is not on PATH",
+            "install it with `apt-get install bubblewrap`, `dnf install bubblewrap` or `pacman -S bubblewrap`",
+        )
+    return program
+
+
+def interpreter() -> Path:
+    """The Python behind this process, outside any virtual environment, since that often lies in the project."""
+    return Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+
+
+def _system_folders(hidden: tuple[Path, ...]) -> Iterator[str]:
+    shown = []
+    for folder in map(Path, _SYSTEM):
+        if folder.is_symlink():
+            yield from ("--symlink", str(folder.readlink()), str(folder))
+        elif folder.is_dir():
+            shown.append(folder)
+            yield from ("--ro-bind", str(folder), str(folder))
+    masked: list[Path] = []
+    for path in sorted({path.resolve() for path in hidden}):
+        # /usr/bin and /usr/lib are nobody's project, even when one of them is the current folder.
+        needed = str(path).removeprefix("/usr").removeprefix("/local") in ("", "/share", *_SYSTEM)
+        inside = any(map(path.is_relative_to, shown)) and not any(map(path.is_relative_to, masked))
+        if inside and not needed and path.is_dir():
+            masked.append(path)
+            yield from ("--size", "4096") if _can_limit_size(bubblewrap()) else ()
+            yield from ("--tmpfs", str(path))
+
+
+def _python() -> Iterator[str]:
+    """Only the program and its libraries, at their own paths: the prefix may be a home folder."""
+    program, prefix = interpreter(), Path(sys.base_prefix).resolve()
+    for path in dict.fromkeys((program, prefix / "lib", prefix / sys.platlibdir)):
+        if prefix != Path("/usr"):
+            yield from ("--ro-bind-try", str(path), str(path))
+    linked = Path(sys.base_prefix)
+    if linked != prefix and not linked.is_relative_to("/usr"):  # the program may name its libraries by this path
+        yield from ("--ro-bind-try", str(prefix / "lib"), str(linked / "lib"))
+    for name in ("python", "python3"):
+        yield from ("--symlink", str(program), f"{_BIN}/{name}")
+
+
+def _lent_packages() -> dict[str, Path]:
+    folders = [*site.getsitepackages(), *([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])]
+    return {f"{_PACKAGES}/{index}": Path(folder) for index, folder in enumerate(filter(os.path.isdir, folders))}
+
+
+@cache
+def _can_limit_size(program: str) -> bool:
+    """`--size` came with bubblewrap 0.7. Without it, the kernel allows half of the memory."""
+    return b"--size" in subprocess.run([program, "--help"], capture_output=True, check=False).stdout

@@ -1,0 +1,183 @@
+"""One sandbox, from its start to its end."""
+
+import asyncio
+import marshal
+import os
+import socket
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Self
+
+from touchstone_lang.errors import UserError
+from touchstone_lang.sandbox.files import Files
+from touchstone_lang.sandbox.layout import Layout, interpreter
+from touchstone_lang.sandbox.output import Capture
+
+OUTPUT_LIMIT = 4 << 20
+TIMED_OUT = 124
+_GRACE = 5.0
+
+
+class SandboxLost(Exception):
+    """The sandbox ended under a command. That says nothing about the command, so it is never a score."""
+
+
+@dataclass(frozen=True, slots=True)
+class Completed:
+    exit_code: int  # 128 plus the number of the signal that ended it, as in a shell
+    stdout: str
+    stderr: str
+    timed_out: bool = False
+    truncated: bool = False  # the middle of a stream was dropped
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0
+
+
+class Session:
+    """Files and background processes last from one command to the next.
+
+    A session belongs to no event loop, so blocking code can drive it with `asyncio.run`. It ends with the thread that
+    started it, however that ends.
+    """
+
+    files: Files
+
+    def __init__(self, layout: Layout | None = None) -> None:
+        self.layout = layout or Layout()
+        self._process: subprocess.Popen[bytes] | None = None
+
+    async def __aenter__(self) -> Self:
+        await self.start()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def start(self) -> None:
+        line = [*self.layout.command(), str(interpreter()), "-I", "-S", "-c", _supervisor()]
+        self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self.files = Files(-1)
+        with theirs, open(os.memfd_create("complaints"), "w+b") as complaints:
+            # Its own session keeps Ctrl-C from reaching it before the host has had its say.
+            self._process = subprocess.Popen(
+                line, stdin=theirs, stdout=subprocess.DEVNULL, stderr=complaints, env={}, start_new_session=True
+            )
+            theirs.close()
+            try:
+                await _readable(self._control.fileno())
+                _, descriptors, _, _ = socket.recv_fds(self._control, 1, 1)
+                if not descriptors:
+                    raise _refusal(os.pread(complaints.fileno(), 2000, 0).decode(errors="replace").strip())
+                os.set_inheritable(descriptors[0], False)
+                self.files = Files(descriptors[0])
+                for path, content in self.layout.own_files().items():
+                    self.files.write(path, content)
+            except BaseException:
+                await self.close()
+                raise
+
+    async def run(
+        self,
+        command: str | Sequence[str],
+        *,
+        stdin: str | bytes = b"",
+        cwd: str | None = None,
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+        output_limit: int = OUTPUT_LIMIT,
+    ) -> Completed:
+        """Run a bash command line, or a program with its arguments. A timeout or a cancellation kills its group."""
+        if self._process is None:
+            raise SandboxLost("the sandbox is not running")
+        arguments = ["bash", "-c", command] if isinstance(command, str) else list(command)
+        folder = str(Path(self.layout.workdir, cwd or ""))
+        request = (arguments, folder, {**self.layout.variables(), **(env or {})}, self.layout.memory)
+        with ExitStack() as stack:
+            stdout, stderr = (stack.enter_context(Capture(output_limit)) for _ in range(2))
+            channel, theirs = socket.socketpair()
+            stack.enter_context(channel)
+            with theirs, ExitStack() as inputs:
+                given = (marshal.dumps(request), stdin.encode() if isinstance(stdin, str) else stdin)
+                sent = [
+                    theirs.fileno(),
+                    *(_in_memory(inputs, content) for content in given),
+                    stdout.inlet,
+                    stderr.inlet,
+                ]
+                try:
+                    socket.send_fds(self._control, [b"."], sent)
+                except OSError:
+                    raise SandboxLost("the sandbox has ended") from None
+            try:
+                await asyncio.wait_for(_readable(channel.fileno()), timeout)
+            except TimeoutError:
+                code, timed_out = TIMED_OUT, True
+            else:
+                if not (status := channel.recv(1)):
+                    raise SandboxLost("the sandbox ended while a command was running")
+                code, timed_out = status[0], False
+            return Completed(code, stdout.text(), stderr.text(), timed_out, stdout.truncated or stderr.truncated)
+
+    async def close(self) -> None:
+        """End every process in the sandbox and discard its files."""
+        process, self._process = self._process, None
+        if process is None:
+            return
+        self._control.close()
+        self.files.close()
+        exited = os.pidfd_open(process.pid)
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(_readable(exited), _GRACE)
+        finally:
+            os.close(exited)
+            process.kill()
+            process.wait()
+
+
+async def check_sandbox() -> None:
+    """Raise a `UserError` with the remedy if sandboxes cannot start on this machine."""
+    async with Session():
+        pass
+
+
+async def _readable(descriptor: int) -> None:
+    loop, ready = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(descriptor, ready.set)
+    try:
+        await ready.wait()
+    finally:
+        loop.remove_reader(descriptor)
+
+
+def _in_memory(stack: ExitStack, content: bytes) -> int:
+    file = stack.enter_context(open(os.memfd_create("input"), "w+b"))  # noqa: SIM115
+    file.write(content)
+    file.flush()
+    file.seek(0)
+    return file.fileno()
+
+
+@cache
+def _supervisor() -> str:
+    return files(__package__).joinpath("supervisor.py").read_text()
+
+
+def _refusal(complaint: str) -> UserError:
+    hint = "or run the tasks on containers, with Harbor's `-e docker` or `-e podman`"
+    if any(sign in complaint for sign in ("namespace", "uid map", "not permitted", "RTM_NEWADDR")):
+        hint = (
+            "it needs user namespaces. On Ubuntu 24.04 and later run `sudo sysctl "
+            "kernel.apparmor_restrict_unprivileged_userns=0`; elsewhere `sudo sysctl user.max_user_namespaces=15000 "
+            f"kernel.unprivileged_userns_clone=1`; inside Docker, start the container with `--privileged`; {hint}"
+        )
+    else:
+        hint = f"check that `bwrap --ro-bind / / true` works, {hint}"
+    return UserError(f"the sandbox could not start: {complaint or 'bubblewrap gave no reason'}", hint)
