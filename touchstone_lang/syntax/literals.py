@@ -1,9 +1,9 @@
-"""Reads and writes string and number literals."""
+"""Reads string and number literals."""
 
 import math
 import re
-import textwrap
 from decimal import Decimal
+from os.path import commonprefix
 
 from touchstone_lang.syntax.tree import Number, String
 
@@ -17,8 +17,12 @@ UNITS: dict[str, tuple[str, Decimal]] = {
     "MB": ("size", Decimal(1024**2)),
     "GB": ("size", Decimal(1024**3)),
 }
-_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "'": "'", "\\": "\\", "\n": ""}
-_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)", re.DOTALL)
+MAX_DIGITS = 300
+TEMPLATE_MARK = re.compile(r"\{[{%]")
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "'": "'", "\\": "\\", "{": "{", "}": "}", "\n": ""}
+_ESCAPE = re.compile(
+    r"\\(u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)", re.DOTALL
+)
 _NUMBER = re.compile(r"(\$?)([\d_.]+(?:[eE][+-]?\d+)?)(.*)")
 
 
@@ -42,36 +46,52 @@ def read_number(written: str, start: int) -> Number:
         hint = "the units are %, ms, s, m, h, KB, MB, GB and a leading $"
         raise BadLiteral("unknown-unit", f"`{suffix}` is not a unit here", end - len(suffix), end, hint)
     digits = digits.replace("_", "")
-    if len(digits) > 300 or not math.isfinite(float(digits) * 1024**3):
-        raise BadLiteral("bad-number", "this number is too large", start, end, "write it as a string")
     unit, scale = UNITS.get(suffix, ("money" if dollar else "number", Decimal(1)))
+    if len(digits) > MAX_DIGITS or not math.isfinite(float(digits) * float(scale)):
+        raise BadLiteral("bad-number", "this number is too large", start, end, "write it as a string")
     if digits.isdecimal() and scale >= 1:
         return Number(start, end, int(digits) * int(scale), unit, written)
     return Number(start, end, float(Decimal(repr(float(digits))) * scale), unit, written)
 
 
 def read_string(written: str, start: int) -> String:
+    """`raw` on the result means that it is no template: written `r"..."`, or with every `{{` and `{%` escaped."""
     raw = written[0] == "r"
     quoted = written[raw:]
-    text = _dedent(quoted[3:-3]) if quoted.startswith('"""') else quoted[1:-1]
+    text = _unindented(quoted[3:-3]) if quoted.startswith('"""') else quoted[1:-1]
+    if raw or "\\" not in text:
+        return String(start, start + len(written), text, raw, written)
+
+    is_template = TEMPLATE_MARK.search(_ESCAPE.sub(" ", text)) is not None
 
     def unescape(match: re.Match[str]) -> str:
         escape = match[1]
+        if escape == "{" and is_template:
+            return "{{ '{' }}"
         if escape in _ESCAPES:
             return _ESCAPES[escape]
+        if "\\" in escape:
+            return bytes.fromhex(escape[1:5] + escape[7:]).decode("utf-16-be")
         if len(escape) > 1 and (point := int(escape[1:], 16)) <= 0x10FFFF and not 0xD800 <= point <= 0xDFFF:
             return chr(point)
-        at = start + written.find(match[0])
+        at = start + next(found.start() for found in _ESCAPE.finditer(written) if found[0] == match[0])
         hint = 'for a regular expression or a path write a raw string, r"..."; for a backslash write \\\\'
         raise BadLiteral("bad-escape", f"`{match[0]}` is not an escape", at, at + len(match[0]), hint)
 
-    if not raw and "\\" in text:
-        text = _ESCAPE.sub(unescape, text)
-    return String(start, start + len(written), text, raw, written)
+    text = _ESCAPE.sub(unescape, text)
+    return String(start, start + len(written), text, not is_template and bool(TEMPLATE_MARK.search(text)), written)
 
 
-def _dedent(text: str) -> str:
+def _unindented(text: str) -> str:
     first, newline, rest = text.partition("\n")
     if not newline:
         return text
-    return (first + newline if first.strip() else "") + textwrap.dedent(rest)
+    return (first + newline if first.strip() else "") + dedent(rest)
+
+
+def dedent(text: str) -> str:
+    """As `textwrap.dedent`, whose idea of a blank line differs between Pythons; a plan must not."""
+    lines = [line if line.strip(" \t") else "" for line in text.split("\n")]
+    indents = [line[: -len(line.lstrip(" \t"))] for line in lines if line]
+    margin = len(commonprefix(indents))  # noqa: RUF071 (these are not paths)
+    return "\n".join(line[margin:] for line in lines)
