@@ -27,6 +27,7 @@ class ToolCall(_Call, total=False):
     result: str
     failed: bool
     permission: Literal["allowed", "denied", "rewritten"]
+    unparsed: str  # the arguments as written, when they were not a JSON object; `args` is then empty
 
 
 class _Step(TypedDict):
@@ -39,6 +40,7 @@ class Step(_Step, total=False):
     calls: list[ToolCall]
     copied: bool  # context carried over from another trajectory: never counted and never a training target
     subagent: str
+    observation: str  # what the environment sent back to a step that made no tool call
 
 
 class _Attempt(TypedDict):
@@ -50,10 +52,27 @@ class Attempt(_Attempt, total=False):
     """One try at one case. A figure that is not known is absent, never 0."""
 
     steps: list[Step]  # what followed the case's own messages; absent when the harness gave no trace
+    opening: list[dict[str, Any]]  # the chat messages before the steps, where the harness wrote its own
+    tools: list[dict[str, Any]]  # the OpenAI-format tool definitions that the harness offered
     cost: float
     latency: float
     input_tokens: int
     output_tokens: int
+
+
+def own_steps(steps: list[Step]) -> list[Step]:
+    """The steps that happened in this attempt, a subagent's included."""
+    return [step for step in steps if not step.get("copied")]
+
+
+def own_calls(steps: list[Step]) -> list[ToolCall]:
+    return [call for step in own_steps(steps) for call in step.get("calls", ())]
+
+
+def final_answer(steps: list[Step]) -> str:
+    """The last thing that the main agent said."""
+    said = (step["text"] for step in reversed(own_steps(steps)) if step["source"] == "agent" and "subagent" not in step)
+    return next((text for text in said if text.strip()), "")
 
 
 _THINKING_TAGS = ("think", "thinking", "reasoning")

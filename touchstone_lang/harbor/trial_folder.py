@@ -1,0 +1,205 @@
+"""Reads one Harbor trial's folder, from any version of Harbor, without importing it."""
+
+import json
+import math
+from collections.abc import Mapping
+from datetime import datetime
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from touchstone_lang.errors import UserError
+from touchstone_lang.grading.atif import is_figure, read_trajectory
+from touchstone_lang.grading.faults import GradingError
+from touchstone_lang.grading.grade import Grade, ungraded
+from touchstone_lang.grading.scoring import LineResult
+from touchstone_lang.grading.trace import STOP_REASONS, Attempt, Stop, ToolKind
+from touchstone_lang.scrub import scrub_secrets
+
+# The exceptions that are the agent's own doing. The reward beside one of them stands.
+_STOPS: dict[str, Stop] = {
+    "NonZeroAgentExitCodeError": "done",
+    "AgentTimeoutError": "time_limit",
+    "ContextWindowExceededError": "token_limit",
+    "ContextLengthExceededError": "token_limit",
+    "OutputTokenExceededError": "token_limit",
+    "OutputLengthExceededError": "token_limit",
+    "AgentSafetyRefusalError": "blocked",
+    "ContentPolicyViolationError": "blocked",
+}
+_TRAJECTORIES = ("agent/trajectory.json", "artifacts/trajectory.json", "artifacts/logs/artifacts/trajectory.json")
+_REASON_LENGTH = 600
+
+
+class HarborTrial(NamedTuple):
+    """What a trial's result.json says. What it does not say is None."""
+
+    folder: Path
+    task: str  # the task's name
+    task_path: str | None  # as the job was given it
+    agent: dict[str, Any]  # its entry in the job's `agents`, which may hold secrets
+    rewards: dict[str, float]
+    error: str | None  # why the rewards do not count
+    exception: str | None = None  # the type of the first one, which can stand beside a reward
+    stop: Stop = "done"
+    finished: bool = True
+    started: float | None = None
+    cost: float | None = None
+    latency: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    steps: tuple[str, ...] = ()  # of a multi-step task
+
+    def grade(self) -> Grade:
+        """The score is the `reward` key, or else the mean of the keys. It passes at 1, or as a `passed` key says."""
+        if self.error is not None:
+            return ungraded(self.error)
+        scored = {"reward": self.rewards["reward"]} if "reward" in self.rewards else self.rewards
+        for key, value in scored.items():
+            if not 0 <= value <= 1:
+                return ungraded(f"the verifier's `{key}` is {value:g}, and a score is from 0 to 1")
+        score = round(fmean(scored.values()), 9)
+        lines: list[LineResult] = [
+            {"kind": "score", "label": key, "score": n, "outcome": "passed" if n == 1 else "partial" if n else "failed"}
+            for key, n in scored.items()
+        ]
+        passed = self.rewards.get("passed", score) >= 1
+        grade: Grade = {"outcome": "passed" if passed else "failed", "score": score, "lines": lines}
+        if not passed and self.stop != "done":
+            grade["reason"] = STOP_REASONS[self.stop]
+        return grade
+
+    def trajectories(self) -> list[Path]:
+        """The trajectory file of each step that left one."""
+        folders = [self.folder / "steps" / Path(step).name for step in self.steps] or [self.folder]
+        return [file for file in map(_trajectory_in, folders) if file is not None]
+
+    def attempt(self, extra: Mapping[str, ToolKind] | None = None) -> Attempt:
+        """What the agent did. Without a readable trajectory it has no `steps`. `extra` adds tool kinds."""
+        try:
+            parts = [read_trajectory(file, extra) for file in self.trajectories()]
+        except GradingError:
+            parts = []
+        attempt = _joined(parts) if parts else Attempt(output="", stop="done")
+        if self.stop != "done":
+            attempt["stop"] = self.stop
+        if self.cost is not None:
+            attempt["cost"] = self.cost
+        if self.latency is not None:
+            attempt.setdefault("latency", self.latency)
+        if self.input_tokens is not None:
+            attempt["input_tokens"] = self.input_tokens
+        if self.output_tokens is not None:
+            attempt["output_tokens"] = self.output_tokens
+        return attempt
+
+
+def read_trial(folder: Path) -> HarborTrial:
+    """A trial that has a config.json and no readable result.json is an unfinished one."""
+    result = read_object(folder / "result.json")
+    config = _map(result.get("config")) or read_object(folder / "config.json")
+    if not result and not config:
+        raise UserError(f"{folder} is not a Harbor trial: it has no readable result.json or config.json")
+    task = _map(config.get("task"))
+    path = str(task["path"]) if task.get("path") else None
+    name = str(result.get("task_name") or task.get("name") or Path(path or folder.name.rpartition("__")[0]).name)
+    agent = _map(config.get("agent"))
+    if not agent.get("name") and not agent.get("import_path"):
+        agent = {**agent, "name": _map(result.get("agent_info")).get("name") or "oracle"}
+    if not result:
+        return HarborTrial(folder, name, path, agent, {}, "the trial left no readable result.json", finished=False)
+
+    written = result.get("step_results")
+    steps = [_map(step) for step in written] if isinstance(written, list) else []
+    exceptions = [found for part in (result, *steps) if (found := _map(part.get("exception_info")))]
+    types = [str(exception.get("exception_type")) for exception in exceptions]
+    rewards = {
+        key: float(value)
+        for key, value in _map(_map(result.get("verifier_result")).get("rewards")).items()
+        if isinstance(value, int | float) and -math.inf < value < math.inf
+    }
+    # Older versions of Harbor do not say whether a reward counts.
+    valid = result.get("reward_valid", all(kind in _STOPS for kind in types))
+    phases = [result] if result.get("agent_result") or not steps else steps
+    usage = [_map(phase.get("agent_result")) for phase in phases]
+    return HarborTrial(
+        folder,
+        name,
+        path,
+        agent,
+        rewards,
+        error=None if rewards and valid else _why_ungraded(exceptions),
+        exception=types[0] if types else None,
+        stop=next((_STOPS[kind] for kind in types if _STOPS.get(kind, "done") != "done"), "done"),
+        started=_moment(result.get("started_at")),
+        cost=_sum([part.get("cost_usd") for part in usage]),
+        latency=_sum([_duration(_map(phase.get("agent_execution"))) for phase in phases]),
+        input_tokens=_sum([part.get("n_input_tokens") for part in usage]),
+        output_tokens=_sum([part.get("n_output_tokens") for part in usage]),
+        steps=tuple(str(step.get("step_name")) for step in steps),
+    )
+
+
+def read_object(path: Path) -> dict[str, Any]:
+    """A JSON object, or an empty one where the file is absent or was cut short."""
+    try:
+        return _map(json.loads(path.read_bytes()))
+    except (OSError, ValueError, RecursionError):
+        return {}
+
+
+def _trajectory_in(folder: Path) -> Path | None:
+    # Agents write these folders, so a link that leads out of the trial is not followed.
+    inside = folder.resolve()
+
+    def usable(file: Path) -> bool:
+        return file.is_file() and file.resolve().is_relative_to(inside)
+
+    usual = next(filter(usable, (folder / relative for relative in _TRAJECTORIES)), None)
+    return usual or min(filter(usable, (folder / "artifacts").rglob("trajectory.json")), default=None)
+
+
+def _joined(parts: list[Attempt]) -> Attempt:
+    """The steps of a multi-step task as one attempt. Each later instruction becomes a user's turn."""
+    first, *rest = parts
+    if not rest:
+        return first
+    whole: Attempt = {"output": rest[-1]["output"], "stop": rest[-1]["stop"], "steps": first.get("steps", [])}
+    if "opening" in first:
+        whole["opening"] = first["opening"]
+    if "tools" in first:
+        whole["tools"] = first["tools"]
+    for part in rest:
+        asked = [message["content"] for message in part.get("opening", []) if message["role"] == "user"]
+        if asked:
+            whole["steps"].append({"source": "user", "text": asked[-1]})
+        whole["steps"] += part.get("steps", [])
+    return whole
+
+
+def _why_ungraded(exceptions: list[dict[str, Any]]) -> str:
+    if not exceptions:
+        return "the verifier wrote no reward"
+    cause = next((found for found in exceptions if str(found.get("exception_type")) not in _STOPS), exceptions[0])
+    reason = scrub_secrets(f"{cause.get('exception_type')}: {cause.get('exception_message') or ''}")
+    return reason.strip(": \n")[:_REASON_LENGTH]
+
+
+def _sum(figures: list[Any]) -> Any:
+    return sum(figures) if figures and all(map(is_figure, figures)) else None
+
+
+def _moment(written: object) -> float | None:
+    try:
+        return datetime.fromisoformat(str(written)).timestamp()
+    except ValueError:
+        return None
+
+
+def _duration(phase: Mapping[str, Any]) -> float | None:
+    start, end = _moment(phase.get("started_at")), _moment(phase.get("finished_at"))
+    return None if start is None or end is None else round(end - start, 6)
+
+
+def _map(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}

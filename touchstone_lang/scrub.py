@@ -1,0 +1,99 @@
+"""Removes credentials from text that is about to be written or shown."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+REDACTED = "[REDACTED]"
+
+_SHORTEST = 8  # a shorter value is as likely to be an ordinary word
+_SECRET_WORD = r"(?:(?:api|access|secret|private|account|master)[_-]?key|secret|token|password|passwd|credentials?)"
+_SECRET_NAME = re.compile(rf"(?i:{_SECRET_WORD}|authorization|^(?:set-)?cookie)$|[A-Z]_KEY$")
+# Tokens and keys that are not credentials.
+_HARMLESS = r"(?:page|next|continuation|eos|bos|pad|unk|stop|start|end|public|primary|foreign|sort|cache|gpg)"
+_HARMLESS_NAME = re.compile(rf"(?i)(?:^|[_.-]|next){_HARMLESS}[_-]?(?:token|key)$")
+
+_START = r"(?:(?<![\w-])|(?<=\\[nrt]))"  # the start of a word, also after an escape in JSON text
+
+# Each rule has words of which one must occur in the lower-cased text, since that test is far quicker than a search.
+# Only the `secret` group is replaced. No pattern can retry a long stretch of text, so time stays linear.
+_RULES = [
+    (
+        ("private key",),
+        r"(?P<secret>-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+        r"(?:(?:[^-]|-(?!----))*+-----END [A-Z ]{0,40}-----|[\w+/=\s\\]*+))",
+    ),
+    (
+        ("sk-", "k_live_", "k_test_", "whsec_", "gsk_", "xai-", "hf_", "r8_", "pplx-", "nvapi-", "npm_", "pypi-"),
+        _START + r"(?P<secret>(?:sk-|[sr]k_(?:live|test)_|whsec_|gsk_|xai-|hf_|r8_|pplx-|nvapi-|npm_|pypi-)"
+        r"(?=[\w-]{0,80}?[A-Z0-9])[\w-]{20,}+)",
+    ),
+    (
+        ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "xox", "aiza", "ya29."),
+        _START + r"(?P<secret>(?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|AIza|ya29\.)[\w-]{20,}+)",
+    ),
+    (("akia", "asia"), _START + r"(?P<secret>A[KS]IA[A-Z0-9]{16})\b"),
+    (("eyj",), _START + r"(?P<secret>eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*+)"),
+    (("hooks.slack.com",), r"hooks\.slack\.com/services/(?P<secret>[\w/]{20,}+)"),
+    (("://",), r"://[^\s:/@\"'\\]{0,200}+:(?P<secret>(?![$<{\[])[^\s/@\"'\\]{1,200}+)@"),
+    (("bearer ",), r"(?i:bearer) (?P<secret>(?=[\w.~+/-]{0,80}?\d)[\w.~+/-]{12,}+=*)"),
+    (("authorization",), r"(?i:authorization)[\\\"']{0,3}: ?[\\\"']{0,3}(?i:basic|token) (?P<secret>[\w+/-]{8,}+=*)"),
+    (
+        ("key", "secret", "token", "passw", "credential"),
+        # A quoted value, or a bare one that holds a digit and is not an expression in code.
+        rf"(?P<name>(?i:{_SECRET_WORD})|(?<=[A-Z])_KEY)(?:\\?[\"'])?[ ]?[:=][ ]?(?P<quote>\\?[\"'])?"
+        r"(?P<secret>(?(quote)(?![$<{\[])[^\s\"'\\]{6,500}+(?=\\?[\"'])"
+        r"|(?=[\w+/.!@#%^*~-]{0,80}?\d)(?![\d.]++(?!\w))[\w+/.!@#%^*~-]{8,500}+=*+(?![(\[])))",
+    ),
+]
+_COMPILED = [(words, re.compile(pattern)) for words, pattern in _RULES]
+
+
+def is_secret_name(name: str) -> bool:
+    """Whether a variable, header or JSON key of this name holds a credential."""
+    return _SECRET_NAME.search(name) is not None and _HARMLESS_NAME.search(name) is None
+
+
+def environment_secrets(names: Iterable[str] = ()) -> list[str]:
+    """The values of the variables in `names` and of those named like credentials, longest first."""
+    named = set(names)
+    values = {value for name, value in os.environ.items() if name in named or is_secret_name(name)}
+    return sorted((value for value in values if len(value) >= _SHORTEST), key=len, reverse=True)
+
+
+def scrub_secrets(text: str, known: Sequence[str] | None = None) -> str:
+    """Replace what looks like a credential, and each `known` value, which defaults to `environment_secrets()`."""
+    if len(text) < _SHORTEST:
+        return text
+    for value in environment_secrets() if known is None else known:
+        text = text.replace(value, REDACTED)
+    lowered = text.lower()
+    for words, pattern in _COMPILED:
+        if any(word in lowered for word in words):
+            text = pattern.sub(_redact, text)
+    return text
+
+
+def _redact(match: re.Match[str]) -> str:
+    if "name" in match.re.groupindex:
+        end = match.end("name")
+        if _HARMLESS_NAME.search(match.string[max(0, end - 30) : end].rpartition(" ")[2].rpartition('"')[2]):
+            return match[0]
+    start, end = match.span("secret")
+    return match.string[match.start() : start] + REDACTED + match.string[end : match.end()]
+
+
+def scrub_value(value: Any, known: Sequence[str] | None = None) -> Any:
+    """A copy of a JSON value with every string scrubbed, and those under keys named like credentials replaced."""
+    known = environment_secrets() if known is None else known
+    if isinstance(value, str):
+        return scrub_secrets(value, known)
+    if isinstance(value, list | tuple):
+        return [scrub_value(item, known) for item in value]
+    if isinstance(value, dict):
+        return {
+            key: REDACTED if isinstance(item, str) and item and is_secret_name(str(key)) else scrub_value(item, known)
+            for key, item in value.items()
+        }
+    return value
