@@ -1,5 +1,4 @@
 import asyncio
-import os
 
 import pytest
 
@@ -40,7 +39,7 @@ def test_a_folder_goes_in_and_comes_out_whole(session, tmp_path):
     assert shell(session, "/new/place/deep/link; chmod u+s /new/place/run.sh") == "ran\n"
     session.files.get_folder("/new/place", tmp_path / "out")
     assert (tmp_path / "out/deep/empty").is_dir()
-    assert os.readlink(tmp_path / "out/deep/link") == "../run.sh"
+    assert str((tmp_path / "out/deep/link").readlink()) == "../run.sh"
     assert (tmp_path / "out/run.sh").stat().st_mode & 0o4100 == 0o100
 
 
@@ -51,7 +50,7 @@ def test_links_out_of_a_folder_and_pipes_are_left_behind(session, private, tmp_p
         "mkdir a; ln -s .. a/up; ln -s a/up/../private/note through; echo fine >plain",
     )
     session.files.get_folder("/app", tmp_path / "out")
-    assert sorted(os.listdir(tmp_path / "out")) == ["a", "plain"]
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a", "plain"]
 
 
 @pytest.mark.parametrize("path", ["/app/file", "/app/folder/note", "/app/pipe"])
@@ -78,4 +77,4 @@ def test_a_huge_sparse_file_is_refused(session, tmp_path):
     shell(session, "truncate -s 100G huge")
     with pytest.raises(OSError, match="limited to"):
         session.files.get_folder("/app", tmp_path / "out")
-    assert os.listdir(tmp_path / "out") == []
+    assert not any((tmp_path / "out").iterdir())

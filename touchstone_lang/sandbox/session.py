@@ -64,7 +64,7 @@ class Session:
         line = [*self.layout.command(), str(interpreter()), "-I", "-S", "-c", _supervisor()]
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self.files = Files(-1)
-        with theirs, open(os.memfd_create("complaints"), "w+b") as complaints:
+        with theirs, os.fdopen(os.memfd_create("complaints"), "w+b") as complaints:
             # Its own session keeps Ctrl-C from reaching it before the host has had its say.
             self._process = subprocess.Popen(
                 line, stdin=theirs, stdout=subprocess.DEVNULL, stderr=complaints, env={}, start_new_session=True
@@ -158,7 +158,7 @@ async def _readable(descriptor: int) -> None:
 
 
 def _in_memory(stack: ExitStack, content: bytes) -> int:
-    file = stack.enter_context(open(os.memfd_create("input"), "w+b"))  # noqa: SIM115
+    file = stack.enter_context(os.fdopen(os.memfd_create("input"), "w+b"))
     file.write(content)
     file.flush()
     file.seek(0)

@@ -10,7 +10,6 @@ import resource
 import select
 import signal
 import socket
-import sys
 
 
 def serve(control: socket.socket) -> None:

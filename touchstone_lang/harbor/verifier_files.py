@@ -1,0 +1,110 @@
+"""What goes into a task's tests/ folder, which only the verifier sees."""
+
+import io
+import json
+import os
+import zipfile
+from functools import cache
+from importlib import metadata
+from pathlib import Path, PurePosixPath
+
+from touchstone_lang.errors import UserError
+from touchstone_lang.grading.evaluator import Tree
+from touchstone_lang.harbor import verifier
+from touchstone_lang.harbor.oracle import UNMEASURED, oracle_tree
+from touchstone_lang.plan.base import digest
+from touchstone_lang.plan.case import Case, Grading
+
+ARCHIVE = "verifier.zip"
+# The built-in sandbox builds no images. Where it finds this line, it lends the host's packages instead.
+PACKAGES_ONLY = "# Written by Touchstone: adds only the Python packages that the grading lines import."
+
+_TEST_SH = f"""#!/bin/sh
+# Writes /logs/verifier/reward.json, or no reward at all when it cannot grade. {verifier.GRADE_FILE} says why.
+exec python3 -B /tests/{ARCHIVE} /tests /logs
+""".encode()
+_MAIN = b"""import sys
+from pathlib import Path
+
+from touchstone_lang.harbor.verifier import main
+
+main(*map(Path, sys.argv[1:]))
+"""
+
+
+class VerifierFiles:
+    """The verifiers of the cases that share one grading."""
+
+    def __init__(self, grading: Grading, root: Path, image: str) -> None:
+        self._grading = grading
+        self._oracle_tree: Tree | None = oracle_tree(grading.tree) if UNMEASURED & {*grading.reads} else None
+        self._code, code_files = _user_code(grading, root)
+        modules = sorted({*grading.packages, *(name for file in grading.python for name in file.packages)})
+        self.requirements = sorted({pin for module in modules for pin in _pins(module)})
+        self.unknown_modules = [module for module in modules if not _pins(module)]
+        self._shared = {"test.sh": _TEST_SH, ARCHIVE: _archive(), **code_files}
+        if self.requirements:
+            self._shared["Dockerfile"] = _dockerfile(image, self.requirements)
+
+    def proof(self, case: Case) -> str | None:
+        """What the oracle shows to have lines skipped. It comes from the hidden grading, so no agent can work it out."""
+        if self._oracle_tree is None or case.solution is None:
+            return None
+        return digest(["oracle", case.id, case.solution, case.values, self._grading.tree], 32)
+
+    def files(self, case: Case) -> dict[str, bytes]:
+        grading = self._grading
+        document = {"format": verifier.FORMAT, "id": case.id, "messages": case.messages, "values": case.values}
+        document |= {"reads": grading.reads, "tree": grading.tree}
+        if grading.python:
+            document["code"] = self._code
+        if proof := self.proof(case):
+            document["oracle"] = {"proof": proof, "answer": case.solution, "tree": self._oracle_tree}
+        return {**self._shared, verifier.CASE_FILE: json.dumps(document, separators=(",", ":")).encode() + b"\n"}
+
+
+def _user_code(grading: Grading, root: Path) -> tuple[str, dict[str, bytes]]:
+    """The folder that stands for the spec's, and the files. It is nested as deep as any path climbs above it."""
+    paths = [PurePosixPath(os.path.normpath(file.path)) for file in grading.python]
+    folder = "code" + "/spec" * max((path.parts.count("..") for path in paths), default=0)
+    files = {}
+    for path in paths:
+        if path.is_absolute():
+            raise UserError(f"{path} cannot go into a Harbor task", "name it by a path relative to the spec")
+        try:
+            files[os.path.normpath(folder / path)] = (root / path).read_bytes()
+        except OSError as error:
+            raise UserError(f"cannot read {root / path}: {error.strerror}") from None
+    return folder, files
+
+
+@cache
+def _pins(module: str) -> tuple[str, ...]:
+    """Only what is installed here is pinned. A distribution guessed from a module's name could be a stranger's."""
+    return tuple(f"{name}=={metadata.version(name)}" for name in _distributions().get(module, ()))
+
+
+@cache
+def _distributions() -> dict[str, list[str]]:
+    return dict(metadata.packages_distributions())
+
+
+def _dockerfile(image: str, requirements: list[str]) -> bytes:
+    install = f"RUN python3 -m pip install --no-cache-dir {' '.join(requirements)}"
+    return f"{PACKAGES_ONLY}\nFROM {image}\n{install}\nCOPY . /tests\n".encode()
+
+
+@cache
+def _archive() -> bytes:
+    """The evaluator as one file that Python runs in place. Not compressed, since zlib's output varies by version."""
+    package = Path(__file__).parents[1]
+    members = {"__main__.py": _MAIN, "touchstone_lang/__init__.py": b"", "touchstone_lang/harbor/__init__.py": b""}
+    for path in (package / "harbor" / "verifier.py", *(package / "grading").rglob("*.py")):
+        members[path.relative_to(package.parent).as_posix()] = path.read_bytes()
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name in sorted(members):
+            entry = zipfile.ZipInfo(name)
+            entry.create_system, entry.external_attr = 3, 0o100644 << 16
+            archive.writestr(entry, members[name])
+    return buffer.getvalue()
