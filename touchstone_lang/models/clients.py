@@ -4,14 +4,16 @@ from typing import Self
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.models.budget import Budget
-from touchstone_lang.models.client import Client, Halt
+from touchstone_lang.models.client import Client
 from touchstone_lang.models.exchange import Reply, Request
 from touchstone_lang.models.prices import price_of
+from touchstone_lang.models.retries import Halt
 from touchstone_lang.models.throttle import Throttle
 from touchstone_lang.plan.model import Model
 from touchstone_lang.results.run import Calls
 
-WIDTH = 32
+_PROVIDER_WIDTH = 64
+_ENDPOINT_WIDTH = 32
 # These servers answer one call or a few at a time, and the rest would time out in their queue.
 _NARROW_WIDTH = 4
 _NARROW_PROVIDERS = ("ollama/", "ollama_chat/", "lm_studio/", "llamafile/")
@@ -40,14 +42,13 @@ class Clients:
         if model.concurrency:
             return model.concurrency
         if model.endpoint:
-            narrow = any(port in f"{model.endpoint}/" for port in _NARROW_PORTS)
-        else:
-            narrow = (model.id or "").startswith(_NARROW_PROVIDERS)
-        return _NARROW_WIDTH if narrow else WIDTH
+            return _NARROW_WIDTH if any(port in f"{model.endpoint}/" for port in _NARROW_PORTS) else _ENDPOINT_WIDTH
+        return _NARROW_WIDTH if (model.id or "").startswith(_NARROW_PROVIDERS) else _PROVIDER_WIDTH
 
     def prepare(self, model: Model) -> None:
         """Raise UserError now for whatever would stop this model's first call."""
-        self._client(model)
+        if model.id is not None:  # recorded answers need no calls
+            self._client(model)
 
     async def ask(self, model: Model, request: Request) -> Reply:
         """Raises CallError, Fatal or BudgetSpent."""

@@ -19,6 +19,7 @@ class Direct:
     def __init__(self, route: Route, timeout: float) -> None:
         self._route = route
         base = URL(route.base)
+        base = base.with_path(base.path.rstrip("/").removesuffix("/chat/completions"), keep_query=True)
         self._chat = (base / "chat/completions").with_query(base.query)
         self._embeddings = (base / "embeddings").with_query(base.query)
         self._proxy = _proxy_for(base)
@@ -61,10 +62,7 @@ class Direct:
             raise Failure(Cause.TIMEOUT, f"no reply within {self._timeout:g} s") from None
         except (aiohttp.ClientError, OSError) as error:
             raise Failure(Cause.OUTAGE, f"the reply was cut off: {error}") from None
-        if 300 <= response.status < 400:
-            target = response.headers.get("location", "another address")
-            raise Failure(Cause.NOT_FOUND, f"{url.with_query(None)} redirects to {target}; redirects are not followed")
-        if response.status >= 400:
+        if response.status >= 300:
             raise refusal(response.status, content.decode(errors="replace"), response.headers)
         return _parse(content)
 

@@ -4,8 +4,7 @@ from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.grading.trace import Stop
-
-Message = dict[str, Any]
+from touchstone_lang.plan.case import Message
 
 
 class Request(NamedTuple):

@@ -18,6 +18,7 @@ class Cause(Enum):
     REJECTED = auto()  # this request, though others may do
     UNSUPPORTED = auto()  # a parameter
     BAD_KEY = auto()
+    FORBIDDEN = auto()  # the key, or only this request if a firewall dislikes it
     NO_QUOTA = auto()
     NOT_FOUND = auto()
 
@@ -33,7 +34,7 @@ class Failure(Exception):
 
 # Providers disagree on the status of these, so their words decide. Gemini says "exceeded your current quota" of a
 # limit per minute, which is why that phrase is not here.
-_NO_QUOTA = r"insufficient[_ ](quota|balance|credits)|credit balance is too low|billing_hard_limit|billing_not_active"
+_NO_QUOTA = r"insufficient[_ ](quota|balance|credits)|credit balance is too low|billing_(hard|not_active)|key limit"
 _BAD_KEY = r"invalid[_ ]api[_ ]key|api_key_invalid|api key not valid|incorrect api key"
 _NOT_FOUND = r"model_not_found|invalid[_ ]model|not a valid model|model not exist"
 _BLOCKED = r"content_filter|content_policy_violation|content exists risk|flagged (for|as|by)"
@@ -42,7 +43,13 @@ _UNSUPPORTED = r"unsupported_(parameter|value)|unknown_parameter|unrecognized re
 
 def refusal(status: int, body: str, headers: Mapping[str, str]) -> Failure:
     """The failure that an error reply stands for. `headers` must answer to names in lower case."""
-    return Failure(_cause(status, body.lower()), f"HTTP {status}: {_message(body)}", _retry_after(headers))
+    if 300 <= status < 400:
+        target = headers.get("location", "another address")
+        return Failure(Cause.NOT_FOUND, f"the server redirects to {target}, and redirects are not followed")
+    wait = _retry_after(headers)
+    if wait is None and (delay := re.search(r'"retryDelay": *"(\d+(?:\.\d+)?)s"', body)):  # Google's way
+        wait = float(delay[1])
+    return Failure(_cause(status, body.lower()), f"HTTP {status}: {_message(body)}", wait)
 
 
 def _cause(status: int, body: str) -> Cause:
@@ -54,10 +61,12 @@ def _cause(status: int, body: str) -> Cause:
         return Cause.THROTTLED
     if status in (400, 403) and re.search(_BLOCKED, body):
         return Cause.BLOCKED
-    if status in (401, 403, 407) or re.search(_BAD_KEY, body):
+    if status in (401, 407) or re.search(_BAD_KEY, body):
         return Cause.BAD_KEY
     if status in (404, 405) or re.search(_NOT_FOUND, body):
         return Cause.NOT_FOUND
+    if status == 403:
+        return Cause.FORBIDDEN
     return Cause.UNSUPPORTED if re.search(_UNSUPPORTED, body) else Cause.REJECTED
 
 

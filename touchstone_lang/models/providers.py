@@ -1,8 +1,51 @@
 """What a model's id says about who serves it."""
 
+import os
 import re
+from typing import NamedTuple
+from urllib.parse import urlsplit
 
+from touchstone_lang.models import catalog
 from touchstone_lang.plan.model import Model
+from touchstone_lang.spelling import closest
+
+
+class Provider(NamedTuple):
+    """The variables are those that LiteLLM reads, in its order."""
+
+    key_variables: tuple[str, ...]
+    base_variables: tuple[str, ...]
+    base: str | None = None  # given for those that speak OpenAI's format
+
+
+PROVIDERS = {
+    "anthropic": Provider(("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"), ("ANTHROPIC_API_BASE", "ANTHROPIC_BASE_URL")),
+    "cerebras": Provider(("CEREBRAS_API_KEY",), ("CEREBRAS_API_BASE",), "https://api.cerebras.ai/v1"),
+    "deepseek": Provider(("DEEPSEEK_API_KEY",), ("DEEPSEEK_API_BASE",), "https://api.deepseek.com/beta"),
+    "fireworks_ai": Provider(
+        ("FIREWORKS_API_KEY", "FIREWORKS_AI_API_KEY", "FIREWORKSAI_API_KEY", "FIREWORKS_AI_TOKEN"),
+        ("FIREWORKS_API_BASE",),
+        "https://api.fireworks.ai/inference/v1",
+    ),
+    "gemini": Provider(("GEMINI_API_KEY", "GOOGLE_API_KEY"), ("GEMINI_API_BASE",)),
+    "groq": Provider(("GROQ_API_KEY",), ("GROQ_API_BASE",), "https://api.groq.com/openai/v1"),
+    "mistral": Provider(("MISTRAL_API_KEY",), ("MISTRAL_API_BASE",), "https://api.mistral.ai/v1"),
+    "openai": Provider(("OPENAI_API_KEY",), ("OPENAI_BASE_URL", "OPENAI_API_BASE"), "https://api.openai.com/v1"),
+    "openrouter": Provider(
+        ("OPENROUTER_API_KEY", "OR_API_KEY"), ("OPENROUTER_API_BASE",), "https://openrouter.ai/api/v1"
+    ),
+    "together_ai": Provider(
+        ("TOGETHER_API_KEY", "TOGETHER_AI_API_KEY", "TOGETHERAI_API_KEY", "TOGETHER_AI_TOKEN"),
+        ("TOGETHER_AI_API_BASE",),
+        "https://api.together.ai/v1",
+    ),
+    "xai": Provider(("XAI_API_KEY",), ("XAI_API_BASE",), "https://api.x.ai/v1"),
+}
+
+# What other tools call them.
+_OTHER_NAMES = {"google": "gemini", "claude": "anthropic", "grok": "xai", "aws": "bedrock", "vertex": "vertex_ai"}
+_RESERVED_OPTIONS = ("model", "messages", "tools", "stream", "n")
+_ANY_SERVER = "for a server of your own, set `endpoint`"
 
 # In order: a distilled model such as deepseek-r1-distill-llama takes after the model that taught it.
 _FAMILIES = {
@@ -32,5 +75,59 @@ def family_of(model: Model) -> str | None:
     return next((family for family, pattern in _FAMILIES.items() if re.search(pattern, name)), None)
 
 
+def split_id(model: Model) -> tuple[str | None, str]:
+    """The provider, and its name for the model. A model with an endpoint has no provider."""
+    written = model.id or ""
+    if model.endpoint or not written:
+        return None, written
+    provider, slash, name = written.partition("/")
+    return (provider, name) if slash else (catalog.provider_of_bare(written), written)
+
+
+def base_override(model: Model) -> str | None:
+    """The address that a variable such as OPENAI_BASE_URL puts in place of the provider's own."""
+    provider = PROVIDERS.get(split_id(model)[0] or "")
+    return provider and next(filter(None, map(os.environ.get, provider.base_variables)), None)
+
+
 def problem_with(model: Model) -> tuple[str, str] | None:
+    """Why this model could never be called, and a hint. Names of models are not checked: new ones come out weekly."""
+    if model.id is None:
+        return None
+    for name in _RESERVED_OPTIONS:
+        if name in model.options:
+            return f"`{name}` cannot be set in `options`", "remove it: each call asks for one whole answer"
+    if model.endpoint is not None:
+        if model.credentials:
+            return "`credentials` are for a named provider, not an `endpoint`", "use `api_key` or `headers`"
+        return problem_with_address(model.endpoint)
+    provider, name = split_id(model)
+    if provider is None:
+        return f"no provider is known for `{model.id}`", _hint_for_bare(model.id)
+    if provider not in PROVIDERS and provider not in (known := catalog.provider_names()):
+        match = _OTHER_NAMES.get(provider.lower()) or closest(provider, PROVIDERS) or closest(provider, sorted(known))
+        hint = f"did you mean `{match}/{name}`?" if match else "start the id with a provider, such as `openai/`"
+        return f"unknown provider `{provider}`", hint if match else f"{hint}; {_ANY_SERVER}"
+    return None if name else (f"`{model.id}` names no model", f"write `{provider}/` and then the model's name")
+
+
+def problem_with_address(address: str) -> tuple[str, str] | None:
+    try:
+        parts = urlsplit(address)
+        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and " " not in address
+    except ValueError:
+        sound = False
+    if not sound:
+        return "the endpoint is not an http or https address", 'write it like "http://127.0.0.1:8000/v1"'
+    if parts.username is not None:
+        return "the endpoint holds a user name or password", 'use `api_key = env("NAME")` or `headers`'
     return None
+
+
+def _hint_for_bare(written: str) -> str:
+    provider, colon, name = written.partition(":")
+    if colon and provider in catalog.provider_names():
+        return f"did you mean `{provider}/{name}`?"
+    if match := closest(written, (key for key in catalog.models() if key[:2] == written[:2] and "/" not in key)):
+        return f"did you mean `{match}`? Otherwise write it as `provider/{written}`; {_ANY_SERVER}"
+    return f"write it as `provider/{written}`; {_ANY_SERVER}"

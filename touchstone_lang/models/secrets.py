@@ -11,6 +11,7 @@ from touchstone_lang.plan.base import Secret
 HIDDEN = "[secret]"
 # Local servers take placeholders such as "EMPTY", "ollama" and "not-needed". Hiding those would change real answers.
 _SHORTEST_IN_REPLIES = 12
+_KEY_ENDINGS = ("API_KEY", "ACCESS_KEY", "_TOKEN", "_SECRET", "TOKEN_BEDROCK")
 
 
 class Secrets:
@@ -37,6 +38,12 @@ class Secrets:
         forms = {value, re.sub(r"(?i)^(bearer|basic) +", "", value)}
         self._values = sorted({*self._values, *forms} - {""}, key=len, reverse=True)
         self._long = [value for value in self._values if len(value) >= _SHORTEST_IN_REPLIES]
+
+    def add_environment(self) -> None:
+        """LiteLLM finds keys by itself, in any of hundreds of variables."""
+        for name, value in os.environ.items():
+            if name.endswith(_KEY_ENDINGS) and len(value.strip()) >= _SHORTEST_IN_REPLIES:
+                self.add(value.strip())
 
     def scrub_message(self, text: str) -> str:
         for value in self._values:

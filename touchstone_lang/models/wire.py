@@ -4,8 +4,9 @@ from typing import Any, NamedTuple, Protocol
 
 import orjson
 
-from touchstone_lang.models.exchange import Call, Message, Reply, stop_of
+from touchstone_lang.models.exchange import Call, Reply, stop_of
 from touchstone_lang.models.failures import Cause, Failure, refusal
+from touchstone_lang.plan.case import Message
 from touchstone_lang.plan.model import Model
 
 Json = dict[str, Any]
@@ -30,6 +31,7 @@ class Usage(NamedTuple):
     input: int | None = None  # with the cached tokens
     output: int | None = None  # with the reasoning tokens
     cached: int = 0
+    written: int = 0  # to the cache
     cost: float | None = None  # as the provider reports it
 
 
@@ -56,6 +58,8 @@ def reply_of(completion: Json) -> Reply:
     stop = stop_of(finish_reason)
     message = choice["message"] if stop == "done" else choice.get("message") or {}
     text = message.get("content") or message.get("refusal") or ""
+    if not text and (extras := message.get("provider_specific_fields")):  # where LiteLLM puts a refusal
+        text = extras.get("refusal") or ""
     reasoning = message.get("reasoning_content") or message.get("reasoning")
     if not isinstance(text, str):
         reasoning = reasoning or "".join(_text(part["thinking"]) for part in text if part["type"] == "thinking")
@@ -102,7 +106,8 @@ def usage_of(answer: Json) -> Usage:
         received = max(received, total - sent)
     details = usage.get("prompt_tokens_details")
     cached = details.get("cached_tokens") if isinstance(details, dict) else usage.get("prompt_cache_hit_tokens")
-    return Usage(sent, received, min(_count(cached) or 0, sent or 0), cost)
+    written = _count(usage.get("cache_creation_input_tokens")) or 0
+    return Usage(sent, received, min(_count(cached) or 0, sent or 0), written, cost)
 
 
 def _count(value: object) -> int | None:

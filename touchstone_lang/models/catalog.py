@@ -1,0 +1,62 @@
+"""The lists of models and providers that ship with LiteLLM, read without the seconds it takes to import."""
+
+import re
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+Entry = dict[str, Any]
+
+# Providers of chat models that LiteLLM routes to but leaves out of its own list.
+_UNLISTED = ("aiohttp_openai", "nano-gpt", "sagemaker_nova", "text-completion-inception", "vertex_ai_beta")
+
+
+@cache
+def _read(name: str) -> dict[str, Any]:
+    package = find_spec("litellm")
+    assert package and package.origin, "LiteLLM is a required dependency"
+    listed: dict[str, Any] = orjson.loads((Path(package.origin).parent / name).read_bytes())
+    return listed
+
+
+def models() -> dict[str, Entry]:
+    return _read("model_prices_and_context_window_backup.json")
+
+
+def provider_names() -> set[str]:
+    compatible = _read("llms/openai_like/providers.json")
+    return {*_read("provider_endpoints_support_backup.json")["providers"], *compatible, *_UNLISTED}
+
+
+def provider_of_bare(name: str) -> str | None:
+    """Who serves a model that is named without a provider."""
+    entry = _entry(name)
+    if not entry:
+        rules = models()["fallback_generalizations"]["rules"]
+        routing = (rule for rule in rules if "litellm_provider" in rule["model_info"])
+        entry = next((rule["model_info"] for rule in routing if re.search(rule["pattern"], name)), {})
+    return _provider(entry)
+
+
+@cache
+def entry_of(provider: str, name: str) -> Entry:
+    """A model's prices and abilities at this provider; empty if it is not listed."""
+    if provider == "bedrock":
+        name = name.removeprefix("converse/").removeprefix("invoke/")
+    if entry := _entry(f"{provider}/{name}"):
+        return entry
+    entry = _entry(name)
+    return entry if _provider(entry) == provider else {}
+
+
+def _entry(key: str) -> Entry:
+    entry = models().get(key, {})
+    return models().get(entry["alias_of"], {}) if "alias_of" in entry else entry
+
+
+def _provider(entry: Entry) -> str | None:
+    listed = entry.get("litellm_provider")
+    return listed and re.sub(r"^(vertex_ai)-.*|^(bedrock)_converse$", r"\1\2", listed)

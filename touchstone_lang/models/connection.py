@@ -1,0 +1,87 @@
+"""A model's keys, and the transport that each of its calls takes."""
+
+import asyncio
+import os
+from importlib import import_module
+
+from touchstone_lang.errors import UserError
+from touchstone_lang.models.providers import PROVIDERS, base_override, problem_with, problem_with_address, split_id
+from touchstone_lang.models.routes import route_of
+from touchstone_lang.models.secrets import Secrets
+from touchstone_lang.models.wire import Json, Transport
+from touchstone_lang.plan.base import Secret
+from touchstone_lang.plan.model import Model
+
+# Long, because it covers the wait in the server's own queue and a reasoning model's thinking.
+TIMEOUT = 600.0
+
+
+class Connection:
+    """Making one checks the model's settings and keys, and imports no transport."""
+
+    def __init__(self, model: Model) -> None:
+        if problem := problem_with(model):
+            raise UserError(f"model `{model.name}`: {problem[0]}", problem[1])
+        if (base := base_override(model)) and (problem := problem_with_address(base)):
+            variables = " or ".join(PROVIDERS[split_id(model)[0] or ""].base_variables)
+            raise UserError(f"model `{model.name}`: in {variables}, {problem[0]}", problem[1])
+        self.secrets = Secrets(model.name)
+        self._model = model
+        self._key = _key_of(model, self.secrets)
+        self._headers = self.secrets.read_all(model.headers)
+        self._credentials = self.secrets.read_all(model.credentials)
+        for name, value in (("key", self._key or ""), *self._headers.items()):
+            if not (name.isascii() and value.isascii() and f"{name}{value}".isprintable()):
+                raise UserError(
+                    f"model `{model.name}`: its {name!r} has a line break or another character that HTTP cannot send",
+                    "copy the value again, without anything around it",
+                )
+        self._route = route_of(model, self._key, self._headers)
+        self._timeout = model.timeout or TIMEOUT
+        self._direct: Transport | None = None
+        self._litellm: Transport | None = None
+
+    async def transport_for(self, request: Json) -> tuple[Transport, Json]:
+        """The transport for this request, and the request as that transport is to send it."""
+        route = self._route
+        if route and (direct := route.adapt(request) if route.adapt else request):
+            if self._direct is None:
+                _import_aiohttp()
+                from touchstone_lang.models.direct import Direct
+
+                self._direct = Direct(route, self._timeout)
+            return self._direct, direct
+        if self._litellm is None:
+            _import_aiohttp()
+            # On a thread, or its seconds would count toward the latency of every call in flight.
+            module = await asyncio.to_thread(import_module, "touchstone_lang.models.through_litellm")
+            self.secrets.add_environment()
+            self._litellm = self._litellm or module.ThroughLiteLLM(
+                self._model, self._key, self._headers, self._credentials, self._timeout
+            )
+        return self._litellm, request
+
+    async def close(self) -> None:
+        for transport in (self._direct, self._litellm):
+            if transport:
+                await transport.close()
+
+
+def _import_aiohttp() -> None:
+    from touchstone_lang.models.certificates import loaded_on_use
+
+    with loaded_on_use():
+        import_module("aiohttp")
+
+
+def _key_of(model: Model, secrets: Secrets) -> str | None:
+    """An endpoint gets only the key that its `api_key` names, never a provider's."""
+    if model.api_key:
+        return secrets.read(model.api_key)
+    provider = PROVIDERS.get(split_id(model)[0] or "")
+    if provider is None or model.credentials:
+        return None
+    variables = provider.key_variables
+    variable = next((name for name in variables if os.environ.get(name, "").strip()), variables[0])
+    key = secrets.read(Secret(env=variable))
+    return key if provider.base else None  # LiteLLM sends each of a provider's variables in its own way

@@ -1,0 +1,101 @@
+"""The transport for every other provider. Importing it takes seconds."""
+
+import asyncio
+import logging
+import os
+import warnings
+from collections.abc import Awaitable, Callable, Iterator
+from copy import deepcopy
+from typing import Any
+
+from touchstone_lang.models.failures import Cause, Failure, refusal
+from touchstone_lang.models.providers import split_id
+from touchstone_lang.models.wire import Json, parameters_of
+from touchstone_lang.plan.model import Model
+
+# LiteLLM fetches each of these lists from the internet unless told, before it is imported, to use its own copy.
+for _list in ("ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "MODEL_COST_MAP", "POLICY_TEMPLATES"):
+    os.environ[f"LITELLM_LOCAL_{_list}"] = "True"
+os.environ.setdefault("LITELLM_MODE", "PRODUCTION")  # in any other mode it looks for .env files of its own
+
+import httpx  # noqa: E402
+import litellm  # noqa: E402
+from litellm.exceptions import UnsupportedParamsError  # noqa: E402
+from litellm.litellm_core_utils.logging_worker import GLOBAL_LOGGING_WORKER  # noqa: E402
+from litellm.llms.custom_httpx.async_client_cleanup import close_litellm_async_clients  # noqa: E402
+from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler  # noqa: E402
+
+litellm.suppress_debug_info = True
+logging.getLogger("LiteLLM").disabled = True
+warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
+
+# Their keys travel in headers that httpx, unlike Authorization, would carry across a redirect to another host.
+_KEY_IN_OWN_HEADER = ("anthropic", "gemini")
+
+
+class ThroughLiteLLM:
+    def __init__(
+        self, model: Model, key: str | None, headers: dict[str, str], credentials: dict[str, str], timeout: float
+    ) -> None:
+        self._timeout = timeout
+        self._parameters = parameters_of(model)
+        self._settings: Json = {"model": model.id, **model.options, **credentials}
+        self._settings |= {"timeout": timeout, "max_retries": 0, "num_retries": 0}
+        if key:
+            self._settings["api_key"] = key
+        if headers:
+            self._settings["extra_headers"] = headers
+        self._http = AsyncHTTPHandler(follow_redirects=False) if split_id(model)[0] in _KEY_IN_OWN_HEADER else None
+
+    async def chat(self, request: Json) -> Json:
+        return await self._send(litellm.acompletion, {**self._parameters, **self._settings, **request})
+
+    async def embed(self, texts: list[str]) -> Json:
+        return await self._send(litellm.aembedding, {**self._settings, "input": texts})
+
+    async def close(self) -> None:
+        await asyncio.sleep(0)  # lets the last call's logging reach the worker that is about to stop
+        await GLOBAL_LOGGING_WORKER.stop()
+        if self._http:
+            await self._http.close()
+        await close_litellm_async_clients()  # type: ignore[no-untyped-call]
+        litellm.in_memory_llm_clients_cache.flush_cache()
+
+    async def _send(self, call: Callable[..., Awaitable[Any]], arguments: Json) -> Json:
+        arguments = deepcopy(arguments)  # LiteLLM edits messages and schemas in place
+        if self._http:
+            arguments["client"] = self._http
+        try:
+            async with asyncio.timeout(self._timeout):
+                answer: Json = (await call(**arguments)).model_dump(warnings=False)
+        except Exception as error:
+            raise self._failure(error) from None
+        return answer
+
+    def _failure(self, error: Exception) -> Failure:
+        """LiteLLM's own classes blur what happened, such as a refused connection into a 500, so look beneath them."""
+        if isinstance(error, UnsupportedParamsError):
+            return Failure(Cause.UNSUPPORTED, error.message.split("Error: ", 1)[-1].split(" To drop")[0])
+        causes = list(_causes(error))
+        for cause in reversed(causes):
+            if isinstance(cause, httpx.HTTPStatusError):
+                return refusal(cause.response.status_code, cause.response.text, cause.response.headers)
+        kinds = {kind.__name__ for cause in causes for kind in type(cause).__mro__}
+        if kinds & {"ConnectError", "ConnectTimeout", "ClientConnectorError"}:
+            return Failure(Cause.UNREACHABLE, f"cannot connect: {causes[-1]}")
+        if kinds & {"TimeoutError", "TimeoutException", "Timeout"}:
+            return Failure(Cause.TIMEOUT, f"no reply within {self._timeout:g} s")
+        text = str(error).partition("Traceback (most recent call last)")[0]
+        if kinds & {"ImportError", "NoCredentialsError", "DefaultCredentialsError"}:
+            return Failure(Cause.BAD_KEY, text)
+        failure = refusal(getattr(error, "status_code", None) or 500, text, {})
+        failure.detail = text
+        return failure
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__
