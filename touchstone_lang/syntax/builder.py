@@ -2,17 +2,16 @@
 
 from typing import Any
 
-from lark import Token, Transformer
-
 from touchstone_lang.syntax import tree
+from touchstone_lang.syntax.keywords import CONSTANTS
 from touchstone_lang.syntax.literals import read_number, read_string
+from touchstone_lang.syntax.tokens import Token
 
-_CONSTANTS = {"true": True, "false": False, "null": None}
 Parts = list[Any]
 
 
 def _name(token: Any) -> tree.Name:
-    return tree.Name(token.start_pos, token.end_pos, token.value)
+    return tree.Name(token.start, token.end, token.value)
 
 
 def _inside(parts: Parts) -> Parts:
@@ -23,7 +22,7 @@ def _end(*nodes: tree.Node | None) -> int:
     return max((node.end for node in nodes if node is not None), default=0)
 
 
-class Builder(Transformer[Token, Any]):
+class Builder:
     def start(self, parts: Parts) -> Parts:
         return parts
 
@@ -34,31 +33,31 @@ class Builder(Transformer[Token, Any]):
         if isinstance(target, Token):
             target = self.string([target])
         last = target[-1] if isinstance(target, list) else target
-        return tree.Import(keyword.start_pos, _end(last, alias), target, alias)
+        return tree.Import(keyword.start, _end(last, alias), target, alias)
 
     def dotted(self, parts: Parts) -> Parts:
         return [_name(part) for part in parts]
 
     def binding(self, parts: Parts) -> tree.Binding:
         keyword, name, _, value = parts
-        return tree.Binding(keyword.start_pos, value.end, keyword.value, _name(name), value)
+        return tree.Binding(keyword.start, value.end, keyword.value, _name(name), value)
 
     def setting(self, parts: Parts) -> tree.Setting:
         key, value = parts
-        return tree.Setting(key.start_pos, value.end, _name(key), value)
+        return tree.Setting(key.start, value.end, _name(key), value)
 
     def line(self, parts: Parts) -> tree.Line:
         keyword, test, weight, label = parts
-        return tree.Line(keyword.start_pos, (label or weight or test).end, keyword.value, test, weight, label)
+        return tree.Line(keyword.start, (label or weight or test).end, keyword.value, test, weight, label)
 
     def vary(self, parts: Parts) -> tree.Vary:
         keyword, name, _, choices = parts
-        return tree.Vary(keyword.start_pos, choices.end, _name(name), choices)
+        return tree.Vary(keyword.start, choices.end, _name(name), choices)
 
     def rule(self, parts: Parts) -> tree.Rule:
         keyword, value, condition = parts
-        end = _end(value, condition) or keyword.end_pos
-        return tree.Rule(keyword.start_pos, end, keyword.value, value, condition)
+        end = _end(value, condition) or keyword.end
+        return tree.Rule(keyword.start, end, keyword.value, value, condition)
 
     def bare_call(self, parts: Parts) -> tree.BareCall:
         call = self.call([_name(parts[0]), parts[1]])
@@ -68,22 +67,22 @@ class Builder(Transformer[Token, Any]):
         kind, *header, loop, (opening, body, closing) = parts
         name = _name(header[0]) if isinstance(header[0], Token) else header[0]
         parameters = header[1] if len(header) > 1 else None
-        return tree.Block(kind.start_pos, closing.end_pos, _name(kind), name, parameters, loop, body, opening.start_pos)
+        return tree.Block(kind.start, closing.end, _name(kind), name, parameters, loop, body, opening.start)
 
     def body(self, parts: Parts) -> Parts:
         return parts
 
     def loop(self, parts: Parts) -> tree.Loop:
         variable, items, condition = parts
-        return tree.Loop(variable.start_pos, _end(items, condition), _name(variable), items, condition)
+        return tree.Loop(variable.start, _end(items, condition), _name(variable), items, condition)
 
     def parameter(self, parts: Parts) -> tree.Parameter:
         name, annotation, default = parts
-        return tree.Parameter(name.start_pos, _end(annotation, default), _name(name), annotation, default)
+        return tree.Parameter(name.start, _end(annotation, default), _name(name), annotation, default)
 
     def type(self, parts: Parts) -> tree.TypeName:
         name, _, item, closing = parts
-        return tree.TypeName(name.start_pos, (closing or name).end_pos, _name(name), item)
+        return tree.TypeName(name.start, (closing or name).end, _name(name), item)
 
     def conditional(self, parts: Parts) -> tree.Conditional:
         return tree.Conditional(parts[0].start, parts[2].end, *parts)
@@ -94,7 +93,7 @@ class Builder(Transformer[Token, Any]):
 
     def unary(self, parts: Parts) -> tree.Unary:
         operator, operand = parts
-        return tree.Unary(operator.start_pos, operand.end, operator.value, operand)
+        return tree.Unary(operator.start, operand.end, operator.value, operand)
 
     def comparison(self, parts: Parts) -> tree.Comparison:
         return tree.Comparison(parts[0].start, parts[-1].end, parts[1::2], parts[::2])
@@ -104,22 +103,22 @@ class Builder(Transformer[Token, Any]):
 
     def field(self, parts: Parts) -> tree.Field:
         target, _, name = parts
-        return tree.Field(target.start, name.end_pos, target, _name(name))
+        return tree.Field(target.start, name.end, target, _name(name))
 
     def index(self, parts: Parts) -> tree.Index:
         target, _, key, closing = parts
-        return tree.Index(target.start, closing.end_pos, target, key)
+        return tree.Index(target.start, closing.end, target, key)
 
     def slice(self, parts: Parts) -> tree.Slice:
         target, _, low, _, high, closing = parts
-        return tree.Slice(target.start, closing.end_pos, target, low, high)
+        return tree.Slice(target.start, closing.end, target, low, high)
 
     def call(self, parts: Parts) -> tree.Call:
         function, (arguments, end) = parts
         return tree.Call(function.start, end, function, arguments)
 
     def arguments(self, parts: Parts) -> tuple[Parts, int]:
-        return _inside(parts), parts[-1].end_pos
+        return _inside(parts), parts[-1].end
 
     def argument(self, parts: Parts) -> tuple[tree.Name | None, tree.Expression]:
         return parts[0] and _name(parts[0]), parts[1]
@@ -128,25 +127,25 @@ class Builder(Transformer[Token, Any]):
         return _name(parts[0])
 
     def number(self, parts: Parts) -> tree.Number:
-        return read_number(parts[0].value, parts[0].start_pos)
+        return read_number(parts[0].value, parts[0].start)
 
     def string(self, parts: Parts) -> tree.String:
-        return read_string(parts[0].value, parts[0].start_pos)
+        return read_string(parts[0].value, parts[0].start)
 
     def constant(self, parts: Parts) -> tree.Constant:
-        return tree.Constant(parts[0].start_pos, parts[0].end_pos, _CONSTANTS[parts[0].value])
+        return tree.Constant(parts[0].start, parts[0].end, CONSTANTS[parts[0].value])
 
     def group(self, parts: Parts) -> tree.Group:
-        return tree.Group(parts[0].start_pos, parts[2].end_pos, parts[1])
+        return tree.Group(parts[0].start, parts[2].end, parts[1])
 
     def list(self, parts: Parts) -> tree.List:
-        return tree.List(parts[0].start_pos, parts[-1].end_pos, _inside(parts))
+        return tree.List(parts[0].start, parts[-1].end, _inside(parts))
 
     def comprehension(self, parts: Parts) -> tree.Comprehension:
-        return tree.Comprehension(parts[0].start_pos, parts[3].end_pos, parts[1], parts[2])
+        return tree.Comprehension(parts[0].start, parts[3].end, parts[1], parts[2])
 
     def map(self, parts: Parts) -> tree.Map:
-        return tree.Map(parts[0].start_pos, parts[-1].end_pos, _inside(parts))
+        return tree.Map(parts[0].start, parts[-1].end, _inside(parts))
 
     def entry(self, parts: Parts) -> tuple[tree.Node, tree.Expression]:
         key, value = parts

@@ -1,125 +1,148 @@
 """Parses a source, and carries on past syntax errors so that one pass reports them all."""
 
-import os
-import sys
-from collections.abc import Iterator
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
-from lark import Lark, Token, UnexpectedInput
-from lark.lark import PostLex
-
-from touchstone_lang.bundled import GRAMMAR
 from touchstone_lang.syntax import tree
-from touchstone_lang.syntax.builder import Builder
 from touchstone_lang.syntax.diagnostic import Diagnostic
+from touchstone_lang.syntax.explanation import Failure, explain, unclosed_block
+from touchstone_lang.syntax.grammar import grammar
+from touchstone_lang.syntax.keywords import KEYWORDS
 from touchstone_lang.syntax.literals import BadLiteral
-from touchstone_lang.syntax.recovery import Progress, explain, skip_statement
+from touchstone_lang.syntax.recovery import SKIPPED_BLOCK, broken_statement
 from touchstone_lang.syntax.source import Source, Span
+from touchstone_lang.syntax.tokens import CLOSERS, OPENERS, Token, opens_block
 
 MAX_NESTING = 64
 MAX_SYNTAX_ERRORS = 20
 
-_BEFORE_A_BLOCK = {"NAME", "NUMBER", "STRING", "TRUE", "FALSE", "NULL", "RPAR", "RSQB", "RBRACE"}
-_NESTING_HINT = "give some of the parts names with `let`"
-
-
-class _KeepLayout(PostLex):
-    always_accept = ("_NEWLINE", "COMMENT")
-
-    def process(self, stream: Iterator[Token]) -> Iterator[Token]:
-        return stream
-
-
-def load_grammar(**options: Any) -> Lark:
-    text = (GRAMMAR / "touchstone.lark").read_text(encoding="utf-8")
-    return Lark(text, parser="lalr", transformer=Builder(), postlex=_KeepLayout(), **options)
-
-
-@cache
-def _parser() -> Lark:
-    # Lark's default cache is a pickle in the shared temporary folder; this one is the user's own.
-    with suppress(OSError, RuntimeError):
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "touchstone"
-        folder.mkdir(parents=True, exist_ok=True)
-        return load_grammar(cache=str(folder / f"grammar-{sys.implementation.cache_tag}.pickle"))
-    return load_grammar()
-
 
 def parse(source: Source) -> tuple[tree.File, list[Diagnostic]]:
     """The tree of all that parses, and a diagnostic for each statement that does not."""
-    text = source.text
-    skipped: list[tree.Skipped] = []
-    diagnostics: list[Diagnostic] = []
-    while len(diagnostics) < MAX_SYNTAX_ERRORS:
-        progress = Progress()
+    parser = _Parser(source)
+    return parser.file() or tree.File([], [], [tree.Skipped(0, len(source.text), [])]), parser.diagnostics
+
+
+class _Unexpected(Exception):
+    """A token that is known to be wrong before the grammar sees it."""
+
+
+class _Parser:
+    def __init__(self, source: Source) -> None:
+        self.diagnostics: list[Diagnostic] = []
+        self._source = source
+        self._grammar = grammar()
+        self._state = self._grammar.start()
+        self._feed = cast(Callable[..., Any], self._state.feed_token)
+        self._comments: list[tree.Comment] = []
+        self._skipped: list[tree.Skipped] = []
+        self._blocks: list[int] = []  # the offset of each open block's `{`
+        self._closed: list[tuple[int, int]] = []  # those of each closed block's `{` and `}`
+        self._previous = "_NEWLINE"
+
+    def file(self) -> tree.File | None:
+        """None where a limit is passed."""
+        position, end = 0, len(self._source.text)
+        while failure := self._read(position):
+            if failure.literal and failure.literal.code == "limit":
+                self.diagnostics.append(_limit(self._source, failure.token.start))
+                return None
+            position = self._recover(failure)
+            if len(self.diagnostics) >= MAX_SYNTAX_ERRORS:
+                return None
+        # A string with no end takes the closing braces with it.
+        if self._blocks and not (self._skipped and self._skipped[-1].end == end):
+            self.diagnostics.append(unclosed_block(self._source, self._blocks[-1], self._closed))
+            self._skipped.append(tree.Skipped(self.diagnostics[-1].span.start, end, []))
+        for _ in self._blocks:
+            self._feed(Token("RBRACE", "}", end, end))
+        statements: list[tree.Statement] = self._feed(Token("$END", "", end, end), True)
+        if deep := _too_deep(statements, 0):
+            self.diagnostics.append(_limit(self._source, deep.start))
+            return None
+        return tree.File(statements, self._comments, self._skipped)
+
+    def _read(self, position: int) -> Failure | None:
+        """Feeds the grammar from `position` up to the first mistake, leaving out comments and bracketed newlines."""
+        text, feed, blocks, previous = self._source.text, self._feed, self._blocks, self._previous
+        table, stack = self._state.parse_conf.states, self._state.state_stack
+        brackets: list[int] = []
+        statement: int | None = None
         try:
-            statements = _feed(text, progress)
-        except UnexpectedInput as error:
-            diagnostic = explain(error, source, text, progress)
-        except BadLiteral as error:
-            diagnostic = Diagnostic(error.code, str(error), Span(source, error.start, error.end), error.hint)
-        else:
-            if deep := _too_deep(statements):
-                message = f"this is nested more than {MAX_NESTING} deep"
-                diagnostics.append(
-                    Diagnostic("limit", message, Span(source, deep.start, deep.start + 1), _NESTING_HINT)
-                )
-                break
-            return tree.File(statements, progress.comments, skipped), diagnostics
-        if diagnostic not in diagnostics:
-            diagnostics.append(diagnostic)
-        repaired, gap = skip_statement(text, progress, diagnostic)
-        if diagnostic.code == "limit" or repaired == text:
-            break
-        text = repaired
-        skipped.append(gap)
-    return tree.File([], [], [tree.Skipped(0, len(source.text), [])]), diagnostics
+            for token in self._grammar.lexer.tokens(text, position):
+                kind = token.type
+                if kind == "COMMENT":
+                    self._comments.append(tree.Comment(token.start, token.end, token.value.rstrip()))
+                    continue
+                if kind == "_NEWLINE":
+                    if not brackets and previous != kind:
+                        feed(token)
+                        previous, statement = kind, None
+                    continue
+                if statement is None:
+                    statement = token.start
+                if kind not in table[stack[-1]] and token.value in KEYWORDS:
+                    kind = token.type = "NAME"
+                if kind in CLOSERS and not brackets and not (blocks and kind == "RBRACE"):
+                    raise _Unexpected
+                feed(token)
+                if kind in OPENERS:
+                    if kind == "LBRACE" and not brackets and opens_block(previous):
+                        blocks.append(token.start)
+                        statement = None
+                    else:
+                        brackets.append(token.start)
+                    if len(brackets) + len(blocks) > MAX_NESTING:
+                        raise BadLiteral("limit", "", token.start, token.end, "")
+                elif kind in CLOSERS:
+                    if brackets:
+                        brackets.pop()
+                    else:
+                        self._closed.append((blocks.pop(), token.start))
+                        kind, statement = "END_OF_BLOCK", None
+                previous = kind
+            if statement is not None:
+                token = Token("_NEWLINE", "", len(text), len(text))
+                feed(token)
+            return None
+        except (self._grammar.unexpected_token, _Unexpected, BadLiteral) as error:
+            self._previous = previous
+            literal = error if isinstance(error, BadLiteral) else None
+            start = token.start if statement is None else statement
+            return Failure(token, start, brackets, bool(blocks), frozenset(table[stack[-1]]), previous, literal)
+
+    def _recover(self, failure: Failure) -> int:
+        """Reports the mistake and drops its statement. Returns where to go on reading."""
+        text, state = self._source.text, self._state
+        broken = broken_statement(text, failure.statement, self._blocks[-1] if self._blocks else None)
+        self.diagnostics.append(explain(self._source, failure, broken))
+        self._skipped.append(tree.Skipped(broken.start, broken.end, broken.words))
+        while self._comments and self._comments[-1].start >= broken.end:
+            self._comments.pop()
+        if failure.previous == "END_OF_BLOCK":
+            self._feed(Token("_NEWLINE", "\n", broken.start, broken.start))
+        while "LET" not in state.parse_conf.states[state.position]:
+            state.state_stack.pop()
+            state.value_stack.pop()
+        self._previous = "_NEWLINE"
+        if broken.body is None:
+            return broken.end
+        self._feed(Token("NAME", SKIPPED_BLOCK, broken.start, broken.start + 1))
+        self._feed(Token("LBRACE", "{", broken.end, broken.body))
+        self._blocks.append(broken.end)
+        return broken.body
 
 
-def _feed(text: str, progress: Progress) -> list[tree.Statement]:
-    parser = _parser().parse_interactive(text)
-    feed = parser.parser_state.feed_token
-    brackets, blocks = progress.brackets, progress.blocks
-    previous = "_NEWLINE"
-    for token in parser.lexer_thread.lex(parser.parser_state):
-        kind = token.type
-        if kind == "COMMENT":
-            progress.comments.append(tree.Comment(token.start_pos, token.end_pos, token.value.rstrip()))
-            continue
-        if kind == "_NEWLINE" and (brackets or previous == kind):
-            continue
-        if progress.statement is None and kind != "_NEWLINE":
-            progress.statement = token.start_pos
-        feed(token)
-        if kind == "_NEWLINE":
-            progress.statement = None
-        elif kind == "LBRACE" and not brackets and previous in _BEFORE_A_BLOCK:
-            blocks.append(token.start_pos)
-            progress.statement = None
-        elif kind in ("LPAR", "LSQB", "LBRACE"):
-            brackets.append(token.start_pos)
-        elif kind in ("RPAR", "RSQB", "RBRACE"):
-            if not brackets:
-                progress.statement = None
-            (brackets or blocks).pop()
-        if len(brackets) + len(blocks) > MAX_NESTING:
-            message = f"this is nested more than {MAX_NESTING} deep"
-            raise BadLiteral("limit", message, token.start_pos, token.end_pos, _NESTING_HINT)
-        previous = kind
-    statements: list[tree.Statement] = feed(Token("$END", "", len(text)), True)
-    return statements
+def _limit(source: Source, start: int) -> Diagnostic:
+    message = f"this is nested or chained more than {MAX_NESTING} deep"
+    return Diagnostic("limit", message, Span(source, start, start + 1), "give some of the parts names with `let`")
 
 
-def _too_deep(statements: list[tree.Statement]) -> tree.Node | None:
+def _too_deep(nodes: list[Any], depth: int) -> tree.Node | None:
     """Long chains of operators nest without brackets. Each level takes a character, so short nodes are safe."""
-    pending: list[tuple[tree.Node, int]] = [(statement, 0) for statement in statements]
-    while pending:
-        node, depth = pending.pop()
+    for node in nodes:
         if depth > MAX_NESTING:
-            return node
-        if depth + node.end - node.start > MAX_NESTING:
-            pending.extend((child, depth + 1) for child in tree.children(node))
+            return cast(tree.Node, node)
+        if depth + node.end - node.start > MAX_NESTING and (deep := _too_deep(tree.children(node), depth + 1)):
+            return deep
     return None

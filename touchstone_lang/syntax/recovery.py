@@ -1,159 +1,100 @@
-"""Explains a syntax error in the language's own words, and blanks the statement so that parsing can start again."""
+"""Finds where a broken statement ends, so that parsing can go on after it."""
 
 import re
+from typing import NamedTuple
 
-from lark import UnexpectedInput, UnexpectedToken
-
-from touchstone_lang.spelling import closest
-from touchstone_lang.syntax import tree
-from touchstone_lang.syntax.diagnostic import Diagnostic
-from touchstone_lang.syntax.source import Source, Span
+from touchstone_lang.syntax.grammar import grammar
+from touchstone_lang.syntax.keywords import STATEMENT_KEYWORDS
+from touchstone_lang.syntax.tokens import CLOSER_OF, CLOSERS, OPENERS, opens_block
 
 SKIPPED_BLOCK = "_"  # the kind of a block whose header did not parse
 
-_KEYWORDS = ("import", "let", "param", "require", "score", "expect", "vary", "reply", "allow", "deny", "rewrite")
-_CLOSERS = {"(": ")", "[": "]", "{": "}"}
-_NOT_CODE = re.compile(r'r?"""[\s\S]*?"""|r"[^"\n]*"|"(?:\\.|[^"\\\n])*"?|#[^\n]*')
-_NEW_STATEMENT = re.compile(rf"\s*(?:(?:{'|'.join(_KEYWORDS)})\s+[^\s:]|\w+\s*=(?!=)|\w+ \w+.*\{{\s*$)")
-_HEADER = re.compile(r"\s*(?!(?:let|param|require|score|expect|vary|rewrite)\b)\w+(?!\s*[=:])\b.*?(\{)\s*$")
-_HABITS = {
-    "'": 'strings take double quotes: "..."',
-    "“": 'this is a curly quote; strings take straight ones: "..."',
-    "”": 'this is a curly quote; strings take straight ones: "..."',
-    "`": 'strings take double quotes: "..."',
-    ";": "write one statement a line, with no semicolon",
-    "&": "write `and`",
-    "|": "write `or`",
-    "!": "write `not`",
-    "?": "write `a if condition else b`",
-    "%": "write the sign straight after its number, as in `80%`",
-    "$": "write the amount straight after the sign, as in `$0.50`",
-}
-_TERMINALS = {"NAME": "a name", "STRING": "a string", "COMMA": "`,`"}
-_TERMINALS |= {"EQUAL": "`=`", "COLON": "`:`", "LBRACE": "`{`", "RPAR": "`)`", "RSQB": "`]`", "RBRACE": "`}`"}
-_TERMINALS |= {"IN": "`in`", "ELSE": "`else`"}
+_RECENT = 64  # how far back a closing bracket looks for its partner, which keeps the scan linear
+_KEYWORD = "|".join(STATEMENT_KEYWORDS)
+_NEXT_LINE = re.compile(r"(?:[^\S\n]*+(?:#.*+)?\n)*+([^\S\n]*+)(.{0,200})")
+_STATEMENT = re.compile(rf"(?:{_KEYWORD})\s+[^\s:]|\w+\s*=(?!=)|\w+ [\w\"].*\{{|\w+ \{{")
+_HEADER = re.compile(rf"(?!(?:{_KEYWORD})\b)\w++(?! *[=:])")
+_END_OF_LINE = re.compile(r"[^\S\n]*(?:#|\n|\Z)")
+_INDENT = re.compile(r"[^\S\n]*")
 
 
-class Progress:
-    """How far the parser had come."""
-
-    def __init__(self) -> None:
-        self.statement: int | None = None  # where the unfinished statement starts
-        self.brackets: list[int] = []  # the offsets of its open brackets and maps
-        self.blocks: list[int] = []
-        self.comments: list[tree.Comment] = []
+class Broken(NamedTuple):
+    start: int
+    end: int
+    words: list[str]  # its first few
+    body: int | None  # for a block's header, where the statements of that block begin
 
 
-def explain(error: UnexpectedInput, source: Source, text: str, progress: Progress) -> Diagnostic:
-    token = error.token if isinstance(error, UnexpectedToken) else None
-    start = (token.start_pos if token is not None else error.pos_in_stream) or 0
-    found = token.value if token is not None else text[start]
-    line_start = text.rfind("\n", 0, start) + 1
-    ended = token is not None and token.type == "$END"
-
-    if progress.brackets:
-        opening = progress.brackets[-1]
-        moved_on = line_start > opening and _NEW_STATEMENT.match(text[line_start : _line_end(text, start)])
-        in_map = text[opening] == "{" and text[start] == "=" if not ended else False
-        if ended or (moved_on and not in_map) or (found in ")]}" and found != _CLOSERS[text[opening]]):
-            return _unclosed(source, text, opening)
-    elif ended and progress.blocks and progress.statement is None:
-        return _unclosed(source, text, progress.blocks[-1])
-
-    span = Span(source, start, start + len(found))
-    if text.startswith(('"', 'r"'), start) and token is None:
-        hint = 'close it with `"` on the same line; text of several lines goes between """ and """'
-        return Diagnostic("unclosed-string", "this string never ends", span, hint)
-
-    first = start if progress.statement is None else progress.statement
-    statement = text[first:start]
-    word = re.match(r"\w*", text[first : first + 40])
-    assert word is not None
-    if word[0] not in _KEYWORDS and "=" not in statement.split("(")[0].replace("==", ""):
-        keyword = "require" if word[0] == "assert" else closest(word[0], _KEYWORDS)
-        if keyword and not _HEADER.match(text[first : _line_end(text, first)]):
-            span = Span(source, first, first + len(word[0]))
-            return Diagnostic("syntax", f"`{word[0]}` does not begin a statement", span, f"did you mean `{keyword}`?")
-
-    shown = "the end of the file" if ended else "the end of the line" if found == "\n" else f"`{found[:30]}`"
-    inside = text[progress.brackets[-1]] if progress.brackets else ""
-    hint = _habit(found, statement, inside, progress) or _expected(error, inside)
-    return Diagnostic("syntax", f"{shown} was not expected here", span, hint)
+def indent_at(text: str, offset: int) -> int:
+    indent = _INDENT.match(text, text.rfind("\n", 0, offset) + 1)
+    assert indent is not None
+    return len(indent[0].expandtabs(4))
 
 
-def _unclosed(source: Source, text: str, opening: int) -> Diagnostic:
-    bracket = text[opening]
-    span = Span(source, opening, opening + 1)
-    return Diagnostic("unclosed-bracket", f"this `{bracket}` is never closed", span, f"add `{_CLOSERS[bracket]}`")
+def next_line(text: str, offset: int) -> tuple[int, str, int]:
+    """The indentation, text and start of the first line of code from `offset` on."""
+    line = _NEXT_LINE.match(text, offset)
+    assert line is not None
+    return len(line[1].expandtabs(4)), line[2], line.start(2)
 
 
-def _habit(found: str, statement: str, inside: str, progress: Progress) -> str | None:
-    if found == "=" and inside == "{":
-        return "a map's entries are written `key: value`"
-    if found == "=" and inside == "(":
-        return "a named argument is written `name: value`; to compare, write `==`"
-    if found == "=" and statement.startswith(("require", "score", "expect")):
-        return "to compare, write `==`"
-    if found == ":" and not inside and statement.strip().isidentifier():
-        return f"a setting is written `{statement.strip()} = value`"
-    if found == "/" and not statement:
-        return "a comment starts with `#`"
-    if found == "," and not inside:
-        return "write one statement a line, with no comma; a number is written `1200` or `1_200`"
-    if found in ("-", ".") and not inside and re.fullmatch(r"\w+ +\w+", statement):
-        return "a name is made of letters, digits and `_`"
-    if found == "}" and not inside and not progress.blocks:
-        return "no block is open here; remove it"
-    return _HABITS.get(found)
+def broken_statement(text: str, start: int, block: int | None) -> Broken:
+    """`block` is the offset of the `{` around the statement. Brackets may be unbalanced; indentation then decides."""
+    margin = indent_at(text, start)
+    may_be_header = _HEADER.match(text, start) is not None
+    words: list[str] = []
+    waiting: list[str] = []
+    previous = "_NEWLINE"
+
+    def ending(end: int, body: int | None = None) -> Broken:
+        return Broken(start, end, words, body)
+
+    for token in grammar().lexer.tokens(text, start):
+        kind = token.type
+        if len(words) < 4 and token.value.isidentifier():
+            words.append(token.value)
+        if kind == "_NEWLINE" and previous != kind:
+            indent, line, at = next_line(text, token.end)
+            if may_be_header and not waiting and line.startswith("{"):
+                return ending(at, at + 1)
+            if may_be_header and not waiting and indent > margin and _STATEMENT.match(line):
+                return ending(_end_of_indented(text, token.start, margin))
+            if not waiting and not (indent > margin and line and not _STATEMENT.match(line) and line[0] != "}"):
+                return ending(token.start)
+            if (indent <= margin and _STATEMENT.match(line)) or (indent < margin and line.startswith("}")):
+                return ending(token.start)
+        elif kind == "UNCLOSED":
+            shares_a_line = block is not None and text.find("\n", block, token.end) < 0
+            if shares_a_line and token.value.rstrip().endswith("}"):
+                return ending(token.start + token.value.rindex("}"))
+            if may_be_header and "\n" not in token.value and token.value.rstrip().endswith("{"):
+                brace = token.start + token.value.rindex("{")
+                return ending(brace, brace + 1)
+        elif kind in OPENERS:
+            ends_the_line = _END_OF_LINE.match(text, token.end)
+            in_place = (not waiting and opens_block(previous)) or (ends_the_line and previous not in ("COLON", "COMMA"))
+            if kind == "LBRACE" and may_be_header and in_place and not (waiting and previous in OPENERS):
+                return ending(token.start, token.end)
+            waiting.append(CLOSER_OF[token.value])
+        elif kind in CLOSERS:
+            if kind == "RBRACE" and block is not None and token.start > start and "}" not in waiting[-_RECENT:]:
+                return ending(token.start)
+            if token.value in waiting[-_RECENT:]:
+                while waiting.pop() != token.value:
+                    pass
+            elif waiting:
+                waiting.pop()
+        if kind != "COMMENT":
+            previous = kind
+    return ending(len(text))
 
 
-def _expected(error: UnexpectedInput, inside: str) -> str:
-    accepted = set(error.expected if isinstance(error, UnexpectedToken) else getattr(error, "allowed", None) or ())
-    if "LET" in accepted:
-        return "expected a setting, a grading line or a block"
-    if "NUMBER" in accepted:
-        return "expected a value; to continue on the next line, put the whole value in parentheses"
-    if "DOT" in accepted and "RPAR" in accepted:
-        # After a value the parser's tables allow whatever could follow one anywhere.
-        if not inside:
-            return "expected an operator or the end of the line"
-        return f"expected an operator, `,` or `{_CLOSERS[inside]}`"
-    options = [words for terminal, words in _TERMINALS.items() if terminal in accepted]
-    return f"expected {' or '.join(options)}" if options else "remove it"
-
-
-def skip_statement(text: str, progress: Progress, diagnostic: Diagnostic) -> tuple[str, tree.Skipped]:
-    """The text without the broken statement. Offsets stay the same and blocks stay balanced."""
-    if diagnostic.code == "unclosed-bracket" and not progress.brackets:
-        return text + "\n}" * len(progress.blocks), tree.Skipped(diagnostic.span.start, len(text), [])
-    start = diagnostic.span.start if progress.statement is None else progress.statement
-    code = _NOT_CODE.sub(lambda match: "\0" * len(match[0]), text[start:])
-    end = _line_end(code, 0)
-    words = re.findall(r"\w+", code[: min(end, 200)])[:4]
-    if diagnostic.code == "unclosed-string" and text.startswith('"""', diagnostic.span.start):
-        end, filler = len(code), "}\n" * len(progress.blocks)
-        return text[:start] + filler.ljust(end), tree.Skipped(start, start + end, words)
-    if header := _HEADER.match(code[:end].replace("\0", " ")):
-        end = header.start(1)
-        return text[:start] + SKIPPED_BLOCK.ljust(end) + text[start + end :], tree.Skipped(start, start + end, words)
-    while end < len(code) and _depth(code[:end]) > 0:
-        following = _line_end(code, end + 1)
-        line = code[end + 1 : following]
-        closes_a_block = line.strip() == "}" and code.count("{", 0, end) <= code.count("}", 0, end)
-        if closes_a_block or (_NEW_STATEMENT.match(line) and code.count("{", 0, end) <= code.count("}", 0, end)):
-            break
-        end = following
-    shares_a_line = bool(progress.blocks) and "\n" not in text[progress.blocks[-1] : start]
-    if shares_a_line and (closing := text.rfind("}", start, start + end)) > start:
-        end = closing - start
-    blank = re.sub(r"[^\n]", " ", text[start : start + end])
-    return text[:start] + blank + text[start + end :], tree.Skipped(start, start + end, words)
-
-
-def _depth(code: str) -> int:
-    return sum(code.count(opener) - code.count(closer) for opener, closer in _CLOSERS.items())
-
-
-def _line_end(text: str, offset: int) -> int:
-    end = text.find("\n", offset)
-    return len(text) if end < 0 else end
+def _end_of_indented(text: str, end: int, margin: int) -> int:
+    """The end of a block that lacks its `{`: the lines indented under it, and its `}` if it has one."""
+    while True:
+        indent, line, at = next_line(text, end)
+        if not line or indent <= margin:
+            return at + 1 if indent == margin and line.startswith("}") else end
+        end = text.find("\n", at)
+        if end < 0:
+            return len(text)

@@ -227,7 +227,8 @@ class File:
 def children(node: Node) -> list[Node]:
     """The nodes directly inside `node`."""
     found: list[Node] = []
-    pending: list[object] = [getattr(node, name) for name in node.__match_args__[2:]]
+    fields: tuple[str, ...] = node.__match_args__
+    pending: list[object] = [getattr(node, name) for name in fields[2:]]
     for part in pending:
         if isinstance(part, Node):
             found.append(part)
