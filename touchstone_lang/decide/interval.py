@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping
 from math import fsum
 
 Interval = tuple[float, float]
+Counted = list[tuple[float, float]]  # each distinct value, and how often it occurs
 
+ERROR = 0.025  # the chance that one end of a 95% interval is wrong
 Z95 = 1.959963984540054
 
 _BINS = 512
@@ -26,28 +28,43 @@ def counted_interval(counts: Mapping[float, float], floor: float, z: float = Z95
     """The interval for values from `floor` to 1, given how often each occurs."""
     if not counts:
         return floor, 1.0
-    values = _binned(counts) if len(counts) > _BINS else list(counts.items())
-    return _lower(values, floor, z), 0.0 - _lower([(-value, count) for value, count in values], -1.0, z)
+    values = condensed(counts)
+    return _lower(values, floor, z), 0.0 - _lower(negated(values), -1.0, z)
 
 
-def _lower(values: list[tuple[float, float]], floor: float, z: float) -> float:
-    """The largest figure that the mean is shown to exceed."""
-    units = sum(count for _, count in values)
-    mean = fsum(value * count for value, count in values) / units
+def shown_above(values: Counted, mu: float, floor: float, z: float) -> bool:
+    """Whether the mean is shown to exceed `mu`: the test that the interval inverts."""
+    excess = sum(count * (value - mu) for value, count in values)
     z2 = z * z
-    low, high = floor, mean
+    # The first test allows for a value at the floor that the sample missed, and keeps each divisor positive.
+    return excess > z2 * (mu - floor) and sum(n * (v - mu) / (excess + z2 * (v - mu)) for v, n in values) > 0
+
+
+def z_for(error: float) -> float:
+    """The critical value at which one one-sided claim is wrong with the given chance."""
+    from statistics import NormalDist
+
+    return Z95 if error == ERROR else NormalDist().inv_cdf(1 - error)
+
+
+def negated(values: Counted) -> Counted:
+    return [(-value, count) for value, count in values]
+
+
+def condensed(counts: Mapping[float, float]) -> Counted:
+    return _binned(counts) if len(counts) > _BINS else sorted(counts.items())
+
+
+def _lower(values: Counted, floor: float, z: float) -> float:
+    """The largest figure that the mean is shown to exceed."""
+    low, high = floor, fsum(value * count for value, count in values) / sum(count for _, count in values)
     while high - low > _PRECISION:
-        mu = (low + high) / 2
-        excess = units * (mean - mu)
-        # The first test allows for a value at the floor that the sample missed, and keeps each divisor positive.
-        if excess > z2 * (mu - floor) and sum(n * (v - mu) / (excess + z2 * (v - mu)) for v, n in values) > 0:
-            low = mu
-        else:
-            high = mu
+        middle = (low + high) / 2
+        low, high = (middle, high) if shown_above(values, middle, floor, z) else (low, middle)
     return low
 
 
-def _binned(counts: Mapping[float, float]) -> list[tuple[float, float]]:
+def _binned(counts: Mapping[float, float]) -> Counted:
     """Near values merged at their mean. It keeps the overall mean and moves a limit by less than 1e-5."""
     sums = [0.0] * (2 * _BINS + 1)
     sizes = sums.copy()

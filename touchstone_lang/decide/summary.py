@@ -1,7 +1,7 @@
 """Each candidate's figures."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from math import fsum
 from operator import itemgetter
@@ -9,6 +9,7 @@ from operator import itemgetter
 from touchstone_lang.decide.interval import Interval, counted_interval
 from touchstone_lang.decide.tally import Results, results_of
 from touchstone_lang.decide.units import mean_interval
+from touchstone_lang.decide.usage import answered, known, quantile
 from touchstone_lang.results.run import Run, TrialResult
 
 
@@ -45,7 +46,8 @@ def summary_of(results: Results) -> Summary:
     graded_cases = len(tallies) - shapes.pop((0, 0), 0)
     passed = sum(wins * cases for (wins, _), cases in shapes.items())
     graded = sum(tries * cases for (_, tries), cases in shapes.items())
-    trials = answered(results.trials) if graded < len(results.trials) else results.trials
+    errors = sum(map(itemgetter(2), tallies.values()))
+    trials = answered(results.trials) if errors else results.trials
     costs, latencies = known(trials, "cost"), sorted(known(trials, "latency"))
     pass_hat_k = _all_of_k(shapes)
     fail_hat_k = _all_of_k({(tries - wins, tries): cases for (wins, tries), cases in shapes.items()})
@@ -53,10 +55,10 @@ def summary_of(results: Results) -> Summary:
     return Summary(
         name=results.name,
         cases=len(tallies),
-        trials=len(results.trials),
+        trials=graded + errors,
         passed=passed,
         failed=graded - passed,
-        errors=len(results.trials) - graded,
+        errors=errors,
         truncated=list(map(itemgetter(TrialResult._fields.index("stop")), trials)).count("token_limit"),
         score=scores / graded_cases if graded_cases else None,
         pass_rate=pass_hat_k.get(1),
@@ -68,24 +70,6 @@ def summary_of(results: Results) -> Summary:
         latency_p50=quantile(latencies, 0.5) if latencies else None,
         latency_p95=quantile(latencies, 0.95) if latencies else None,
     )
-
-
-def answered(trials: list[TrialResult]) -> list[TrialResult]:
-    """The trials in which the candidate gave an answer, whether or not it could be graded."""
-    return [trial for trial in trials if trial.outcome != "error" or trial.stop or trial.cost is not None]
-
-
-def known(trials: list[TrialResult], field: str) -> list[float]:
-    """Each trial's cost or latency, or nothing if any is unknown."""
-    values = list(map(itemgetter(TrialResult._fields.index(field)), trials))
-    return [] if None in values else values
-
-
-def quantile(ordered: Sequence[float], share: float) -> float:
-    position = share * (len(ordered) - 1)
-    below = int(position)
-    above = min(below + 1, len(ordered) - 1)
-    return ordered[below] + (ordered[above] - ordered[below]) * (position - below)
 
 
 def chances_of_all(wins: int, tries: int) -> Iterator[float]:

@@ -31,6 +31,17 @@ class Results:
             return self
         return Results(self.name, [trial for trial in self.trials if trial[1] in wanted], tallies, self.groups)
 
+    def split(self, parts: Mapping[str, str]) -> dict[str, "Results"]:
+        """These results divided in one pass, given the part that each case id belongs to."""
+        split = {part: Results(self.name, [], {}, self.groups) for part in dict.fromkeys(parts.values())}
+        for case, tally in self.tallies.items():
+            if case in parts:
+                split[parts[case]].tallies[case] = tally
+        for trial in self.trials:
+            if trial[1] in parts:
+                split[parts[trial[1]]].trials.append(trial)
+        return split
+
 
 def results_of(run: Run) -> dict[str, Results]:
     """Each candidate's results, in the plan's order."""

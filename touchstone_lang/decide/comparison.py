@@ -1,0 +1,44 @@
+"""Compares two sets of results that no spec ties together."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from touchstone_lang.decide import wording
+from touchstone_lang.decide.decision import Decision, conclusion
+from touchstone_lang.decide.gate import decide_gate
+from touchstone_lang.decide.side import Side, graded_differently
+from touchstone_lang.errors import UserError
+from touchstone_lang.plan.gate import DEFAULT_DETECT, Gate, GateLine
+
+
+def pairs(before: Mapping[str, Side], after: Mapping[str, Side]) -> list[tuple[Side, Side]]:
+    """Each baseline and its candidate: those of one name, or the only one on each side."""
+    if len(before) == len(after) == 1:
+        return list(zip(before.values(), after.values(), strict=True))
+    matched = [(before[name], side) for name, side in after.items() if name in before]
+    if not matched:
+        first, second = (
+            wording.listed([f"`{name}`" for name in side], 8) if side else "none" for side in (before, after)
+        )
+        raise UserError(
+            f"no candidate is on both sides: the first has {first}, and the second has {second}",
+            "choose one from each with --baseline NAME and --candidate NAME",
+        )
+    return matched
+
+
+def compare(
+    before: Mapping[str, Side], after: Mapping[str, Side], margin: float | None = None, pinned: str | None = None
+) -> Decision:
+    """A gate for each pair. `pinned` is the file that `before` was read from, if it was."""
+    line = GateLine(kind="no_regression", label="no_regression()", limit=DEFAULT_DETECT)
+    if margin is not None:
+        line = GateLine(kind="no_worse", label=f"no_worse(margin: {wording.percent(margin)})", limit=margin)
+    gates, rivals = [], []
+    for baseline, candidate in pairs(before, after):
+        gate = Gate(name=candidate.name, candidate=candidate.name, baseline=baseline.name, pinned=pinned, lines=(line,))
+        renamed = replace(baseline, results=replace(baseline.results, name=f"{baseline.name} (baseline)"))
+        gates.append(decide_gate(gate, candidate, baseline))
+        if not graded_differently(candidate, baseline):
+            rivals.append(renamed)
+    return conclusion(list(after.values()), rivals, gates)

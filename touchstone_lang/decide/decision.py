@@ -1,0 +1,136 @@
+"""All that is concluded from a run: its figures, its gates, what to ship and the exit code."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from types import MappingProxyType
+
+from touchstone_lang.decide.gate import decide_gate
+from touchstone_lang.decide.looks import Look, latest_look, stops_early
+from touchstone_lang.decide.pinned import Pinned
+from touchstone_lang.decide.recommendation import Contender, Recommendation, recommend
+from touchstone_lang.decide.side import Side, graded_differently, sides_of
+from touchstone_lang.decide.summary import Summary, summary_of
+from touchstone_lang.decide.tally import Results
+from touchstone_lang.decide.verdicts import GateResult
+from touchstone_lang.plan.gate import Gate
+from touchstone_lang.results.run import Run
+
+NO_PINS: Mapping[str, Pinned] = MappingProxyType({})
+
+
+@dataclass(frozen=True, slots=True)
+class SuiteDecision:
+    name: str
+    summaries: list[Summary]
+    recommendation: Recommendation | None
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    summaries: list[Summary]  # one for each candidate, in the plan's order
+    suites: list[SuiteDecision]  # one for each suite, even if there is only one
+    gates: list[GateResult]
+    recommendation: Recommendation | None  # None with only one contender
+    exit_code: int
+    distrusted: tuple[str, ...] = ()  # the judges that failed their audit
+
+
+def decide(run: Run, pinned: Mapping[str, Pinned] = NO_PINS, distrusted: Collection[str] = ()) -> Decision:
+    """`pinned` is keyed by `Gate.pinned`, and lacks files that do not exist. `distrusted` names the failed judges."""
+    sides = sides_of(run)
+    gates = _gates(run, sides, pinned, distrusted)
+    decision = conclusion(list(sides.values()), _pinned_rivals(run, sides, pinned), gates, distrusted)
+    return replace(decision, exit_code=130) if run.status == "interrupted" else decision
+
+
+def decide_gates(
+    run: Run, pinned: Mapping[str, Pinned] = NO_PINS, distrusted: Collection[str] = ()
+) -> list[GateResult]:
+    return _gates(run, sides_of(run), pinned, distrusted)
+
+
+def conclusion(
+    sides: Sequence[Side], rivals: Sequence[Side], gates: list[GateResult], distrusted: Collection[str] = ()
+) -> Decision:
+    """`rivals` are baselines from elsewhere, which take part only in the recommendation."""
+    everyone = [*sides, *rivals]
+    suite_of = {case.id: case.suite for side in sides for case in side.cases}
+
+    def part(suite: str | None, results: list[Results]) -> SuiteDecision:
+        contenders = [
+            Contender(_summary(side, each, suite), each, index >= len(sides))
+            for index, (side, each) in enumerate(zip(everyone, results, strict=True))
+        ]
+        judges = {
+            judge
+            for side in (sides if distrusted else ())
+            for judge in side.judges(case for case in side.cases if suite in (None, case.suite))
+        }
+        choice = recommend([each for each in contenders if each.results.tallies], gates, sorted(judges & {*distrusted}))
+        return SuiteDecision(suite or "", [each.summary for each in contenders[: len(sides)]], choice)
+
+    overall = part(None, [side.results for side in sides] + [side.results.within(suite_of) for side in rivals])
+    names = list(dict.fromkeys(suite_of.values()))
+    if len(names) == 1:
+        suites = [replace(overall, name=names[0])]
+    else:
+        splits = [side.results.split(suite_of) for side in everyone]
+        suites = [part(name, [split[name] for split in splits]) for name in names]
+    ungraded = any(side.unrun for side in sides) or any(summary.errors for summary in overall.summaries)
+    code = exit_code(gates, ungraded, bool(distrusted))
+    return Decision(overall.summaries, suites, gates, overall.recommendation, code, tuple(sorted(distrusted)))
+
+
+def exit_code(gates: Sequence[GateResult], ungraded: bool, audit_failed: bool) -> int:
+    verdicts = {gate.verdict for gate in gates} - {"skipped"}
+    if audit_failed or "fail" in verdicts:
+        return 1
+    if any(gate.undecided_by_errors for gate in gates) or (ungraded and not verdicts):
+        return 4
+    return 3 if "inconclusive" in verdicts else 0
+
+
+def _gates(
+    run: Run, sides: Mapping[str, Side], pinned: Mapping[str, Pinned], distrusted: Collection[str]
+) -> list[GateResult]:
+    gates = run.plan.gates.values()
+    if run.only:
+        reason = "`--only` left cases out"
+        return [GateResult(g.name, g.candidate, g.baseline, "skipped", reason, pinned=g.pinned) for g in gates]
+    look = Look()
+    if stops_early(gates):
+        look = latest_look(run.plan, {case for side in sides.values() for case in side.unrun})
+    return [decide_gate(g, sides[g.candidate], _baseline(g, sides, pinned), distrusted, look) for g in gates]
+
+
+def _baseline(gate: Gate, sides: Mapping[str, Side], pinned: Mapping[str, Pinned]) -> Side | None:
+    if gate.pinned is not None:
+        return pinned[gate.pinned].baseline_of(gate) if gate.pinned in pinned else None
+    return None if gate.baseline is None else sides[gate.baseline]
+
+
+def _pinned_rivals(run: Run, sides: Mapping[str, Side], pinned: Mapping[str, Pinned]) -> list[Side]:
+    """The gates' pinned baselines, on the cases that were run, under names that no candidate has."""
+    rivals: dict[str, Side] = {}
+    for gate in run.plan.gates.values():
+        if gate.pinned is None or gate.pinned not in pinned:
+            continue
+        baseline, candidate = pinned[gate.pinned].baseline_of(gate), sides[gate.candidate]
+        name = f"{baseline.name} ({'pinned' if len(pinned) == 1 else gate.pinned})"
+        if name not in rivals and not graded_differently(candidate, baseline):
+            rivals[name] = replace(baseline, results=replace(baseline.results, name=name))
+    return list(rivals.values())
+
+
+def _summary(side: Side, results: Results, suite: str | None) -> Summary:
+    summary = summary_of(results)
+    if side.plan is not None:
+        return summary
+    usage = side.usage(suite)
+    return replace(
+        summary,
+        cost_usd=usage.get("cost.total"),
+        cost_per_trial=usage.get("cost.mean"),
+        latency_p50=usage.get("latency.p50"),
+        latency_p95=usage.get("latency.p95"),
+    )

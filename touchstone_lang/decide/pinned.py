@@ -1,0 +1,55 @@
+"""A run reduced to what later runs are compared with."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from touchstone_lang.decide.side import ALL_SUITES, Side, sides_of
+from touchstone_lang.decide.tally import Results
+from touchstone_lang.decide.usage import usage_of
+from touchstone_lang.errors import UserError
+from touchstone_lang.plan.case import Case
+from touchstone_lang.plan.gate import Gate
+from touchstone_lang.results.run import Run
+from touchstone_lang.spelling import suggest
+
+
+@dataclass(frozen=True, slots=True)
+class Pinned:
+    run: str  # where the answers are, if this machine's store still has them
+    spec: str
+    candidates: dict[str, Side]
+
+    def baseline_of(self, gate: Gate) -> Side:
+        """The candidate that the gate names; else the namesake of its own candidate, or the only one."""
+        name = gate.baseline or gate.candidate
+        if name in self.candidates:
+            return self.candidates[name]
+        if gate.baseline is None and len(self.candidates) == 1:
+            return next(iter(self.candidates.values()))
+        hint = suggest(name, self.candidates, "pinned candidates")
+        if gate.baseline is None:
+            hint += f'; choose one with pinned("{gate.pinned}", candidate: "NAME")'
+        raise UserError(f"gate `{gate.name}`: {gate.pinned} holds no candidate called `{name}`", hint)
+
+
+def pin(run: Run, names: Collection[str] = ()) -> Pinned:
+    """The named candidates of a run, or all of them."""
+    sides = sides_of(run)
+    for name in names:
+        if name not in sides:
+            raise UserError(f"run {run.id} has no candidate called `{name}`", suggest(name, sides, "candidates"))
+    kept = {name: _pinned(side) for name, side in sides.items() if not names or name in names}
+    return Pinned(run.id, run.plan.name, kept)
+
+
+def _pinned(side: Side) -> Side:
+    hashes = side.hashes()
+    cases = [
+        Case(
+            id=each.id, suite=each.suite, messages=[], grading=hashes.get(each.id, ""), tags=each.tags, group=each.group
+        )
+        for each in side.cases
+    ]
+    suites = side.results.split({case.id: case.suite for case in cases})
+    usage = {ALL_SUITES: side.usage(None)} | {suite: usage_of(results.trials) for suite, results in suites.items()}
+    return Side(Results(side.name, [], side.tallies(), side.results.groups), cases, side.model, pinned_usage=usage)

@@ -1,0 +1,86 @@
+"""One side of a comparison: a candidate in a run, or one that was pinned."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from touchstone_lang.decide.grading_hash import grading_hashes
+from touchstone_lang.decide.tally import Results, Tally, results_of
+from touchstone_lang.decide.usage import Usage, usage_of
+from touchstone_lang.plan.case import Case
+from touchstone_lang.plan.plan import Plan
+from touchstone_lang.results.run import Run
+
+ALL_SUITES = "*"
+
+
+@dataclass(frozen=True, slots=True)
+class Side:
+    results: Results
+    cases: list[Case]  # when pinned: without text, and with the hash of its grading as each one's `grading`
+    model: str | None = None  # the model's id
+    plan: Plan | None = None  # None when pinned
+    unrun: Mapping[str, int] = field(default_factory=dict)  # by case id, the trials that the run never reached
+    pinned_usage: Mapping[str, Usage] = field(default_factory=dict)  # by suite, and for ALL_SUITES
+
+    @property
+    def name(self) -> str:
+        return self.results.name
+
+    def tallies(self) -> dict[str, Tally]:
+        """A tally for every case, in which trials that were never run count as errors."""
+        if not self.unrun:
+            return self.results.tallies
+        tallies = dict(self.results.tallies)
+        for case, trials in self.unrun.items():
+            passed, graded, errors, score = tallies.get(case, (0, 0, 0, 0.0))
+            tallies[case] = passed, graded, errors + trials, score
+        return tallies
+
+    def hashes(self) -> dict[str, str]:
+        """The hash of each case's grading, where it is known."""
+        if self.plan is None:
+            return {case.id: case.grading for case in self.cases if case.grading}
+        return grading_hashes(self.plan, self.cases)
+
+    def judges(self, cases: Iterable[Case]) -> set[str]:
+        gradings = self.plan.gradings if self.plan else {}
+        return {judge for key in {case.grading for case in cases} & gradings.keys() for judge in gradings[key].judges}
+
+    def usage(self, suite: str | None) -> Usage:
+        if self.plan is None:
+            return self.pinned_usage.get(suite or ALL_SUITES, {})
+        if suite is None:
+            return usage_of(self.results.trials)
+        return usage_of(self.results.within({case.id for case in self.cases if case.suite == suite}).trials)
+
+
+def sides_of(run: Run) -> dict[str, Side]:
+    """Each candidate's side, in the plan's order."""
+    plan = run.plan
+    sides = {}
+    for candidate, results in zip(plan.candidates, results_of(run).values(), strict=True):
+        cases = plan.cases_of(candidate)
+        if run.only:
+            cases = [case for case in cases if case.id in results.tallies]
+        unrun = {} if len(results.trials) >= len(cases) * plan.trials else _unrun(run, cases, results.tallies)
+        sides[candidate.name] = Side(results, cases, candidate.model.id, plan, unrun)
+    return sides
+
+
+def graded_differently(candidate: Side, baseline: Side) -> list[str]:
+    """The shared cases whose results cannot be compared, because their grading changed in between."""
+    if candidate.plan is not None and candidate.plan is baseline.plan:
+        return []
+    before = baseline.hashes()
+    return [case for case, now in candidate.hashes().items() if before.get(case, now) != now]
+
+
+def _unrun(run: Run, cases: list[Case], tallies: Mapping[str, Tally]) -> dict[str, int]:
+    unrun = {}
+    for case in cases:
+        _, graded, errors, _ = tallies.get(case.id, (0, 0, 0, 0.0))
+        done = graded + errors
+        # A finished Harbor job may hold more trials of one case than of another.
+        if done < (1 if run.status == "finished" else run.plan.trials):
+            unrun[case.id] = run.plan.trials - done
+    return unrun

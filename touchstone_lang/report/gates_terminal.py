@@ -1,0 +1,82 @@
+"""Gates and the recommendation as they appear in a terminal."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from touchstone_lang.decide import wording
+from touchstone_lang.decide.decision import Decision
+from touchstone_lang.decide.verdicts import Flip, GateResult, Verdict
+
+_STYLES: dict[Verdict, str] = {"pass": "green", "fail": "red", "inconclusive": "yellow", "skipped": "dim"}
+_CASES_SHOWN = 5
+_SUITES_SHOWN = 12
+
+
+def render(decision: Decision) -> RenderableType:
+    """Each part begins with a blank line. With no gate and no choice to make, it prints nothing."""
+    return Group(*(part for gate in decision.gates for part in _gate(gate)), *_recommendation(decision))
+
+
+def _gate(gate: GateResult) -> Iterator[RenderableType]:
+    heading = Text.assemble(
+        "\nGate ", (gate.name, "bold"), ": ", (gate.verdict.upper(), f"bold {_STYLES[gate.verdict]}")
+    )
+    against = " in ".join(filter(None, (gate.baseline, gate.pinned)))
+    heading.append(f"  {gate.candidate} against {against}" if against else f"  {gate.candidate}", "dim")
+    if gate.stopped_after:
+        heading.append(f", stopped early after {gate.stopped_after}", "dim")
+    yield heading
+    rows = _grid()
+    if not gate.checks:
+        rows.add_row(Text(""), Text(gate.reason))
+    for check in gate.checks:
+        rows.add_row(
+            Text(check.verdict, _STYLES[check.verdict]), Text.assemble((check.label, "bold"), "\n", check.reason)
+        )
+    for word, cases, count in (
+        ("worse", _flips(gate.worse), len(gate.worse)),
+        ("better", _flips(gate.better), len(gate.better)),
+        ("added", gate.added, len(gate.added)),
+        ("vanished", gate.vanished, len(gate.vanished)),
+    ):
+        if count:
+            more = f" and {count - _CASES_SHOWN:,} more" if count > _CASES_SHOWN else ""
+            rows.add_row(Text(f"{count:,} {word}", "dim"), Text(", ".join(cases[:_CASES_SHOWN]) + more))
+    yield Padding(rows, (0, 0, 0, 2), expand=False)
+
+
+def _flips(flips: Sequence[Flip]) -> list[str]:
+    """A case that went from always to never, or back, needs no figures."""
+    return [
+        case if abs(after - before) == 1 else f"{case} ({wording.percent(before)} to {wording.percent(after)})"
+        for case, before, after in flips[:_CASES_SHOWN]
+    ]
+
+
+def _recommendation(decision: Decision) -> Iterator[RenderableType]:
+    choice = decision.recommendation
+    if choice is None:
+        return
+    yield Text.assemble("\n", (choice.sentence, "bold"))
+    rows = _grid()
+    if len(choice.contenders) > 2 and choice.frontier:
+        rows.add_row(Text("frontier", "dim"), Text(", ".join(choice.frontier)))
+    if len(decision.suites) > 1:
+        for suite in decision.suites[:_SUITES_SHOWN]:
+            if suite.recommendation:
+                rows.add_row(Text(suite.name, "dim"), Text(suite.recommendation.sentence))
+    if (hidden := len(decision.suites) - _SUITES_SHOWN) > 0:
+        rows.add_row(Text(""), Text(f"--json has {wording.counted(hidden, 'more suite')}", "dim"))
+    if rows.row_count:
+        yield Padding(rows, (0, 0, 0, 2), expand=False)
+
+
+def _grid() -> Table:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    return grid
