@@ -36,7 +36,7 @@ def test_real_jobs_from_an_older_harbor_give_the_known_figures():
         (73, {}, "error", None),
         (float("nan"), {}, "error", None),
         ({"tests": 1, "style": 0.5}, {}, "failed", 0.75),
-        ({"reward": 0.7, "passed": 1, "seconds": 30}, {}, "passed", 0.7),
+        ({"reward": 0.7, "seconds": 30}, {}, "failed", 0.7),
     ],
 )
 def test_a_timeout_beside_a_reward_is_graded_and_no_reward_is_an_error(tmp_path, reward, fields, outcome, score):

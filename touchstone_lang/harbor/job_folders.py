@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.grading.trace import ToolKind
+from touchstone_lang.harbor.job_tasks import GRADING, JobTask, TaskFinder
 from touchstone_lang.harbor.trial_folder import HarborTrial, read_object, read_trial
 from touchstone_lang.plan.case import Case, Grading
 from touchstone_lang.plan.model import Model
 from touchstone_lang.plan.plan import Candidate, Plan, Variation
 from touchstone_lang.results.run import Calls, Run, Status, TrialDetail, TrialResult
 from touchstone_lang.scrub import is_secret_name, scrub_secrets
-
-GRADING = "harbor"
 
 _DEPTH = 3  # a folder of folders of jobs
 _NAMING = ("name", "import_path", "model_name")
@@ -25,12 +24,13 @@ _SHOWN_LENGTH = 40
 
 class Jobs(NamedTuple):
     run: Run
-    task_paths: dict[str, Path]  # by case id, for the tasks that are on this machine
+    tasks: dict[tuple[str, str], JobTask]  # by variation and case id
 
 
 class _Agent(NamedTuple):
-    name: str
-    model: str | None
+    stem: str
+    model: str
+    variation: str
     settings: tuple[tuple[str, str], ...]
 
 
@@ -57,25 +57,29 @@ def _is_trial(folder: Path) -> bool:
 
 def read_jobs(path: Path, extra: Mapping[str, ToolKind] | None = None) -> Run:
     """A trial, a job or a folder of jobs as one run. `extra` adds tool kinds."""
-    return open_jobs([path], extra).run
+    return open_jobs([path], extra=extra).run
 
 
-def open_jobs(paths: Sequence[Path], extra: Mapping[str, ToolKind] | None = None) -> Jobs:
-    """Each distinct agent entry is a candidate and each task a case. Trials are numbered in the order they began."""
+def open_jobs(paths: Sequence[Path], spec: Plan | None = None, extra: Mapping[str, ToolKind] | None = None) -> Jobs:
+    """Each distinct agent entry is a candidate and each task a case. Trials are numbered in the order they began.
+
+    A task that was compiled from `spec` becomes its case again, even when its folder is gone.
+    """
     entries: list[_Entry] = []
     agents: dict[_Agent, _Agent] = {}
-    task_paths: dict[str, Path] = {}
+    finder = TaskFinder(spec)
+    tasks: dict[tuple[str, str], JobTask] = {}
     jobs: Counter[Path] = Counter()
     unfinished = 0
     for folder in _all_trials(paths):
         trial = read_trial(folder)
-        agent = _agent_of(trial.agent)
-        result = _result_of(trial)
+        task = finder.task_of(trial)
+        tasks[task.variation, task.case.id] = task
+        agent = _agent_of(trial.agent, task.variation)
+        result = _result_of(trial, task.case.id)
         entries.append(_Entry(trial.started or 0.0, str(folder), agents.setdefault(agent, agent), result))
         jobs[folder.parent] += 1
         unfinished += not trial.finished
-        if result.case not in task_paths and (task := _find_task(trial)):
-            task_paths[result.case] = task
     partly_read = {path.resolve().parent for path in paths}
     unfinished += sum(max(0, _planned(job) - found) for job, found in jobs.items() if job not in partly_read)
 
@@ -95,13 +99,17 @@ def open_jobs(paths: Sequence[Path], extra: Mapping[str, ToolKind] | None = None
             yield TrialDetail(result, attempt if "steps" in attempt or not trial.error else None, trial.grade())
 
     name = "+".join(path.resolve().name for path in paths)
-    cases = [_case(case, task_paths.get(case)) for case in sorted({trial.case for trial in trials})]
+    cases: dict[str, list[Case]] = defaultdict(list)
+    for variation, case_id in sorted(tasks):
+        cases[variation].append(tasks[variation, case_id].case)
     plan = Plan(
         name=name,
         trials=max(map(len, folders.values())),
-        variations={"": Variation(name="", cases=cases)},
+        variations={variation: Variation(name=variation, cases=its_cases) for variation, its_cases in cases.items()},
         candidates=[
-            Candidate(name=names[agent], model=Model(name=names[agent], id=agent.model))
+            Candidate(
+                name=names[agent], model=Model(name=names[agent], id=agent.model or None), variation=agent.variation
+            )
             for agent in sorted(agents, key=names.__getitem__)
         ],
         gradings={GRADING: Grading(tree=[], reads=())},
@@ -109,7 +117,7 @@ def open_jobs(paths: Sequence[Path], extra: Mapping[str, ToolKind] | None = None
     started = min((entry.started for entry in entries if entry.started), default=paths[0].stat().st_mtime)
     note = f"{unfinished} of the trials that Harbor planned did not finish" if unfinished else ""
     status: Status = "interrupted" if unfinished else "finished"
-    return Jobs(Run(name, started, status, plan, trials, details, Calls(recorded=len(trials)), note=note), task_paths)
+    return Jobs(Run(name, started, status, plan, trials, details, Calls(recorded=len(trials)), note=note), tasks)
 
 
 def _all_trials(paths: Sequence[Path]) -> Iterator[Path]:
@@ -135,29 +143,13 @@ def _planned(job: Path) -> int:
     return total if isinstance(total, int) else 0
 
 
-def _result_of(trial: HarborTrial) -> TrialResult:
+def _result_of(trial: HarborTrial, case: str) -> TrialResult:
     grade = trial.grade()
-    case = trial.task if "/" in trial.task else f"main/{trial.task}"
     figures = trial.cost, trial.latency, trial.input_tokens, trial.output_tokens
     return TrialResult("", case, 0, grade["outcome"], grade.get("score"), *figures, None if trial.error else trial.stop)
 
 
-def _find_task(trial: HarborTrial) -> Path | None:
-    """A relative task path is relative to where Harbor ran, which is usually a folder above the job."""
-    if trial.task_path is None:
-        return None
-    places = (parent / trial.task_path for parent in trial.folder.parents[1:4])
-    return next((place for place in places if (place / "task.toml").is_file()), None)
-
-
-def _case(case_id: str, task: Path | None) -> Case:
-    instruction = task / "instruction.md" if task else None
-    text = instruction.read_text("utf-8", "replace") if instruction and instruction.is_file() else ""
-    messages = [{"role": "user", "content": text}]
-    return Case(id=case_id, suite=case_id.partition("/")[0], messages=messages, grading=GRADING)
-
-
-def _agent_of(config: Mapping[str, Any]) -> _Agent:
+def _agent_of(config: Mapping[str, Any], variation: str) -> _Agent:
     settings: dict[str, Any] = {}
     for key, value in config.items():
         if key in ("kwargs", "env") and isinstance(value, dict):
@@ -167,15 +159,18 @@ def _agent_of(config: Mapping[str, Any]) -> _Agent:
     kept = sorted(
         (key, json.dumps(value, sort_keys=True)) for key, value in settings.items() if not is_secret_name(key)
     )
-    model = config.get("model_name")
-    return _Agent(str(config.get("name") or config.get("import_path")), str(model) if model else None, tuple(kept))
+    name, model = str(config.get("name") or config.get("import_path")), str(config.get("model_name") or "")
+    if name.startswith("touchstone_lang.") and "candidate" in settings:
+        return _Agent(str(settings["candidate"]), model, variation, ())
+    stem = f"{name}:{model}" if model else name
+    return _Agent(f"{stem}({variation})" if variation else stem, model, variation, tuple(kept))
 
 
 def _names(agents: list[_Agent]) -> dict[_Agent, str]:
     """`agent:model`, followed by the settings that tell it from others of that name."""
     families: dict[str, list[_Agent]] = defaultdict(list)
     for agent in agents:
-        families[f"{agent.name}:{agent.model}" if agent.model else agent.name].append(agent)
+        families[agent.stem].append(agent)
     names: dict[_Agent, str] = {}
     taken: Counter[str] = Counter()
     for stem, family in families.items():

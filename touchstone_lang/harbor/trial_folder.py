@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.grading.atif import is_figure, read_trajectory
@@ -14,6 +14,7 @@ from touchstone_lang.grading.faults import GradingError
 from touchstone_lang.grading.grade import Grade, ungraded
 from touchstone_lang.grading.scoring import LineResult
 from touchstone_lang.grading.trace import STOP_REASONS, Attempt, Stop, ToolKind
+from touchstone_lang.harbor.verifier import FORMAT, GRADE_FILE
 from touchstone_lang.scrub import scrub_secrets
 
 # The exceptions that are the agent's own doing. The reward beside one of them stands.
@@ -28,6 +29,7 @@ _STOPS: dict[str, Stop] = {
     "ContentPolicyViolationError": "blocked",
 }
 _TRAJECTORIES = ("agent/trajectory.json", "artifacts/trajectory.json", "artifacts/logs/artifacts/trajectory.json")
+_TASK_SOURCE = ("path", "git_url", "git_commit_id", "name", "ref")
 _REASON_LENGTH = 600
 
 
@@ -36,7 +38,7 @@ class HarborTrial(NamedTuple):
 
     folder: Path
     task: str  # the task's name
-    task_path: str | None  # as the job was given it
+    task_source: dict[str, str]  # where the job got it: a `path`, with `git_url` and the like, or a `name` and `ref`
     agent: dict[str, Any]  # its entry in the job's `agents`, which may hold secrets
     rewards: dict[str, float]
     error: str | None  # why the rewards do not count
@@ -51,9 +53,14 @@ class HarborTrial(NamedTuple):
     steps: tuple[str, ...] = ()  # of a multi-step task
 
     def grade(self) -> Grade:
-        """The score is the `reward` key, or else the mean of the keys. It passes at 1, or as a `passed` key says."""
+        """Our verifier's own grade. For any other, the `reward` key or else the mean of the keys, passing at 1."""
+        ours = read_object(self.folder / "verifier" / GRADE_FILE)
+        if ours.pop("format", None) != FORMAT or not isinstance(ours.get("lines"), list):
+            ours = {}
         if self.error is not None:
-            return ungraded(self.error)
+            return ungraded(str(ours.get("reason", self.error)) if ours.get("outcome") == "error" else self.error)
+        if ours.get("outcome") in ("passed", "failed") and ours.get("score", -1) == self.rewards.get("reward"):
+            return cast(Grade, ours)
         scored = {"reward": self.rewards["reward"]} if "reward" in self.rewards else self.rewards
         for key, value in scored.items():
             if not 0 <= value <= 1:
@@ -63,7 +70,7 @@ class HarborTrial(NamedTuple):
             {"kind": "score", "label": key, "score": n, "outcome": "passed" if n == 1 else "partial" if n else "failed"}
             for key, n in scored.items()
         ]
-        passed = self.rewards.get("passed", score) >= 1
+        passed = score == 1
         grade: Grade = {"outcome": "passed" if passed else "failed", "score": score, "lines": lines}
         if not passed and self.stop != "done":
             grade["reason"] = STOP_REASONS[self.stop]
@@ -101,13 +108,14 @@ def read_trial(folder: Path) -> HarborTrial:
     if not result and not config:
         raise UserError(f"{folder} is not a Harbor trial: it has no readable result.json or config.json")
     task = _map(config.get("task"))
-    path = str(task["path"]) if task.get("path") else None
+    source = {key: str(task[key]) for key in _TASK_SOURCE if task.get(key)}
+    path = source.get("path")
     name = str(result.get("task_name") or task.get("name") or Path(path or folder.name.rpartition("__")[0]).name)
     agent = _map(config.get("agent"))
     if not agent.get("name") and not agent.get("import_path"):
         agent = {**agent, "name": _map(result.get("agent_info")).get("name") or "oracle"}
     if not result:
-        return HarborTrial(folder, name, path, agent, {}, "the trial left no readable result.json", finished=False)
+        return HarborTrial(folder, name, source, agent, {}, "the trial left no readable result.json", finished=False)
 
     written = result.get("step_results")
     steps = [_map(step) for step in written] if isinstance(written, list) else []
@@ -125,7 +133,7 @@ def read_trial(folder: Path) -> HarborTrial:
     return HarborTrial(
         folder,
         name,
-        path,
+        source,
         agent,
         rewards,
         error=None if rewards and valid else _why_ungraded(exceptions),

@@ -1,0 +1,147 @@
+"""Turns runs into a folder of training files."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from touchstone_lang.errors import UserError
+from touchstone_lang.plan.base import Secret
+from touchstone_lang.plan.training import Training
+from touchstone_lang.results.run import TrialResult
+from touchstone_lang.scrub import environment_secrets
+from touchstone_lang.train.folder import MANIFEST, drafting
+from touchstone_lang.train.holdout import withheld_cases
+from touchstone_lang.train.manifest import Manifest, described
+from touchstone_lang.train.reasons import WORDS, LeftOut
+from touchstone_lang.train.rl import PROMPTS, RL_TASKS, Routing, compile_rl, draft_rl
+from touchstone_lang.train.roles import Roles, assign_roles
+from touchstone_lang.train.selection import PREFERENCES, SFT, Selection, Tally
+from touchstone_lang.train.sources import Source, Texts, by_case
+from touchstone_lang.train.trainers import TRIAL_BASE, base_model, draft_trainers
+
+_REMEDIES = {
+    LeftOut.HELD_OUT: "lower the hold-out, as with `--holdout 0%`, or add cases",
+    LeftOut.ERROR: "run again, which retries the trials that ended in an error",
+    LeftOut.DISTRUSTED_JUDGE: "improve the judge until `touchstone audit` passes",
+    LeftOut.CUT_OFF: "raise the limit that cut the answers off",
+    LeftOut.BELOW_THRESHOLD: "lower `--threshold`, or run a stronger model as the teacher",
+    LeftOut.BROKE_REQUIRE: "run a stronger model as the teacher",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Export:
+    out: Path
+    rows: dict[str, int]  # of each data file that was written
+    trials: int
+    cases: int
+    held_out: int
+    tally: Tally
+    commands: dict[str, str]  # by trainer, to run in `out`
+    notes: list[str]
+
+
+def export(sources: Sequence[Source], training: Training, out: Path) -> Export:
+    """At most one source is a spec's run. Only one case's text is in memory at a time."""
+    roles = assign_roles(sources, training)
+    cases = by_case(sources)
+    withheld = withheld_cases(cases, training.holdout)
+    secrets = environment_secrets(_secret_names(sources))
+    with drafting(out) as draft:
+        manifest = Manifest(draft)
+        selection, routing = Selection(training, roles, secrets, draft), Routing(roles.students, secrets)
+        wanted: dict[Source, list[TrialResult]] = {source: [] for source in sources}
+        for posed in (posed for case_id, posings in cases.items() if case_id not in withheld for posed in posings):
+            wanted[posed.source] += (trial for trial in posed.trials if not selection.unusable(posed, trial))
+        texts, total = Texts(wanted), Tally()
+        for case_id, posings in cases.items():
+            if case_id in withheld:
+                tally = Tally(left_out=Counter({LeftOut.HELD_OUT: sum(len(posed.trials) for posed in posings)}))
+                routes, why = ["holdout"], withheld[case_id]
+            else:
+                tally = selection.select(posings, texts)
+                to_rl, why = routing.route(posings)
+                taken = {"distill": tally.examples, "sft": tally.examples, "preferences": tally.pairs, "rl": to_rl}
+                routes = [route for route, count in taken.items() if count]
+            manifest.add_case(posings, routes, why, tally)
+            total.add(tally)
+        draft_rl(routing.chosen, draft, secrets)
+        if not draft.rows:
+            raise _nothing_qualifies(total)
+
+        rows = dict(draft.rows)
+        base = base_model(training, sources)
+        commands = draft_trainers(draft, base or TRIAL_BASE, selection.structured)
+        notes = list(_notes(sources, training, roles, rows, base is None and bool(commands)))
+        trials = sum(len(source.run.trials) for source in sources)
+        result = Export(out, rows, trials, len(cases), len(withheld), total, commands, notes)
+        files = {name: rows.get(name) for name in draft.names if name != MANIFEST}
+        manifest.finish(
+            {
+                "sources": [described(source) for source in sources],
+                "training": training.model_dump() | {"base": base or TRIAL_BASE},
+                "teachers": sorted(roles.teachers),
+                "students": sorted(roles.students),
+                **summary(result),
+                "files": files,
+            }
+        )
+        notes += (f"In the RL tasks: {note}" for note in compile_rl(routing.chosen, draft))
+        draft.publish()
+    return result
+
+
+def summary(result: Export) -> dict[str, Any]:
+    tally = result.tally
+    counts = {
+        "cases": result.cases,
+        "held_out_cases": result.held_out,
+        "trials": result.trials,
+        "examples": tally.examples,
+        "pairs": tally.pairs,
+        "rl_tasks": result.rows.get(RL_TASKS, 0),
+        "copied_steps": tally.copied_steps,
+        "scrubbed_examples": tally.scrubbed,
+    }
+    left_out = {reason.value: tally.left_out[reason] for reason in LeftOut}
+    return {"counts": counts, "left_out": left_out, "commands": result.commands}
+
+
+def _secret_names(sources: Sequence[Source]) -> Iterator[str]:
+    for model in (candidate.model for source in sources for candidate in source.run.plan.candidates):
+        settings = (model.api_key, *model.headers.values(), *model.credentials.values())
+        yield from (setting.env for setting in settings if isinstance(setting, Secret))
+
+
+def _nothing_qualifies(total: Tally) -> UserError:
+    causes = (+total.left_out).most_common()
+    if not causes:
+        return UserError("nothing to train on: there are no trials", "run the spec first")
+    listed = ", ".join(f"{count:,} {WORDS[reason]}" for reason, count in causes)
+    # The hold-out is the cause only when it took everything.
+    main = next((reason for reason, _ in causes if reason != LeftOut.HELD_OUT), LeftOut.HELD_OUT)
+    return UserError(f"no trial qualifies, so nothing was written: {listed}", _REMEDIES.get(main, ""))
+
+
+def _notes(
+    sources: Sequence[Source], training: Training, roles: Roles, rows: Mapping[str, int], needs_base: bool
+) -> Iterator[str]:
+    for run in (source.run for source in sources):
+        if run.status != "finished":
+            yield f"Run {run.id} is {run.status}, so some trials are missing"
+        if run.only:
+            yield f"Run {run.id} was limited to {', '.join(run.only)}"
+    if SFT not in rows:
+        yield f"No {SFT}: no trial of a teacher's qualified"
+    if PREFERENCES not in rows:
+        yield f"No {PREFERENCES}: no case has a good answer and one that scores at least {training.gap:g} lower"
+    if RL_TASKS not in rows:
+        yield f"No {RL_TASKS}: no usable case has both a pass and a failure by the student; more `trials` give more"
+    elif training.student is None and len(roles.students) > 1:
+        yield f"No student is named, so the RL tasks go by the pooled pass rate of {', '.join(sorted(roles.students))}"
+    if beyond := rows.get(RL_TASKS, 0) - rows.get(PROMPTS, 0):
+        yield f"Only in {RL_TASKS}, as their rewards need Harbor to run the verifier: {beyond:,} of the RL tasks"
+    if needs_base:
+        yield f"The configs train {TRIAL_BASE}; name your own weights with `--base`"

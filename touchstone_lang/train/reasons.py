@@ -1,0 +1,34 @@
+"""Why a trial is not an example to copy. The names are keys in the manifest."""
+
+from enum import StrEnum
+
+
+class LeftOut(StrEnum):
+    HELD_OUT = "held_out"
+    ERROR = "error"
+    DISTRUSTED_JUDGE = "distrusted_judge"
+    CUT_OFF = "cut_off"
+    NO_ROLE = "no_role"
+    BROKE_REQUIRE = "broke_require"
+    BELOW_THRESHOLD = "below_threshold"
+    NO_TRACE = "no_trace"
+    NOT_TEXT = "not_text"
+    MALFORMED_CALL = "malformed_call"
+    NOT_TEACHER = "not_teacher"
+    DUPLICATE = "duplicate"
+
+
+WORDS = {
+    LeftOut.HELD_OUT: "held out",
+    LeftOut.ERROR: "ended in an error",
+    LeftOut.DISTRUSTED_JUDGE: "graded by a judge that failed its audit",
+    LeftOut.CUT_OFF: "cut off",
+    LeftOut.NO_ROLE: "by neither a teacher nor a student",
+    LeftOut.BROKE_REQUIRE: "broke a `require`",
+    LeftOut.BELOW_THRESHOLD: "below the threshold",
+    LeftOut.NO_TRACE: "without a prompt or an answer on record",
+    LeftOut.NOT_TEXT: "with an image, audio or a file in the prompt",
+    LeftOut.MALFORMED_CALL: "with tool arguments that are not JSON",
+    LeftOut.NOT_TEACHER: "good, but not the teacher's",
+    LeftOut.DUPLICATE: "the same as an earlier one",
+}

@@ -1,0 +1,34 @@
+"""Which candidates teach and which learn."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from touchstone_lang.errors import UserError
+from touchstone_lang.plan.training import Training
+from touchstone_lang.spelling import suggest
+from touchstone_lang.train.sources import Source
+
+_NOT_MODELS = ("oracle", "nop")  # Harbor's reference solution, and its agent that does nothing
+
+
+class Roles(NamedTuple):
+    teachers: frozenset[str]  # their good trials are copied
+    students: frozenset[str]  # their pooled pass rate chooses the cases for RL
+    preferred: frozenset[str]  # their good trials can be the chosen side of a pair
+
+
+def assign_roles(sources: Sequence[Source], training: Training) -> Roles:
+    names = {
+        candidate.name
+        for source in sources
+        for candidate in source.run.plan.candidates
+        if source.spec or candidate.name.partition("(")[0] not in _NOT_MODELS
+    }
+    for role, name in (("teacher", training.teacher), ("student", training.student)):
+        if name is not None and name not in names:
+            hint = suggest(name, sorted(names), "candidates")
+            raise UserError(f"the {role} `{name}` is not among the candidates that were run", hint)
+    teachers = {training.teacher} if training.teacher else names
+    students = {training.student} if training.student else names - {training.teacher or ""}
+    preferred = teachers | students if training.student else teachers
+    return Roles(frozenset(teachers), frozenset(students), frozenset(preferred))
