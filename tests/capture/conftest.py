@@ -1,0 +1,35 @@
+import pytest
+
+import touchstone_lang
+from tests.capture.apps import KEY
+from tests.capture.provider import Provider
+from touchstone_lang.capture import recorder as recording
+from touchstone_lang.store.episodes import read_episodes
+
+
+@pytest.fixture
+def provider():
+    with Provider() as server:
+        yield server
+        server.go_on.set()
+        server.shutdown()
+
+
+@pytest.fixture
+def recorded(tmp_path, monkeypatch, caplog):
+    """Turns capture on, and gives a function that reads the episodes so far. A warning fails the test."""
+    monkeypatch.delenv("TOUCHSTONE_MODEL", raising=False)
+    recording._warned.clear()
+    touchstone_lang.trace(tmp_path)
+    yield lambda: list(read_episodes(tmp_path))
+    recording.recorder.on = False
+    recording.recorder.close()
+    assert not [record.getMessage() for record in caplog.get_records("call") if record.name == "touchstone"]
+
+
+@pytest.fixture
+def client(provider):
+    import openai
+
+    with openai.OpenAI(base_url=provider.url, api_key=KEY, max_retries=0) as client:
+        yield client

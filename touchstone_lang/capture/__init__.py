@@ -1,0 +1,1 @@
+"""Recording a running agent, and importing recordings made elsewhere."""

@@ -1,0 +1,126 @@
+"""The OpenAI and Anthropic SDKs, which share one design.
+
+Every way of calling them (create, parse, stream helpers, raw responses, beta) ends in the client's `request`. What is
+recorded there is the bytes sent and received, so the app's objects are neither read nor wrapped.
+"""
+
+import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Any
+
+import orjson
+
+from touchstone_lang.capture import scope
+from touchstone_lang.capture.exchange import Place
+from touchstone_lang.capture.model_call import begin_call, is_ours_to_record, record_call, replacement_model
+from touchstone_lang.capture.recorder import Shielded, describe, recorder
+from touchstone_lang.capture.replies import Api, Json, Reply, server_events, streamed_reply, whole_reply
+from touchstone_lang.capture.taps import Method, Tap, tap_response
+
+_APIS: dict[str, Api] = {"/chat/completions": "chat", "/responses": "responses", "/v1/messages": "anthropic"}
+_KEY_HEADERS = ("authorization", "x-api-key", "api-key")
+_shielded = Shielded("a model call was not recorded")
+
+
+def patch_sdk(module: ModuleType) -> None:
+    """`module` is the SDK's `_base_client`."""
+    for client, wrapper in ((module.SyncAPIClient, _request), (module.AsyncAPIClient, _async_request)):
+        client._process_response = functools.wraps(client._process_response)(_noting(client._process_response))
+        client.request = functools.wraps(client.request)(wrapper(client.request))
+
+
+def _request(method: Method) -> Method:
+    def patched(client: object, *args: Any, **kwargs: Any) -> Any:
+        with _watching(args, kwargs):
+            return method(client, *args, **kwargs)
+
+    return patched
+
+
+def _async_request(method: Method) -> Method:
+    async def patched(client: object, *args: Any, **kwargs: Any) -> Any:
+        with _watching(args, kwargs):
+            return await method(client, *args, **kwargs)
+
+    return patched
+
+
+def _noting(method: Method) -> Method:
+    def patched(client: object, *args: Any, **kwargs: Any) -> Any:
+        if (responses := scope.current().responses) is not None and "response" in kwargs:
+            responses[:] = [kwargs["response"]]
+        return method(client, *args, **kwargs)
+
+    return patched
+
+
+@contextmanager
+def _watching(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[None]:
+    place = api = None
+    with _shielded:
+        options = args[1] if len(args) > 1 else kwargs["options"]
+        api = _APIS.get(options.url.partition("?")[0])
+        if api and options.method.lower() == "post" and isinstance(options.json_data, dict) and is_ours_to_record():
+            model = _swap_model(options)
+            place = begin_call()
+    if place is None or api is None:
+        yield
+        return
+    responses: list[Any] = []
+    failure = None
+    try:
+        with scope.within(responses=responses):
+            yield
+    except Exception as error:
+        failure = error
+        raise
+    finally:
+        with _shielded:
+            _record(place, api, model, responses.pop() if responses else None, failure)
+        del failure  # its traceback holds this frame
+
+
+def _swap_model(options: Any) -> Any:
+    extra = options.extra_json or {}
+    if model := replacement_model():
+        options.json_data = {**options.json_data, "model": model}
+        if "model" in extra:
+            options.extra_json = {**extra, "model": model}
+    return model or extra.get("model") or options.json_data.get("model")
+
+
+def _record(place: Place, api: Api, model: Any, response: Any, failure: Exception | None) -> None:
+    """A response is recorded even if the SDK then raised, as `parse` does for an answer that was cut off."""
+    sent = getattr(failure if response is None else response, "request", None)
+    if sent is None:  # cancelled, or refused by the SDK before anything was sent
+        return
+    recorder.note_credentials((name, sent.headers.get(name)) for name in _KEY_HEADERS)
+    content = sent.read()
+
+    def request() -> Json:
+        # Cloud clients move the model from the body to the address.
+        body: Json = orjson.loads(content)
+        return {"model": model if isinstance(model, str) else None} | body
+
+    if response is None:
+        error = describe(failure) if failure else None
+        record_call(place, request, lambda: Reply(error=error))
+    elif response.is_stream_consumed:
+        body = response.content
+        record_call(place, request, lambda: _reply(api, body))
+    else:
+
+        def write(tap: Tap) -> None:
+            record_call(place, request, functools.partial(_reply, api, b"".join(tap.pieces), tap.error))
+
+        tap_response(response, Tap(write, place.episode))
+
+
+def _reply(api: Api, body: bytes, error: str | None = None) -> Reply:
+    try:
+        reply = whole_reply(api, orjson.loads(body))
+    except orjson.JSONDecodeError:
+        reply = streamed_reply(api, server_events(body))
+    return reply._replace(error=reply.error or error)
