@@ -70,7 +70,8 @@ class ModelServer:
     `embed` maps a text to its vector. An exception in either is raised again when the block ends.
     """
 
-    def __init__(self, reply="ok", embed=letter_counts):
+    def __init__(self, reply="ok", embed=letter_counts, tls=None):
+        self._tls = tls  # a server-side SSLContext, to serve HTTPS
         self.reply = reply
         self.embed = embed
         self.requests = []  # bodies, in order of arrival
@@ -86,7 +87,9 @@ class ModelServer:
     def __enter__(self):
         self._http = _Http(("127.0.0.1", 0), _Handler)
         self._http.owner = self
-        self.origin = f"http://127.0.0.1:{self._http.server_port}"
+        if self._tls:
+            self._http.socket = self._tls.wrap_socket(self._http.socket, server_side=True)
+        self.origin = f"{'https' if self._tls else 'http'}://127.0.0.1:{self._http.server_port}"
         self.url = f"{self.origin}/v1"
         threading.Thread(target=self._http.serve_forever, args=(0.005,), daemon=True).start()
         return self

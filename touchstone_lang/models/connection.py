@@ -5,7 +5,7 @@ import os
 from importlib import import_module
 
 from touchstone_lang.errors import UserError
-from touchstone_lang.models.providers import PROVIDERS, base_override, problem_with, problem_with_address, split_id
+from touchstone_lang.models.providers import base_override, problem_with, problem_with_address, provider_of
 from touchstone_lang.models.routes import route_of
 from touchstone_lang.models.secrets import Secrets
 from touchstone_lang.models.wire import Json, Transport
@@ -22,8 +22,9 @@ class Connection:
     def __init__(self, model: Model) -> None:
         if problem := problem_with(model):
             raise UserError(f"model `{model.name}`: {problem[0]}", problem[1])
-        if (base := base_override(model)) and (problem := problem_with_address(base)):
-            variables = " or ".join(PROVIDERS[split_id(model)[0] or ""].base_variables)
+        provider, base = provider_of(model), base_override(model)
+        if provider and base and (problem := problem_with_address(base)):
+            variables = " or ".join(provider.base_variables)
             raise UserError(f"model `{model.name}`: in {variables}, {problem[0]}", problem[1])
         self.secrets = Secrets(model.name)
         self._model = model
@@ -78,8 +79,8 @@ def _key_of(model: Model, secrets: Secrets) -> str | None:
     """An endpoint gets only the key that its `api_key` names, never a provider's."""
     if model.api_key:
         return secrets.read(model.api_key)
-    provider = PROVIDERS.get(split_id(model)[0] or "")
-    if provider is None or model.credentials:
+    provider = provider_of(model)
+    if provider is None:
         return None
     variables = provider.key_variables
     variable = next((name for name in variables if os.environ.get(name, "").strip()), variables[0])

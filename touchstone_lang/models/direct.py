@@ -7,6 +7,7 @@ import aiohttp
 import orjson
 from yarl import URL
 
+from touchstone_lang.models.exchange import Fatal
 from touchstone_lang.models.failures import Cause, Failure, refusal
 from touchstone_lang.models.routes import Route
 from touchstone_lang.models.wire import Json
@@ -93,7 +94,13 @@ def _proxy_for(url: URL) -> URL | None:
     proxy = proxies.get(url.scheme) or proxies.get("all")
     if not proxy or proxy_bypass(f"{host}:{url.port}"):
         return None
-    return URL(proxy if "://" in proxy else f"http://{proxy}")
+    address = URL(proxy if "://" in proxy else f"http://{proxy}")
+    if address.scheme not in ("http", "https"):
+        raise Fatal(
+            f"calls to {host} cannot go through a {address.scheme} proxy",
+            f"set {url.scheme.upper()}_PROXY to an HTTP proxy, or add {host} to NO_PROXY",
+        )
+    return address
 
 
 def _is_loopback(host: str) -> bool:

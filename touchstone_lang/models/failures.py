@@ -37,7 +37,7 @@ class Failure(Exception):
 _NO_QUOTA = r"insufficient[_ ](quota|balance|credits)|credit balance is too low|billing_(hard|not_active)|key limit"
 _BAD_KEY = r"invalid[_ ]api[_ ]key|api_key_invalid|api key not valid|incorrect api key"
 _NOT_FOUND = r"model_not_found|invalid[_ ]model|not a valid model|model not exist"
-_BLOCKED = r"content_filter|content_policy_violation|content exists risk|flagged (for|as|by)"
+_BLOCKED = r"content[_ ]filter|content_policy_violation|content exists risk|flagged (for|as|by)"
 _UNSUPPORTED = r"unsupported_(parameter|value)|unknown_parameter|unrecognized request argument"
 
 

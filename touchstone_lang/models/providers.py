@@ -11,7 +11,7 @@ from touchstone_lang.spelling import closest
 
 
 class Provider(NamedTuple):
-    """The variables are those that LiteLLM reads, in its order."""
+    """The variables have the names that LiteLLM gives them."""
 
     key_variables: tuple[str, ...]
     base_variables: tuple[str, ...]
@@ -84,9 +84,17 @@ def split_id(model: Model) -> tuple[str | None, str]:
     return (provider, name) if slash else (catalog.provider_of_bare(written), written)
 
 
+def provider_of(model: Model) -> Provider | None:
+    """None where the address and the key are for the spec or for LiteLLM alone to settle."""
+    name = split_id(model)[0]
+    if model.credentials or (name == "mistral" and os.environ.get("MISTRAL_AZURE_API_BASE")):
+        return None
+    return PROVIDERS.get(name or "")
+
+
 def base_override(model: Model) -> str | None:
     """The address that a variable such as OPENAI_BASE_URL puts in place of the provider's own."""
-    provider = PROVIDERS.get(split_id(model)[0] or "")
+    provider = provider_of(model)
     return provider and next(filter(None, map(os.environ.get, provider.base_variables)), None)
 
 

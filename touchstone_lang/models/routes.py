@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from touchstone_lang.models.catalog import Entry, entry_of
-from touchstone_lang.models.providers import PROVIDERS, base_override, split_id
+from touchstone_lang.models.providers import base_override, provider_of, split_id
 from touchstone_lang.models.wire import Json, parameters_of
 from touchstone_lang.plan.model import Model
 
@@ -26,6 +26,7 @@ _PLAIN = {
     "together_ai": {"seed", "stop", "logprobs", "top_logprobs"},
     "xai": {"seed", "logprobs", "top_logprobs"},
 }
+_NO_STRICT_TOOLS = ("fireworks_ai", "mistral", "xai")
 _MESSAGE_FIELDS = frozenset(("role", "content", "tool_calls", "tool_call_id"))
 _THINKING_FIELDS = {"openrouter": ("reasoning", "reasoning_details"), "deepseek": ("reasoning_content",)}
 
@@ -46,7 +47,8 @@ def route_of(model: Model, key: str | None, headers: dict[str, str]) -> Route | 
     embedding_body = {"model": name, **model.options}
     if model.endpoint:
         return Route(model.endpoint, headers, {"model": name, **settings}, embedding_body)
-    if provider not in _PLAIN or model.credentials or name.startswith("responses/"):
+    known = provider_of(model)
+    if not known or provider not in _PLAIN or name.startswith("responses/"):
         return None
     entry = entry_of(provider, name)
     if entry.get("mode", "chat") not in ("chat", "embedding"):
@@ -58,7 +60,7 @@ def route_of(model: Model, key: str | None, headers: dict[str, str]) -> Route | 
         for variable, header in (("OPENAI_ORGANIZATION", "Organization"), ("OPENAI_PROJECT_ID", "Project")):
             if value := os.environ.get(variable):
                 headers = {f"OpenAI-{header}": value, **headers}
-    base = base_override(model) or PROVIDERS[provider].base or ""
+    base = base_override(model) or known.base or ""
     return Route(base, headers, {"model": name, **plain}, embedding_body, _adapter(provider, name, entry, plain))
 
 
@@ -108,6 +110,8 @@ def _adapter(provider: str, name: str, entry: Entry, settings: Json) -> Callable
         if "input" in request:
             return request if provider == "openai" else None
         if "tools" in request and not takes_tools:
+            return None
+        if provider in _NO_STRICT_TOOLS and any("strict" in tool["function"] for tool in request.get("tools", ())):
             return None
         if "response_format" in request and not _takes_format(provider, name, entry, request["response_format"]):
             return None

@@ -9,7 +9,7 @@ from copy import deepcopy
 from typing import Any
 
 from touchstone_lang.models.failures import Cause, Failure, refusal
-from touchstone_lang.models.providers import split_id
+from touchstone_lang.models.providers import base_override, split_id
 from touchstone_lang.models.wire import Json, parameters_of
 from touchstone_lang.plan.model import Model
 
@@ -27,7 +27,7 @@ from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler  # noqa: E40
 
 litellm.suppress_debug_info = True
 logging.getLogger("LiteLLM").disabled = True
-warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
+warnings.filterwarnings("ignore", message=r"Pydantic serializer warnings|.*`ReadOnly` qualifier")
 
 # Their keys travel in headers that httpx, unlike Authorization, would carry across a redirect to another host.
 _KEY_IN_OWN_HEADER = ("anthropic", "gemini")
@@ -43,6 +43,8 @@ class ThroughLiteLLM:
         self._settings |= {"timeout": timeout, "max_retries": 0, "num_retries": 0}
         if key:
             self._settings["api_key"] = key
+        if split_id(model)[0] == "mistral" and (base := base_override(model)):
+            self._settings["api_base"] = base  # LiteLLM's chat calls overlook MISTRAL_API_BASE
         if headers:
             self._settings["extra_headers"] = headers
         self._http = AsyncHTTPHandler(follow_redirects=False) if split_id(model)[0] in _KEY_IN_OWN_HEADER else None
@@ -57,9 +59,9 @@ class ThroughLiteLLM:
         await asyncio.sleep(0)  # lets the last call's logging reach the worker that is about to stop
         await GLOBAL_LOGGING_WORKER.stop()
         if self._http:
-            await self._http.close()
+            await self._http.close()  # type: ignore[no-untyped-call]
         await close_litellm_async_clients()  # type: ignore[no-untyped-call]
-        litellm.in_memory_llm_clients_cache.flush_cache()
+        litellm.in_memory_llm_clients_cache.flush_cache()  # type: ignore[no-untyped-call]
 
     async def _send(self, call: Callable[..., Awaitable[Any]], arguments: Json) -> Json:
         arguments = deepcopy(arguments)  # LiteLLM edits messages and schemas in place
@@ -86,6 +88,10 @@ class ThroughLiteLLM:
         if kinds & {"TimeoutError", "TimeoutException", "Timeout"}:
             return Failure(Cause.TIMEOUT, f"no reply within {self._timeout:g} s")
         text = str(error).partition("Traceback (most recent call last)")[0]
+        if "blockReason" in text:  # LiteLLM fails on a prompt that Gemini blocked without counting its tokens
+            return Failure(Cause.BLOCKED, text)
+        if "JSONDecodeError" in kinds:
+            return Failure(Cause.OUTAGE, "the reply is not JSON")
         if kinds & {"ImportError", "NoCredentialsError", "DefaultCredentialsError"}:
             return Failure(Cause.BAD_KEY, text)
         failure = refusal(getattr(error, "status_code", None) or 500, text, {})
