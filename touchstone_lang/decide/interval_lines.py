@@ -70,12 +70,12 @@ def check_interval(rule: Rule, sample: Sample, errors: str, unit: str) -> Check:
         finding = _finding(line, verdict)
     elif errors and any(rule.verdict(each, each) != "inconclusive" for each in (worst, seen, best)):
         cause, finding = "errors", f"{errors}, which could change the verdict"
+    elif rule.early:
+        cause, finding = "errors", "not decided when the run stopped"
     else:
-        cause, finding = "noise", _doubt(rule, seen)
-        if not rule.early:
-            needed = cases_needed(sample.seen, lambda values: rule.verdict(values, values) != "inconclusive")
-            more = f"about {wording.counted(needed, unit)} like these would" if needed else "more cases would not"
-            finding += f"; {more} decide it"
+        needed = cases_needed(sample.seen, lambda values: rule.verdict(values, values) != "inconclusive")
+        more = f"about {wording.counted(needed, unit)} like these would" if needed else "more cases would not"
+        cause, finding = "noise", f"{_doubt(rule, seen)}; {more} decide it"
     figures = wording.change(figure, interval) if line.compares else wording.rate(figure, interval)
     reason = f"{finding} ({figures}, {wording.counted(int(sum(sample.seen.values())), unit)})"
     return Check(line, verdict, reason, cause, figure, interval, limit, sample.cases, needed)
@@ -100,8 +100,6 @@ def _finding(line: GateLine, verdict: Verdict) -> str:
 
 def _doubt(rule: Rule, seen: Counted) -> str:
     line = rule.line
-    if rule.early:
-        return "not decided when the run stopped"
     if not line.compares:
         return f"too close to {wording.percent(line.limit)} to tell"
     if line.kind == "no_regression" and rule.dropped(seen):

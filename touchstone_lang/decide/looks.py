@@ -40,11 +40,20 @@ def stages(plan: Plan) -> list[list[str]]:
     ]
 
 
+def final_error(units: int) -> float:
+    """What is left for the end of a run that could have stopped early."""
+    return _left_after(sum(size < units for size in SIZES))
+
+
 def latest_look(plan: Plan, unfinished: Collection[str]) -> Look:
     """The last look that comes before any unfinished case. It never depends on which cases happened to be quick."""
     parts = stages(plan)
-    final = Look(ERROR - EARLY_ERROR * (len(parts) - 1))
+    final = Look(_left_after(len(parts) - 1))
     return [final, *_early_looks(parts, unfinished)][-1] if unfinished else final
+
+
+def _left_after(looks: int) -> float:
+    return ERROR - EARLY_ERROR * looks
 
 
 def _early_looks(parts: list[list[str]], unfinished: Collection[str]) -> Iterator[Look]:

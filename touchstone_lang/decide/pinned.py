@@ -21,7 +21,7 @@ class Pinned:
 
     def baseline_of(self, gate: Gate) -> Side:
         """The candidate that the gate names; else the namesake of its own candidate, or the only one."""
-        name = gate.baseline or gate.candidate
+        name = gate.baseline or gate.stands_for or gate.candidate
         if name in self.candidates:
             return self.candidates[name]
         if gate.baseline is None and len(self.candidates) == 1:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from math import fsum
 from operator import itemgetter
 
+from touchstone_lang.plan.gate import STATISTICS
 from touchstone_lang.results.run import TrialResult
 
 # Figures by names such as "cost.mean" and "latency.p95". One that is not known is absent.
 Usage = dict[str, float]
 
 QUANTILES = {"p50": 0.5, "p90": 0.9, "p95": 0.95, "p99": 0.99, "max": 1.0}
-STATISTICS = ("mean", "total", *QUANTILES)
 
 
 def answered(trials: list[TrialResult]) -> list[TrialResult]:

@@ -10,6 +10,7 @@ Measure = Literal["pass_rate", "score", "pass_hat_k", "pass_at_k", "cost", "late
 # "low" and "high" are the ends of a rate's interval; those after them describe cost and latency.
 Statistic = Literal["mean", "low", "high", "total", "p50", "p90", "p95", "p99", "max"]
 
+STATISTICS = ("mean", "total", "p50", "p90", "p95", "p99", "max")  # of cost and latency
 DEFAULT_DETECT = 0.2
 
 
@@ -53,6 +54,7 @@ class GateLine(Frozen):
 class Gate(Frozen):
     name: str
     candidate: str
+    stands_for: str | None = None  # the candidate that `--model` replaced with this one
     baseline: str | None = None  # a candidate's name: in this run, or in the pinned file if there is one
     pinned: str | None = None  # a pinned file's path, relative to the spec's folder
     lines: tuple[GateLine, ...]
