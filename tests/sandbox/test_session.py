@@ -138,6 +138,16 @@ def test_background_processes_last_until_the_session_ends(session):
         run(session, "true")
 
 
+def test_a_background_process_can_go_on_printing(session):
+    assert run(session, "mkfifo go done; (read <go; head -c 1000000 /dev/zero; echo $? >done) &").ok
+    assert run(session, "echo >go; cat done", timeout=60).stdout == "0\n"
+
+
+def test_a_command_cannot_end_or_inspect_the_process_that_reports_on_it(session):
+    assert not run(session, "kill -9 1; kill -INT 1; kill -STOP 1; : </proc/1/mem").ok
+    assert run(session, "ls /proc/self/fd", timeout=60).stdout.split() == ["0", "1", "2", "3"]
+
+
 @program("tmux")
 def test_tmux_survives_between_commands(session):
     assert run(session, "tmux new-session -d -s work").ok

@@ -16,14 +16,14 @@ class Capture:
         self._dropped = 0
 
     def __enter__(self) -> Self:
-        self._outlet, self.inlet = os.pipe()
-        os.set_blocking(self._outlet, False)
-        asyncio.get_running_loop().add_reader(self._outlet, self._read)
+        self.outlet, self.inlet = os.pipe()
+        os.set_blocking(self.outlet, False)
+        asyncio.get_running_loop().add_reader(self.outlet, self._read)
         return self
 
     def __exit__(self, *_: object) -> None:
-        asyncio.get_running_loop().remove_reader(self._outlet)
-        os.close(self._outlet)
+        asyncio.get_running_loop().remove_reader(self.outlet)
+        os.close(self.outlet)
         os.close(self.inlet)
 
     @property
@@ -38,7 +38,7 @@ class Capture:
 
     def _read(self) -> None:
         try:
-            chunk = os.read(self._outlet, _CHUNK)
+            chunk = os.read(self.outlet, _CHUNK)
         except BlockingIOError:
             return
         room = self._half - len(self._head)

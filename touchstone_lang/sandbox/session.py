@@ -67,7 +67,12 @@ class Session:
         with theirs, os.fdopen(os.memfd_create("complaints"), "w+b") as complaints:
             # Its own session keeps Ctrl-C from reaching it before the host has had its say.
             self._process = subprocess.Popen(
-                line, stdin=theirs, stdout=subprocess.DEVNULL, stderr=complaints, env={}, start_new_session=True
+                line,
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=complaints,
+                env={},
+                start_new_session=True,
             )
             theirs.close()
             try:
@@ -105,12 +110,8 @@ class Session:
             stack.enter_context(channel)
             with theirs, ExitStack() as inputs:
                 given = (marshal.dumps(request), stdin.encode() if isinstance(stdin, str) else stdin)
-                sent = [
-                    theirs.fileno(),
-                    *(_in_memory(inputs, content) for content in given),
-                    stdout.inlet,
-                    stderr.inlet,
-                ]
+                sent = [theirs.fileno(), stdout.outlet, stderr.outlet]
+                sent += [*(_in_memory(inputs, content) for content in given), stdout.inlet, stderr.inlet]
                 try:
                     socket.send_fds(self._control, [b"."], sent)
                 except OSError:

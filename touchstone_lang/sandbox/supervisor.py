@@ -1,44 +1,84 @@
 """Process 1 of a sandbox: starts commands for the host and reports how they ended.
 
 It is run from source by a bare interpreter. When the host's end of the control socket closes it exits, and the kernel
-then ends every process in the sandbox. Nothing inside can signal it.
+then ends every process in the sandbox. Nothing inside can signal or trace it.
 """
 
+import ctypes
 import marshal
 import os
 import resource
-import select
+import selectors
 import signal
 import socket
+from contextlib import suppress
+from functools import partial
+
+_PR_SET_DUMPABLE = 4
 
 
-def serve(control: socket.socket) -> None:
-    woken, waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-    signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
-    signal.signal(signal.SIGCHLD, lambda *_: None)
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    root = os.open("/", os.O_RDONLY | os.O_DIRECTORY)
-    socket.send_fds(control, [b"."], [root])
-    os.close(root)
-    running: dict[int, socket.socket] = {}
-    while True:
-        ready = select.select([control, woken, *running.values()], [], [])[0]
-        for pid in [pid for pid, channel in running.items() if channel in ready]:  # the host has stopped waiting
-            running.pop(pid).close()
-            _end(pid)
-        if woken in ready:
-            os.read(woken, 4096)
-            _reap(running)
-        if control in ready:
-            message, descriptors, _, _ = socket.recv_fds(control, 1, 5)
-            if not message:
-                return
-            for descriptor in descriptors:
-                os.set_inheritable(descriptor, False)
-            channel, request, *streams = descriptors
-            running[_start(request, streams)] = socket.socket(fileno=channel)
-            for descriptor in (request, *streams):
-                os.close(descriptor)
+class Supervisor:
+    def __init__(self, control: socket.socket) -> None:
+        self._control = control
+        self._selector = selectors.PollSelector()
+        self._running: dict[int, int] = {}  # the channel to the host, by process id
+
+    def serve(self) -> None:
+        ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
+        woken, waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        self._selector.register(woken, selectors.EVENT_READ, self._reap)
+        self._selector.register(self._control, selectors.EVENT_READ, self._accept)
+        root = os.open("/", os.O_RDONLY | os.O_DIRECTORY)
+        socket.send_fds(self._control, [b"."], [root])
+        os.close(root)
+        while True:
+            for key, _ in self._selector.select():
+                key.data(key.fd)
+
+    def _accept(self, _: int) -> None:
+        message, descriptors = socket.recv_fds(self._control, 1, 7)[:2]
+        if not message:
+            os._exit(0)
+        for descriptor in descriptors:
+            os.set_inheritable(descriptor, False)
+        channel, stdout, stderr, request, *streams = descriptors
+        pid = _start(request, streams)
+        self._running[pid] = channel
+        self._selector.register(channel, selectors.EVENT_READ, partial(self._release, pid, (stdout, stderr)))
+        for descriptor in (request, *streams):
+            os.close(descriptor)
+
+    def _reap(self, woken: int) -> None:
+        os.read(woken, 4096)
+        with suppress(ChildProcessError):
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] in self._running:
+                    code = os.waitstatus_to_exitcode(ended[1])
+                    with suppress(OSError):
+                        os.write(self._running.pop(ended[0]), bytes([code if code >= 0 else 128 - code]))
+
+    def _release(self, pid: int, outlets: tuple[int, int], channel: int) -> None:
+        """The host has stopped listening to a command. What it left running must not die of a broken pipe."""
+        self._forget(channel)
+        if self._running.pop(pid, None) is not None:
+            # The process first: if it has no group of its own yet, it has no children either.
+            for kill in (os.kill, os.killpg):
+                with suppress(ProcessLookupError):
+                    kill(pid, signal.SIGKILL)
+        for outlet in outlets:
+            self._selector.register(outlet, selectors.EVENT_READ, self._drain)
+
+    def _drain(self, outlet: int) -> None:
+        with suppress(BlockingIOError):
+            if not os.read(outlet, 1 << 16):
+                self._forget(outlet)
+
+    def _forget(self, descriptor: int) -> None:
+        self._selector.unregister(descriptor)
+        os.close(descriptor)
 
 
 def _start(request: int, streams: list[int]) -> int:
@@ -62,31 +102,5 @@ def _start(request: int, streams: list[int]) -> int:
         os._exit(127)
 
 
-def _reap(running: dict[int, socket.socket]) -> None:
-    while True:
-        try:
-            pid, status = os.waitpid(-1, os.WNOHANG)
-        except ChildProcessError:
-            return
-        if not pid:
-            return
-        if pid in running:
-            code = os.waitstatus_to_exitcode(status)
-            with running.pop(pid) as channel:
-                try:
-                    channel.send(bytes([code if code >= 0 else 128 - code]))
-                except OSError:
-                    continue
-
-
-def _end(pid: int) -> None:
-    # The process first: if it has no group of its own yet, it has no children either.
-    for kill in (os.kill, os.killpg):
-        try:
-            kill(pid, signal.SIGKILL)
-        except ProcessLookupError:
-            continue
-
-
 if __name__ == "__main__":
-    serve(socket.socket(fileno=0))
+    Supervisor(socket.socket(fileno=0)).serve()
