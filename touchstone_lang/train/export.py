@@ -133,6 +133,9 @@ def _notes(
             yield f"Run {run.id} is {run.status}, so some trials are missing"
         if run.only:
             yield f"Run {run.id} was limited to {', '.join(run.only)}"
+        for name, gate in run.plan.gates.items():
+            if (gate.holdout or 0) > training.holdout:
+                yield f"Gate `{name}` holds out {gate.holdout:.0%}, so it reads cases that these files train on"
     if SFT not in rows:
         yield f"No {SFT}: no trial of a teacher's qualified"
     if PREFERENCES not in rows:
