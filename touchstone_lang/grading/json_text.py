@@ -54,13 +54,13 @@ _DECODER = decoder()
 
 
 def too_deep(value: Value) -> bool:
-    level = [[value]]
+    level: list[Value] = [[value]]
     for _ in range(MAX_DEPTH + 1):
         level = [
             item
             for whole in level
             for item in (whole.values() if isinstance(whole, dict) else whole)
-            if type(item) is dict or type(item) is list  # type: ignore[misc]
+            if type(item) is dict or type(item) is list
         ]
         if not level:
             return False

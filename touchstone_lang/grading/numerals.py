@@ -33,8 +33,8 @@ _PASSED_OVER = r"""
     (?<=[A-Za-z}]) \^ (?:-?\d+|\{-?\d+\})
   | (?<=[A-Za-z]) (?<!USD)(?<!EUR)(?<!GBP)(?<!INR)(?<!Rs)(?<!\dx) \d+(?:\.\d+)*
 """
-_LEADING = rf"[\s*_`(]*(?:\+|{_CURRENCY}\ ?)?"
-_TRAILING = rf"(?:\ ?(?:\\?%|{_CURRENCY}))?[\s*_`).!]*"
+_LEADING = rf"[\s*_`]*(?:\+|{_CURRENCY}\ ?)?"
+_TRAILING = rf"(?:\ ?(?:\\?%|{_CURRENCY}))?[\s*_`.!]*"
 _TAIL = 48
 
 
