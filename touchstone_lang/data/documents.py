@@ -110,6 +110,8 @@ def _syntax_hint(error: json.JSONDecodeError) -> str:
         return 'JSON strings take straight double quotes (")'
     if rest.startswith(("//", "/*", "#")):
         return "JSON has no comments"
+    if rest.startswith("```"):
+        return "remove the Markdown fence around it"
     if rest.startswith(("True", "False", "None")):
         return "JSON spells these `true`, `false` and `null`"
     return ""

@@ -30,6 +30,8 @@ def parse_table(text: str, usual_separator: str) -> tuple[list[dict[str, str]], 
     records = list(_records(text, separator))
     if not records:
         raise DataError("the file is empty")
+    if _spaced(records[_header_position(records[:_OPENING_ROWS]) :]):
+        records = list(_records(text, separator, spaced=True))
     header, *body = records[_header_position(records[:_OPENING_ROWS]) :]
     names = _column_names(header)
     width = len(names)
@@ -44,9 +46,9 @@ def parse_table(text: str, usual_separator: str) -> tuple[list[dict[str, str]], 
     return rows, [line for line, _ in body]
 
 
-def _records(text: str, separator: str) -> Iterator[_Record]:
+def _records(text: str, separator: str, spaced: bool = False) -> Iterator[_Record]:
     """The rows that are not empty."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True, skipinitialspace=spaced)
     line = 1
     try:
         for cells in reader:
@@ -60,6 +62,13 @@ def _records(text: str, separator: str) -> Iterator[_Record]:
         where = "" if reader.line_num == line else f" on line {reader.line_num}"
         problem = f"a quoted cell in this row is not closed properly: text follows the quote{where}"
         raise DataError(problem, hint, line) from None
+
+
+def _spaced(records: list[_Record]) -> bool:
+    """Whether the header and every row are typed as `a, b, c`, so that the space belongs to the separator."""
+    return all(len(cells) > 1 and cells[1][:1] in (" ", "") for _, cells in records) and all(
+        name.startswith(" ") for name in records[0].cells[1:]
+    )
 
 
 def _filled(cells: list[str]) -> int:
@@ -134,7 +143,9 @@ def _ragged(header: _Record, width: int, record: _Record, separator: str, first:
     count = len(record.cells)
     shown = "a tab" if separator == "\t" else f"`{separator}`"
     hint = f"put quotes around any cell that holds {shown if count > width else 'a line break'}"
-    if count < width:
+    if record.cells[0].startswith("```"):
+        hint = "remove the Markdown fence around the table"
+    elif count < width:
         hint = f"give it a cell for each column, even an empty one, and {hint}"
     if first:
         hint += f"; if line {header.line} is a title, delete it"

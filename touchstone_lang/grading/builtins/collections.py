@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from ..faults import Lack
 from ..identity import identity
-from ..table import builtin
+from ..table import Share, builtin
 from ..values import Value, described, kind_of
 from .numbers import numeric, whole
 
@@ -35,7 +35,7 @@ def some(conditions: list[bool]) -> bool:
 
 
 @builtin()
-def share(conditions: list[bool]) -> float:
+def share(conditions: list[bool]) -> Share:
     """The share of conditions that hold, from 0 to 1, for partial credit. An empty list fails the line."""
     return sum(conditions) / len(_filled(conditions))
 

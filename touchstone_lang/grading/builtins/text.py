@@ -11,7 +11,7 @@ from ..table import builtin, refinement
 from ..values import Value, as_text, preview
 
 Needle = str
-Separator = str
+Marker = str
 
 # Chinese and Japanese are written without spaces, so each of their characters counts as a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
@@ -26,14 +26,17 @@ _NOT_AN_END = r"(?:\b(?:Mrs?|Ms|Dr|Prof|St|Jr|Sr|vs|Fig|e\.g|i\.e|[A-HJ-Z])|(?:^
 
 @refinement("Needle", "str")
 def _check_needle(part: str) -> None:
-    if not part:
-        raise Lack("the text to look for is blank, so it would be found in every answer")
+    # Spaces alone are far more often an empty cell than something to look for.
+    if not part.strip(" \u00a0"):
+        raise Lack(
+            'the text to look for is blank, so any answer would hold it; for a space, write `matches(text, " ")`'
+        )
 
 
-@refinement("Separator", "str")
-def _check_separator(separator: str) -> None:
-    if not separator:
-        raise Lack("the separator is empty")
+@refinement("Marker", "str")
+def _check_marker(marker: str) -> None:
+    if not marker:
+        raise Lack("the text to look for is empty")
 
 
 def _cased(text: str, ignore_case: bool) -> str:
@@ -70,7 +73,7 @@ def ends_with(text: str, part: Needle, ignore_case: bool = False) -> bool:
 
 
 @builtin()
-def count(text: str, part: Needle, ignore_case: bool = False) -> int:
+def count(text: str, part: Marker, ignore_case: bool = False) -> int:
     """How often `part` occurs in `text`, without overlaps."""
     return _cased(text, ignore_case).count(_cased(part, ignore_case))
 
@@ -91,6 +94,14 @@ def upper(text: str) -> str:
 def trim(text: str, characters: str | None = None) -> str:
     """`text` without white space, or without any of `characters`, at either end."""
     return text.strip(characters)
+
+
+@builtin()
+def nonblank(text: str) -> str:
+    """`text`, trimmed. A blank one fails the line, or in the spec's own data is a compile error."""
+    if not text.strip():
+        raise Lack("the text is blank")
+    return text.strip()
 
 
 @builtin()
@@ -146,7 +157,7 @@ def sentences(text: str) -> list[str]:
 
 
 @builtin()
-def split(text: str, separator: Separator | None = None) -> list[str]:
+def split(text: str, separator: Marker | None = None) -> list[str]:
     """The parts of `text` between each `separator`, or between runs of white space."""
     return text.split(separator)
 
@@ -160,28 +171,28 @@ def join(items: list[Value], separator: str = "") -> str:
 
 
 @builtin()
-def replace(text: str, old: Needle, new: str) -> str:
+def replace(text: str, old: Marker, new: str) -> str:
     """`text` with `new` in place of every `old`."""
     _bound(len(text) + text.count(old) * (len(new) - len(old)))
     return text.replace(old, new)
 
 
 @builtin()
-def after(text: str, marker: Needle) -> str:
+def after(text: str, marker: Marker) -> str:
     """What follows the last `marker`, trimmed, as in `after(output, "####")`. Fails the line without one."""
     _, found, rest = text.rpartition(marker)
     return _trimmed(rest, found, marker)
 
 
 @builtin()
-def before(text: str, marker: Needle) -> str:
+def before(text: str, marker: Marker) -> str:
     """What precedes the first `marker`, trimmed. Fails the line without one."""
     head, found, _ = text.partition(marker)
     return _trimmed(head, found, marker)
 
 
 @builtin()
-def between(text: str, start: Needle, end: Needle) -> str:
+def between(text: str, start: Marker, end: Marker) -> str:
     """What the last `start` and `end` enclose, trimmed, as in `between(output, "<answer>", "</answer>")`."""
     head, found, _ = text.rpartition(end)
     _trimmed("", found, end)
