@@ -48,6 +48,8 @@ class Grader:
             scored = self._evaluate(frame)
         except GradingError as error:
             return {"outcome": "error", "lines": lines, "reason": str(error)}
+        except (ArithmeticError, LookupError, TypeError, ValueError, MemoryError) as error:
+            return {"outcome": "error", "lines": lines, "reason": f"a built-in function failed: {error!r}"}
         except RecursionError:
             return {"outcome": "error", "lines": lines, "reason": "the answer is nested too deeply to grade"}
         return {"outcome": "passed" if scored["passed"] else "failed", "score": scored["score"], "lines": lines}

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from .faults import Lack
-from .table import REFINEMENTS
+from .table import REFINEMENTS, refinement
 from .values import Value, described, kind_of
 
 Shape = Any
@@ -79,3 +79,15 @@ def _holding(kind: str, check_item: Check) -> Check:
             check_item(item)
 
     return check
+
+
+@refinement("Whole", "float")
+def _whole(value: float) -> None:
+    if type(value) is not int:
+        raise Lack(f"expected a whole number, found {value}")
+
+
+@refinement("Share", "float")
+def _share(value: float) -> None:
+    if not 0 <= value <= 1:
+        raise Lack(f"expected a share from 0 to 1 or a percentage, such as 0.8 or 80%, found {value}")

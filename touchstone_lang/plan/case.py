@@ -3,6 +3,7 @@
 from typing import Any
 
 from touchstone_lang.plan.base import Frozen
+from touchstone_lang.plan.conversation import Conversation
 
 # An OpenAI chat message: `role`, `content`, and for tool history `tool_calls` or `tool_call_id`.
 Message = dict[str, Any]
@@ -35,6 +36,8 @@ class Case(Frozen):
     solution: str | None = None
     tags: tuple[str, ...] = ()
     group: str | None = None
+    environment: str | None = None  # a key of `Variation.environments`
+    conversation: Conversation | None = None
     todo: str | None = None  # set when the case's input is unfinished; its trials are errors
 
     @property

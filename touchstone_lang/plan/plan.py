@@ -6,7 +6,15 @@ from typing import Any
 from touchstone_lang.errors import UserError
 from touchstone_lang.plan.base import Frozen
 from touchstone_lang.plan.case import Case, Grading
+from touchstone_lang.plan.conversation import Responder, Tool
+from touchstone_lang.plan.environment import Environment
+from touchstone_lang.plan.experiment import Experiment
+from touchstone_lang.plan.gate import Gate
+from touchstone_lang.plan.harness import Harness
+from touchstone_lang.plan.judge import Judge
 from touchstone_lang.plan.model import Model, Recording
+from touchstone_lang.plan.spec_test import SpecTest
+from touchstone_lang.plan.training import Training
 
 FORMAT = 1
 
@@ -17,13 +25,24 @@ class Variation(Frozen):
     name: str  # "style: terse", or "" when nothing is varied
     choices: dict[str, str] = {}
     cases: list[Case]
+    environments: dict[str, Environment] = {}
+    tools: dict[str, Tool] = {}
 
 
 class Candidate(Frozen):
     name: str
     model: Model
+    harness: Harness | None = None  # None for a plain request, or our own tool loop
     variation: str = ""
     recordings: dict[str, list[Recording]] | None = None  # by case id, in trial order
+
+    @property
+    def todo(self) -> str | None:
+        return self.model.todo
+
+    def identity(self) -> list[Any]:
+        """All about a live candidate that can change its answers."""
+        return [self.model.identity(), *([self.harness.identity()] if self.harness else [])]
 
 
 class Plan(Frozen):
@@ -36,9 +55,29 @@ class Plan(Frozen):
     variations: dict[str, Variation]
     candidates: list[Candidate]
     gradings: dict[str, Grading]
+    gates: dict[str, Gate] = {}
+    judges: dict[str, Judge] = {}
+    responders: dict[str, Responder] = {}
+    tests: dict[str, SpecTest] = {}
+    trainings: dict[str, Training] = {}
+    experiments: dict[str, Experiment] = {}
+
+    def input_of(self, variation: Variation, case: Case) -> list[Any]:
+        """All that reaches a candidate in one case, and nothing about grading."""
+        given: list[Any] = [case.messages]
+        if case.environment is not None:
+            given.append(variation.environments[case.environment].given())
+        if case.conversation is not None:
+            given.append(case.conversation.given(variation.tools, self.responders))
+        return given
 
     def cases_of(self, candidate: Candidate) -> list[Case]:
         return self.variations[candidate.variation].cases
+
+    def choices_of(self, candidate: Candidate) -> dict[str, str]:
+        """What follows the model in the candidate's name."""
+        harness = {"harness": candidate.harness.name} if candidate.harness else {}
+        return harness | self.variations[candidate.variation].choices
 
     def all_cases(self) -> Iterator[tuple[Variation, Case]]:
         return ((variation, case) for variation in self.variations.values() for case in variation.cases)

@@ -12,6 +12,7 @@ from touchstone_lang.decide.verdicts import Check, GateResult
 def fields(decision: Decision) -> dict[str, Any]:
     return {
         "gates": [_gate(gate) for gate in decision.gates],
+        "baselines": [summary_fields(summary) for summary in decision.baselines],
         "recommendation": _recommendation(decision.recommendation),
         "suites": [
             {
@@ -22,6 +23,12 @@ def fields(decision: Decision) -> dict[str, Any]:
             for suite in decision.suites
         ],
     }
+
+
+def comparison(decision: Decision) -> dict[str, Any]:
+    """The document of `touchstone compare`. Its candidates are those of the second side."""
+    candidates = [summary_fields(summary) for summary in decision.summaries]
+    return {"format": 1, "exit_code": decision.exit_code, "candidates": candidates, **fields(decision)}
 
 
 def summary_fields(summary: Summary) -> dict[str, Any]:

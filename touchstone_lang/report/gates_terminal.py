@@ -10,6 +10,7 @@ from rich.text import Text
 from touchstone_lang.decide import wording
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.decide.verdicts import Flip, GateResult, Verdict
+from touchstone_lang.report.wording import printable
 
 _STYLES: dict[Verdict, str] = {"pass": "green", "fail": "red", "inconclusive": "yellow", "skipped": "dim"}
 _CASES_SHOWN = 5
@@ -23,19 +24,20 @@ def render(decision: Decision) -> RenderableType:
 
 def _gate(gate: GateResult) -> Iterator[RenderableType]:
     heading = Text.assemble(
-        "\nGate ", (gate.name, "bold"), ": ", (gate.verdict.upper(), f"bold {_STYLES[gate.verdict]}")
+        "\nGate ", _text(gate.name, "bold"), ": ", (gate.verdict.upper(), f"bold {_STYLES[gate.verdict]}")
     )
     against = " in ".join(filter(None, (gate.baseline, gate.pinned)))
-    heading.append(f"  {gate.candidate} against {against}" if against else f"  {gate.candidate}", "dim")
+    heading.append(_text(f"  {gate.candidate} against {against}" if against else f"  {gate.candidate}", "dim"))
     if gate.stopped_after:
         heading.append(f", stopped early after {gate.stopped_after}", "dim")
     yield heading
     rows = _grid()
     if not gate.checks:
-        rows.add_row(Text(""), Text(gate.reason))
+        rows.add_row(_text(""), _text(gate.reason))
     for check in gate.checks:
         rows.add_row(
-            Text(check.verdict, _STYLES[check.verdict]), Text.assemble((check.label, "bold"), "\n", check.reason)
+            _text(check.verdict, _STYLES[check.verdict]),
+            Text.assemble(_text(check.label, "bold"), "\n", _text(check.reason)),
         )
     for word, cases, count in (
         ("worse", _flips(gate.worse), len(gate.worse)),
@@ -45,7 +47,7 @@ def _gate(gate: GateResult) -> Iterator[RenderableType]:
     ):
         if count:
             more = f" and {count - _CASES_SHOWN:,} more" if count > _CASES_SHOWN else ""
-            rows.add_row(Text(f"{count:,} {word}", "dim"), Text(", ".join(cases[:_CASES_SHOWN]) + more))
+            rows.add_row(_text(f"{count:,} {word}", "dim"), _text(", ".join(cases[:_CASES_SHOWN]) + more))
     yield Padding(rows, (0, 0, 0, 2), expand=False)
 
 
@@ -61,16 +63,16 @@ def _recommendation(decision: Decision) -> Iterator[RenderableType]:
     choice = decision.recommendation
     if choice is None:
         return
-    yield Text.assemble("\n", (choice.sentence, "bold"))
+    yield Text.assemble("\n", _text(choice.sentence, "bold"))
     rows = _grid()
     if len(choice.contenders) > 2 and choice.frontier:
-        rows.add_row(Text("frontier", "dim"), Text(", ".join(choice.frontier)))
+        rows.add_row(_text("frontier", "dim"), _text(", ".join(choice.frontier)))
     if len(decision.suites) > 1:
         for suite in decision.suites[:_SUITES_SHOWN]:
             if suite.recommendation:
-                rows.add_row(Text(suite.name, "dim"), Text(suite.recommendation.sentence))
+                rows.add_row(_text(suite.name, "dim"), _text(suite.recommendation.sentence))
     if (hidden := len(decision.suites) - _SUITES_SHOWN) > 0:
-        rows.add_row(Text(""), Text(f"--json has {wording.counted(hidden, 'more suite')}", "dim"))
+        rows.add_row(_text(""), _text(f"--json has {wording.counted(hidden, 'more suite')}", "dim"))
     if rows.row_count:
         yield Padding(rows, (0, 0, 0, 2), expand=False)
 
@@ -80,3 +82,7 @@ def _grid() -> Table:
     grid.add_column(no_wrap=True)
     grid.add_column(overflow="fold")
     return grid
+
+
+def _text(words: str, style: str = "") -> Text:
+    return Text(printable(words), style)

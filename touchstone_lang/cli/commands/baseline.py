@@ -1,0 +1,44 @@
+from pathlib import Path
+
+import click
+
+from touchstone_lang.cli.options import json_option, run_option, spec_argument
+from touchstone_lang.cli.output import console, print_json
+
+
+@click.command()
+@spec_argument
+@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), metavar="FILE", help="Where to pin it.")
+@run_option
+@click.option("--candidate", "names", multiple=True, metavar="NAME", help="Pin only this candidate. May be repeated.")
+@json_option
+def command(spec: str | None, output: Path, run_id: str | None, names: tuple[str, ...], as_json: bool) -> None:
+    """Pin the latest run as a small file for gates to compare with. Calls nothing.
+
+    \b
+    Example:
+      touchstone baseline evals.tstone -o baselines/main.json
+    and in a gate:
+      baseline = pinned("baselines/main.json")
+    """
+    from touchstone_lang.cli.stored import open_run
+    from touchstone_lang.decide.pinned import pin_as_baseline
+    from touchstone_lang.decide.summary import summary_of
+    from touchstone_lang.report import gates_json
+    from touchstone_lang.report.wording import counted, percent, printable
+    from touchstone_lang.store.pinned import write_pinned
+
+    run, _ = open_run(spec, run_id)
+    pinned = pin_as_baseline(run, names)
+    write_pinned(pinned, output)
+    summaries = [summary_of(side.results) for side in pinned.candidates.values()]
+    if errors := sum(summary.errors for summary in summaries):
+        warning = f"warning: the baseline has {counted(errors, 'error')}, and each counts against every later candidate"
+        console(stderr=True).print(f"{warning}; run again to retry them, then pin again", style="yellow")
+    if as_json:
+        candidates = [gates_json.summary_fields(summary) for summary in summaries]
+        print_json({"format": 1, "run": run.id, "file": str(output), "candidates": candidates})
+        return
+    click.echo(printable(f"Pinned run {run.id} in {output}"))
+    for summary in summaries:
+        click.echo(printable(f"  {summary.name}: {percent(summary.pass_rate)} of {counted(summary.cases, 'case')}"))

@@ -1,0 +1,46 @@
+import click
+
+from touchstone_lang.cli.options import Target, budget_option, json_option, only_option, target_options
+from touchstone_lang.cli.output import print_json, show
+
+
+@click.command()
+@target_options
+@only_option
+@click.option("--fresh", is_flag=True, help="Ask the candidates again, whatever is stored.")
+@budget_option
+@click.option("--via", type=click.Choice(["harbor"]), help="Run and grade every trial under Harbor.")
+@json_option
+def command(
+    target: Target, only: tuple[str, ...], fresh: bool, budget: float | None, via: str | None, as_json: bool
+) -> int:
+    """Run what is not stored yet, grade it and decide.
+
+    \b
+    Examples:
+      touchstone run
+      touchstone run evals/support.tstone --only refunds --budget 2
+      touchstone run --model openai/gpt-5-mini
+      touchstone run --model qwen3-8b@http://127.0.0.1:8000/v1
+
+    \b
+    Exit codes: 0 all is well, 1 a gate or audit failed, 2 the spec or the call is wrong,
+    3 a gate is inconclusive, 4 errors or the budget left it undecided, 130 interrupted.
+    """
+    from touchstone_lang.cli.progress import run_with_progress
+    from touchstone_lang.execute.execution import Execution
+    from touchstone_lang.execute.settings import Settings
+    from touchstone_lang.store.database import Database
+
+    project = target.load()
+    settings = Settings(only=only, fresh=fresh, budget=budget, via=via)
+    run, decision = run_with_progress(Execution(project.plan, project.spec, Database(project.root), settings))
+    if as_json:
+        from touchstone_lang.report.document import document
+
+        print_json(document(run, decision))
+    else:
+        from touchstone_lang.report.terminal import render
+
+        show(render(run, decision))
+    return decision.exit_code

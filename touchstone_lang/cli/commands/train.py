@@ -1,0 +1,102 @@
+import math
+from pathlib import Path
+from typing import Any
+
+import click
+
+from touchstone_lang.cli.options import Target, budget_option, json_option, read_dotenv
+from touchstone_lang.cli.output import print_json
+from touchstone_lang.errors import UserError
+from touchstone_lang.project import SUFFIX, find_spec
+
+
+def _share(ctx: click.Context, param: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    try:
+        share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        share = math.nan
+    if not 0 <= share <= 1:
+        raise click.BadParameter(f"`{text}` is not a share from 0% to 100%, such as 20% or 0.2")
+    return share
+
+
+def _spec_and_jobs(sources: tuple[str, ...]) -> tuple[Path | None, list[Path]]:
+    """A folder stands for the spec in it, or with none for the Harbor jobs in it."""
+    specs, jobs = [], []
+    for path in map(Path, sources):
+        if not path.exists() and path.suffix != SUFFIX:
+            raise UserError(f"there is no spec or folder at {path}")
+        is_jobs = path.is_dir() and not any(path.glob(f"*{SUFFIX}"))
+        (jobs if is_jobs else specs).append(path)
+    if len(specs) > 1:
+        raise UserError(
+            "only one spec can be given", "export each to a folder of its own, or import one into the other"
+        )
+    return (find_spec(specs[0] if specs else None) if specs or not jobs else None), jobs
+
+
+@click.command()
+@click.argument("sources", nargs=-1, metavar="[SPEC] [JOBS]...", type=click.Path())
+@click.option(
+    "-o", "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder to write."
+)
+@click.option("--train", "block", metavar="NAME", help="Which train block, when there are several.")
+@click.option("--matrix", metavar="NAME", help="Which matrix. By default that of the latest run.")
+@click.option(
+    "--teacher", metavar="CANDIDATE", help="Copy only this candidate's trials, running it where they are missing."
+)
+@click.option("--student", metavar="CANDIDATE", help="Choose the RL tasks by this candidate's pass rates, likewise.")
+@click.option("--holdout", metavar="SHARE", callback=_share, help="The cases to keep out of training. 20% by default.")
+@click.option("--threshold", metavar="SHARE", callback=_share, help="The lowest score to copy. By default a pass.")
+@click.option("--gap", metavar="SHARE", callback=_share, help="The least gap in score within a pair. 25% by default.")
+@click.option("--base", metavar="MODEL", help="The weights to train: a Hugging Face name or a folder.")
+@click.option("--reasoning/--no-reasoning", default=None, help="Keep the teacher's thinking in the examples.")
+@budget_option
+@json_option
+def command(
+    sources: tuple[str, ...],
+    out: Path,
+    block: str | None,
+    matrix: str | None,
+    budget: float | None,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Turn a spec's latest run, or Harbor jobs, into training data.
+
+    \b
+    Examples:
+      touchstone train -o data
+      touchstone train support.tstone -o data --teacher hosted --student local
+      touchstone train jobs/ -o data --base Qwen/Qwen3-0.6B
+    """
+    from touchstone_lang.cli.progress import run_with_progress
+    from touchstone_lang.semantics.session import Options
+    from touchstone_lang.train.export import export, figures
+    from touchstone_lang.train.roles import check_roles
+    from touchstone_lang.train.sources import job_source
+    from touchstone_lang.train.spec_source import chosen_training, latest_run, named_candidates, spec_source
+    from touchstone_lang.train.summary import summary_lines
+    from touchstone_lang.train.trainers import in_folder
+
+    spec, jobs = _spec_and_jobs(sources)
+    plan = latest = None
+    if spec:
+        read_dotenv(spec)
+        latest = latest_run(spec, matrix)
+        plan = Target(spec, Options(matrix=matrix or (latest.plan.matrix if latest else None))).load().plan
+    given = {name: value for name, value in flags.items() if value is not None}
+    training = chosen_training(plan, block).model_copy(update=given)
+    found = [job_source(jobs, plan)] if jobs else []
+    if spec and plan and (latest or not jobs or named_candidates(plan, training)):
+        plans = [plan, *(run.plan for run in (latest, *(source.run for source in found)) if run)]
+        check_roles(training, {candidate.name for each in plans for candidate in each.candidates})  # before paying
+        found.insert(0, spec_source(spec, plan, training, latest, budget, run_with_progress))
+    result = export(found, training, out)
+    if as_json:
+        commands = {name: in_folder(out, command) for name, command in result.commands.items()}
+        print_json({"format": 1, "files": result.rows, **figures(result), "commands": commands, "notes": result.notes})
+    else:
+        click.echo("\n".join(summary_lines(result)))

@@ -1,0 +1,24 @@
+"""Opens the stored runs that a command's arguments name."""
+
+from pathlib import Path
+
+from touchstone_lang.errors import UserError
+from touchstone_lang.project import find_spec
+from touchstone_lang.results.run import Run
+from touchstone_lang.store import runs
+from touchstone_lang.store.database import Database
+
+
+def open_store(given: str | None) -> tuple[Database, str | None]:
+    """The store beside a spec, with that spec's name; or a folder's, with None for all its specs."""
+    folder = Path(given or ".").absolute()
+    spec = None if folder.is_dir() else find_spec(given)
+    root = spec.parent if spec else folder
+    if not Database.exists(root):
+        raise UserError(f"nothing has been run in {root}", "run `touchstone run` first, or name the spec")
+    return Database(root), spec.name if spec else None
+
+
+def open_run(given: str | None, run_id: str | None) -> tuple[Run, Database]:
+    database, spec = open_store(given)
+    return runs.load(database, runs.find(database, run_id, spec)), database

@@ -1,0 +1,165 @@
+"""Brings baselines up to date: where a case's grading has changed, their stored answers are graded again."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import batched, count, groupby
+from pathlib import Path
+from typing import NamedTuple
+
+from touchstone_lang.decide.grading_hash import grading_hashes
+from touchstone_lang.decide.pinned import Pinned
+from touchstone_lang.decide.side import Side
+from touchstone_lang.decide.tally import Tally
+from touchstone_lang.execute import services
+from touchstone_lang.execute.jobs import Job, key_of
+from touchstone_lang.execute.lookup import BATCH
+from touchstone_lang.execute.watchdog import Watchdog
+from touchstone_lang.execute.workshop import GRADING_THREADS, Workshop
+from touchstone_lang.grading.frame import Trial
+from touchstone_lang.grading.grade import Grade, Grader
+from touchstone_lang.grading.trace import Attempt
+from touchstone_lang.plan.case import Case
+from touchstone_lang.plan.plan import Plan
+from touchstone_lang.results.positions import Positions
+from touchstone_lang.results.run import Run
+from touchstone_lang.store import answers, runs
+from touchstone_lang.store.database import Database
+
+
+class Baselines:
+    """The pinned files of a plan's gates."""
+
+    def __init__(self, plan: Plan, root: Path, database: Database) -> None:
+        self._files: dict[str, Pinned] = {}
+        self._regradings: dict[tuple[str, str], Regrading] = {}
+        for gate in plan.gates.values():
+            if gate.pinned is None or not (root / gate.pinned).exists():
+                continue
+            if gate.pinned not in self._files:
+                from touchstone_lang.store.pinned import read_pinned
+
+                self._files[gate.pinned] = read_pinned(root / gate.pinned)
+            pinned = self._files[gate.pinned]
+            side = pinned.baseline_of(gate)
+            if (gate.pinned, side.name) not in self._regradings:
+                self._regradings[gate.pinned, side.name] = Regrading(side, pinned.run, plan, gate.candidate, database)
+
+    @property
+    def needs_calls(self) -> bool:
+        return any(each.needs_calls for each in self._regradings.values())
+
+    async def gather(self, workshop: Workshop) -> None:
+        for regrading in self._regradings.values():
+            await regrading.gather(workshop)
+
+    def by_path(self) -> dict[str, Pinned]:
+        files = dict(self._files)
+        for (path, name), regrading in self._regradings.items():
+            files[path] = replace(files[path], candidates=files[path].candidates | {name: regrading.side()})
+        return files
+
+
+class _Answered(NamedTuple):
+    case: Case  # today's grading, with the messages that the baseline was given
+    attempts: list[Attempt]
+
+
+class Regrading:
+    """One pinned side under the grading that `plan` gives `candidate`. What needs no service is done at once."""
+
+    def __init__(self, side: Side, run: str, plan: Plan, candidate: str, database: Database) -> None:
+        self._side, self._run_id, self._plan = side, run, plan
+        self._candidate = next(each for each in plan.candidates if each.name == candidate)
+        cases, before = plan.cases_of(self._candidate), side.hashes()
+        self._hashes = {id_: now for id_, now in grading_hashes(plan, cases).items() if before.get(id_, now) != now}
+        self._tallies: dict[str, Tally] = {}
+        self._waiting: dict[str, Case] = {}
+        self._run = _stored_run(database, run) if self._hashes else None
+        if self._run is None:
+            return
+        # A workspace is gone once its trial ends, so lines that read one cannot be graded again.
+        stale = [case for case in cases if case.id in self._hashes and "workspace" not in self._reads(case)]
+        self._grade_here({case.id: case for case in stale if services.NAMES.isdisjoint(self._reads(case))})
+        for batch in batched((case for case in stale if not services.NAMES.isdisjoint(self._reads(case))), BATCH):
+            found = answers.find(database, [self._key(case) for case in batch])
+            for case in batch:
+                if stored := found.get(self._key(case)):
+                    self._tallies[case.id] = tuple(stored.value())
+                else:
+                    self._waiting[case.id] = case
+
+    @property
+    def needs_calls(self) -> bool:
+        return bool(self._waiting)
+
+    async def gather(self, workshop: Workshop) -> None:
+        """Grade what needs a judge or the user's code. The results are kept, so that reports need no call."""
+        import asyncio
+
+        waiting, self._waiting = self._answered(self._waiting), {}
+        positions = count(-1, -1)  # apart from those of the run's own trials
+
+        async def work() -> None:
+            for case, attempts in waiting:
+                key = self._key(case)
+                grades = [
+                    await workshop.graded(Job(next(positions), self._candidate, case, number, key), attempt)
+                    for number, attempt in enumerate(attempts, 1)
+                ]
+                self._tallies[case.id] = self._tally(case, grades)
+                if all(grade["outcome"] != "error" for grade in grades):
+                    await workshop.ledger.keep(key, self._tallies[case.id])
+
+        async with asyncio.TaskGroup() as group:
+            for _ in range(GRADING_THREADS):
+                group.create_task(work())
+
+    def side(self) -> Side:
+        side = self._side
+        if not self._tallies:
+            return side
+        cases = [
+            case.model_copy(update={"grading": self._hashes[case.id]}) if case.id in self._tallies else case
+            for case in side.cases
+        ]
+        return replace(side, cases=cases, results=replace(side.results, tallies=side.results.tallies | self._tallies))
+
+    def _grade_here(self, cases: dict[str, Case]) -> None:
+        used = {case.grading: self._plan.gradings[case.grading] for case in cases.values()}
+        graders, watchdog = {key: Grader(each.tree, each.reads) for key, each in used.items()}, Watchdog()
+        with watchdog.watching():
+            for case, attempts in self._answered(cases):
+                grades = []
+                for attempt in attempts:
+                    watchdog.ticks = 0
+                    grades.append(graders[case.grading].grade(Trial(attempt, case.messages, {}), case.values))
+                    watchdog.ticks = None
+                self._tallies[case.id] = self._tally(case, grades)
+
+    def _answered(self, cases: dict[str, Case]) -> Iterator[_Answered]:
+        if self._run is None or not cases:
+            return
+        name, positions = self._side.name, Positions(self._run.plan)
+        trials = [trial for trial in self._run.trials if trial.candidate == name and trial.case in cases]
+        for id_, details in groupby(self._run.details(trials), lambda detail: detail.result.case):
+            case = cases[id_].model_copy(update={"messages": positions.case(name, id_).messages})
+            yield _Answered(case, [detail.attempt for detail in details if detail.attempt])
+
+    def _tally(self, case: Case, grades: Iterable[Grade]) -> Tally:
+        """Trials that had no answer stay errors."""
+        _, graded_before, errors_before, _ = self._side.results.tallies[case.id]
+        graded = [grade for grade in grades if grade["outcome"] != "error"]
+        passed = sum(grade["outcome"] == "passed" for grade in graded)
+        errors = max(graded_before + errors_before - len(graded), 0)
+        return passed, len(graded), errors, sum(grade["score"] for grade in graded)
+
+    def _reads(self, case: Case) -> tuple[str, ...]:
+        return self._plan.gradings[case.grading].reads
+
+    def _key(self, case: Case) -> bytes:
+        return key_of("regraded", self._run_id, self._side.name, case.id, self._hashes[case.id])
+
+
+def _stored_run(database: Database, id_: str) -> Run | None:
+    entry = next((each for each in runs.entries(database) if each.id == id_), None)
+    return runs.load(database, entry) if entry else None

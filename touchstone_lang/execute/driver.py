@@ -1,0 +1,80 @@
+"""Runs the lanes on one event loop."""
+
+import asyncio
+from contextlib import suppress
+
+import uvloop
+
+from touchstone_lang.execute.conclude import Evidence
+from touchstone_lang.execute.jobs import Job
+from touchstone_lang.execute.lane import open_lane
+from touchstone_lang.execute.workshop import GRADING_THREADS, Workshop
+from touchstone_lang.grading.trace import Attempt
+
+
+class Driver:
+    def __init__(self, workshop: Workshop) -> None:
+        self._workshop = workshop
+        self._runner = asyncio.Runner(loop_factory=uvloop.new_event_loop)
+        self._task: asyncio.Task[None] | None = None
+        self._cancelled = False
+        workshop.loop = self._runner.get_loop()
+
+    def complete(self, jobs_by_lane: dict[str, list[Job]], to_grade: list[Job], evidence: Evidence) -> None:
+        """Raises what halted the run, or `KeyboardInterrupt`."""
+        workshop = self._workshop
+        for name, jobs in jobs_by_lane.items():
+            open_lane(name).prepare(workshop, jobs)
+        unpaid = {job.case.grading: job for jobs in jobs_by_lane.values() for job in jobs if job.stored is None}
+        for name in {name for job in unpaid.values() for name in workshop.services_of(job)}:
+            workshop.service(name).prepare()
+        try:
+            self._runner.run(self._work(jobs_by_lane, to_grade, evidence))
+        except asyncio.CancelledError:
+            raise KeyboardInterrupt from None
+        except BaseExceptionGroup as group:
+            raise _first(group) from None
+        if workshop.halt is not None:
+            raise workshop.halt
+
+    async def _work(self, jobs_by_lane: dict[str, list[Job]], to_grade: list[Job], evidence: Evidence) -> None:
+        self._task = asyncio.current_task()
+        if self._cancelled:
+            raise asyncio.CancelledError
+        await evidence.gather(self._workshop)
+        async with asyncio.TaskGroup() as group:
+            for name, jobs in jobs_by_lane.items():
+                group.create_task(open_lane(name).run(self._workshop, jobs))
+            group.create_task(self._workshop.each(to_grade, min(GRADING_THREADS, len(to_grade)), _never))
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        if self._task is not None:
+            with suppress(RuntimeError):  # the loop has closed
+                self._task.get_loop().call_soon_threadsafe(self._task.cancel)
+
+    def close(self) -> None:
+        opened = vars(self._workshop)
+        if "threads" in opened:
+            self._workshop.threads.shutdown(wait=False, cancel_futures=True)
+        with self._runner:
+            self._runner.run(self._settle("clients" in opened))
+
+    async def _settle(self, has_clients: bool) -> None:
+        """Calls that grading threads were waiting for must end before their connections do."""
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in others:
+            task.cancel()
+        await asyncio.gather(*others, return_exceptions=True)
+        self._workshop.ledger.flush()
+        if has_clients:
+            await self._workshop.clients.__aexit__()
+
+
+async def _never(job: Job) -> Attempt:
+    raise AssertionError(f"the attempt at {job.case.id} is stored")
+
+
+def _first(group: BaseExceptionGroup[BaseException]) -> BaseException:
+    first = group.exceptions[0]
+    return _first(first) if isinstance(first, BaseExceptionGroup) else first

@@ -1,0 +1,167 @@
+"""One run of a plan: grade what is stored, make the rest, and decide."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from touchstone_lang.decide.decision import Decision
+from touchstone_lang.errors import UserError
+from touchstone_lang.execute.conclude import Evidence
+from touchstone_lang.execute.jobs import Job, jobs_of, selection
+from touchstone_lang.execute.lane import lane_of
+from touchstone_lang.execute.ledger import Ledger
+from touchstone_lang.execute.lookup import look_up, oldest_usable
+from touchstone_lang.execute.settings import Settings
+from touchstone_lang.execute.stages import reason_to_stop, stages_of
+from touchstone_lang.execute.workshop import Workshop
+from touchstone_lang.grading.grade import ungraded
+from touchstone_lang.models.attempts import from_recording
+from touchstone_lang.models.exchange import BudgetSpent
+from touchstone_lang.plan.plan import Plan
+from touchstone_lang.results.positions import Positions
+from touchstone_lang.results.run import Run, Status, TrialResult
+from touchstone_lang.store import answers, runs
+from touchstone_lang.store.answers import Stored
+from touchstone_lang.store.database import Database
+
+if TYPE_CHECKING:
+    from touchstone_lang.execute.driver import Driver
+
+
+class Execution:
+    """`Execution(plan, spec, database).run()`. Whatever stops it, every answer that had arrived is in the store."""
+
+    def __init__(self, plan: Plan, spec: Path, database: Database, settings: Settings | None = None) -> None:
+        self.plan, self.spec, self.database = plan, spec, database
+        self.settings = settings or Settings()
+        if not any(variation.cases for variation in plan.variations.values()):
+            raise UserError(f"{spec.name} has no cases to run", "add a `case` block")
+        if not plan.candidates:
+            hint = "add a `model` block or pass --model; a model that judges is a candidate only if a matrix lists it"
+            raise UserError(f"{spec.name} has no model to run", hint)
+        names, ids = selection(plan, self.settings.only)
+        self.total = plan.trials * sum(
+            ids is None or case.id in ids
+            for each in plan.candidates
+            if each.name in names
+            for case in plan.cases_of(each)
+        )
+        self.evidence = Evidence(plan, spec.parent, database)
+        self._driver: Driver | None = None
+        self._cancelled = False
+
+    def cancel(self) -> None:
+        """From any thread. `run` then returns an interrupted run."""
+        self._cancelled = True
+        if self._driver is not None:
+            self._driver.cancel()
+
+    def run(self, on_trial: Callable[[TrialResult], None] | None = None) -> tuple[Run, Decision]:
+        """Ctrl-C and a spent budget give a partial run. Anything else that stops it raises `UserError`."""
+        self._oldest = oldest_usable(self.plan, self.spec.name, self.database, self.settings)
+        self._entry = runs.begin(self.database, self.spec.name, self.plan, self.settings.only)
+        ledger = Ledger(self.database, self._entry)
+        self.workshop = workshop = Workshop(self.plan, self.spec.parent, self.database, ledger, self.settings)
+        workshop.on_trial = on_trial
+        status: Status = "stopped"
+        note = ""
+        try:
+            with workshop.watchdog.watching():
+                status, note = self._stages()
+        except KeyboardInterrupt:
+            status, note = "interrupted", "interrupted; run it again to continue"
+        except BudgetSpent:
+            note = f"the budget of ${self.settings.budget:g} ran out; run it again to continue"
+        except UserError as error:
+            note = error.message
+            raise
+        finally:
+            if self._driver is not None:
+                self._driver.close()
+            ledger.flush()
+            run = self._so_far(status, note)
+            if run.trials or run.calls.made:
+                runs.end(self.database, self._entry, run)
+            else:
+                runs.discard(self.database, run.id)
+        return run, self.evidence.decide(run)
+
+    def _stages(self) -> tuple[Status, str]:
+        stages = stages_of(self.plan, self.settings.only)
+        if stages is None:
+            self._complete(jobs_of(self.plan, self.settings.only))
+            return "finished", ""
+        jobs = list(jobs_of(self.plan))
+        for stage in stages:
+            ids = set(stage)
+            self._complete(job for job in jobs if job.case.id in ids)
+            so_far = self._so_far("running", "")
+            if stage is not stages[-1] and (note := reason_to_stop(so_far, *self.evidence.for_gates(so_far))):
+                self._entry.facts["decided"] = True
+                return "stopped", note
+        return "finished", ""
+
+    def _so_far(self, status: Status, note: str) -> Run:
+        entry, workshop = self._entry, self.workshop
+        trials = [workshop.results[position] for position in sorted(workshop.results)]
+        details = runs.details_of(self.database, entry, Positions(self.plan))
+        return Run(
+            entry.id,
+            entry.started,
+            status,
+            self.plan,
+            trials,
+            details,
+            replace(workshop.calls),
+            self.settings.only,
+            note,
+        )
+
+    def _complete(self, jobs: Iterable[Job]) -> None:
+        lanes: dict[str, list[Job]] = {}
+        to_grade: list[Job] = []
+        workshop, settings = self.workshop, self.settings
+        for batch in look_up(self.database, jobs, self._oldest):
+            if self._cancelled:
+                raise KeyboardInterrupt
+            for job, stored in self._with_recordings(batch):
+                if reason := job.case.todo or job.candidate.todo:
+                    workshop.record(job, None, None, ungraded(reason))
+                elif stored is None:
+                    if not settings.offline:
+                        lanes.setdefault(lane_of(job, settings), []).append(job)
+                else:
+                    workshop.calls.cached += job.candidate.recordings is None
+                    if settings.via:
+                        lanes.setdefault(lane_of(job, settings), []).append(job._replace(stored=stored.id))
+                    elif workshop.services_of(job):
+                        to_grade.append(job._replace(stored=stored.id))
+                    else:
+                        workshop.record(job, stored.id, stored.value())
+        if lanes or to_grade or self.evidence.needs_calls:
+            self._started().complete(lanes, to_grade, self.evidence)
+        workshop.ledger.flush()
+
+    def _started(self) -> "Driver":
+        # A run that only reads the store never loads asyncio.
+        from touchstone_lang.execute.driver import Driver
+
+        self._driver = self._driver or Driver(self.workshop)
+        if self._cancelled:
+            raise KeyboardInterrupt
+        return self._driver
+
+    def _with_recordings(self, batch: list[tuple[Job, Stored | None]]) -> list[tuple[Job, Stored | None]]:
+        """Recorded answers enter the store like any others, so that everything after it treats them alike."""
+        new: dict[bytes, bytes] = {}
+        for job, stored in batch:
+            if job.candidate.recordings and (rows := job.candidate.recordings.get(job.case.id)):
+                self.workshop.calls.recorded += 1
+                if stored is None:
+                    new[job.key] = answers.encode(from_recording(rows[job.number - 1]))
+        if not new:
+            return batch
+        with self.database.writing():
+            ids = dict(zip(new, answers.insert(self.database, new.items()), strict=True))
+        return [(job, Stored(ids[job.key], 0, new[job.key]) if job.key in new else stored) for job, stored in batch]

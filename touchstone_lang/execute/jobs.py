@@ -1,0 +1,87 @@
+"""The trials that a plan asks for, each with the key of its attempt.
+
+A key covers all that can change the answer and nothing about grading. So resuming, regrading and planning a run are
+all the same lookup.
+"""
+
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from hashlib import blake2b
+from typing import NamedTuple
+
+from touchstone_lang.errors import UserError
+from touchstone_lang.models.providers import base_override
+from touchstone_lang.plan.base import canonical
+from touchstone_lang.plan.case import Case
+from touchstone_lang.plan.model import Model
+from touchstone_lang.plan.plan import Candidate, Plan
+from touchstone_lang.results.positions import Positions
+from touchstone_lang.spelling import suggest
+
+_KEY_BYTES = 16
+
+
+class Job(NamedTuple):
+    position: int
+    candidate: Candidate
+    case: Case
+    number: int
+    key: bytes
+    stored: int | None = None  # the id of its attempt, when the store has one
+
+
+def key_of(*parts: object) -> bytes:
+    return blake2b(canonical(parts), digest_size=_KEY_BYTES).digest()
+
+
+def model_key(model: Model) -> list[object]:
+    """For the key of any other call: the model, and the server that an environment variable may point it at."""
+    return [model.identity(), base_override(model)]
+
+
+def jobs_of(plan: Plan, only: Sequence[str] = ()) -> Iterator[Job]:
+    names, ids = selection(plan, only)
+    inputs = {
+        name: [key_of(plan.input_of(each, case)) for case in each.cases] for name, each in plan.variations.items()
+    }
+    # Equal requests are numbered through the whole plan, so each is its own sample whatever `only` leaves out.
+    repeats: dict[bytes, dict[bytes, int]] = {}
+    for candidate, position in zip(plan.candidates, Positions(plan).starts, strict=False):
+        asker, recordings = key_of(candidate.identity(), base_override(candidate.model)), candidate.recordings
+        seen = repeats.setdefault(asker, {})
+        for case, given in zip(plan.cases_of(candidate), inputs[candidate.variation], strict=True):
+            repeat = seen[given] = seen.get(given, 0) + 1
+            if candidate.name in names and (ids is None or case.id in ids):
+                for number in range(1, plan.trials + 1):
+                    if recordings and case.id in recordings:
+                        key = key_of(*recordings[case.id][number - 1].__dict__.values())
+                    else:
+                        key = blake2b(b"%s%s%d %d" % (asker, given, repeat, number), digest_size=_KEY_BYTES).digest()
+                    yield Job(position + number - 1, candidate, case, number, key)
+            position += plan.trials
+
+
+def selection(plan: Plan, only: Sequence[str]) -> tuple[set[str], set[str] | None]:
+    """The candidates and the case ids (None for all) that `--only` keeps."""
+    names: set[str] = set()
+    ids: set[str] = set()
+    for pattern in only:
+        cases = {case.id for _, case in plan.all_cases() if matches(case, pattern)}
+        candidates = {each.name for each in plan.candidates if pattern in (each.name, each.model.name)}
+        if not cases and not candidates:
+            known = [each.name for each in plan.candidates]
+            for _, case in plan.all_cases():
+                parts = case.id.split("/")
+                known += [parts[0], "/".join(parts[:2]), *parts[1:2], *(f"tag:{tag}" for tag in case.tags)]
+            hint = suggest(pattern, dict.fromkeys(known), "choices")
+            raise UserError(f"`{pattern}` matches no case and no candidate", hint)
+        ids |= cases
+        names |= set() if cases else candidates
+    return names or {each.name for each in plan.candidates}, ids or None
+
+
+def matches(case: Case, pattern: str) -> bool:
+    """`pattern` is whole parts of an id, a glob, or `tag:NAME`."""
+    if pattern.startswith("tag:"):
+        return pattern.removeprefix("tag:") in case.tags
+    return f"/{pattern.strip('/')}/" in f"/{case.id}/" or fnmatchcase(case.id, pattern)

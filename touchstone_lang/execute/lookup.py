@@ -1,0 +1,46 @@
+"""Which of a plan's attempts the store can supply."""
+
+import time
+from collections.abc import Iterable, Iterator
+from itertools import batched
+
+from touchstone_lang.execute.jobs import Job
+from touchstone_lang.execute.settings import Settings
+from touchstone_lang.plan.plan import Plan
+from touchstone_lang.store import answers, runs
+from touchstone_lang.store.answers import Stored
+from touchstone_lang.store.database import Database
+
+BATCH = 500
+
+
+def oldest_usable(plan: Plan, spec: str, database: Database, settings: Settings) -> dict[str, float]:
+    """For each live candidate whose old answers will not do, the earliest time that a stored one may be from."""
+    now = time.time()
+    live = [each for each in plan.candidates if each.recordings is None]
+    if settings.fresh:
+        return {each.name: now for each in live}
+    gated = set() if settings.any_age or settings.offline else {gate.candidate for gate in plan.gates.values()}
+    if not gated:
+        return {}
+    # A run that was cut short is continued as of its own start: what it paid for is not asked again.
+    for entry in runs.entries(database, spec):
+        if entry.status == "finished" or entry.facts.get("decided"):
+            break
+        if entry.status != "running":
+            now = entry.started
+    return {each.name: now - each.model.max_age for each in live if each.name in gated}
+
+
+def look_up(
+    database: Database, jobs: Iterable[Job], oldest: dict[str, float]
+) -> Iterator[list[tuple[Job, Stored | None]]]:
+    """Each job with the stored attempt that it can use, in batches, so that few bodies are in memory at once."""
+    for batch in batched(jobs, BATCH):
+        found = answers.find(database, [job.key for job in batch])
+        pairs = [(job, found.get(job.key)) for job in batch]
+        if oldest:
+            pairs = [
+                (job, hit if hit and hit.made >= oldest.get(job.candidate.name, 0) else None) for job, hit in pairs
+            ]
+        yield pairs

@@ -1,0 +1,34 @@
+"""`python("file.py:function", ...)`"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from touchstone_lang.errors import UserError
+from touchstone_lang.execute.jobs import Job
+from touchstone_lang.execute.services import BaseService
+from touchstone_lang.grading.evaluator import Tree
+from touchstone_lang.grading.trace import Attempt
+from touchstone_lang.grading.user_code import UserCode, user_traceback
+
+
+class Service(BaseService):
+    @cached_property
+    def _code(self) -> UserCode:
+        return UserCode(self.workshop.root)
+
+    def prepare(self) -> None:
+        for target in {each for grading in self.workshop.plan.gradings.values() for each in _targets(grading.tree)}:
+            try:
+                self._code.function(target)
+            except (Exception, SystemExit) as error:
+                raise UserError(f"cannot load {target}: {user_traceback(error)}", "no call has been made") from None
+
+    def bind(self, job: Job, attempt: Attempt) -> Callable[..., Any]:
+        return self._code.call
+
+
+def _targets(tree: Tree) -> list[str]:
+    form, data, *children = tree
+    own = [children[0][1]] if form == "call" and data[0] == "python" else []
+    return own + [target for child in children for target in _targets(child)]

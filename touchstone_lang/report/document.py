@@ -1,0 +1,24 @@
+"""A run as the `--json` document."""
+
+from dataclasses import asdict
+from typing import Any
+
+from touchstone_lang.decide.decision import Decision
+from touchstone_lang.report import gates_json
+from touchstone_lang.results.run import Run
+
+FORMAT = 1
+
+
+def document(run: Run, decision: Decision) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "run": run.id,
+        "status": run.status,
+        "note": run.note,
+        "exit_code": decision.exit_code,
+        "candidates": [gates_json.summary_fields(summary) for summary in decision.summaries],
+        "judges": [],
+        **gates_json.fields(decision),
+        "calls": asdict(run.calls),
+    }

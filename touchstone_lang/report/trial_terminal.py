@@ -1,0 +1,102 @@
+"""One trial for a terminal: briefly why it failed, or all of it."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from touchstone_lang.grading.chat import content_text
+from touchstone_lang.grading.scoring import LineResult
+from touchstone_lang.grading.trace import Step
+from touchstone_lang.grading.values import preview
+from touchstone_lang.plan.case import Case
+from touchstone_lang.report.wording import dollars, percent, printable, seconds
+from touchstone_lang.results.run import TrialDetail
+
+STYLES = {"passed": "green", "partial": "yellow", "failed": "red", "error": "yellow", "skipped": "dim"}
+_MARKS = {"passed": "✓", "partial": "~", "failed": "✗", "error": "!", "skipped": "-"}
+
+
+def explanation(detail: TrialDetail, numbered: bool) -> RenderableType:
+    parts: list[RenderableType] = [_heading(detail, numbered)]
+    if reason := detail.grade.get("reason"):
+        parts.append(_indented(reason, 2))
+    if detail.attempt and detail.attempt["output"].strip():
+        parts.append(_indented(f"output = {preview(detail.attempt['output'])}", 2, "dim"))
+    return Group(*parts, *lines(detail.grade["lines"], everything=False))
+
+
+def whole(detail: TrialDetail, case: Case, numbered: bool) -> RenderableType:
+    result, attempt = detail.result, detail.attempt
+    parts: list[RenderableType] = [_heading(detail, numbered)]
+    for message in case.messages:
+        parts += _said(message["role"], content_text(message.get("content")))
+    if attempt is not None:
+        steps: list[Step] = attempt.get("steps") or []
+        for step in steps:
+            parts += _step(step)
+        if not steps or steps[-1]["text"] != attempt["output"]:
+            parts += _said("output", attempt["output"])
+    if case.solution is not None:
+        parts += _said("solution", case.solution)
+    parts.append(Text("\ngrading", "bold"))
+    if reason := detail.grade.get("reason"):
+        parts.append(_indented(reason, 2))
+    parts += lines(detail.grade["lines"], everything=True)
+    if attempt is not None:
+        tokens = "unknown" if result.output_tokens is None else f"{result.input_tokens} in, {result.output_tokens} out"
+        parts.append(Text(f"\ncost {dollars(result.cost)}, latency {seconds(result.latency)}, tokens {tokens}", "dim"))
+    return Group(*parts)
+
+
+def _heading(detail: TrialDetail, numbered: bool) -> Text:
+    result = detail.result
+    number = f", trial {result.number}" if numbered else ""
+    score = f", score {percent(result.score)}" if result.score not in (None, 0, 1) else ""
+    where = printable(f"{result.candidate}{number}{score}")
+    return Text.assemble(
+        (f"{result.outcome} ", f"bold {STYLES[result.outcome]}"), (printable(result.case), "bold"), f"  {where}"
+    )
+
+
+def _step(step: Step) -> Iterator[RenderableType]:
+    who = step.get("subagent") or step["source"].replace("agent", "assistant")
+    if reasoning := step.get("reasoning"):
+        yield from _said("thinking", reasoning, "dim")
+    if step["text"] or not step.get("calls"):
+        yield from _said(who, step["text"])
+    for call in step.get("calls", ()):
+        notes = [call.get("permission", ""), "failed" * call.get("failed", False)]
+        title = " ".join(["call", call["name"], *(f"({note})" for note in notes if note)])
+        yield from _said(
+            title, f"{json.dumps(call['args'], ensure_ascii=False)}\n→ {call.get('result', '(no result)')}"
+        )
+
+
+def _said(who: str, text: str, style: str = "") -> list[RenderableType]:
+    return [Text(printable(f"\n{who}"), "bold"), _indented(text.rstrip() or "(empty)", 2, style)]
+
+
+def lines(results: Sequence[LineResult], everything: bool, indent: int = 2) -> Iterator[RenderableType]:
+    for line in results:
+        outcome = line["outcome"]
+        if not everything and outcome in ("passed", "skipped") and indent == 2:
+            continue
+        figures = [percent(line.get("score"))] if outcome == "partial" else []
+        figures += [f"weight {line['weight']:g}"] if line.get("weight", 1) != 1 else []
+        label = printable(f" {line['kind']} {line['label']}" + (f"  ({', '.join(figures)})" if figures else ""))
+        yield Padding(Text.assemble((_MARKS[outcome], STYLES[outcome]), label), (0, 0, 0, indent), expand=False)
+        for text, value in line.get("values", {}).items():
+            if text not in ("output", value):
+                yield _indented(f"{text} = {value}", indent + 4, "cyan")
+        if "reason" in line and not any("reason" in inner for inner in line.get("lines", ())):
+            yield _indented(line["reason"], indent + 4, STYLES[outcome])
+        for note in line.get("notes", ()):
+            yield _indented(str(note.get("text") or preview(note, 600)), indent + 4, "dim")
+        yield from lines(line.get("lines", ()), everything, indent + 4)
+
+
+def _indented(text: str, indent: int, style: str = "") -> RenderableType:
+    return Padding(Text(printable(text), style), (0, 0, 0, indent), expand=False)

@@ -1,0 +1,1 @@
+"""From a syntax tree to a plan, or to diagnostics: imports, names, types, data and templates."""

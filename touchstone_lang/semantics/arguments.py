@@ -1,0 +1,90 @@
+"""Matches a call's arguments to a signature's parameters."""
+
+from typing import NamedTuple
+
+from touchstone_lang.semantics import types
+from touchstone_lang.semantics.scope import Scope
+from touchstone_lang.semantics.session import Abandoned
+from touchstone_lang.semantics.signatures import Parameter, Signature
+from touchstone_lang.semantics.terms import Term
+from touchstone_lang.semantics.types import NUMERIC, Type
+from touchstone_lang.spelling import suggest
+from touchstone_lang.syntax import tree
+
+
+class Argument(NamedTuple):
+    parameter: Parameter
+    keyword: str | None  # as it was written
+    term: Term
+
+
+def bind(signature: Signature, call: tree.Call, scope: Scope) -> list[Argument]:
+    """The arguments as written, each fitted to its parameter. Every mistake among them is reported."""
+    from touchstone_lang.semantics.expressions import lower, lower_as
+
+    usage = f"it is called as `{signature}`"
+    in_order = [each for each in signature.parameters if each.form in ("either", "positional", "rest")]
+    by_name = {each.name: each for each in signature.parameters if each.form in ("either", "named")}
+    any_name = next((each for each in signature.parameters if each.form == "named rest"), None)
+    bound: list[Argument] = []
+    wrong = False
+    for position, (name, value) in enumerate(call.arguments):
+        if name is None:
+            takes_rest = bool(in_order) and in_order[-1].form == "rest"
+            parameter = in_order[position] if position < len(in_order) else in_order[-1] if takes_rest else None
+        else:
+            parameter = by_name.get(name.text, any_name)
+        problem = None
+        if name is None and any(each.keyword for each in bound):
+            problem = "bad-arguments", "an argument without a name follows one with a name", usage
+        elif parameter is None and name is not None:
+            message = f"`{signature.name}` has no parameter `{name.text}`"
+            problem = "unknown-parameter", message, suggest(name.text, by_name, "parameters")
+        elif parameter is None:
+            problem = "bad-arguments", f"`{signature.name}` is given too many arguments", usage
+        elif name is not None and any(name.text == (each.keyword or _fills(each)) for each in bound):
+            problem = "bad-arguments", f"`{name.text}` is given twice", "remove one"
+        if problem or parameter is None:
+            assert problem is not None
+            scope.session.error(problem[0], problem[1], scope.span(name or value), problem[2])
+            lower(value, scope)
+            wrong = True
+        else:
+            fitted = lower_as(value, scope, parameter.type, f"`{parameter.name}` of `{signature.name}`")
+            bound.append(Argument(parameter, name.text if name else None, fitted))
+    given = {each.parameter.name for each in bound}
+    needed = [each for each in signature.parameters if each.default is None and not each.form.endswith("rest")]
+    if not wrong and (missing := [f"`{each.name}`" for each in needed if each.name not in given]):
+        scope.session.error(
+            "bad-arguments", f"`{signature.name}` needs {' and '.join(missing)}", scope.span(call), usage
+        )
+        wrong = True
+    if wrong or any(each.term.is_broken for each in bound):
+        raise Abandoned
+    return bound
+
+
+def _fills(argument: Argument) -> str | None:
+    return argument.parameter.name if argument.parameter.form == "either" else None
+
+
+def resolved(result: Type, arguments: list[Argument]) -> Type:
+    """`result` with its type variable replaced by what the arguments gave for it."""
+    if result.kind != "variable":
+        return Type(result.kind, resolved(result.item, arguments)) if result.item and _is_open(result) else result
+    found = [type_ for argument in arguments for type_ in _given(argument.parameter.type, argument.term.type)]
+    # A sum or a mean keeps its unit, but not a share's bounds or a count's wholeness.
+    given = types.common(found)
+    return Type("ratio" if given.kind == "share" else given.kind) if given.kind in NUMERIC else given
+
+
+def _is_open(type_: Type) -> bool:
+    return type_.kind == "variable" or (type_.item is not None and _is_open(type_.item))
+
+
+def _given(declared: Type, found: Type) -> list[Type]:
+    if declared.kind == "either":
+        return _given(next((each for each in declared.options if each.kind == found.kind), declared.options[0]), found)
+    if declared.kind == "variable":
+        return [found]
+    return _given(declared.item, types.item_of(found)) if declared.item else []

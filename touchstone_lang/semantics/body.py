@@ -1,0 +1,184 @@
+"""Reads a block's body against its entry in the table of kinds."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from touchstone_lang.grading.faults import Lack, Unfinished
+from touchstone_lang.plan.model import Model
+from touchstone_lang.semantics.bindings import declare_let
+from touchstone_lang.semantics.coercion import before_the_trial
+from touchstone_lang.semantics.expressions import lower_as
+from touchstone_lang.semantics.kinds import KINDS, Key, Kind, keys_of
+from touchstone_lang.semantics.scope import Scope
+from touchstone_lang.semantics.session import Abandoned
+from touchstone_lang.semantics.terms import Term, broken
+from touchstone_lang.spelling import closest, suggest
+from touchstone_lang.syntax import tree
+from touchstone_lang.syntax.diagnostic import Mistake
+from touchstone_lang.syntax.recovery import SKIPPED_BLOCK
+from touchstone_lang.syntax.source import Span
+
+
+@dataclass
+class Body:
+    block: tree.Block
+    kind: Kind
+    keys: dict[str, Key]
+    title: Span
+    settings: dict[str, tree.Setting] = field(default_factory=dict)
+    lets: list[tree.Binding] = field(default_factory=list)
+    lines: list[tree.Line | tree.BareCall] = field(default_factory=list)
+    varies: list[tree.Vary] = field(default_factory=list)
+    rules: list[tree.Rule] = field(default_factory=list)
+    children: list[tree.Block] = field(default_factory=list)
+    damaged: bool = False  # it has a mistake that may explain whatever it seems to lack
+    todo: str | None = None  # the reason, once `values` has met a `todo(...)`
+
+    def enter(self, scope: Scope) -> Scope:
+        """A scope with this body's `let` names."""
+        inner = scope.child(self.block)
+        for binding in self.lets:
+            declare_let(binding, inner)
+        return inner
+
+    def term(self, key: str, scope: Scope) -> Term:
+        """A setting, checked against its type. It may read a case's row, but not the trial."""
+        found = lower_as(self.settings[key].value, scope, self.keys[key].type, f"`{key}`")
+        with scope.session.recovering():
+            return before_the_trial(found, f"`{key}`")
+        return broken(found.span)
+
+    def span(self, key: str) -> Span:
+        value = self.settings[key].value
+        return Span(self.title.source, value.start, value.end)
+
+    def values(self, scope: Scope, *, skip: tuple[str, ...] = (), unfinished: bool = False) -> dict[str, Any]:
+        """Every setting's value, converted for the plan. A `todo` is a mistake unless `unfinished` allows it."""
+        values: dict[str, Any] = {}
+        whole = not self.damaged
+        for key in self.settings:
+            if key in skip:
+                continue
+            done = False
+            with scope.session.recovering():
+                try:
+                    values[key] = self._value(key, scope)
+                except Unfinished as error:
+                    if not unfinished:
+                        message = f"`{key}` of a {self.kind.name} cannot be left unfinished"
+                        raise Mistake("bad-value", message, self.span(key), "give it a value") from None
+                    self.todo = str(error)
+                done = True
+            whole &= done
+        if not whole:
+            raise Abandoned
+        return values
+
+    def _value(self, key: str, scope: Scope) -> Any:
+        value, entry = scope.session.evaluate(self.term(key, scope)), self.keys[key]
+        if entry.assists:
+            named = value if isinstance(value, list) else [value]
+            scope.session.assistants.update(model.name for model in named if isinstance(model, Model))
+        try:
+            return entry.convert(value) if entry.convert else value
+        except Lack as lack:
+            raise Mistake("bad-value", f"`{key}`: {lack}", self.span(key), entry.doc) from None
+
+
+def read_body(block: tree.Block, scope: Scope) -> Body:
+    kind = KINDS[block.kind.text]
+    body = Body(block, kind, keys_of(kind), scope.span(block.name or block.kind))
+    body.damaged = scope.module.is_damaged(block)
+    for statement in block.body:
+        try:
+            _place(statement, body, scope)
+        except Mistake as mistake:
+            scope.session.report(mistake.diagnostic)
+            body.damaged = True
+    for key, entry in body.keys.items():
+        if entry.required and key not in body.settings and not body.damaged:
+            scope.session.error("missing-key", f"this {kind.name} has no `{key}`", body.title, entry.doc)
+            body.damaged = True
+    return body
+
+
+def _place(statement: tree.Statement, body: Body, scope: Scope) -> None:
+    kind, span = body.kind, scope.span(statement)
+    match statement:
+        case tree.Setting(key=key):
+            if key.text not in body.keys:
+                raise _unknown_key(key.text, scope.span(key), body)
+            if earlier := body.settings.get(key.text):
+                first = (scope.span(earlier.key), "first here")
+                raise Mistake("duplicate-key", f"`{key.text}` is set twice", scope.span(key), "remove one", first)
+            body.settings[key.text] = statement
+        case tree.Block():
+            if check_header(statement, scope, kind):
+                body.children.append(statement)
+            else:
+                body.damaged = True
+        case tree.BareCall(call=tree.Call(function=tree.Name(text="todo"))) if "require" in kind.statements:
+            body.lines.append(statement)
+        case tree.Line() if statement.keyword in kind.statements:
+            body.lines.append(statement)
+        case tree.Binding(keyword="let") if "let" in kind.statements:
+            body.lets.append(statement)
+        case tree.Vary() if "vary" in kind.statements:
+            body.varies.append(statement)
+        case tree.Rule() if statement.keyword in kind.statements:
+            body.rules.append(statement)
+        case _:
+            raise misplaced(statement, span, f"in a {kind.name}")
+
+
+def _unknown_key(name: str, span: Span, body: Body) -> Mistake:
+    hint = suggest(name, body.keys, "keys")
+    if not closest(name, body.keys):
+        if owners := [kind.name for kind in KINDS.values() if name in kind.keys]:
+            hint = f"`{name}` belongs in a {owners[0]}"
+        elif "let" in body.kind.statements:
+            hint = f"to name a value write `let {name} = ...`; {hint}"
+    return Mistake("unknown-key", f"a {body.kind.name} has no key `{name}`", span, hint)
+
+
+def misplaced(statement: tree.Statement, span: Span, where: str) -> Mistake:
+    if isinstance(statement, tree.BareCall):
+        return Mistake("misplaced", "a call does nothing by itself", span, "put `require` or `score` before it")
+    if isinstance(statement, tree.Setting):
+        hint = f"put it in a block, or write `let {statement.key.text} = ...`"
+        return Mistake("misplaced", f"a setting cannot stand {where}", span, hint)
+    keyword = getattr(statement, "keyword", "import" if isinstance(statement, tree.Import) else "vary")
+    owners = " or ".join(f"a {kind.name}" for kind in KINDS.values() if keyword in kind.statements)
+    span = Span(span.source, span.start, span.start + len(keyword))
+    hint = f"it belongs in {owners}" if owners else "it belongs at the top of a file"
+    return Mistake("misplaced", f"`{keyword}` cannot stand {where}", span, hint)
+
+
+def check_header(block: tree.Block, scope: Scope, parent: Kind | None) -> bool:
+    """Whether this block can be read. If not, the reason has been reported."""
+    name, span = block.kind.text, scope.span(block.kind)
+    if name == SKIPPED_BLOCK and scope.module.is_damaged(block):
+        return False
+    allowed = parent.children if parent else [kind.name for kind in KINDS.values() if kind.top_level]
+    kind = KINDS.get(name)
+    code = "bad-header"
+    if kind is None:
+        code, message, hint = "unknown-block", f"there is no kind of block `{name}`", suggest(name, allowed, "kinds")
+        hint = f"write `{name} = {{ ... }}`" if parent and name in keys_of(parent) else hint
+    elif name not in allowed:
+        owners = " or ".join(f"a {each.name}" for each in KINDS.values() if name in each.children)
+        code, message = "misplaced", f"a {name} cannot stand {f'in a {parent.name}' if parent else 'by itself'}"
+        hint = (
+            "move it to the top of the file, or close the block above it" if kind.top_level else f"put it in {owners}"
+        )
+    elif not isinstance(block.name, {"name": tree.Name, "string": tree.String, "none": type(None)}[kind.title]):
+        example = {"name": " NAME", "string": ' "what it shows"', "none": ""}[kind.title]
+        message, hint = f"this is not how a {name} begins", f"write `{name}{example} {{`"
+    elif block.parameters is not None and not kind.parameters:
+        message, hint = f"a {name} has no parameters", "remove the parentheses"
+    elif block.loop is not None and not kind.loop:
+        message, hint = f"a {name} cannot be repeated with `for`", "put the `for` on a case"
+    else:
+        return True
+    scope.session.error(code, message, span, hint)
+    return False

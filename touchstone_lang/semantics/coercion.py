@@ -1,0 +1,95 @@
+"""Fitting a term to the type that its place wants."""
+
+from dataclasses import replace
+
+from touchstone_lang.semantics import types
+from touchstone_lang.semantics.terms import Term, constant, term
+from touchstone_lang.semantics.types import BOOL, NUMERIC, SHARE, STRING, UNDECIDED, UNITS, Type
+from touchstone_lang.spelling import suggest
+from touchstone_lang.syntax.diagnostic import Mistake
+
+
+def coerce(found: Term, wanted: Type, place: str) -> Term:
+    """`found` as a `wanted`, with a check on its value where its type alone cannot tell."""
+    if found.is_broken:
+        return found
+    if found.type.kind == "grade":
+        found = verdict_of(found) if types.fits(BOOL, wanted) else score_of(found)
+    if not types.fits(found.type, wanted):
+        raise mismatch(f"{place} takes {wanted.described}, not {found.type.described}", found, wanted)
+    if wanted.fields is not None and found.type.fields is not None:
+        for key in found.type.fields.keys() - wanted.fields.keys():
+            message = f"{place} has no key `{key}`"
+            raise Mistake("unknown-key", message, found.span, suggest(key, wanted.fields, "keys"))
+    if not types.needs_check(found.type, wanted):
+        return found
+    if found.form == "const" and isinstance(found.data, str) and (words := words_of(wanted)):
+        if found.data not in words and not any(option.kind == "string" for option in wanted.options):
+            message = f"{place} cannot be `{found.data}`"
+            raise Mistake("unknown-word", message, found.span, suggest(found.data, words, "choices"))
+        return found
+    known = wanted if found.type.kind == "any" and wanted.kind not in ("either", "variable") else found.type
+    checked = term("ensure", types.shape_of(wanted), (found,), known, found.span)
+    if source := _user_function(found):
+        checked = term("trusted", source, (found, checked), known, found.span)
+    return replace(checked, path=found.path)
+
+
+def words_of(wanted: Type | None) -> tuple[str, ...]:
+    if wanted is None:
+        return ()
+    return tuple(word for option in (wanted, *wanted.options) if option.kind == "word" for word in option.words)
+
+
+def _user_function(found: Term) -> str | None:
+    while found.form == "once":
+        found = found.children[0]
+    return str(found.children[0].data) if found.form == "call" and found.data[0] == "python" else None
+
+
+def verdict_of(grade: Term) -> Term:
+    if UNDECIDED in grade.type.words:
+        hint = "give the grader a `threshold`, use it in a `score` line, or compare its `.score`"
+        raise Mistake("missing-threshold", "this grader has a score but no verdict", grade.span, hint)
+    return term("operator", "index", (grade, constant("passed", STRING, grade.span)), BOOL, grade.span)
+
+
+def score_of(grade: Term) -> Term:
+    return term("operator", "index", (grade, constant("score", STRING, grade.span)), SHARE, grade.span)
+
+
+def mismatch(message: str, found: Term, wanted: Type) -> Mistake:
+    kind = found.type.kind
+    written = found.span.text if len(found.span.text) < 40 and "\n" not in found.span.text else "..."
+    wanted = next((option for option in wanted.options if option.kind != "null"), wanted)
+    if kind in NUMERIC and wanted.kind in NUMERIC:
+        if wanted.kind not in UNITS:
+            hint = "write a plain number here"
+        elif kind in UNITS or found.form == "const":
+            hint = f"write it like `{UNITS[wanted.kind]}`"
+        else:
+            one = {"percent": "1%", "duration": "1s", "size": "1KB", "money": "$1"}[wanted.kind]
+            hint = f"give it a unit, as in `{written} * {one}`"
+        return Mistake("unit-mismatch", message, found.span, hint)
+    if kind == "secret" or "secret" in str(found.type):
+        return Mistake("secret-misuse", message, found.span, "a secret can only be used as a credential")
+    if kind == "string" and wanted.kind in NUMERIC:
+        hint = f"convert it with `number({written})`; a CSV cell is always a string"
+    elif wanted.kind == "string" and types.is_data(found.type):
+        hint = f"convert it with `string({written})`"
+    elif wanted.kind == "bool":
+        hint = "compare it with something: nothing is true or false by itself"
+    elif wanted.kind == "list" and types.fits(found.type, types.item_of(wanted)):
+        hint = f"write `[{written}]`"
+    elif wanted.kind == "secret":
+        hint = 'write `env("NAME")` and set that environment variable'
+    else:
+        hint = f"write {wanted.described} here"
+    return Mistake("type-mismatch", message, found.span, hint)
+
+
+def before_the_trial(found: Term, place: str) -> Term:
+    if reads := found.trial_reads:
+        message = f"{place} cannot read `{reads[0]}`, which exists only once there is an answer"
+        raise Mistake("grading-only", message, found.span, "use it in a `require` or `score` line")
+    return found

@@ -1,0 +1,147 @@
+"""Makes the cases of a checked declaration: one, or one for each row."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from touchstone_lang.grading.faults import Fault, Lack, Unfinished
+from touchstone_lang.grading.frame import Evaluate, Frame
+from touchstone_lang.grading.values import Value, as_text
+from touchstone_lang.plan.base import digest
+from touchstone_lang.plan.case import Case
+from touchstone_lang.semantics.blocks.case import Declared
+from touchstone_lang.semantics.functions import UNKNOWN_COLUMNS
+from touchstone_lang.semantics.session import Abandoned
+from touchstone_lang.semantics.terms import COLUMN, ROW
+from touchstone_lang.syntax.diagnostic import Diagnostic, Mistake
+
+MAX_CASES = 1_000_000
+_HASH_LENGTH = 10
+
+Path = tuple[str, ...]
+
+
+def given_columns(variants: Iterable[Declared]) -> list[Path]:
+    """The parts of a row that reach the candidate in any variation. Ids hash these, so that variations pair up."""
+    paths: set[Path] = set()
+    for declared in variants:
+        reads = {read for key, term in declared.settings.items() if declared.keys[key].given for read in term.reads}
+        if UNKNOWN_COLUMNS in reads:
+            graded = declared.graded_reads.union(*(term.reads for term in declared.settings.values()))
+            every = {f"{COLUMN}\0{key}" for row in declared.rows or () if isinstance(row, dict) for key in row}
+            reads = reads - {UNKNOWN_COLUMNS} | (every - graded)
+        paths.update(tuple(read.split("\0")[1:]) for read in reads if read[0] == COLUMN)
+    return sorted(paths)
+
+
+def expand(declared: Declared, columns: list[Path]) -> list[Case]:
+    maker = _Maker(declared, columns)
+    session, rows = declared.session, [None] if declared.rows is None else declared.rows
+    if len(rows) > MAX_CASES:
+        raise Mistake("limit", f"this makes more than {MAX_CASES:,} cases", declared.span, "use a part of the rows")
+    cases: list[Case] = []
+    firsts: dict[object, tuple[Diagnostic, int]] = {}
+    counts: Counter[object] = Counter()
+    for index, row in enumerate(rows):
+        try:
+            try:
+                if case := maker.make(row):
+                    cases.append(case)
+            except Fault as fault:
+                raise session.mistake_of(fault, declared.span) from None
+        except Mistake as mistake:
+            key = (mistake.diagnostic.code, mistake.diagnostic.span)
+            firsts.setdefault(key, (mistake.diagnostic, index))
+            counts[key] += 1
+    for key_, (diagnostic, index) in firsts.items():
+        generated = declared.rows is not None
+        session.report(
+            session.in_row(diagnostic, rows[index], index + 1, counts[key_] - 1) if generated else diagnostic
+        )
+    if maker.incomplete or firsts:
+        raise Abandoned
+    if not cases:
+        session.warn(
+            "no-cases",
+            "this makes no cases",
+            declared.span,
+            "no row is left after its `if`" if rows else "its list is empty",
+        )
+    return cases
+
+
+class _Maker:
+    def __init__(self, declared: Declared, columns: list[Path]) -> None:
+        self.declared = declared
+        self.columns = columns
+        self.prefix = declared.id
+        prepare = declared.session.prepare
+        self.condition = declared.condition and prepare(declared.condition)
+        self.values = prepare(declared.values)
+        self.settings: list[tuple[str, Evaluate, Any]] = [
+            (key, prepare(term), declared.keys[key].convert)
+            for key, term in declared.settings.items()
+            if not term.is_broken
+        ]
+        self.incomplete = len(self.settings) < len(declared.settings)
+        self.ids: dict[str, int] = {}
+
+    def make(self, row: Value) -> Case | None:
+        frame = Frame()
+        frame.names[ROW] = row
+        if self.condition and not self.condition(frame):
+            return None
+        fields: dict[str, Any] = {}
+        for key, evaluate, convert in self.settings:
+            try:
+                value = evaluate(frame)
+                fields[key] = convert(value) if convert else value
+            except Unfinished as unfinished:
+                if self.declared.keys[key].given:
+                    fields["todo"] = str(unfinished)
+            except Lack as lack:
+                lack.place = lack.place or self.declared.settings[key].span
+                raise
+        values = self.values(frame)
+        prompt, system = fields.pop("prompt", None), fields.pop("system", "")
+        messages = [{"role": "user", "content": prompt}] if prompt else fields.pop("messages", [])
+        if system.strip():
+            if messages and messages[0]["role"] == "system":
+                span = self.declared.settings["system"].span
+                raise Mistake("conflicting-keys", "`messages` already has a system prompt", span, "remove one")
+            messages = [{"role": "system", "content": system}, *messages]
+        if not fields.get("solution", "-").strip():
+            span = self.declared.settings["solution"].span
+            raise Mistake("bad-value", "the solution is blank", span, "fill it in, or leave the row out with `if`")
+        fields["id"] = self.prefix if self.declared.rows is None else f"{self.prefix}/{self.suffix(row, fields)}"
+        return Case(
+            suite=self.declared.suite, messages=messages, grading=self.declared.grading, values=values, **fields
+        )
+
+    def suffix(self, row: Value, fields: dict[str, Any]) -> str:
+        explicit = fields.get("id")
+        span = self.declared.settings["id"].span if explicit is not None else self.declared.span
+        if explicit is None and type(row) is dict:
+            column = "id" if "id" in row else "ID" if "ID" in row else "Id"
+            if column in row:
+                explicit = "" if row[column] is None else as_text(row[column])
+        if explicit is None:
+            name = digest([_part(row, path) for path in self.columns], _HASH_LENGTH)
+            count = self.ids[name] = self.ids.get(name, 0) + 1
+            return name if count == 1 else f"{name}~{count}"
+        explicit = str(explicit).strip()
+        if not explicit or not explicit.isprintable() or len(explicit) > 200:
+            hint = "an id is one line of up to 200 characters; choose another with `id = ...`"
+            raise Mistake("bad-value", "this row's id is blank or unusable", span, hint)
+        if explicit in self.ids:
+            raise Mistake(
+                "duplicate-id", f"the id `{explicit}` is used twice", span, "make the ids differ, or set `id = ...`"
+            )
+        self.ids[explicit] = 1
+        return explicit
+
+
+def _part(value: Value, path: Path) -> Value:
+    for key in path:
+        value = value.get(key) if type(value) is dict else None
+    return value

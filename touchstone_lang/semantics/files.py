@@ -1,0 +1,84 @@
+"""The compiler's only way to the disk. One instance can serve many compilations, and rereads only what changed."""
+
+import os
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from touchstone_lang.data.load import load, read_text
+from touchstone_lang.semantics.types import Type, infer
+from touchstone_lang.syntax import tree
+from touchstone_lang.syntax.diagnostic import Diagnostic
+from touchstone_lang.syntax.parser import parse
+from touchstone_lang.syntax.source import Source
+
+MAX_SPEC_CHARACTERS = 10_000_000
+
+
+class Table:
+    """A loaded data file."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.value, self.lines = load(path)
+
+    @cached_property
+    def type(self) -> Type:
+        return infer([self.value])
+
+    def line_of(self, row: object) -> int | None:
+        rows = zip(self.value, self.lines, strict=True) if self.lines else ()
+        return next((line for each, line in rows if each is row), None)
+
+
+def display(path: Path) -> str:
+    """A path as messages give it: relative when it is under the current folder."""
+    here = Path.cwd()
+    return str(path.relative_to(here) if path.is_relative_to(here) else path)
+
+
+class Files:
+    def __init__(self, unsaved: Mapping[Path, str] | None = None) -> None:
+        self.unsaved = {} if unsaved is None else unsaved  # an editor's buffers
+        self._cache: dict[tuple[str, Path], tuple[object, Any]] = {}
+
+    def source(self, path: Path) -> Source:
+        def read() -> Source:
+            text = self.unsaved[path] if path in self.unsaved else read_text(path)
+            return Source(display(path), text.replace("\r\n", "\n").replace("\r", "\n"))
+
+        return self._cached("source", path, read)
+
+    def text(self, path: Path) -> str:
+        return self._cached("text", path, lambda: read_text(path))
+
+    def table(self, path: Path) -> Table:
+        return self._cached("table", path, lambda: Table(path))
+
+    def spec(self, path: Path) -> tuple[Source, tree.File, list[Diagnostic]]:
+        source = self.source(path)
+        if len(source.text) > MAX_SPEC_CHARACTERS:
+            message = f"this spec is longer than {MAX_SPEC_CHARACTERS:,} characters"
+            too_long = Diagnostic("limit", message, source.line(1), "move its cases to a data file and `load` it")
+            return source, tree.File([], [], [tree.Skipped(0, len(source.text), [])]), [too_long]
+        return source, *self._cached("spec", path, lambda: parse(source))
+
+    def keep_only(self, paths: set[Path]) -> None:
+        self._cache = {key: entry for key, entry in self._cache.items() if key[1] in paths}
+
+    def _cached[T](self, form: str, path: Path, read: Callable[[], T]) -> T:
+        stamp = self.unsaved.get(path) or _stamp(path)
+        entry = self._cache.get((form, path))
+        if entry is None or entry[0] != stamp:
+            entry = self._cache[form, path] = (stamp, read())
+        value: T = entry[1]
+        return value
+
+
+def _stamp(path: Path) -> object:
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except (OSError, ValueError):
+        return object()
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino

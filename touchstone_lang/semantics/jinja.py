@@ -1,0 +1,167 @@
+"""Templates with logic or filters: Jinja, sandboxed and strict, reading only data."""
+
+import json
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+from jinja2 import StrictUndefined, Template, TemplateError, TemplateSyntaxError, Undefined, meta, nodes
+from jinja2.runtime import Context, LoopContext
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.utils import Namespace
+from markupsafe import Markup
+
+from touchstone_lang.grading.faults import Lack
+from touchstone_lang.grading.frame import Frame
+from touchstone_lang.grading.values import Value, as_text
+from touchstone_lang.semantics.scope import Scope
+from touchstone_lang.semantics.session import Abandoned
+from touchstone_lang.semantics.templates import lower_path
+from touchstone_lang.semantics.terms import NOTHING, Term, term
+from touchstone_lang.semantics.types import STRING
+from touchstone_lang.spelling import suggest
+from touchstone_lang.syntax.diagnostic import Mistake
+from touchstone_lang.syntax.source import Span
+
+MAX_RENDERED_CHARACTERS = 32_000_000
+_MAX_REPEAT = 100_000
+_RAW_HINT = 'to write `{{` or `{%` as text, use a raw string, r"...", or `{% raw %}...{% endraw %}`'
+_NOT_ALLOWED = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends, nodes.Macro, nodes.CallBlock, nodes.Block)
+
+
+class _Environment(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset({"*", "**"})
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        if isinstance(obj, LoopContext | Namespace | Undefined):
+            return super().getattr(obj, attribute)
+        return self.getitem(obj, attribute)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        try:
+            return obj[argument]
+        except (LookupError, TypeError):
+            hint = suggest(str(argument), obj, "keys") if isinstance(obj, dict) else "values have no methods"
+            return self.undefined(f"there is no key `{argument}`; {hint}")
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        counts = [side for side in (left, right) if isinstance(side, int)]
+        sized = [side for side in (left, right) if isinstance(side, str | list)]
+        repeats = operator == "*" and sized and counts and len(sized[0]) * counts[0] > _MAX_REPEAT
+        if repeats or (operator == "**" and (abs(right) > 64 or abs(left) > 2**64)):
+            raise Lack(f"the result of `{operator}` is too large")
+        return super().call_binop(context, operator, left, right)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, Undefined | Markup):
+        return "" + str(value)
+    return as_text(list(value) if isinstance(value, Iterator | range) else value)
+
+
+@cache
+def _environment() -> _Environment:
+    environment = _Environment(
+        undefined=StrictUndefined,
+        keep_trailing_newline=True,
+        finalize=_text,
+        # `{#` is common in prompts and must stay text, and Jinja cannot turn comments off.
+        comment_start_string="\0\0{#",
+    )
+    environment.globals = {name: environment.globals[name] for name in ("range", "namespace")}
+    del environment.filters["random"]
+    environment.filters |= {"string": _text, "tojson": _to_json, "join": _join}
+    return environment
+
+
+def _to_json(value: Any, indent: int | None = None) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=indent)
+
+
+def _join(items: Iterable[Any], d: str = "", attribute: str | None = None) -> str:
+    return d.join(_text(item if attribute is None else _environment().getitem(item, attribute)) for item in items)
+
+
+class _Compiled(NamedTuple):
+    template: Template
+    paths: list[list[str]]  # each chain of keys that it reads from outside
+
+
+@lru_cache(maxsize=4096)
+def _compile(text: str) -> _Compiled:
+    environment = _environment()
+    parsed = environment.parse(text)
+    for node in parsed.find_all((*_NOT_ALLOWED, nodes.For, nodes.Filter, nodes.Test)):
+        if isinstance(node, nodes.Filter | nodes.Test):
+            known, noun = (environment.filters, "filter") if type(node) is nodes.Filter else (environment.tests, "test")
+            if node.name not in known:
+                raise TemplateSyntaxError(f"no {noun} `{node.name}`\n{suggest(node.name, known)}", node.lineno)
+        elif not isinstance(node, nodes.For) or node.recursive:
+            message = "a template cannot include files, define macros or recurse\nuse `let` and `template(path)`"
+            raise TemplateSyntaxError(message, node.lineno)
+    for concat in parsed.find_all(nodes.Concat):
+        concat.nodes = [nodes.Filter(part, "string", [], [], None, None, lineno=part.lineno) for part in concat.nodes]
+    parsed.set_environment(environment)
+    outside = meta.find_undeclared_variables(parsed)
+    paths = [path for path in _paths(parsed) if path[0] in outside]
+    return _Compiled(environment.from_string(parsed), paths)
+
+
+def _paths(node: nodes.Node) -> Iterator[list[str]]:
+    keys: list[str] = []
+    while True:
+        if isinstance(node, nodes.Getattr):
+            keys.append(node.attr)
+        elif isinstance(node, nodes.Getitem) and isinstance(node.arg, nodes.Const) and isinstance(node.arg.value, str):
+            keys.append(node.arg.value)
+        else:
+            break
+        node = node.node
+    if isinstance(node, nodes.Name) and node.ctx == "load":
+        yield [node.name, *reversed(keys)]
+    for child in node.iter_child_nodes():
+        yield from _paths(child)
+
+
+def lower_jinja(text: str, span: Span, scope: Scope) -> Term:
+    try:
+        template, paths = _compile(text)
+    except TemplateSyntaxError as error:
+        message, _, hint = (error.message or "").partition("\n")
+        raise Mistake(
+            "bad-template", f"in this template: {message}", _line(span, error.lineno), hint or _RAW_HINT
+        ) from None
+    except RecursionError:
+        raise Mistake("limit", "this template is nested too deeply", span, "simplify it") from None
+    parts = [lower_path(path, span, scope) for path in paths]
+    if any(part.is_broken for part in parts):
+        raise Abandoned
+    for part in parts:
+        if part.trial_reads:
+            message = f"a template that reads `{part.trial_reads[0]}` can only name values"
+            raise Mistake("bad-template", message, part.span, "compute the value with `let`, and write `{{ name }}`")
+    roots = {path[0]: lower_path(path[:1], span, scope) for path in paths}
+
+    def render(_: Frame, *values: Value) -> str:
+        pieces, length = [], 0
+        try:
+            for piece in template.generate(dict(zip(roots, values, strict=True))):
+                pieces.append(piece)
+                length += len(piece)
+                if length > MAX_RENDERED_CHARACTERS:
+                    raise Lack(f"this template renders more than {MAX_RENDERED_CHARACTERS:,} characters")
+        except (TemplateError, ArithmeticError, TypeError, ValueError, AttributeError, LookupError) as error:
+            raise Lack(f"in this template: {error}") from None
+        return "".join(pieces)
+
+    result = term("native", render, tuple(roots.values()), STRING, span)
+    result.reads = NOTHING.union(*(part.reads for part in parts))
+    return result
+
+
+def _line(template: Span, number: int) -> Span:
+    if "\n" not in template.text:
+        return template
+    first, _ = template.source.position(template.start)
+    opens_on_its_own_line = template.text.partition("\n")[0].strip() == '"""'
+    return template.source.line(first + opens_on_its_own_line + number - 1)

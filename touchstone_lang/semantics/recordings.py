@@ -1,0 +1,111 @@
+"""Matches recorded answers to cases."""
+
+from collections import deque
+from typing import Any
+
+from touchstone_lang.grading.values import Value, as_text, preview
+from touchstone_lang.plan.base import canonical
+from touchstone_lang.plan.case import Case
+from touchstone_lang.plan.model import Recording
+from touchstone_lang.semantics.session import Session
+from touchstone_lang.spelling import suggest
+from touchstone_lang.syntax.diagnostic import Mistake
+from touchstone_lang.syntax.source import Span
+
+_FIGURES = {"cost": float, "latency": float, "input_tokens": int, "output_tokens": int}
+_WORDS = ("reasoning", "finish_reason")
+
+Match = tuple[Any, str]
+
+
+class Recorded:
+    """One table of answers. Each row is handed out once."""
+
+    def __init__(self, rows: list[dict[str, Value]], span: Span, session: Session) -> None:
+        self._span = span
+        self._session = session
+        self._columns = {key.strip().casefold(): key for row in rows for key in row}
+        self._asked = "messages" if "messages" in self._columns and "prompt" not in self._columns else "prompt"
+        for needed in (self._asked, "output"):
+            if needed not in self._columns:
+                hint = (
+                    f"recorded answers are rows of `prompt` and `output`; {suggest(needed, self._columns, 'columns')}"
+                )
+                raise Mistake("bad-recording", f"these answers have no `{needed}` column", span, hint)
+        self._rows: dict[Match, deque[Recording]] = {}
+        self._requests: dict[tuple[str, Match], bytes] = {}
+        for number, row in enumerate(rows, 1):
+            try:
+                asked, system = self._cell(row, self._asked, needed=True), self._cell(row, "system") or ""
+                match = (asked if isinstance(asked, str) else canonical(asked), as_text(system))
+                self._rows.setdefault(match, deque()).append(self._recording(row))
+            except Mistake as mistake:
+                mistake.diagnostic = session.in_row(mistake.diagnostic, row, number)
+                raise
+
+    def _cell(self, row: dict[str, Value], name: str, needed: bool = False) -> Value:
+        column = self._columns.get(name)
+        if needed and column not in row:
+            raise Mistake(
+                "bad-recording", f"a recorded answer has no `{name}`", self._span, "fill it in or remove the row"
+            )
+        return row.get(column) if column else None
+
+    def _recording(self, row: dict[str, Value]) -> Recording:
+        output = self._cell(row, "output", needed=True)
+        fields: dict[str, Any] = {name: as_text(value) for name in _WORDS if (value := self._cell(row, name))}
+        for name, convert in _FIGURES.items():
+            if (value := self._cell(row, name)) not in (None, ""):
+                try:
+                    fields[name] = convert(value)
+                    if not 0 <= fields[name] < 1e15:
+                        raise ValueError
+                except (TypeError, ValueError):
+                    message = f"a recorded `{name}` is {preview(value, 40)}"
+                    hint = "give a plain number (dollars, seconds or tokens), or leave it blank"
+                    raise Mistake("bad-recording", message, self._span, hint) from None
+        return Recording(output="" if output is None else as_text(output), **fields)
+
+    def _match(self, case: Case) -> Match:
+        if self._asked == "messages":
+            return canonical(case.messages), ""
+        prompt = next((each["content"] for each in reversed(case.messages) if each["role"] == "user"), "")
+        system = (case.system or "") if "system" in self._columns else ""
+        return prompt if isinstance(prompt, str) else canonical(prompt), system
+
+    def take(self, cases: list[Case], trials: int) -> dict[str, list[Recording]]:
+        taken: dict[str, list[Recording]] = {}
+        short: list[tuple[Case, int]] = []
+        for case in cases:
+            if case.todo:
+                continue
+            match = self._match(case)
+            request = canonical(case.messages)
+            if self._requests.setdefault((case.id, match), request) != request:
+                message = f"`{case.id}` is varied in a way that these recorded answers do not match on"
+                raise Mistake("bad-recording", message, self._span, "record each variation, with a `system` column")
+            rows = self._rows.get(match) or deque()
+            if len(rows) < trials:
+                short.append((case, len(rows)))
+            else:
+                taken[case.id] = [rows.popleft() for _ in range(trials)]
+        if short:
+            raise self._too_few(*short[0], trials, len(short) - 1)
+        return taken
+
+    def _too_few(self, case: Case, left: int, trials: int, others: int) -> Mistake:
+        prompt, system = match = self._match(case)
+        more = f", and {others:,} more case{'s are' if others > 1 else ' is'} short too" if others else ""
+        if match in self._rows:
+            message = f"`{case.id}` needs {trials} recorded answer{'s' * (trials > 1)} and has {left}{more}"
+            hint = "a row is used only once: record more, or lower `trials`"
+        else:
+            message = f"no recorded answer matches `{case.id}`{more}"
+            hint = f"its prompt is {preview(prompt)}; a row must match it exactly"
+            for other, other_system in self._rows:
+                if other == prompt:
+                    hint = f"its system prompt is {preview(system)}, but the recording has {preview(other_system)}"
+                elif other.split() == prompt.split():
+                    hint = f"a row differs only in white space: {preview(other)} against {preview(prompt)}"
+        place = self._session.places["/".join(case.id.split("/")[:2])]
+        return Mistake("missing-recording", message, self._span, hint, (place, "the case"))

@@ -1,0 +1,72 @@
+"""Finds the candidate that `local` or `local(style: terse)` stands for."""
+
+from touchstone_lang.plan.plan import Candidate, Plan
+from touchstone_lang.semantics import names
+from touchstone_lang.semantics.blocks.matrix import Matrix
+from touchstone_lang.semantics.scope import Scope
+from touchstone_lang.semantics.session import Abandoned
+from touchstone_lang.spelling import closest
+from touchstone_lang.syntax import tree
+from touchstone_lang.syntax.diagnostic import Mistake
+from touchstone_lang.syntax.inline import inline
+
+
+def candidate_name(model: str, choices: dict[str, str]) -> str:
+    return f"{model}({variation_name(choices)})" if choices else model
+
+
+def variation_name(choices: dict[str, str]) -> str:
+    return ", ".join(f"{name}: {label}" for name, label in choices.items())
+
+
+def select(node: tree.Expression, scope: Scope, plan: Plan, *, stand_in: bool = False) -> Candidate | None:
+    """None when the candidate is sound but not in this run: it is in another matrix, or `--model` replaced it.
+
+    With `stand_in`, a single `--model` takes the place of a model that it replaced.
+    """
+    span = scope.span(node)
+    function, arguments = (node.function, node.arguments) if isinstance(node, tree.Call) else (node, [])
+    symbol = names.find_symbol(function, scope)
+    if symbol is not None:
+        names.note(scope, function, symbol)
+        symbol.value()
+    is_model = symbol is not None and symbol.term().type.kind == "model"
+    model = symbol.value().name if symbol and is_model else inline(function)
+    wanted = {
+        name.text if name else "": value.value if isinstance(value, tree.String) else inline(value)
+        for name, value in arguments
+    }
+
+    def matching(name: str) -> list[Candidate]:
+        return [
+            each
+            for each in plan.candidates
+            if each.model.name == name and wanted.items() <= plan.choices_of(each).items()
+        ]
+
+    found = matching(model)
+    replaced = scope.session.options.models
+    if not found and replaced and is_model and all(each.model.name != model for each in plan.candidates):
+        found = matching(plan.candidates[0].model.name) if stand_in and len(replaced) == 1 else []
+        if not found:
+            return None
+    if len(found) == 1:
+        return found[0]
+    if not found and is_model and _in_another_matrix(model, wanted, scope, plan):
+        return None
+    listed = [each.name for each in found or plan.candidates]
+    near = None if found else closest(inline(node), listed)
+    hint = f"the candidates are {', '.join(f'`{name}`' for name in listed)}" if listed else "declare a model"
+    message = f"`{inline(node)}` matches {len(found) or 'no'} candidate{'s' * bool(found)}"
+    if not found and (scope.module.file.skipped or (is_model and not plan.candidates and scope.session.failed)):
+        raise Abandoned
+    raise Mistake("bad-selector", message, span, f"did you mean `{near}`? {hint}" if near else hint)
+
+
+def _in_another_matrix(model: str, wanted: dict[str, str], scope: Scope, plan: Plan) -> bool:
+    for symbol in scope.module.blocks.get("matrix", {}).values():
+        matrix: Matrix = symbol.value()
+        has_model = matrix.name != plan.matrix and (matrix.models is None or model in matrix.models)
+        if has_model and any(wanted.items() <= choices.items() for choices in matrix.variations()):
+            return True
+    return False

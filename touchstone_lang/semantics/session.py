@@ -1,0 +1,163 @@
+"""What one compilation gathers on its way: diagnostics, the files it read, and an index for editors."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from touchstone_lang.errors import UserError
+from touchstone_lang.grading.evaluator import prepare
+from touchstone_lang.grading.faults import Fault, MissingKey, Unfinished
+from touchstone_lang.grading.frame import Evaluate, Frame
+from touchstone_lang.grading.values import Value
+from touchstone_lang.plan.case import Grading, PythonFile
+from touchstone_lang.plan.model import Model
+from touchstone_lang.semantics.files import Files, Table, display
+from touchstone_lang.semantics.terms import BROKEN, PARAMETER, Term, compile_time_tree
+from touchstone_lang.semantics.types import Type
+from touchstone_lang.spelling import closest, suggest
+from touchstone_lang.syntax.diagnostic import Diagnostic, Mistake
+from touchstone_lang.syntax.source import Source, Span
+
+if TYPE_CHECKING:
+    from touchstone_lang.semantics.scope import Scope, Symbol
+
+
+@dataclass(frozen=True)
+class Options:
+    settings: Mapping[str, str] = field(default_factory=dict)  # --set
+    matrix: str | None = None
+    models: tuple[str, ...] = ()  # --model: these replace the matrix's
+    trials: int | None = None
+    every_matrix: bool = False  # check them all, where a run would have to pick one
+    index: bool = False  # keep references and scopes, for an editor
+    check_model: Callable[[Model], tuple[str, str] | None] | None = None  # gives a message and a hint
+
+
+class Reference(NamedTuple):
+    span: Span
+    type: Type
+    symbol: "Symbol | None"  # None for a built-in or a column
+
+
+class Abandoned(Exception):
+    """Something that this needs holds a mistake that has already been reported."""
+
+
+class Session:
+    def __init__(self, spec: Path, options: Options, files: Files) -> None:
+        self.spec = spec
+        self.options = options
+        self.files = files
+        self.read: set[Path] = set()  # every path asked for, whether or not it was there
+        self.tables: dict[int, Table] = {}  # by the identity of their value
+        self.gradings: dict[str, Grading] = {}
+        self.python: dict[str, tuple[PythonFile, ...]] = {}  # a file and those that it imports, by its path
+        self.assistants: set[str] = set()  # models that judge, respond or embed
+        self.places: dict[str, Span] = {}  # where each case is declared, by `suite/case`
+        self.references: list[Reference] = []
+        self.scopes: list[tuple[Span, Scope]] = []
+        self.counter = itertools.count()
+        self.failed = False
+        self._diagnostics: dict[tuple[str, str, int, int, str], Diagnostic] = {}
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        return sorted(self._diagnostics.values(), key=lambda each: (each.span.source.name, each.span.start))
+
+    def report(self, diagnostic: Diagnostic) -> None:
+        """Graders and suite settings are checked once for each use; a mistake in one is still reported once."""
+        span = diagnostic.span
+        key = (diagnostic.code, span.source.name, span.start, span.end, diagnostic.message)
+        self._diagnostics.setdefault(key, diagnostic)
+        self.failed |= diagnostic.level == "error"
+
+    def error(self, code: str, message: str, span: Span, hint: str, *related: tuple[Span, str]) -> None:
+        self.report(Diagnostic(code, message, span, hint, related=related))
+
+    def warn(self, code: str, message: str, span: Span, hint: str) -> None:
+        self.report(Diagnostic(code, message, span, hint, level="warning"))
+
+    @contextmanager
+    def recovering(self) -> Iterator[None]:
+        """Record a mistake made inside, and carry on after it."""
+        try:
+            yield
+        except Mistake as mistake:
+            self.report(mistake.diagnostic)
+        except Abandoned:
+            pass
+
+    def prepare(self, source: Term) -> Evaluate:
+        if BROKEN in source.reads or PARAMETER in source.reads:
+            raise Abandoned
+        return prepare(compile_time_tree(source))
+
+    def evaluate(self, source: Term) -> Value:
+        """The value of a term that reads no row and no trial. A `todo` raises `Unfinished`."""
+        if source.form == "const" and not source.reads:
+            return source.data
+        try:
+            return self.prepare(source)(Frame())
+        except Unfinished:
+            raise
+        except Fault as fault:
+            raise self.mistake_of(fault, source.span) from None
+
+    def mistake_of(self, fault: Fault, span: Span) -> Mistake:
+        span = fault.place if isinstance(fault.place, Span) else span
+        if isinstance(fault, MissingKey):
+            near = closest(fault.key, fault.present)
+            hint = f'fill it in, or read it with `get(row, "{fault.key}", default)`'
+            return Mistake("missing-column", str(fault), span, f"did you mean `{near}`?" if near else hint)
+        return Mistake("bad-value", str(fault), span, "correct the value; no answer could be graded fairly against it")
+
+    def in_row(self, diagnostic: Diagnostic, row: Value, number: int, others: int = 0) -> Diagnostic:
+        """The same diagnostic, naming the row that caused it."""
+        where, related = f"item {number}", diagnostic.related
+        for table in self.tables.values():
+            if isinstance(row, dict) and (line := table.line_of(row)):
+                where = f"{display(table.path)}:{line}"
+                if table.path.suffix.lower() != ".gz":
+                    related = ((self.files.source(table.path).line(line), "this row"), *related)
+        more = f" and {others:,} more row{'s' * (others > 1)}" if others else ""
+        return replace(diagnostic, message=f"{diagnostic.message} (in {where}{more})", related=related)
+
+    def open[T](self, path: Path, span: Span, read: Callable[[Path], T]) -> T:
+        """Read a file that the spec names at `span`."""
+        if "\0" in str(path):
+            raise Mistake("missing-file", "a path cannot hold a null character", span, "correct the path")
+        self.read.add(path)
+        if not os.path.isfile(path) and path not in self.files.unsaved:  # noqa: PTH113  (False for an overlong name)
+            raise Mistake("missing-file", f"there is no file `{display(path)[:200]}`", span, _nearby(path))
+        try:
+            return read(path)
+        except UserError as error:
+            hint = error.hint or "correct the file"
+            line = getattr(error, "line", None)
+            if line is None:
+                raise Mistake("bad-file", error.message, span, hint) from None
+            raise Mistake("bad-file", error.message, self._line(path, line), hint, (span, "read here")) from None
+
+    def _line(self, path: Path, line: int) -> Span:
+        try:
+            return self.files.source(path).line(line)
+        except UserError:
+            return Source(display(path), "\n" * line).line(line)
+
+    def relative(self, path: Path) -> str:
+        """A path as the plan holds it."""
+        return Path(os.path.relpath(path, self.spec.parent)).as_posix()
+
+
+def _nearby(path: Path) -> str:
+    try:
+        names = [entry.name for entry in path.parent.iterdir() if not entry.name.startswith(".")]
+    except OSError:
+        names = []
+    if closest(path.name, names):
+        return suggest(path.name, names)
+    return "a path is relative to the file that names it"

@@ -1,0 +1,81 @@
+"""A checked expression: the evaluator's tree, with a type and what it depends on."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from touchstone_lang.grading.evaluator import Tree
+from touchstone_lang.grading.values import Value
+from touchstone_lang.semantics.types import ANY, Type
+from touchstone_lang.syntax.source import Span
+
+# What a term can read, besides the parts of a trial and host services, which are plain words such as "output".
+BROKEN = "!broken"  # it holds a mistake that has been reported
+PARAMETER = "!parameter"  # it reads a parameter of a grader that is being checked without a call
+TODO = "!todo"
+ROW = "@row"  # the row of a generated case; other loop variables also start with @
+COLUMN = "."  # starts each path read from that row, with \0 between its keys
+NEEDS = "+"  # starts a requirement that the case inherits, such as "+package:sympy" or "+judge:helpful"
+
+NOTHING: frozenset[str] = frozenset()
+
+
+@dataclass(slots=True)
+class Term:
+    form: str
+    data: Any
+    children: tuple["Term", ...]
+    type: Type
+    reads: frozenset[str]
+    span: Span
+    label: str | None = None  # its source, when its value helps to explain a failed line
+    path: str | None = None  # the COLUMN entry of `reads`, when it is the row or a part of it
+    size: int = 1
+
+    @property
+    def trial_reads(self) -> list[str]:
+        return sorted(read for read in self.reads if read[0].isalpha())
+
+    @property
+    def is_constant(self) -> bool:
+        return not self.reads
+
+    @property
+    def is_broken(self) -> bool:
+        return BROKEN in self.reads
+
+    def needs(self, what: str) -> tuple[str, ...]:
+        prefix = f"{NEEDS}{what}:"
+        return tuple(sorted(read.removeprefix(prefix) for read in self.reads if read.startswith(prefix)))
+
+    def labelled(self, label: str | None, span: Span) -> "Term":
+        return Term(self.form, self.data, self.children, self.type, self.reads, span, label, self.path, self.size)
+
+
+def term(form: str, data: Any, children: tuple[Term, ...], type_: Type, span: Span, *reads: str) -> Term:
+    all_reads, size = frozenset(reads), 1
+    for child in children:
+        size += child.size
+        if child.reads:
+            all_reads = all_reads | child.reads if all_reads else child.reads
+    return Term(form, data, children, type_, all_reads, span, size=size)
+
+
+def constant(value: Value, type_: Type, span: Span) -> Term:
+    return Term("const", value, (), type_, NOTHING, span)
+
+
+def broken(span: Span) -> Term:
+    return term("const", None, (), ANY, span, BROKEN)
+
+
+def shared(inner: Term, key: int) -> Term:
+    """`inner`, computed at most once for each case or trial, unless it changes within a loop."""
+    if not inner.children or any(read[0] == "@" and read != ROW for read in inner.reads):
+        return inner
+    return replace(inner, form="once", data=key, children=(inner,), label=None, size=inner.size + 1)
+
+
+def compile_time_tree(source: Term) -> Tree:
+    """The tree to evaluate while compiling. Its faults know where they arose."""
+    tree = [source.form, source.data, *map(compile_time_tree, source.children)]
+    return ["at", source.span, tree] if source.form in ("call", "operator", "ensure", "native", "todo") else tree

@@ -1,0 +1,112 @@
+"""The SQLite file in `.touchstone/`: its schema, its format version and its transactions."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from touchstone_lang.errors import UserError
+
+FOLDER = ".touchstone"
+FORMAT = 1
+_PATIENCE = 60.0  # seconds to wait for another run's write
+
+_SCHEMA = (
+    # A key can have several answers, since old runs keep theirs when a new one is asked for. The latest counts.
+    """CREATE TABLE answers (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, key BLOB NOT NULL, made REAL NOT NULL, body BLOB NOT NULL)""",
+    "CREATE INDEX answers_by_key ON answers (key)",
+    "CREATE TABLE plans (digest TEXT PRIMARY KEY, body BLOB NOT NULL)",
+    """CREATE TABLE runs (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, spec TEXT NOT NULL,
+        plan TEXT NOT NULL REFERENCES plans, started REAL NOT NULL, process INTEGER NOT NULL, status TEXT NOT NULL,
+        facts BLOB NOT NULL)""",
+    # `position` counts through the plan: by candidate, then case, then trial.
+    """CREATE TABLE trials (
+        run INTEGER NOT NULL REFERENCES runs, position INTEGER NOT NULL, outcome TEXT NOT NULL, score REAL, cost REAL,
+        latency REAL, input_tokens INTEGER, output_tokens INTEGER, stop TEXT, answer INTEGER REFERENCES answers,
+        grade BLOB NOT NULL, PRIMARY KEY (run, position))""",
+)
+
+
+class StoreError(UserError):
+    pass
+
+
+class Database:
+    """One connection. Several processes may have the file open at once."""
+
+    def __init__(self, root: Path) -> None:
+        """`root` is the spec's folder."""
+        self.folder = root / FOLDER
+        self.path = self.folder / "store.db"
+        with self.guarded():
+            self.folder.mkdir(exist_ok=True)
+            if not (ignore := self.folder / ".gitignore").exists():
+                ignore.write_text("*\n")
+            self.connection = sqlite3.connect(self.path, _PATIENCE, isolation_level=None, check_same_thread=False)
+            self._prepare()
+
+    @staticmethod
+    def exists(root: Path) -> bool:
+        return (root / FOLDER / "store.db").is_file()
+
+    def _prepare(self) -> None:
+        if self._format() == 0:
+            self._use_a_write_ahead_log()
+            with self.writing() as connection:
+                if self._format() == 0:
+                    for statement in _SCHEMA:
+                        connection.execute(statement)
+                    connection.execute(f"PRAGMA user_version = {FORMAT}")
+        if (found := self._format()) > FORMAT:
+            message = f"{self.path} has format {found}, and this version of Touchstone reads up to {FORMAT}"
+            raise StoreError(message, "upgrade touchstone-lang; the store has not been changed")
+        # A commit survives a killed process. A power cut can undo the last few, but cannot damage the file.
+        self.connection.execute("PRAGMA synchronous = NORMAL")
+
+    def _format(self) -> int:
+        return int(self.connection.execute("PRAGMA user_version").fetchone()[0])
+
+    def _use_a_write_ahead_log(self) -> None:
+        # SQLite does not wait for this lock, which two first runs can both want.
+        deadline = time.monotonic() + _PATIENCE
+        while True:
+            try:
+                self.connection.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.02)
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """All or nothing."""
+        with self.guarded():
+            self.connection.execute("BEGIN IMMEDIATE")
+            try:
+                yield self.connection
+                self.connection.execute("COMMIT")
+            finally:
+                if self.connection.in_transaction:
+                    self.connection.execute("ROLLBACK")
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Say what is wrong with the file in the user's terms."""
+        try:
+            yield
+        except (sqlite3.DatabaseError, OSError) as error:
+            name = getattr(error, "sqlite_errorname", "")
+            if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+                hint = "move it aside to start afresh; `sqlite3 store.db .recover` can rescue most of it"
+                raise StoreError(f"the store {self.path} is damaged: {error}", hint) from None
+            if name.startswith("SQLITE_BUSY"):
+                raise StoreError(f"another program has locked {self.path}", "close it and run again") from None
+            hint = "check that the folder is writable and the disk has room, then run again: stored answers are kept"
+            raise StoreError(f"cannot write the store {self.path}: {error}", hint) from None
+
+    def close(self) -> None:
+        self.connection.close()

@@ -1,0 +1,134 @@
+"""Runs and their trials. A run keeps its plan, so it can be read after the spec has changed."""
+
+import os
+import time
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from touchstone_lang.errors import UserError
+from touchstone_lang.plan.plan import Plan
+from touchstone_lang.results.positions import Positions
+from touchstone_lang.results.run import Calls, Details, Run, Status, TrialDetail, TrialResult
+from touchstone_lang.store.answers import decode, encode
+from touchstone_lang.store.database import Database
+
+# run, position, the figures of a TrialResult from `outcome` on, the answer's id and the encoded grade
+TrialRow = tuple[Any, ...]
+
+
+class RunEntry(NamedTuple):
+    number: int
+    id: str
+    spec: str  # the spec's file name
+    started: float
+    status: Status
+    facts: dict[str, Any]  # calls, only, note, and each candidate's outcomes
+
+
+def begin(database: Database, spec: str, plan: Plan, only: Sequence[str]) -> RunEntry:
+    body, started = plan.to_json(), time.time()
+    digest = sha256(body).hexdigest()[:32]
+    id_ = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(started))}-{os.urandom(2).hex()}"
+    facts = {"only": list(only)}
+    with database.writing() as connection:
+        if not connection.execute("SELECT 1 FROM plans WHERE digest = ?", (digest,)).fetchone():
+            connection.execute("INSERT INTO plans VALUES (?, ?)", (digest, zlib.compress(body, 1)))
+        row = (id_, spec, digest, started, os.getpid(), "running", encode(facts))
+        number = connection.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
+    return RunEntry(number or 0, id_, spec, started, "running", facts)
+
+
+def insert_trials(database: Database, rows: Iterable[TrialRow]) -> None:
+    """Inside a transaction."""
+    database.connection.executemany("INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+
+
+def end(database: Database, entry: RunEntry, run: Run) -> None:
+    outcomes = {candidate.name: {"passed": 0, "failed": 0, "error": 0} for candidate in run.plan.candidates}
+    for trial in run.trials:
+        outcomes[trial.candidate][trial.outcome] += 1
+    facts = entry.facts | {"calls": asdict(run.calls), "note": run.note, "outcomes": outcomes}
+    with database.writing() as connection:
+        update = "UPDATE runs SET status = ?, facts = ? WHERE number = ?"
+        connection.execute(update, (run.status, encode(facts), entry.number))
+
+
+def discard(database: Database, run: str) -> None:
+    """Forget a run. Its answers stay."""
+    with database.writing() as connection:
+        for number, plan in connection.execute(
+            "DELETE FROM runs WHERE id = ? RETURNING number, plan", (run,)
+        ).fetchall():
+            connection.execute("DELETE FROM trials WHERE run = ?", (number,))
+            connection.execute("DELETE FROM plans WHERE digest = ? AND digest NOT IN (SELECT plan FROM runs)", (plan,))
+
+
+def entries(database: Database, spec: str | None = None) -> Iterator[RunEntry]:
+    """Newest first."""
+    query = (
+        "SELECT number, id, spec, started, status, process, facts FROM runs WHERE ifnull(spec = ?, 1) ORDER BY 1 DESC"
+    )
+    with database.guarded():
+        rows = database.connection.execute(query, (spec,)).fetchall()
+    for number, id_, name, started, status, process, facts in rows:
+        killed = status == "running" and not _is_alive(process)
+        yield RunEntry(number, id_, name, started, "interrupted" if killed else status, decode(facts))
+
+
+def _is_alive(process: int) -> bool:
+    try:
+        os.kill(process, 0)
+    except OSError:
+        return False
+    return True
+
+
+def find(database: Database, wanted: str | None, spec: str | None = None) -> RunEntry:
+    """The run whose id starts or ends with `wanted`; by default the latest one of `spec`."""
+    if wanted in (None, "latest"):
+        found = list(entries(database, spec))[:1]
+    else:
+        found = [each for each in entries(database) if each.id.startswith(wanted) or each.id.endswith(f"-{wanted}")]
+    if len(found) > 1:
+        raise UserError(f"{len(found)} runs match `{wanted}`", "give more of the id; `touchstone runs` lists them")
+    if not found:
+        what = f"no run `{wanted}`" if wanted not in (None, "latest") else f"no run of {spec or 'any spec'} yet"
+        raise UserError(f"there is {what}", "`touchstone run` makes one and `touchstone runs` lists them")
+    return found[0]
+
+
+def plan_of(database: Database, entry: RunEntry) -> Plan:
+    query = "SELECT body FROM plans JOIN runs ON plan = digest WHERE number = ?"
+    with database.guarded():
+        return Plan.from_json(zlib.decompress(database.connection.execute(query, (entry.number,)).fetchone()[0]))
+
+
+def load(database: Database, entry: RunEntry) -> Run:
+    plan = plan_of(database, entry)
+    positions = Positions(plan)
+    query = """SELECT position, outcome, score, cost, latency, input_tokens, output_tokens, stop
+        FROM trials WHERE run = ? ORDER BY position"""
+    with database.guarded():
+        rows = database.connection.execute(query, (entry.number,))
+        trials = [TrialResult(*positions.trial_at(position), *figures) for position, *figures in rows]
+    facts = entry.facts
+    details = details_of(database, entry, positions)
+    calls, only = Calls(**facts.get("calls", {})), tuple(facts["only"])
+    return Run(entry.id, entry.started, entry.status, plan, trials, details, calls, only, facts.get("note", ""))
+
+
+def details_of(database: Database, entry: RunEntry, positions: Positions) -> Details:
+    query = "SELECT body, grade FROM trials LEFT JOIN answers ON id = answer WHERE run = ? AND position = ?"
+
+    def details(trials: Iterable[TrialResult]) -> Iterator[TrialDetail]:
+        with database.guarded():
+            for trial in trials:
+                row = database.connection.execute(query, (entry.number, positions.of(*trial[:3]))).fetchone()
+                if row is None:
+                    raise UserError(f"run {entry.id} was removed while it was being read", "run the command again")
+                yield TrialDetail(trial, row[0] and decode(row[0]), decode(row[1]))
+
+    return details
