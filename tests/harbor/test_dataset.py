@@ -166,6 +166,12 @@ def test_notes_name_what_needs_attention(write, tmp_path):
     assert len(json.loads((tmp_path / "out/job.oracle.json").read_text())["tasks"]) == 2
 
 
+def test_a_case_that_is_more_than_a_chat_is_not_written_as_one(write):
+    dataset = write(plan(case("a", environment="repo"), case("b")))
+    assert [task.case.id for task in dataset.tasks] == ["main/b"]
+    assert dataset.notes == ["Left out, as an `environment` is not compiled: main/a"]
+
+
 def test_the_agents_said_to_take_a_system_prompt_do():
     assert set(NO_SYSTEM_OPTION) <= AgentName.values()
     for name, option in SYSTEM_OPTIONS.items():

@@ -14,7 +14,7 @@ from touchstone_lang.grading.evaluator import Tree
 from touchstone_lang.harbor.job_files import NO_SYSTEM_OPTION, PLAN, SYSTEM_OPTIONS, TASKS, Task, job_files
 from touchstone_lang.harbor.names import slug, task_name
 from touchstone_lang.harbor.owned_folder import sync
-from touchstone_lang.harbor.task_files import IMAGE, task_files
+from touchstone_lang.harbor.task_files import IMAGE, task_files, why_no_task
 from touchstone_lang.harbor.verifier_files import VerifierFiles
 from touchstone_lang.plan.plan import Plan
 
@@ -38,7 +38,7 @@ def write_dataset(plan: Plan, root: Path, out: Path, *, image: str = IMAGE) -> D
     verifiers = {key: VerifierFiles(grading, root, image) for key, grading in plan.gradings.items()}
     tasks, groups, listed = [], {}, []
     for variation, case in plan.all_cases():
-        if case.todo is None:
+        if why_no_task(case) is None:
             name = task_name(case.id, variation)
             if f"{TASKS}/{name}" in groups:
                 raise UserError(f"case `{case.id}` gets the same task name as another, `{name}`", "change its id")
@@ -80,13 +80,17 @@ def _notes(plan: Plan, verifiers: Mapping[str, VerifierFiles]) -> Iterator[str]:
             f"The verifier's image installs {', '.join(verifier.requirements)}": verifier.requirements,
             f"The verifier imports {', '.join(verifier.unknown_modules)}, which is not installed here and so must "
             "be in the image": verifier.unknown_modules,
-            f"The verifier needs a network and a model for the judge {', '.join(judges)}": judges,
+            f"The judge {', '.join(judges)} needs a network and a model, which the verifier lacks; a trial that "
+            "reaches it gets no reward": judges,
         }
-        for fact in ["Left out, as the input is a `todo`"] if case.todo else filter(facts.get, facts):
+        reason = why_no_task(case)
+        for fact in [f"Left out, as {reason}"] if reason else filter(facts.get, facts):
             found.setdefault(fact, {})[case.id] = None
     for fact, cases in found.items():
         more = f" and {len(cases) - _CASES_NAMED:,} more" if len(cases) > _CASES_NAMED else ""
         yield f"{fact}: {', '.join(list(cases)[:_CASES_NAMED])}{more}"
+    if harnessed := [candidate.name for candidate in plan.candidates if candidate.harness is not None]:
+        yield f"No job file, as they have a harness: {', '.join(harnessed)}"
     if any(case.system for _, case in plan.all_cases()):
         yield (
             f"`system` is in the job files. Of Harbor's agents, {' and '.join(SYSTEM_OPTIONS)} can take it; "

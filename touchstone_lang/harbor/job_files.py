@@ -40,7 +40,7 @@ def job_files(plan: Plan, tasks: Sequence[Task]) -> dict[str, bytes]:
     by_variation: dict[str, list[Task]] = {}
     for task in tasks:
         by_variation.setdefault(task.variation, []).append(task)
-    for candidate in plan.candidates:
+    for candidate in (each for each in plan.candidates if each.harness is None):
         add(
             f"model.{file_word(candidate.name)}",
             by_variation.get(candidate.variation, []),
@@ -62,9 +62,12 @@ def job_files(plan: Plan, tasks: Sequence[Task]) -> dict[str, bytes]:
 
 
 def chat_agent(candidate: str, **options: str) -> dict[str, Any]:
-    """Harbor keys its totals by model name, and splits that at `/` and `__`."""
-    label = candidate.replace("/", "-").replace("__", "_")
-    return {"import_path": CHAT_AGENT, "model_name": label, "kwargs": {"candidate": candidate, **options}}
+    return {
+        "import_path": CHAT_AGENT,
+        "model_name": candidate.replace("__", "_"),  # Harbor keys its totals by it, and splits the key at `__`
+        "skip_model_parsing": True,  # parsing imports LiteLLM, which takes seconds
+        "kwargs": {"candidate": candidate, **options},
+    }
 
 
 def _stock(system: str | None) -> dict[str, Any]:

@@ -79,7 +79,7 @@ class _Folder:
         if not changed and not stale:
             return False
         if folder:
-            seal = next(reversed(files))
+            seal = list(files)[-1]
             changed = [*(name for name in changed if name != seal), seal]
             if owned:
                 self._delete(folder, seal)
@@ -103,7 +103,8 @@ class _Folder:
         if len(content) >= _LINKED_FROM:
             if content in self._first_copies:
                 with suppress(OSError):  # not every disk has hard links, and each allows only so many
-                    return os.link(self._first_copies[content], path)
+                    os.link(self._first_copies[content], path)
+                    return
             self._first_copies[content] = path
         mode = 0o777 if name.endswith(".sh") else 0o666
         with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:

@@ -20,6 +20,17 @@ _COLLECT_TRAJECTORY = (
 )
 
 
+def why_no_task(case: Case) -> str | None:
+    """Such a case written as a plain prompt would be scored on something other than what its spec says."""
+    if case.todo is not None:
+        return "the input is a `todo`"
+    if case.conversation is not None:
+        return "a Harbor task cannot hold a spec's tools or responder"
+    if case.environment is not None:
+        return "an `environment` is not compiled"
+    return None
+
+
 def task_files(name: str, case: Case, variation: Variation, verifier: VerifierFiles, image: str) -> dict[str, bytes]:
     """The files by their path in the task. The agent is shown only instruction.md and environment/."""
     files = {f"tests/{path}": content for path, content in verifier.files(case).items()}
@@ -33,6 +44,7 @@ def task_files(name: str, case: Case, variation: Variation, verifier: VerifierFi
 
 def _config(name: str, case: Case, variation: Variation, image: str) -> dict[str, Any]:
     about = {"format": FORMAT, "case": case.id, "suite": case.suite, "variation": variation.name}
+    # No workdir: Harbor does not create one that the image lacks.
     # No network_mode: "no-network" needs a sidecar image on Docker and Podman, and keeps agents from installing.
     return {
         "schema_version": "1.4",
@@ -44,7 +56,7 @@ def _config(name: str, case: Case, variation: Variation, image: str) -> dict[str
             "environment_mode": "separate",
             "collect": [{"command": _COLLECT_TRAJECTORY}],
         },
-        "environment": {"docker_image": image, "workdir": "/app"},
+        "environment": {"docker_image": image},
     }
 
 

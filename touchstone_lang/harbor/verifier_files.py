@@ -47,7 +47,7 @@ class VerifierFiles:
             self._shared["Dockerfile"] = _dockerfile(image, self.requirements)
 
     def proof(self, case: Case) -> str | None:
-        """What the oracle shows to have lines skipped. It comes from the hidden grading, so no agent can work it out."""
+        """What the oracle shows to have lines skipped. It is a hash of the grading, which agents never see."""
         if self._oracle_tree is None or case.solution is None:
             return None
         return digest(["oracle", case.id, case.solution, case.values, self._grading.tree], 32)
