@@ -72,3 +72,10 @@ def test_compare_pairs_by_name_or_takes_the_only_ones():
     assert compare(sides(a="1" * 20), sides(b="1" * 20), margin=0.05).exit_code == 3
     with pytest.raises(UserError, match="no candidate is on both sides"):
         compare(sides(a="1", b="1"), sides(c="1"))
+
+
+def test_compare_pairs_the_shared_cases_unless_the_second_run_was_cut_short():
+    before = sides(a="1" * 30)
+    (finished,) = compare(before, sides(a="1" * 20)).gates
+    assert (finished.verdict, len(finished.vanished)) == ("pass", 10)
+    assert compare(before, sides_of(made_run({"a": "1" * 20}, status="interrupted"))).exit_code == 4

@@ -33,6 +33,7 @@ class Decision:
     recommendation: Recommendation | None  # None with only one contender
     exit_code: int
     distrusted: tuple[str, ...] = ()  # the judges that failed their audit
+    baselines: tuple[Summary, ...] = ()  # those from outside the run that could be compared, on the cases they share
 
 
 def decide(run: Run, pinned: Mapping[str, Pinned] = NO_PINS, distrusted: Collection[str] = ()) -> Decision:
@@ -57,6 +58,7 @@ def conclusion(
     suite_of = {case.id: case.suite for side in sides for case in side.cases}
 
     def part(suite: str | None, results: list[Results]) -> SuiteDecision:
+        """Its summaries include the rivals'."""
         contenders = [
             Contender(_summary(side, each, suite), each, index >= len(sides))
             for index, (side, each) in enumerate(zip(everyone, results, strict=True))
@@ -67,7 +69,7 @@ def conclusion(
             for judge in side.judges(case for case in side.cases if suite in (None, case.suite))
         }
         choice = recommend([each for each in contenders if each.results.tallies], gates, sorted(judges & {*distrusted}))
-        return SuiteDecision(suite or "", [each.summary for each in contenders[: len(sides)]], choice)
+        return SuiteDecision(suite or "", [each.summary for each in contenders], choice)
 
     overall = part(None, [side.results for side in sides] + [side.results.within(suite_of) for side in rivals])
     names = list(dict.fromkeys(suite_of.values()))
@@ -76,9 +78,11 @@ def conclusion(
     else:
         splits = [side.results.split(suite_of) for side in everyone]
         suites = [part(name, [split[name] for split in splits]) for name in names]
-    ungraded = any(side.unrun for side in sides) or any(summary.errors for summary in overall.summaries)
+    suites = [replace(suite, summaries=suite.summaries[: len(sides)]) for suite in suites]
+    own, baselines = overall.summaries[: len(sides)], tuple(overall.summaries[len(sides) :])
+    ungraded = any(side.unrun for side in sides) or any(summary.errors for summary in own)
     code = exit_code(gates, ungraded, bool(distrusted))
-    return Decision(overall.summaries, suites, gates, overall.recommendation, code, tuple(sorted(distrusted)))
+    return Decision(own, suites, gates, overall.recommendation, code, tuple(sorted(distrusted)), baselines)
 
 
 def exit_code(gates: Sequence[GateResult], ungraded: bool, audit_failed: bool) -> int:

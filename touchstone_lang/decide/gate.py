@@ -93,8 +93,9 @@ class _Evidence:
                 return Check(line, "inconclusive", f"{reason} to regrade; {_PIN_AGAIN}", "baseline")
             if not ids:
                 return Check(line, "inconclusive", "the candidate and the baseline share no case", "baseline")
-        # Dropping the cases that a candidate gets wrong must not get it through a pinned gate.
-        missing = [case.id for case in line.scope.select(self.vanished)] if self.gate.pinned else []
+        # Dropping the cases that a candidate gets wrong, or never reaching them, must not get it through.
+        owed = self.gate.pinned or not self.candidate.whole
+        missing = [case.id for case in line.scope.select(self.vanished)] if owed else []
         if not ids and not missing:
             return Check(line, "inconclusive", "there is no case for it to read", "unknown")
         by_interval = line.compares or line.statistic != "mean"
@@ -139,11 +140,11 @@ class _Evidence:
             sides.append((self.baseline, self.theirs))
         unrun = sum(side.unrun.get(case, 0) for side, _ in sides if side.unrun for case in ids)
         errors = sum(_errors_in(tallies, ids) for _, tallies in sides) - unrun
+        advice = f" (if you meant that, {_PIN_AGAIN})" if self.gate.pinned else ""
         parts = [
             f"{wording.counted(errors, 'trial')} ended in an error" if errors else "",
             f"{wording.counted(unrun, 'trial')} did not run" if unrun else "",
-            f"this run lacks {wording.counted(missing, 'pinned case')} (if you meant that, {_PIN_AGAIN})"
-            * bool(missing),
+            f"this run lacks {missing:,} of the baseline's cases{advice}" if missing else "",
         ]
         too_few = f"no case has {line.k} graded trials" if line.k > 1 else ""
         return " and ".join(filter(None, parts)) or too_few

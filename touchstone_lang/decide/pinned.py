@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from touchstone_lang.decide.looks import stops_early
 from touchstone_lang.decide.side import ALL_SUITES, Side, sides_of
 from touchstone_lang.decide.tally import Results
 from touchstone_lang.decide.usage import usage_of
@@ -40,6 +41,21 @@ def pin(run: Run, names: Collection[str] = ()) -> Pinned:
             raise UserError(f"run {run.id} has no candidate called `{name}`", suggest(name, sides, "candidates"))
     kept = {name: _pinned(side) for name, side in sides.items() if not names or name in names}
     return Pinned(run.id, run.plan.name, kept)
+
+
+def pin_as_baseline(run: Run, names: Collection[str] = ()) -> Pinned:
+    """As `pin`, but refuses a run that later ones could not be held to."""
+    advice = "or choose another run with --run"
+    if run.only:
+        raise UserError(f"run {run.id} was limited by --only", f"run the whole spec, {advice}")
+    if run.status != "finished":
+        early = " with `stop_early = false`" if stops_early(run.plan.gates.values()) else ""
+        raise UserError(f"run {run.id} did not reach every case", f"run it to the end{early}, {advice}")
+    pinned = pin(run, names)
+    for side in pinned.candidates.values():
+        if not any(graded for _, graded, _, _ in side.results.tallies.values()):
+            raise UserError(f"no trial of `{side.name}` was graded in run {run.id}", f"run it again, {advice}")
+    return pinned
 
 
 def _pinned(side: Side) -> Side:

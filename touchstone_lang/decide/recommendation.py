@@ -60,7 +60,8 @@ def recommend(
     if len(contenders) < 2:
         return None
     summaries = tuple(each.summary for each in contenders)
-    blocking = {gate.candidate: gate for kind in ("inconclusive", "fail") for gate in gates if gate.verdict == kind}
+    unpassed = sorted((gate for gate in gates if gate.verdict != "pass"), key=lambda gate: gate.verdict == "fail")
+    blocking = {gate.candidate: gate for gate in unpassed}
     graded = [each for each in contenders if each.summary.pass_rate is not None]
     if distrusted:
         found = _none(f"judge {wording.listed(distrusted)} failed its audit", "blocked")

@@ -21,6 +21,7 @@ class Side:
     plan: Plan | None = None  # None when pinned
     unrun: Mapping[str, int] = field(default_factory=dict)  # by case id, the trials that the run never reached
     pinned_usage: Mapping[str, Usage] = field(default_factory=dict)  # by suite, and for ALL_SUITES
+    whole: bool = True  # False if its run was cut short, or limited by `--only`
 
     @property
     def name(self) -> str:
@@ -56,14 +57,14 @@ class Side:
 
 def sides_of(run: Run) -> dict[str, Side]:
     """Each candidate's side, in the plan's order."""
-    plan = run.plan
+    plan, whole = run.plan, run.status == "finished" and not run.only
     sides = {}
     for candidate, results in zip(plan.candidates, results_of(run).values(), strict=True):
         cases = plan.cases_of(candidate)
         if run.only:
             cases = [case for case in cases if case.id in results.tallies]
         unrun = {} if len(results.trials) >= len(cases) * plan.trials else _unrun(run, cases, results.tallies)
-        sides[candidate.name] = Side(results, cases, candidate.model.id, plan, unrun)
+        sides[candidate.name] = Side(results, cases, candidate.model.id, plan, unrun, whole=whole)
     return sides
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from touchstone_lang.decide.decision import Decision, decide
 from touchstone_lang.decide.pinned import Pinned
+from touchstone_lang.execute.baselines import Baselines
 from touchstone_lang.execute.workshop import Workshop
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.results.run import Run
@@ -15,19 +16,16 @@ class Evidence:
     """Made before the first call is paid for, so that a damaged pinned file costs nothing."""
 
     def __init__(self, plan: Plan, root: Path, database: Database) -> None:
-        self.needs_calls = False  # whether `gather` has anything to do
-        self._pinned: dict[str, Pinned] = {}
-        for path in {gate.pinned for gate in plan.gates.values() if gate.pinned and (root / gate.pinned).exists()}:
-            from touchstone_lang.store.pinned import read_pinned
-
-            self._pinned[path] = read_pinned(root / path)
+        self._baselines = Baselines(plan, root, database)
+        self.needs_calls = self._baselines.needs_calls  # whether `gather` has anything to do
 
     async def gather(self, workshop: Workshop) -> None:
         """Awaited on the run's loop before each stage's lanes start."""
+        await self._baselines.gather(workshop)
 
     def for_gates(self, run: Run) -> tuple[Mapping[str, Pinned], Collection[str]]:
         """The pinned files by path, and the judges that failed their audit."""
-        return self._pinned, ()
+        return self._baselines.by_path(), ()
 
     def decide(self, run: Run) -> Decision:
         return decide(run, *self.for_gates(run))

@@ -1,0 +1,194 @@
+"""Gates from the command line, against a real server: pinning, regrading, comparing and stopping early."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.support.needs import shared_data
+from tests.support.server import ModelServer, Response
+from touchstone_lang.cli import invoke
+
+SPEC = """
+param style = ""
+model local {
+  id = "%(model)s"
+  endpoint = "%(url)s"
+  price = { input: $1, output: $2 }
+  retries = 0
+}
+suite echo {
+  case number for row in load("rows.csv") {
+    prompt = "{{ row.n }}{{ style }}"
+    id = row.n
+    require %(test)s
+  }
+}
+gate release {
+  candidate = local
+  %(gate)s
+}
+"""
+PINNED = 'baseline = pinned("baselines/main.json")\nrequire no_regression()'
+PIN = ("baseline", "spec.tstone", "-o", "baselines/main.json")
+
+
+def answer(request):
+    """`wrong-N` misses one number in N, and so does any model whose prompt ends in ` N`."""
+    number, _, style = request["messages"][-1]["content"].partition(" ")
+    if request["model"] == "down":
+        return Response("overloaded", status=400)
+    every = int(style or request["model"].partition("wrong-")[2] or 0)
+    return "no idea" if every and int(number) % every == 0 else f"It is {number}"
+
+
+@pytest.fixture
+def server():
+    with ModelServer(answer) as server:
+        yield server
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch, server):
+    monkeypatch.chdir(tmp_path)
+
+    def write(model="right", test='output == "It is " + row.n', gate=PINNED, rows=40):
+        (tmp_path / "rows.csv").write_text("n\n" + "".join(f"{n}\n" for n in range(rows)))
+        (tmp_path / "spec.tstone").write_text(SPEC % {"model": model, "url": server.url, "test": test, "gate": gate})
+
+    return write
+
+
+@pytest.fixture
+def touchstone(capsys):
+    def touchstone(*arguments):
+        code = invoke([*arguments, "--json"])
+        return code, json.loads(capsys.readouterr().out)
+
+    return touchstone
+
+
+@pytest.fixture
+def pinned(write, touchstone, server):
+    write()
+    code, first = touchstone("run")
+    assert (code, touchstone(*PIN)[0]) == (3, 0)
+    server.requests.clear()
+    return first["run"]
+
+
+@pytest.mark.parametrize(
+    ("model", "line", "code", "printed"),
+    [
+        ("wrong-10", "pass_rate >= 80%", 0, "Gate release: PASS"),
+        ("wrong-2", "pass_rate >= 80%", 1, "Gate release: FAIL"),
+        ("right", "pass_rate >= $80", 2, "unit-mismatch"),
+        ("wrong-10", "pass_rate.low >= 80%", 3, "Gate release: INCONCLUSIVE"),
+        ("down", "pass_rate >= 80%", 4, "Gate release: INCONCLUSIVE"),
+    ],
+)
+def test_a_failed_gate_a_bad_spec_and_an_outage_each_have_their_own_code(write, capsys, model, line, code, printed):
+    write(model, gate=f"require {line}")
+    assert invoke(["run"]) == code
+    assert printed in "".join(capsys.readouterr())
+
+
+def test_a_prompt_that_does_worse_fails_against_the_pinned_baseline(pinned, touchstone):
+    assert touchstone("run")[0] == 0
+    code, document = touchstone("run", "--set", "style= 4")
+    (gate,) = document["gates"]
+    assert (code, gate["verdict"], gate["difference"], len(gate["worse"])) == (1, "fail", -0.25, 10)
+    assert document["recommendation"]["ship"] == "local (pinned)"
+
+
+def test_trying_a_new_model_pays_only_for_it_and_needs_no_store(pinned, touchstone, server):
+    shutil.rmtree(".touchstone")
+    code, document = touchstone("run", "--model", f"wrong-3@{server.url}")
+    assert [request["model"] for request in server.requests] == ["wrong-3"] * 40
+    assert (code, document["gates"][0]["candidate"], document["gates"][0]["baseline"]) == (1, "wrong-3", "local")
+
+
+def test_a_stricter_grader_regrades_the_baseline_and_is_no_regression(pinned, write, touchstone, server):
+    write(test="len(output) == 7")
+    code, document = touchstone("run")
+    assert (code, document["candidates"][0]["pass_rate"], document["gates"][0]["difference"]) == (0, 0.25, 0)
+    assert touchstone("compare", "baselines/main.json", "latest")[0] == 0
+    assert touchstone("compare", pinned, "latest")[0] == 0
+    assert server.requests == []
+
+
+def test_the_users_code_regrades_the_baseline_once(pinned, write, touchstone, tmp_path):
+    (tmp_path / "check.py").write_text("def short(text):\n    return len(text) == 7\n")
+    write(test='python("check.py:short", output)')
+    code, document = touchstone("run")
+    assert (code, document["baselines"][0]["pass_rate"]) == (0, 0.25)
+    (tmp_path / "check.py").unlink()
+    assert touchstone("show")[1]["gates"] == document["gates"]
+
+
+def test_without_its_answers_a_stale_baseline_must_be_pinned_again(pinned, write, touchstone):
+    shutil.rmtree(".touchstone")
+    write(test="len(output) == 7")
+    code, document = touchstone("run")
+    assert code == 3
+    assert "pin it again" in document["gates"][0]["reason"]
+    assert (touchstone(*PIN)[0], touchstone("run")[0]) == (0, 0)
+
+
+def test_a_damaged_pinned_file_is_found_before_any_call(pinned, touchstone, server, tmp_path):
+    (tmp_path / "baselines/main.json").write_text("<<<<<<< HEAD")
+    code, document = touchstone("run", "--fresh")
+    assert (code, server.requests) == (2, [])
+    assert "main.json" in document["error"]
+
+
+def test_only_skips_the_gate_and_such_a_run_cannot_be_pinned(pinned, touchstone):
+    code, document = touchstone("run", "--only", "echo/number/1")
+    assert (code, document["gates"][0]["verdict"]) == (0, "skipped")
+    code, document = touchstone(*PIN)
+    assert code == 2
+    assert "--only" in document["error"]
+    assert touchstone(*PIN, "--run", pinned)[0] == 0
+
+
+def test_an_outage_cannot_be_pinned(write, touchstone, tmp_path):
+    write("down")
+    touchstone("run")
+    assert touchstone(*PIN)[0] == 2
+    assert not (tmp_path / "baselines").exists()
+
+
+def test_compare_takes_runs_and_pinned_files_either_way_round(pinned, touchstone):
+    worse = touchstone("run", "--set", "style= 4")[1]["run"]
+    touchstone("baseline", "-o", "worse.json")
+    for first in (pinned, "baselines/main.json"):
+        for second in (worse, "worse.json"):
+            code, document = touchstone("compare", first, second)
+            assert (code, document["gates"][0]["difference"], document["candidates"][0]["passed"]) == (1, -0.25, 30)
+            assert touchstone("compare", second, first)[0] == 0
+    assert [touchstone("compare", pinned, worse, "--margin", margin)[0] for margin in ("5%", "0.25", "50%")] == [
+        1,
+        3,
+        0,
+    ]
+    assert touchstone("compare", pinned, "missing.json")[0] == 2
+    assert invoke(["compare", pinned, worse, "--margin", "5"]) == 2
+
+
+def test_compare_reads_harbor_job_folders(touchstone, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    jobs = str(shared_data("harbor-jobs"))
+    code, document = touchstone("compare", jobs, jobs)
+    assert [sum(each[key] for each in document["candidates"]) for key in ("passed", "failed", "errors")] == [5, 4, 1]
+    assert code in (3, 4)
+    assert {gate["verdict"] for gate in document["gates"]} == {"inconclusive"}
+
+
+def test_early_stopping_saves_calls_on_a_regression(write, touchstone, server):
+    write(gate=f"stop_early = true\n{PINNED}", rows=200)
+    touchstone("run")
+    assert (len(server.requests), touchstone(*PIN)[0]) == (200, 0)
+    code, document = touchstone("run", "--set", "style= 3")
+    assert (code, document["status"]) == (1, "stopped")
+    assert document["calls"]["made"] == document["gates"][0]["stopped_after"] <= 50
+    assert touchstone("show")[1]["gates"] == document["gates"]
