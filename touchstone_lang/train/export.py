@@ -84,7 +84,8 @@ def export(sources: Sequence[Source], training: Training, out: Path) -> Export:
                 "training": training.model_dump() | {"base": base or TRIAL_BASE},
                 "teachers": sorted(roles.teachers),
                 "students": sorted(roles.students),
-                **summary(result),
+                **figures(result),
+                "commands": commands,
                 "files": files,
             }
         )
@@ -93,7 +94,7 @@ def export(sources: Sequence[Source], training: Training, out: Path) -> Export:
     return result
 
 
-def summary(result: Export) -> dict[str, Any]:
+def figures(result: Export) -> dict[str, Any]:
     tally = result.tally
     counts = {
         "cases": result.cases,
@@ -106,7 +107,7 @@ def summary(result: Export) -> dict[str, Any]:
         "scrubbed_examples": tally.scrubbed,
     }
     left_out = {reason.value: tally.left_out[reason] for reason in LeftOut}
-    return {"counts": counts, "left_out": left_out, "commands": result.commands}
+    return {"counts": counts, "left_out": left_out}
 
 
 def _secret_names(sources: Sequence[Source]) -> Iterator[str]:
@@ -118,7 +119,7 @@ def _secret_names(sources: Sequence[Source]) -> Iterator[str]:
 def _nothing_qualifies(total: Tally) -> UserError:
     causes = (+total.left_out).most_common()
     if not causes:
-        return UserError("nothing to train on: there are no trials", "run the spec first")
+        return UserError("there are no trials to train on", "run `touchstone run` first, or name a `--teacher`")
     listed = ", ".join(f"{count:,} {WORDS[reason]}" for reason, count in causes)
     # The hold-out is the cause only when it took everything.
     main = next((reason for reason, _ in causes if reason != LeftOut.HELD_OUT), LeftOut.HELD_OUT)
@@ -128,11 +129,11 @@ def _nothing_qualifies(total: Tally) -> UserError:
 def _notes(
     sources: Sequence[Source], training: Training, roles: Roles, rows: Mapping[str, int], needs_base: bool
 ) -> Iterator[str]:
-    for run in (source.run for source in sources):
+    for source in sources:
+        run = source.run
+        yield from source.notes
         if run.status != "finished":
             yield f"Run {run.id} is {run.status}, so some trials are missing"
-        if run.only:
-            yield f"Run {run.id} was limited to {', '.join(run.only)}"
         for name, gate in run.plan.gates.items():
             if (gate.holdout or 0) > training.holdout:
                 yield f"Gate `{name}` holds out {gate.holdout:.0%}, so it reads cases that these files train on"

@@ -25,4 +25,5 @@ def withheld_cases(cases: Mapping[str, Sequence[Posed]], share: float) -> dict[s
 
 def _questions(posings: Sequence[Posed]) -> list[str]:
     """Other people's tasks are left out, since equal instructions can come with different environments."""
-    return [digest(posed.case.given()) for posed in posings if posed.source.spec]
+    ours = (posed for posed in posings if posed.source.spec)
+    return [digest(posed.source.run.plan.input_of(posed.variation, posed.case)) for posed in ours]

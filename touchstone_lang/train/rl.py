@@ -11,8 +11,9 @@ from touchstone_lang.harbor.dataset import write_dataset
 from touchstone_lang.harbor.job_files import TASKS
 from touchstone_lang.harbor.names import task_name
 from touchstone_lang.harbor.owned_folder import LEDGER, sync
+from touchstone_lang.plan.plan import Plan
 from touchstone_lang.scrub import scrub_value
-from touchstone_lang.train.examples import is_text, offered_tools
+from touchstone_lang.train.examples import is_text
 from touchstone_lang.train.folder import FORMAT, Draft
 from touchstone_lang.train.sources import Posed
 
@@ -85,15 +86,29 @@ def compile_rl(chosen: Sequence[Choice], draft: Draft) -> list[str]:
         return []
     source = ours[0].source
     assert source.spec is not None
-    plan = source.run.plan
-    variations = {name: variation.model_copy(update={"cases": []}) for name, variation in plan.variations.items()}
-    for posed in ours:
-        variations[posed.variation.name].cases.append(posed.case)
-    gradings = {posed.case.grading: plan.gradings[posed.case.grading] for posed in ours}
-    # Candidates go, since their recordings answer the held-out cases too.
-    dropped: dict[str, Any] = {"candidates": [], "gates": {}, "trainings": {}}
-    limited = plan.model_copy(update={"variations": variations, "gradings": gradings, **dropped})
-    return write_dataset(limited, source.spec.parent, folder).notes
+    return write_dataset(_limited(source.run.plan, ours), source.spec.parent, folder).notes
+
+
+def _limited(plan: Plan, kept: list[Posed]) -> Plan:
+    """The dataset carries its plan. Candidates go too, since their recordings answer the held-out cases."""
+    variations = {}
+    for name, variation in plan.variations.items():
+        cases = [posed.case for posed in kept if posed.variation.name == name]
+        environments = {
+            case.environment: variation.environments[case.environment] for case in cases if case.environment
+        }
+        variations[name] = variation.model_copy(update={"cases": cases, "environments": environments})
+    gradings = {posed.case.grading: plan.gradings[posed.case.grading] for posed in kept}
+    return Plan(
+        name=plan.name,
+        matrix=plan.matrix,
+        trials=plan.trials,
+        variations=variations,
+        candidates=[],
+        gradings=gradings,
+        judges={name: plan.judges[name] for grading in gradings.values() for name in grading.judges},
+        responders=plan.responders,
+    )
 
 
 def _task(posed: Posed) -> dict[str, Any]:
@@ -111,5 +126,6 @@ def _is_one_reply(posed: Posed) -> bool:
         and _FROM_ONE_REPLY.issuperset(posed.source.run.plan.gradings[case.grading].reads)
         and is_text(case.messages)
         and not any(message.get("tool_calls") for message in case.messages)
-        and not offered_tools(posed)
+        and case.conversation is None
+        and case.environment is None
     )

@@ -1,6 +1,6 @@
 """Which candidates teach and which learn."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from touchstone_lang.errors import UserError
@@ -17,6 +17,12 @@ class Roles(NamedTuple):
     preferred: frozenset[str]  # their good trials can be the chosen side of a pair
 
 
+def check_roles(training: Training, candidates: Collection[str]) -> None:
+    for role, name in (("teacher", training.teacher), ("student", training.student)):
+        if name is not None and name not in candidates:
+            raise UserError(f"the {role} `{name}` is not a candidate", suggest(name, sorted(candidates), "candidates"))
+
+
 def assign_roles(sources: Sequence[Source], training: Training) -> Roles:
     names = {
         candidate.name
@@ -24,10 +30,7 @@ def assign_roles(sources: Sequence[Source], training: Training) -> Roles:
         for candidate in source.run.plan.candidates
         if source.spec or candidate.name.partition("(")[0] not in _NOT_MODELS
     }
-    for role, name in (("teacher", training.teacher), ("student", training.student)):
-        if name is not None and name not in names:
-            hint = suggest(name, sorted(names), "candidates")
-            raise UserError(f"the {role} `{name}` is not among the candidates that were run", hint)
+    check_roles(training, names)
     teachers = {training.teacher} if training.teacher else names
     students = {training.student} if training.student else names - {training.teacher or ""}
     preferred = teachers | students if training.student else teachers

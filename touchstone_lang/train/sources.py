@@ -21,6 +21,7 @@ class Source:
     jobs: tuple[Path, ...] = ()
     tasks: Mapping[tuple[str, str], JobTask] = field(default_factory=dict)  # of the jobs, by variation and case id
     distrusted: frozenset[str] = frozenset()  # the judges that failed their audit
+    notes: tuple[str, ...] = ()  # how it falls short of what the user may expect
 
 
 def job_source(folders: Sequence[Path], spec: Plan | None = None) -> Source:

@@ -45,7 +45,8 @@ _TRAINERS = (
 def base_model(training: Training, sources: Sequence[Source]) -> str | None:
     """The weights to train: as given, or else the student's, where its id is a Hugging Face name."""
     if training.base:
-        return training.base
+        # The trainers run in the output folder, from which a relative path would lead elsewhere.
+        return str(Path(training.base).resolve()) if Path(training.base).is_dir() else training.base
     for candidate in (candidate for source in sources for candidate in source.run.plan.candidates):
         if candidate.name == training.student and (name := candidate.model.id):
             if name.startswith(_SERVES_OPEN_WEIGHTS):
@@ -71,8 +72,9 @@ def draft_trainers(draft: Draft, base: str, structured: Collection[str]) -> dict
 
 
 def in_folder(out: Path, command: str) -> str:
+    """In a subshell, so that several such commands can be pasted in a row."""
     folder = str(out)
-    return f"cd {shlex.quote(f'./{folder}' if folder.startswith('-') else folder)} && {command}"
+    return f"(cd {shlex.quote(f'./{folder}' if folder.startswith('-') else folder)} && {command})"
 
 
 def _config(trainer: _Trainer, base: str) -> str:

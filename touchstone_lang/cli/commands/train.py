@@ -24,7 +24,8 @@ def _share(ctx: click.Context, param: click.Parameter, text: str | None) -> floa
 
 def _spec_and_jobs(sources: tuple[str, ...]) -> tuple[Path | None, list[Path]]:
     """A folder stands for the spec in it, or with none for the Harbor jobs in it."""
-    specs, jobs = [], []
+    specs: list[Path] = []
+    jobs: list[Path] = []
     for path in map(Path, sources):
         if not path.exists() and path.suffix != SUFFIX:
             raise UserError(f"there is no spec or folder at {path}")

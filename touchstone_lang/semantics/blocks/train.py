@@ -23,7 +23,7 @@ def _conclude(symbol: Symbol, plan: Plan) -> Training | None:
                 named[role] = select(body.settings[role].value, scope, plan)
     values = body.values(scope, skip=_ROLES)
     roles = {role: candidate.name for role, candidate in named.items() if candidate}
-    return Training(name=symbol.name, **(values | roles)) if len(roles) == len(named) else None
+    return Training.model_validate({"name": symbol.name, **values, **roles}) if len(roles) == len(named) else None
 
 
 def _leaves_some(share: float) -> float:

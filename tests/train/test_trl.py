@@ -1,0 +1,63 @@
+"""Runs the printed commands under the real TRL. Set TOUCHSTONE_TRL_ENV to a virtual environment that has it."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.harbor_jobs import agent, trajectory, user, write_trial
+from tests.support.training import sums_spec
+from touchstone_lang.cli import invoke
+
+ENVIRONMENT = os.environ.get("TOUCHSTONE_TRL_ENV")
+pytestmark = pytest.mark.skipif(not ENVIRONMENT, reason="opt-in: set TOUCHSTONE_TRL_ENV to an environment with TRL")
+
+BRIEF = "--max_steps 2 --logging_steps 1 --save_strategy no"
+FLAGS = {
+    "sft": "--gradient_accumulation_steps 1",
+    "dpo": "--gradient_accumulation_steps 1",
+    "grpo": "--gradient_accumulation_steps 4 --num_generations 4 --max_completion_length 24",
+}
+
+
+def run_printed(source, out, trainer, capsys):
+    assert invoke(["train", str(source), "-o", str(out), "--holdout", "0", "--json"]) == 0
+    command = json.loads(capsys.readouterr().out)["commands"][trainer]
+    variables = os.environ | {"PATH": f"{Path(ENVIRONMENT) / 'bin'}:{os.environ['PATH']}", "OMP_NUM_THREADS": "1"}
+    script = f"{command.removesuffix(')')} {BRIEF} {FLAGS[trainer]})"
+    done = subprocess.run(script, shell=True, env=variables, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr[-3000:]
+    assert (out / "models" / trainer / "model.safetensors").is_file()
+    return done.stdout
+
+
+def logged(figure, output):
+    return [float(value) for value in re.findall(rf"'{figure}': '?([-+.\de]+)", output)]
+
+
+@pytest.mark.parametrize("trainer", ["sft", "dpo", "grpo"])
+def test_plain_conversations_train(tmp_path, capsys, trainer):
+    output = run_printed(sums_spec(tmp_path, 4), tmp_path / "my data", trainer, capsys)
+    assert any(logged("grad_norm", output))
+    if trainer == "grpo":
+        assert any(0 < mean < 1 for mean in logged("rewards/reward/mean", output))
+
+
+@pytest.mark.parametrize("trainer", ["sft", "dpo"])
+def test_tool_calls_train(tmp_path, capsys, trainer):
+    tools = [{"type": "function", "function": {"name": "add", "parameters": {"type": "object"}}}]
+    for n in range(2):
+        # Only the arguments differ, so a template that dropped calls would give DPO no gradient.
+        for reward, arguments in ((1, {"a": n, "b": 2}), (0, {"a": "none"})):
+            steps = (
+                user(f"Add {n} and 2."),
+                agent("", ("x", "add", arguments), results=[{"content": "?"}]),
+                agent("Done."),
+            )
+            write_trial(tmp_path / "job", f"t{n}", reward, trace=trajectory(*steps, agent={"tool_definitions": tools}))
+    output = run_printed(tmp_path / "job", tmp_path / "out", trainer, capsys)
+    assert min(logged("grad_norm", output)) > 0.01
+    assert "<tool_call>" in (tmp_path / "out/models" / trainer / "chat_template.jinja").read_text()
