@@ -1,0 +1,87 @@
+from lsprotocol import types
+
+from tests.editor.client import Editor, text_in
+from tests.editor.specs import in_case
+
+SPEC = "spec.tstone"
+
+
+def codes(diagnostics):
+    return [each.code for each in diagnostics]
+
+
+def formatting(editor, text):
+    editor.type(SPEC, text)
+    params = types.DocumentFormattingParams(editor.document(SPEC), types.FormattingOptions(8, False))
+    return editor.request(types.TEXT_DOCUMENT_FORMATTING, params)
+
+
+def test_a_mistake_appears_as_it_is_typed_and_goes_when_it_is_fixed(editor):
+    assert editor.type(SPEC, in_case("")) == []
+    text = in_case('solution = "😀\u2028\f" + row.answr\n    require (')
+    column, bracket = editor.type(SPEC, text.replace("\n", "\r\n"))
+    assert (text_in(text, column.range), column.code) == ("answr", "unknown-column")
+    assert "did you mean `answer`?" in column.message
+    assert (text_in(text, bracket.range), bracket.severity) == ("(", types.DiagnosticSeverity.Error)
+    assert editor.type(SPEC, in_case("")) == []
+
+
+def test_the_last_of_a_burst_of_edits_is_the_one_checked(editor):
+    for length in range(1, 15):
+        editor.send(SPEC, in_case("solution = row.answer"[: length + 7]))
+    assert editor.published(SPEC) == []
+
+
+def test_an_unsaved_import_is_used_until_it_is_closed(editor):
+    assert editor.type(SPEC, in_case('require ours.polite("a")')) == []
+    editor.type("ours.tstone", "grader civil(word: string) {\n  require contains(output, word)\n}\n")
+    assert len(editor.diagnostics[editor.uri(SPEC)]) == 1
+    editor.close("ours.tstone")
+    assert editor.diagnostics[editor.uri(SPEC)] == []
+
+
+def test_mistakes_in_imported_and_data_files_are_shown_there_and_cleared(editor):
+    (editor.folder / "bad.tstone").write_text("let a = 1\nlet b = nothing\n")
+    (editor.folder / "bad.jsonl").write_text('{"a": 1}\n{"a": \n')
+    editor.type(SPEC, 'import "bad.tstone"\nlet data = load("bad.jsonl")\n' + in_case(""))
+    (imported,), (data,) = (editor.diagnostics[editor.uri(name)] for name in ("bad.tstone", "bad.jsonl"))
+    assert (imported.code, imported.range.start.line, data.range.start.line) == ("unknown-name", 1, 1)
+    assert data.related_information[0].location.uri == editor.uri(SPEC)
+    editor.type(SPEC, in_case(""))
+    assert editor.diagnostics[editor.uri("bad.tstone")] == editor.diagnostics[editor.uri("bad.jsonl")] == []
+
+
+def test_a_file_that_appears_on_disk_is_noticed(editor):
+    assert codes(editor.type(SPEC, 'let late = load("late.csv")\n' + in_case(""))) == ["missing-file"]
+    (editor.folder / "late.csv").write_text("a\n1\n")
+    event = types.FileEvent(editor.uri("late.csv"), types.FileChangeType.Created)
+    editor.client.workspace_did_change_watched_files(types.DidChangeWatchedFilesParams([event]))
+    assert editor.published(SPEC) == []
+
+
+def test_a_buffer_that_was_never_saved_is_checked(editor):
+    assert editor.type("untitled:Untitled-1", "") == []
+    assert codes(editor.type("untitled:Untitled-1", "let a = b")) == ["unknown-name"]
+
+
+def test_formatting(editor):
+    (edit,) = formatting(editor, 'let a=1\r\nlet b="😀"')
+    assert edit.new_text == 'let a = 1\r\nlet b = "😀"\r\n'
+    assert edit.range == types.Range(types.Position(0, 0), types.Position(1, 10))
+    assert not formatting(editor, "let a = 1\n")
+    assert not formatting(editor, "let a=1\nlet b=(")
+
+
+def test_a_client_that_counts_bytes_and_watches_files(tmp_path):
+    watching = types.DidChangeWatchedFilesClientCapabilities(dynamic_registration=True)
+    capabilities = types.ClientCapabilities(
+        general=types.GeneralClientCapabilities(position_encodings=["utf-8"]),
+        workspace=types.WorkspaceClientCapabilities(did_change_watched_files=watching),
+    )
+    editor = Editor(tmp_path, capabilities)
+    try:
+        (diagnostic,) = editor.type(SPEC, 'let a = "😀é" + b')
+        assert diagnostic.range.start.character == len('let a = "😀é" + '.encode())
+        assert editor.registrations[0].registrations[0].method == types.WORKSPACE_DID_CHANGE_WATCHED_FILES
+    finally:
+        editor.quit()

@@ -1,0 +1,53 @@
+"""The files that an editor has open, and an analysis of each that is redone when anything it read changes."""
+
+import os
+from pathlib import Path
+
+from pygls.uris import to_fs_path
+
+from touchstone_lang.editor.analysis import Analysis
+from touchstone_lang.semantics.files import Files
+from touchstone_lang.syntax.source import Source
+from touchstone_lang.syntax.writing import identifier
+
+
+class Buffers:
+    def __init__(self) -> None:
+        self._texts: dict[Path, str] = {}
+        self._uris: dict[Path, str] = {}  # as the editor spells them
+        self._analyses: dict[Path, Analysis] = {}
+        self.files = Files(self._texts)
+        self.specs: dict[Path, int | None] = {}  # the open ones, with their versions
+
+    def path(self, uri: str) -> Path:
+        """A buffer that was never saved stands in the current folder."""
+        return Path(os.path.normpath(Path.cwd() / (to_fs_path(uri) or f"{identifier(uri)}.tstone")))
+
+    def uri(self, path: Path) -> str:
+        return self._uris.get(path) or path.as_uri()
+
+    def path_of(self, source: Source) -> Path:
+        return Path.cwd() / source.name
+
+    def put(self, uri: str, text: str, version: int | None) -> None:
+        path = self.path(uri)
+        self._texts[path], self._uris[path] = text.removeprefix("\ufeff"), uri
+        if path.suffix == ".tstone":
+            self.specs[path] = version
+        self.changed(path)
+
+    def close(self, uri: str) -> None:
+        path = self.path(uri)
+        self._texts.pop(path, None)
+        self.specs.pop(path, None)
+        self.changed(path)
+        self.files.keep_only({*self._texts, *(each for kept in self._analyses.values() for each in kept.session.read)})
+
+    def changed(self, path: Path | None) -> None:
+        """None stands for any file."""
+        self._analyses = {spec: kept for spec, kept in self._analyses.items() if path and path not in kept.session.read}
+
+    def analysis(self, path: Path) -> Analysis:
+        if path not in self._analyses:
+            self._analyses[path] = Analysis(path, self.files)
+        return self._analyses[path]

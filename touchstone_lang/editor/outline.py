@@ -1,0 +1,43 @@
+"""A file's blocks and names, as the outline that editors show."""
+
+from lsprotocol import types
+from lsprotocol.types import SymbolKind
+
+from touchstone_lang.editor.positions import Positions
+from touchstone_lang.syntax import tree
+from touchstone_lang.syntax.recovery import SKIPPED_BLOCK
+from touchstone_lang.syntax.source import Source, Span
+
+_KINDS = {
+    "let": SymbolKind.Constant,
+    "param": SymbolKind.Variable,
+    "suite": SymbolKind.Namespace,
+    **dict.fromkeys(("grader", "judge", "tool"), SymbolKind.Function),
+    **dict.fromkeys(("case", "test"), SymbolKind.Method),
+}
+
+
+def outline(statements: list[tree.Statement], source: Source, positions: Positions) -> list[types.DocumentSymbol]:
+    symbols = []
+    for node in statements:
+        if isinstance(node, tree.Binding):
+            kind, children = node.keyword, []
+        elif isinstance(node, tree.Block):
+            kind, children = node.kind.text, outline(node.body, source, positions)
+            if kind == SKIPPED_BLOCK:
+                symbols += children
+                continue
+        else:
+            continue
+        label = node.name or node.kind if isinstance(node, tree.Block) else node.name
+        symbols.append(
+            types.DocumentSymbol(
+                name=label.text if isinstance(label, tree.Name) else label.value.strip() or kind,
+                detail=kind,
+                kind=_KINDS.get(kind, SymbolKind.Object),
+                range=positions.range(Span(source, node.start, node.end)),
+                selection_range=positions.range(Span(source, label.start, label.end)),
+                children=children,
+            )
+        )
+    return symbols

@@ -1,0 +1,226 @@
+"""The language server: the protocol's messages in, and this package's answers out."""
+
+import asyncio
+import gc
+import logging
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from lsprotocol import types
+from pygls.lsp.server import LanguageServer
+
+from touchstone_lang.editor import navigation, vocabulary
+from touchstone_lang.editor.analysis import Analysis
+from touchstone_lang.editor.buffers import Buffers
+from touchstone_lang.editor.completion import suggestions
+from touchstone_lang.editor.cursor import Cursor
+from touchstone_lang.editor.description import markdown
+from touchstone_lang.editor.outline import outline
+from touchstone_lang.editor.positions import Positions
+from touchstone_lang.syntax.diagnostic import Diagnostic
+from touchstone_lang.syntax.formatter import format_file
+from touchstone_lang.syntax.source import Span
+
+_SETTLE = 0.01  # seconds in which edits that queued up during a check are read, so that only the last is checked
+_SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.DiagnosticSeverity.Warning}
+_TOP = types.Range(types.Position(0, 0), types.Position(0, 0))
+
+
+class Server(LanguageServer):
+    def __init__(self) -> None:
+        # Whole texts are synchronised because pygls applies partial edits by Python's idea of a line.
+        super().__init__("touchstone", version("touchstone-lang"), types.TextDocumentSyncKind.Full)
+        self.buffers = Buffers()
+        self._published: dict[Path, list[types.Diagnostic]] = {}
+        self._edited: set[Path] = set()
+        self._timer: asyncio.TimerHandle | None = None
+
+    @property
+    def positions(self) -> Positions:
+        return Positions(self.workspace.position_codec)
+
+    def at(self, params: Any) -> tuple[Analysis, Cursor]:
+        analysis = self.buffers.analysis(self.buffers.path(params.text_document.uri))
+        return analysis, analysis.cursor(self.positions.offset(analysis.source, params.position))
+
+    def location(self, span: Span) -> types.Location:
+        return types.Location(self.buffers.uri(self.buffers.path_of(span.source)), self.positions.range(span))
+
+    def check_soon(self, edited: str | None = None) -> None:
+        if edited:
+            self._edited.add(self.buffers.path(edited))
+        if self._timer:
+            self._timer.cancel()
+        self._timer = asyncio.get_running_loop().call_later(_SETTLE, self._publish)
+
+    def _publish(self) -> None:
+        found: dict[Path, list[types.Diagnostic]] = {path: [] for path in (*self._published, *self._edited)}
+        seen = set()
+        for spec in self.buffers.specs:
+            for each in self._diagnostics(spec):
+                if (key := (each.span.source.name, each.span.start, each.message)) not in seen:
+                    seen.add(key)
+                    found.setdefault(self.buffers.path_of(each.span.source), []).append(self._converted(each))
+        # The edited file goes last, so that a client which has its diagnostics has all that the edit caused.
+        for path in sorted(found, key=self._edited.__contains__):
+            if path in self._edited or found[path] != self._published.get(path):
+                params = types.PublishDiagnosticsParams(
+                    self.buffers.uri(path), found[path], self.buffers.specs.get(path)
+                )
+                self.text_document_publish_diagnostics(params)
+        self._published = {path: diagnostics for path, diagnostics in found.items() if diagnostics}
+        self._edited.clear()
+
+    def _diagnostics(self, spec: Path) -> list[Diagnostic]:
+        try:
+            return self.buffers.analysis(spec).diagnostics
+        except Exception as error:  # one file must not freeze the diagnostics of all the others
+            logging.exception("Checking %s failed", spec)
+            source, _, diagnostics = self.buffers.files.spec(spec)
+            message, hint = f"the checker failed on this file: {error!r}", "this is a bug in Touchstone"
+            return [*diagnostics, Diagnostic("internal", message, source.line(1), hint)]
+
+    def _converted(self, diagnostic: Diagnostic) -> types.Diagnostic:
+        related = [types.DiagnosticRelatedInformation(self.location(span), text) for span, text in diagnostic.related]
+        return types.Diagnostic(
+            range=self.positions.range(diagnostic.span),
+            message=f"{diagnostic.message}\n{diagnostic.hint}",
+            severity=_SEVERITIES[diagnostic.level],
+            code=diagnostic.code,
+            source="touchstone",
+            related_information=related or None,
+        )
+
+
+def _initialized(ls: Server, params: types.InitializedParams) -> None:
+    workspace = ls.client_capabilities.workspace
+    if workspace and workspace.did_change_watched_files and workspace.did_change_watched_files.dynamic_registration:
+        # A spec may read a file of any name.
+        options = types.DidChangeWatchedFilesRegistrationOptions([types.FileSystemWatcher("**/*")])
+        registration = types.Registration("files", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, options)
+        ls.client_register_capability(types.RegistrationParams([registration]))
+
+
+def _edited(ls: Server, params: types.DidOpenTextDocumentParams | types.DidChangeTextDocumentParams) -> None:
+    uri = params.text_document.uri
+    ls.buffers.put(uri, ls.workspace.get_text_document(uri).source, params.text_document.version)
+    ls.check_soon(uri)
+
+
+def _saved(ls: Server, params: types.DidSaveTextDocumentParams) -> None:
+    ls.buffers.changed(None)  # for clients that watch no files
+    ls.check_soon(params.text_document.uri)
+
+
+def _closed(ls: Server, params: types.DidCloseTextDocumentParams) -> None:
+    ls.buffers.close(params.text_document.uri)
+    ls.check_soon(params.text_document.uri)
+
+
+def _files_changed(ls: Server, params: types.DidChangeWatchedFilesParams) -> None:
+    for change in params.changes:
+        ls.buffers.changed(ls.buffers.path(change.uri))
+    ls.check_soon()
+
+
+def _completion(ls: Server, params: types.CompletionParams) -> list[types.CompletionItem]:
+    analysis, cursor = ls.at(params)
+    source, offset = analysis.source, ls.positions.offset(analysis.source, params.position)
+    items = []
+    for rank, each in enumerate(suggestions(analysis, cursor)):
+        start = cursor.start if each.start is None else each.start
+        replaced = ls.positions.range(Span(source, min(start, offset), offset))
+        items.append(
+            types.CompletionItem(
+                label=each.label,
+                kind=each.icon,
+                detail=each.about.title if each.about else None,
+                documentation=markdown(each.about.text) if each.about and each.about.text else None,
+                sort_text=f"{rank:05}",
+                filter_text=source.text[start : cursor.start] + each.label,
+                text_edit=types.TextEdit(replaced, each.text or each.label),
+            )
+        )
+    return items
+
+
+def _hover(ls: Server, params: types.HoverParams) -> types.Hover | None:
+    analysis, cursor = ls.at(params)
+    if about := navigation.describe(analysis, cursor):
+        word = ls.positions.range(Span(analysis.source, cursor.start, cursor.end))
+        return types.Hover(markdown(f"```touchstone\n{about.title}\n```\n\n{about.text}".strip()), word)
+    return None
+
+
+def _definition(ls: Server, params: types.DefinitionParams) -> types.Location | None:
+    target = navigation.definition(*ls.at(params))
+    if isinstance(target, Path):
+        return types.Location(ls.buffers.uri(target), _TOP)
+    return ls.location(target) if target else None
+
+
+def _references(ls: Server, params: types.ReferenceParams) -> list[types.Location]:
+    symbol = navigation.symbol_at(*ls.at(params))
+    if symbol is None:
+        return []
+    spans = [symbol.span] if params.context.include_declaration else []
+    spans += [span for spec in ls.buffers.specs for span in navigation.uses(ls.buffers.analysis(spec), symbol.span)]
+    return [ls.location(span) for span in sorted(set(spans), key=lambda span: (span.source.name, span.start))]
+
+
+def _signature_help(ls: Server, params: types.SignatureHelpParams) -> types.SignatureHelp | None:
+    analysis, cursor = ls.at(params)
+    call = cursor.call
+    signature = call and vocabulary.signature_of_call(call, cursor, analysis)
+    if not call or not signature:
+        return None
+    parameters = [types.ParameterInformation(str(each)) for each in signature.parameters]
+    current = vocabulary.parameter_at(signature, call)
+    active = signature.parameters.index(current) if current else len(parameters)
+    return types.SignatureHelp(
+        [types.SignatureInformation(str(signature), markdown(signature.doc), parameters)], 0, active
+    )
+
+
+def _symbols(ls: Server, params: types.DocumentSymbolParams) -> list[types.DocumentSymbol]:
+    source, file, _ = ls.buffers.files.spec(ls.buffers.path(params.text_document.uri))
+    return outline(file.statements, source, ls.positions)
+
+
+def _formatting(ls: Server, params: types.DocumentFormattingParams) -> list[types.TextEdit]:
+    source, file, diagnostics = ls.buffers.files.spec(ls.buffers.path(params.text_document.uri))
+    if diagnostics or (text := format_file(file, source.text)) == source.text:
+        return []
+    if "\r\n" in ls.workspace.get_text_document(params.text_document.uri).source:
+        text = text.replace("\n", "\r\n")
+    return [types.TextEdit(ls.positions.range(Span(source, 0, len(source.text))), text)]
+
+
+_FEATURES: list[tuple[str, Callable[..., Any], Any]] = [
+    (types.INITIALIZED, _initialized, None),
+    (types.TEXT_DOCUMENT_DID_OPEN, _edited, None),
+    (types.TEXT_DOCUMENT_DID_CHANGE, _edited, None),
+    (types.TEXT_DOCUMENT_DID_SAVE, _saved, None),
+    (types.TEXT_DOCUMENT_DID_CLOSE, _closed, None),
+    (types.WORKSPACE_DID_CHANGE_WATCHED_FILES, _files_changed, None),
+    (types.TEXT_DOCUMENT_COMPLETION, _completion, types.CompletionOptions(trigger_characters=[".", '"', "/"])),
+    (types.TEXT_DOCUMENT_HOVER, _hover, None),
+    (types.TEXT_DOCUMENT_DEFINITION, _definition, None),
+    (types.TEXT_DOCUMENT_REFERENCES, _references, None),
+    (types.TEXT_DOCUMENT_SIGNATURE_HELP, _signature_help, types.SignatureHelpOptions(["(", ","], [":"])),
+    (types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, _symbols, None),
+    (types.TEXT_DOCUMENT_FORMATTING, _formatting, None),
+]
+
+
+def serve() -> None:
+    """Speaks the protocol on standard input and output until the editor leaves."""
+    server = Server()
+    for method, handler, options in _FEATURES:
+        server.feature(method, options)(handler)
+    # Each check builds many objects that all survive it; collecting in the middle only costs time.
+    gc.freeze()
+    gc.set_threshold(200_000)
+    server.start_io()
