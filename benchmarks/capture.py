@@ -31,10 +31,13 @@ def history(length):
 
 
 def added(label, call):
-    """Calls with capture on and off take turns, so that both meet the same load. Each has a new last message."""
+    """Capture is on and off by turns, so that both meet the same load. Each call has a new last message.
+
+    A turn is 20 calls, since LiteLLM's logging thread works on one call during the next.
+    """
     wall, cpu = {True: [], False: []}, {True: [], False: []}
     for number in range(2 * PAIRS + 20):
-        recorder.on = on = bool(number % 2)
+        recorder.on = on = bool(number // 20 % 2)
         began, used = time.perf_counter(), time.thread_time()
         call(f"{number} {SENTENCE * 2}")
         if number >= 20:

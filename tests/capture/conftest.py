@@ -4,6 +4,7 @@ import touchstone_lang
 from tests.capture.apps import KEY
 from tests.capture.provider import Provider
 from touchstone_lang.capture import recorder as recording
+from touchstone_lang.capture import taps
 from touchstone_lang.store.episodes import read_episodes
 
 
@@ -22,6 +23,7 @@ def recorded(tmp_path, monkeypatch, caplog):
     recording._warned.clear()
     touchstone_lang.trace(tmp_path)
     yield lambda: list(read_episodes(tmp_path))
+    taps._taps.clear()  # or a stream collected later would land in the next test's store
     recording.recorder.on = False
     recording.recorder.close()
     assert not [record.getMessage() for record in caplog.get_records("call") if record.name == "touchstone"]

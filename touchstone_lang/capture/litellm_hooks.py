@@ -7,6 +7,8 @@ from contextlib import AbstractContextManager, contextmanager
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
+import orjson
+
 from touchstone_lang.capture import scope
 from touchstone_lang.capture.exchange import REQUEST_FIELDS, Place
 from touchstone_lang.capture.model_call import begin_call, is_ours_to_record, record_call, replacement_model
@@ -99,9 +101,14 @@ def _running(call: _Call) -> Iterator[None]:
         raise
 
 
+def _fields(chunk: Any) -> Any:
+    """Many times quicker than LiteLLM's own `model_dump`."""
+    return vars(chunk) | (chunk.model_extra or {}) if hasattr(chunk, "model_extra") else str(chunk)
+
+
 def _finish(call: _Call, result: Any) -> None:
     def write(tap: Tap) -> None:
-        events, error = snapshot(tap.pieces), tap.error
+        events, error = orjson.loads(orjson.dumps(tap.pieces, default=_fields)), tap.error
         record_call(call.place, lambda: call.request, lambda: streamed_reply(call.api, events)._replace(error=error))
 
     with _shielded:

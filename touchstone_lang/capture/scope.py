@@ -48,14 +48,22 @@ def change(**fields: Any) -> None:
     _scope.set(current()._replace(**fields))
 
 
-@contextmanager
-def within(**fields: Any) -> Iterator[None]:
-    before = current()
-    change(**fields)
-    try:
-        yield
-    finally:
-        change(**{name: getattr(before, name) for name in fields})
+class within:
+    """A block with some fields changed. It runs for every chunk of some streams, so it is not a generator."""
+
+    def __init__(self, **fields: Any) -> None:
+        self._fields = fields
+
+    def __enter__(self) -> None:
+        self._before = current()
+        self._inside = self._before._replace(**self._fields)
+        _scope.set(self._inside)
+
+    def __exit__(self, *error: object) -> None:
+        if _scope.get() is self._inside:
+            _scope.set(self._before)
+        else:
+            change(**{name: getattr(self._before, name) for name in self._fields})
 
 
 @contextmanager

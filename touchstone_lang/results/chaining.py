@@ -1,6 +1,6 @@
 """Model calls, joined into the conversations that they were turns of."""
 
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
@@ -23,7 +23,8 @@ class Chains:
 
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
-        self._waiting: defaultdict[Hashable, dict[Conversation, None]] = defaultdict(dict)
+        # A plain dict's last key is found by scanning past every deleted one.
+        self._waiting: defaultdict[Hashable, OrderedDict[Conversation, None]] = defaultdict(OrderedDict)
         self._replies: set[str] = set()
         self._held: dict[str, tuple[Conversation, int]] = {}
         self._of_call: dict[str, Conversation] = {}
@@ -37,6 +38,8 @@ class Chains:
         )
         for key in conversation.waits_under:
             del self._waiting[key][conversation]
+            if not self._waiting[key]:
+                del self._waiting[key]
         conversation.calls.append(call)
         self._of_call[call["id"]] = conversation
         if call["reply"] is None:

@@ -145,7 +145,9 @@ class Appender:
 
 
 def _connect(file: Path, patience: float) -> sqlite3.Connection:
-    file.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        file.parent.mkdir(parents=True)
+        (file.parent / ".gitignore").write_text("*\n")
     if not file.exists():
         # Conversations are private, and SQLite gives its side files the same mode.
         file.touch(mode=0o600)

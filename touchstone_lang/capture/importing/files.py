@@ -102,7 +102,7 @@ class _Importer:
                 reader.add(span)
         if self._spans and not any(span.kind == "LLM" for span in self._spans):
             self._skip(self._spans[0].where, "no span has the `openinference.span.kind` LLM")
-        return map(self._scrubbed, reader.episodes())
+        yield from map(self._scrubbed, reader.episodes())
 
     def _scrubbed(self, episode: Episode) -> Episode:
         def scrubbed[T: (Episode, ToolRun)](value: T, *names: str) -> T:

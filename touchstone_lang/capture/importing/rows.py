@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import zlib
 from collections.abc import Iterator
 from itertools import chain
@@ -11,6 +12,8 @@ from typing import Any, NamedTuple
 from touchstone_lang.capture.importing.report import Problem
 
 MOST_BYTES = 256 * 2**20  # of one line, or of a file that is one document
+_NOT_SPACE = re.compile(r"\S")
+_DECODER = json.JSONDecoder()
 
 
 class Row(NamedTuple):
@@ -31,7 +34,7 @@ def read_rows(file: Path) -> Iterator[Row | Problem]:
                 return
             opening = first[1].removeprefix(b"\xef\xbb\xbf").strip()
             if opening in (b"{", b"[", b"[{") or (".json" in file.suffixes and not _is_json(opening)):
-                yield from _values(file, None, first[1] + stream.read(MOST_BYTES))
+                yield from _values(file, None, b"\n" * (first[0] - 1) + first[1] + stream.read(MOST_BYTES))
                 return
             for number, line in chain([first], lines):
                 if line.strip():
@@ -51,23 +54,30 @@ def _is_json(text: bytes) -> bool:
     return True
 
 
-def _values(file: Path, line: int | None, text: bytes) -> Iterator[Row | Problem]:
-    where = f"{file}:{line}" if line else str(file)
-    if len(text) > MOST_BYTES:
-        yield Problem(where, f"it is longer than {MOST_BYTES >> 20} MB; reading stopped here")
+def _values(file: Path, line: int | None, data: bytes) -> Iterator[Row | Problem]:
+    """`line` is None for a whole file. Documents may follow one another, as a console exporter prints them."""
+    number = line or 1
+    if len(data) > MOST_BYTES:
+        yield Problem(f"{file}:{number}", f"it is longer than {MOST_BYTES >> 20} MB; reading stopped here")
         return
     try:
-        value = json.loads(text.rstrip())
+        text, start, end = data.decode("utf-8-sig").rstrip(), 0, 0
+        while found := _NOT_SPACE.search(text, end):
+            number += text.count("\n", start, found.start())
+            start = found.start()
+            value, end = _DECODER.raw_decode(text, start)
+            yield from _rows(f"{file}:{number}", value)
     except json.JSONDecodeError as error:
-        yield Problem(
-            f"{file}:{line or error.lineno}", f"not JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
-        )
+        cause = error.msg.removesuffix(" at")
+        yield Problem(f"{file}:{line or error.lineno}", f"not JSON: {cause} at column {error.colno}")
     except (ValueError, RecursionError) as error:
-        yield Problem(where, f"not JSON: {error}")
+        yield Problem(f"{file}:{number}", f"not JSON: {error}")
+
+
+def _rows(where: str, value: Any) -> Iterator[Row]:
+    if not isinstance(value, list):
+        yield Row(where, value)
+    elif any(isinstance(item, dict) and "role" in item for item in value):
+        yield Row(where, {"messages": value})
     else:
-        if not isinstance(value, list):
-            yield Row(where, value)
-        elif any(isinstance(item, dict) and "role" in item for item in value):
-            yield Row(where, {"messages": value})
-        else:
-            yield from (Row(f"{where}, item {n}", item) for n, item in enumerate(value, 1))
+        yield from (Row(f"{where}, item {n}", item) for n, item in enumerate(value, 1))
