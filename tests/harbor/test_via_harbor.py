@@ -115,7 +115,8 @@ def test_ctrl_c_leaves_no_process_and_keeps_the_answers(tmp_path, capsys):
         spec = write_spec(tmp_path, server.url, ["quick", "slow"])
         line = [Path(sys.executable).with_name("touchstone"), "run", spec, "--via", "harbor"]
         with subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
-            while process.poll() is None and not any(tmp_path.glob(".touchstone/harbor/jobs/*/*/result.json")):
+            while not any(tmp_path.glob(".touchstone/harbor/jobs/*/*/result.json")):
+                assert process.poll() is None, process.stderr.read()
                 released.wait(0.05)
             sandboxes = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
             process.send_signal(signal.SIGINT)
