@@ -1,13 +1,16 @@
+import re
 from itertools import combinations, permutations
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.needs import ROOT
 from touchstone_lang.grading.builtins import trace
 from touchstone_lang.grading.chat import tool_call
 from touchstone_lang.grading.faults import GradingError, Lack
 from touchstone_lang.grading.frame import Trial
+from touchstone_lang.grading.tool_kinds import TOOLS
 
 
 def trial_of(*calls, steps=()):
@@ -103,3 +106,16 @@ def test_a_missing_trace_is_an_error_and_never_a_zero():
 def test_actions_recorded_only_as_text_cannot_prove_that_a_tool_was_not_called():
     with pytest.raises(GradingError, match="as text"):
         trace.called(trial_of(steps=[{"source": "agent", "text": "rm notes", "observation": "$"}]), "rm")
+
+
+def test_a_line_notes_once_what_was_called():
+    trial = trial_of(("find", {"q": "x"}))
+    assert not trace.called(trial, "refund") and not trace.only(trial, [])
+    assert [note["text"] for note in trial.notes] == ['called find({"q": "x"})']
+
+
+def test_the_tool_kinds_in_the_manual_are_those_in_the_table():
+    page = (ROOT / "docs/traces.md").read_text()
+    for kind, names in TOOLS.items():
+        (row,) = re.findall(rf"^\| `{kind}` \|(.*)", page, re.MULTILINE)
+        assert sorted(re.findall(r"`(\w+)`", row)) == sorted(names)

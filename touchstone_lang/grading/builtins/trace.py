@@ -10,12 +10,13 @@ from ..faults import GradingError, Lack
 from ..frame import Trial
 from ..table import Share, builtin
 from ..trace import Step, ToolCall, ToolKind, own_calls, own_steps
-from ..values import Value, equal
+from ..values import Value, equal, preview
 
 ToolName = str
 ToolArguments = dict[str, Value]
 
 _READS = ("trace",)
+_CALLS_LISTED = 8
 
 
 class TraceCall(TypedDict):
@@ -47,7 +48,16 @@ def calls_of(trial: Trial) -> list[ToolCall]:
     # Otherwise `not trace.called(...)` would pass whatever such an agent did.
     if not made and any(step["source"] == "agent" and "observation" in step for step in taken):
         raise GradingError("the trace records the agent's actions as text, not as tool calls")
+    if not any("calls" in note for note in trial.notes):
+        trial.notes.append({"calls": len(made), "text": _listed(made)})
     return made
+
+
+def _listed(made: list[ToolCall]) -> str:
+    """So that a failed line shows what was called instead."""
+    shown = ", ".join(f"{call['name']}({preview(call['args'], 80)})" for call in made[:_CALLS_LISTED])
+    more = f" and {len(made) - _CALLS_LISTED} more" if len(made) > _CALLS_LISTED else ""
+    return f"called {shown or 'no tool'}{more}"
 
 
 @builtin("trace.calls", reads=_READS, attribute=True)
