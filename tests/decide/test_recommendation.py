@@ -108,3 +108,12 @@ def test_the_terminal_and_json_agree_and_names_stay_text():
     assert result["interval"] == pytest.approx([-0.416, -0.0066], abs=1e-4)
     for text in ("Gate release: FAIL", result["reason"], "main/c[red]16", document["recommendation"]["sentence"]):
         assert text in shown
+
+
+def test_a_pinned_baseline_is_ranked_on_the_cases_it_shares():
+    pinned = {"main.json": pin(made_run({"old": passing(20, 40)}))}
+    run = made_run({"new": passing(40, 200)}, gate(line("no_regression", 0.2), pinned="main.json"))
+    decision = decide(run, pinned)
+    assert decision.summaries[0].pass_rate == 0.2
+    assert decision.recommendation.sentence.startswith("Ship new")
+    assert "100% against 50%; +50 points" in decision.recommendation.sentence

@@ -10,7 +10,7 @@ from touchstone_lang.decide.pinned import Pinned
 from touchstone_lang.decide.recommendation import Contender, Recommendation, recommend
 from touchstone_lang.decide.side import Side, graded_differently, sides_of
 from touchstone_lang.decide.summary import Summary, summary_of
-from touchstone_lang.decide.tally import Results
+from touchstone_lang.decide.tally import Results, shared_cases
 from touchstone_lang.decide.verdicts import GateResult
 from touchstone_lang.plan.gate import Gate
 from touchstone_lang.results.run import Run
@@ -55,13 +55,18 @@ def conclusion(
 ) -> Decision:
     """`rivals` are baselines from elsewhere, which take part only in the recommendation."""
     everyone = [*sides, *rivals]
-    suite_of = {case.id: case.suite for side in sides for case in side.cases}
+    variations = {id(side.cases): side.cases for side in sides}.values()  # candidates share their variation's list
+    names = list(dict.fromkeys(case.suite for cases in variations for case in cases))
+    suite_of = {case.id: case.suite for cases in variations for case in cases} if rivals or len(names) > 1 else {}
 
     def part(suite: str | None, results: list[Results]) -> SuiteDecision:
         """Its summaries include the rivals'."""
+        summaries = [_summary(side, each, suite) for side, each in zip(everyone, results, strict=True)]
         contenders = [
-            Contender(_summary(side, each, suite), each, index >= len(sides))
-            for index, (side, each) in enumerate(zip(everyone, results, strict=True))
+            Contender(summary if common is each else _summary(side, common, suite), common, index >= len(sides))
+            for index, (side, each, summary, common) in enumerate(
+                zip(everyone, results, summaries, _on_common_cases(results), strict=True)
+            )
         ]
         judges = {
             judge
@@ -69,10 +74,9 @@ def conclusion(
             for judge in side.judges(case for case in side.cases if suite in (None, case.suite))
         }
         choice = recommend([each for each in contenders if each.results.tallies], gates, sorted(judges & {*distrusted}))
-        return SuiteDecision(suite or "", [each.summary for each in contenders], choice)
+        return SuiteDecision(suite or "", summaries, choice)
 
     overall = part(None, [side.results for side in sides] + [side.results.within(suite_of) for side in rivals])
-    names = list(dict.fromkeys(suite_of.values()))
     if len(names) == 1:
         suites = [replace(overall, name=names[0])]
     else:
@@ -124,6 +128,15 @@ def _pinned_rivals(run: Run, sides: Mapping[str, Side], pinned: Mapping[str, Pin
         if name not in rivals and not graded_differently(candidate, baseline):
             rivals[name] = replace(baseline, results=replace(baseline.results, name=name))
     return list(rivals.values())
+
+
+def _on_common_cases(everyone: list[Results]) -> list[Results]:
+    """Rates over different cases cannot be ranked. With no case common to all, each pair is left to its own."""
+    first, *others = [each.tallies for each in everyone if each.tallies] or [{}]
+    cases = list(first)
+    for tallies in others:
+        cases = shared_cases(cases, tallies)
+    return [each.within(cases) if len(each.tallies) > len(cases) > 0 else each for each in everyone]
 
 
 def _summary(side: Side, results: Results, suite: str | None) -> Summary:

@@ -1,7 +1,8 @@
 """Decides one gate: chooses the cases that each line reads, and adds up the lines' verdicts."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import cache
 from operator import itemgetter
 
 from touchstone_lang.decide import wording
@@ -10,7 +11,7 @@ from touchstone_lang.decide.looks import Look
 from touchstone_lang.decide.plain_lines import check_must_pass, check_rate, check_usage
 from touchstone_lang.decide.sample import differences, rates, span
 from touchstone_lang.decide.side import Side, graded_differently
-from touchstone_lang.decide.tally import Tally
+from touchstone_lang.decide.tally import Tally, in_order, shared_cases
 from touchstone_lang.decide.verdicts import Check, Flip, GateResult, Verdict
 from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.gate import Gate, GateLine, Measure
@@ -28,7 +29,7 @@ def decide_gate(
     verdicts = [check.verdict for check in checks]
     verdict: Verdict = "fail" if "fail" in verdicts else "inconclusive" if "inconclusive" in verdicts else "pass"
     deciding = checks[verdicts.index(verdict)]
-    flips = evidence.flips()
+    worse, better = evidence.flips()
     return GateResult(
         name=gate.name,
         candidate=candidate.name,
@@ -37,9 +38,9 @@ def decide_gate(
         reason="every line holds" if verdict == "pass" and len(checks) > 1 else deciding.reason,
         checks=checks,
         pinned=gate.pinned,
-        worse=tuple(flip for flip in flips if flip.candidate < flip.baseline),
-        better=tuple(flip for flip in flips if flip.candidate > flip.baseline),
-        added=tuple(case.id for case in evidence.cases if baseline and case.id not in evidence.theirs),
+        worse=worse,
+        better=better,
+        added=evidence.added,
         vanished=tuple(case.id for case in evidence.vanished),
         stopped_after=look.units,
     )
@@ -54,7 +55,13 @@ class _Evidence:
         self.cases = gate.select(candidate.cases)
         self.ours = candidate.tallies()
         self.theirs = baseline.tallies() if baseline else {}
-        self.vanished = gate.select([case for case in baseline.cases if case.id not in self.ours]) if baseline else []
+        self.ids = [case.id for case in self.cases]
+        self.shared = shared_cases(self.ids, self.theirs) if baseline else []
+        self.added: tuple[str, ...] = ()
+        self.vanished: list[Case] = []
+        if baseline and not len(self.shared) == len(self.ids) == len(self.theirs):
+            self.added = tuple(case for case in self.ids if case not in self.theirs)
+            self.vanished = gate.select([case for case in baseline.cases if case.id not in self.ours])
         self.stale = set(graded_differently(candidate, baseline)) if baseline else set()
         self.groups = {case.id: case.group for case in self.vanished if case.group} | dict(candidate.results.groups)
 
@@ -72,23 +79,24 @@ class _Evidence:
             return replace(check, verdict="inconclusive", cause="audit", reason=reason)
         return check
 
-    def flips(self) -> list[Flip]:
+    def flips(self) -> tuple[tuple[Flip, ...], tuple[Flip, ...]]:
+        """The cases that got worse and those that got better, the largest change first."""
         measure: Measure = next((line.measure for line in self.gate.lines if line.compares), "pass_rate")
-        ours, theirs = self.ours, self.theirs
-        changed = [case.id for case in self.cases if case.id in theirs and ours[case.id] != theirs[case.id]]
-        values = {tally: span(tally, measure)[1] for tally in {side[id] for id in changed for side in (ours, theirs)}}
-        flips = []
-        for case in changed:
-            before, after = values[theirs[case]], values[ours[case]]
-            if before is not None and after is not None and abs(after - before) > 1e-8 and case not in self.stale:
-                flips.append(Flip(case, before, after))
-        return sorted(flips, key=lambda flip: -abs(flip.candidate - flip.baseline))
+        value = cache(lambda tally: span(tally, measure)[1])
+        cases = [case for case in self.shared if case not in self.stale] if self.stale else self.shared
+        by_change: dict[float, list[Flip]] = {}
+        for case, theirs, ours in zip(cases, in_order(cases, self.theirs), in_order(cases, self.ours), strict=True):
+            if ours != theirs and (before := value(theirs)) is not None and (after := value(ours)) is not None:
+                by_change.setdefault(after - before, []).append(Flip(case, before, after))
+        changes = sorted((change for change in by_change if abs(change) > 1e-8), key=abs, reverse=True)
+        worse = tuple(flip for change in changes if change < 0 for flip in by_change[change])
+        return worse, tuple(flip for change in changes if change > 0 for flip in by_change[change])
 
     def _quality(self, line: GateLine, cases: list[Case]) -> Check:
-        ids = [case.id for case in cases]
+        ids = self.ids if cases is self.cases else [case.id for case in cases]
         if line.compares:
-            ids = [case for case in ids if case in self.theirs]
-            if stale := [case for case in ids if case in self.stale]:
+            ids = shared_cases(ids, self.theirs)
+            if self.stale and (stale := [case for case in ids if case in self.stale]):
                 reason = f"the baseline was graded differently on {wording.listed(stale)}, and its answers are not here"
                 return Check(line, "inconclusive", f"{reason} to regrade; {_PIN_AGAIN}", "baseline")
             if not ids:
@@ -102,7 +110,7 @@ class _Evidence:
         if by_interval and self.look.cases is not None:
             ids = [case for case in ids if case in self.look.cases]
         errors = self._errors(line, ids, len(missing))
-        ids += missing
+        ids = ids + missing
         if line.kind == "must_pass":
             return check_must_pass(line, ids, self.ours, errors)
         if line.compares:
@@ -133,7 +141,7 @@ class _Evidence:
         ]
         return len({(other.scope, other.measure, other.k) for other in alike})
 
-    def _errors(self, line: GateLine, ids: Sequence[str], missing: int) -> str:
+    def _errors(self, line: GateLine, ids: list[str], missing: int) -> str:
         """What the line could not read, in words; empty if there is nothing."""
         sides = [(self.candidate, self.ours)]
         if line.compares and self.baseline:
@@ -150,5 +158,5 @@ class _Evidence:
         return " and ".join(filter(None, parts)) or too_few
 
 
-def _errors_in(tallies: Mapping[str, Tally], ids: Sequence[str]) -> int:
-    return sum(map(itemgetter(2), map(tallies.__getitem__, ids)))
+def _errors_in(tallies: Mapping[str, Tally], ids: list[str]) -> int:
+    return sum(map(itemgetter(2), in_order(ids, tallies)))

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from touchstone_lang.plan.base import digest
+from touchstone_lang.plan.base import Frozen, digest
 from touchstone_lang.plan.case import Case, Grading
+from touchstone_lang.plan.model import Model
 from touchstone_lang.plan.plan import Plan
 
 _LENGTH = 10
@@ -13,11 +14,17 @@ _LENGTH = 10
 def grading_hashes(plan: Plan, cases: Iterable[Case]) -> dict[str, str]:
     """By case id. Cases whose grading the plan does not hold, such as those of a Harbor job, are left out."""
     shared = {key: _shared(plan, grading) for key, grading in plan.gradings.items() if grading.tree}
+    hidden = {
+        name: digest(environment.model_dump(mode="json", include={"hidden"}, exclude_defaults=True))
+        for variation in plan.variations.values()
+        for name, environment in variation.environments.items()
+    }
     hashes = {}
     for case in cases:
         if case.grading in shared:
             tree, slots = shared[case.grading]
-            hashes[case.id] = digest([tree, [case.values[slot] for slot in slots]], _LENGTH)
+            values = [case.values[slot] for slot in slots]
+            hashes[case.id] = digest([tree, values, case.environment and hidden[case.environment]], _LENGTH)
     return hashes
 
 
@@ -38,4 +45,15 @@ def _shared(plan: Plan, grading: Grading) -> tuple[str, list[int]]:
             data = memos.setdefault(data, len(memos))
         return [form, data, *map(essence, children)]
 
-    return digest([essence(grading.tree), [file.digest for file in grading.python]]), list(slots)
+    judges = [_settings(plan.judges.get(name)) for name in grading.judges]
+    return digest([essence(grading.tree), [file.digest for file in grading.python], judges]), list(slots)
+
+
+def _settings(value: object) -> object:
+    """What of a judge can change its verdicts: not its audit, nor its models' keys, limits or prices."""
+    if isinstance(value, Model):
+        return value.identity()
+    if isinstance(value, Frozen):
+        fields = type(value).model_fields
+        return {name: _settings(part) for name, part in value if name != "audit" and part != fields[name].default}
+    return [_settings(item) for item in value] if isinstance(value, list | tuple) else value

@@ -4,11 +4,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from touchstone_lang.decide.looks import stops_early
-from touchstone_lang.decide.side import ALL_SUITES, Side, sides_of
+from touchstone_lang.decide.side import ALL_SUITES, PinnedCase, Side, sides_of
 from touchstone_lang.decide.tally import Results
 from touchstone_lang.decide.usage import usage_of
 from touchstone_lang.errors import UserError
-from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.gate import Gate
 from touchstone_lang.results.run import Run
 from touchstone_lang.spelling import suggest
@@ -29,7 +28,7 @@ class Pinned:
             return next(iter(self.candidates.values()))
         hint = suggest(name, self.candidates, "pinned candidates")
         if gate.baseline is None:
-            hint += f'; choose one with pinned("{gate.pinned}", candidate: "NAME")'
+            hint += f'; choose one with pinned("{gate.pinned}", candidate: "NAME"), or delete the file and pin again'
         raise UserError(f"gate `{gate.name}`: {gate.pinned} holds no candidate called `{name}`", hint)
 
 
@@ -59,13 +58,8 @@ def pin_as_baseline(run: Run, names: Collection[str] = ()) -> Pinned:
 
 
 def _pinned(side: Side) -> Side:
-    hashes = side.hashes()
-    cases = [
-        Case(
-            id=each.id, suite=each.suite, messages=[], grading=hashes.get(each.id, ""), tags=each.tags, group=each.group
-        )
-        for each in side.cases
-    ]
-    suites = side.results.split({case.id: case.suite for case in cases})
+    cases = {case.id: PinnedCase(case.suite, side.hashes.get(case.id, ""), case.tags) for case in side.cases}
+    suites = side.results.split({case.id: case.suite for case in side.cases})
     usage = {ALL_SUITES: side.usage(None)} | {suite: usage_of(results.trials) for suite, results in suites.items()}
-    return Side(Results(side.name, [], side.tallies(), side.results.groups), cases, side.model, pinned_usage=usage)
+    results = Results(side.name, [], side.tallies(), side.results.groups)
+    return Side(results, side.model, pinned_cases=cases, pinned_usage=usage)

@@ -1,13 +1,13 @@
 """Lines that a plain figure decides: bounds on rates, cost and latency, and cases that must pass."""
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from math import inf
 
 from touchstone_lang.decide import wording
 from touchstone_lang.decide.interval import Interval
-from touchstone_lang.decide.sample import NEVER_RUN, Sample, average
-from touchstone_lang.decide.tally import Tally
+from touchstone_lang.decide.sample import Sample, average
+from touchstone_lang.decide.tally import Tally, in_order
 from touchstone_lang.decide.usage import QUANTILES, answered, known, statistic_of
 from touchstone_lang.decide.verdicts import Check, Verdict
 from touchstone_lang.plan.gate import GateLine
@@ -37,8 +37,8 @@ def check_rate(line: GateLine, sample: Sample, interval: Interval | None, errors
     return Check(line, verdict, reason, None, figure, (low, high), line.limit, sample.cases, None, noisy)
 
 
-def check_must_pass(line: GateLine, cases: Sequence[str], tallies: Mapping[str, Tally], errors: str) -> Check:
-    found = [tallies.get(case, NEVER_RUN) for case in cases]
+def check_must_pass(line: GateLine, cases: list[str], tallies: Mapping[str, Tally], errors: str) -> Check:
+    found = in_order(cases, tallies)
     failing = tuple(case for case, (passed, graded, _, _) in zip(cases, found, strict=True) if passed < graded)
     count = wording.counted(len(cases), "case")
     if failing:

@@ -10,7 +10,7 @@ from touchstone_lang.decide.interval import ERROR, Z95, Counted, Interval, conde
 from touchstone_lang.decide.power import cases_needed
 from touchstone_lang.decide.sample import Sample, average, differences
 from touchstone_lang.decide.summary import Summary
-from touchstone_lang.decide.tally import Results
+from touchstone_lang.decide.tally import Results, shared_cases
 from touchstone_lang.decide.verdicts import GateResult
 
 MARGIN = 0.05  # how much of the best pass rate a saving may cost
@@ -108,7 +108,7 @@ def _expense(contender: Contender) -> tuple[float, float]:
 
 
 def _paired(ours: Contender, theirs: Contender) -> Sample:
-    shared = [case for case in ours.results.tallies if case in theirs.results.tallies]
+    shared = shared_cases(list(ours.results.tallies), theirs.results.tallies)
     return differences(shared, ours.results.tallies, theirs.results.tallies, ours.results.groups)
 
 

@@ -1,22 +1,20 @@
 """The values that an interval is taken over, as they stand and with every error counted each way."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from math import fsum
 
 from touchstone_lang.decide.interval import Z95, Interval, counted_interval
 from touchstone_lang.decide.summary import chances_of_all
-from touchstone_lang.decide.tally import Tally
+from touchstone_lang.decide.tally import Tally, in_order
 from touchstone_lang.decide.units import by_unit
 from touchstone_lang.plan.gate import Measure
 
 # A case's value: with errors counted against the candidate, over its graded trials, and with errors in its favour.
 Span = tuple[float, float | None, float]
 Counts = Mapping[float, float]
-
-NEVER_RUN: Tally = (0, 0, 1, 0.0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,17 +42,17 @@ def average(counts: Counts) -> float:
 
 
 def rates(
-    cases: Sequence[str],
+    cases: list[str],
     tallies: Mapping[str, Tally],
     groups: Mapping[str, str],
     measure: Measure = "pass_rate",
     k: int = 1,
 ) -> Sample:
-    return _sample(cases, _tallies(cases, tallies), groups, lambda tally: span(tally, measure, k), 0.0)
+    return _sample(cases, in_order(cases, tallies), groups, lambda tally: span(tally, measure, k), 0.0)
 
 
 def differences(
-    cases: Sequence[str],
+    cases: list[str],
     candidate: Mapping[str, Tally],
     baseline: Mapping[str, Tally],
     groups: Mapping[str, str],
@@ -68,7 +66,7 @@ def differences(
         their_low, theirs, their_high = span(pair[1], measure, k)
         return low - their_high, None if ours is None or theirs is None else ours - theirs, high - their_low
 
-    pairs = list(zip(_tallies(cases, candidate), _tallies(cases, baseline), strict=True))
+    pairs = list(zip(in_order(cases, candidate), in_order(cases, baseline), strict=True))
     return _sample(cases, pairs, groups, difference, -1.0)
 
 
@@ -92,12 +90,8 @@ def _any_passes(passed: int, trials: int, k: int) -> float:
     return 1 - _all_pass(trials - passed, trials, k)
 
 
-def _tallies(cases: Sequence[str], tallies: Mapping[str, Tally]) -> list[Tally]:
-    return [tallies.get(case, NEVER_RUN) for case in cases]
-
-
 def _sample[Key: Hashable](
-    cases: Sequence[str], keys: list[Key], groups: Mapping[str, str], span_of: Callable[[Key], Span], floor: float
+    cases: list[str], keys: list[Key], groups: Mapping[str, str], span_of: Callable[[Key], Span], floor: float
 ) -> Sample:
     """Each distinct key is worked out once: a large suite has few."""
     occurrences = Counter(keys)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 from touchstone_lang.decide.grading_hash import grading_hashes
 from touchstone_lang.decide.tally import Results, Tally, results_of
@@ -13,15 +15,35 @@ from touchstone_lang.results.run import Run
 ALL_SUITES = "*"
 
 
-@dataclass(frozen=True, slots=True)
+class PinnedCase(NamedTuple):
+    """All that is kept of a case besides its tally and its group."""
+
+    suite: str
+    grading: str  # its hash, or "" if that is not known
+    tags: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Side:
     results: Results
-    cases: list[Case]  # when pinned: without text, and with the hash of its grading as each one's `grading`
     model: str | None = None  # the model's id
-    plan: Plan | None = None  # None when pinned
+    # Of a candidate in a run:
+    plan: Plan | None = None
+    planned: list[Case] = field(default_factory=list)
     unrun: Mapping[str, int] = field(default_factory=dict)  # by case id, the trials that the run never reached
+    whole: bool = True  # False if the run was cut short, or limited by `--only`
+    # Of one that was pinned:
+    pinned_cases: dict[str, PinnedCase] = field(default_factory=dict)
     pinned_usage: Mapping[str, Usage] = field(default_factory=dict)  # by suite, and for ALL_SUITES
-    whole: bool = True  # False if its run was cut short, or limited by `--only`
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        """Pinned ones have only what gates select them by."""
+        groups = self.results.groups
+        return self.planned or [
+            Case(id=id_, suite=suite, messages=[], grading="", values=[], tags=tags, group=groups.get(id_))
+            for id_, (suite, _, tags) in self.pinned_cases.items()
+        ]
 
     @property
     def name(self) -> str:
@@ -37,10 +59,11 @@ class Side:
             tallies[case] = passed, graded, errors + trials, score
         return tallies
 
+    @cached_property
     def hashes(self) -> dict[str, str]:
         """The hash of each case's grading, where it is known."""
         if self.plan is None:
-            return {case.id: case.grading for case in self.cases if case.grading}
+            return {id_: case.grading for id_, case in self.pinned_cases.items() if case.grading}
         return grading_hashes(self.plan, self.cases)
 
     def judges(self, cases: Iterable[Case]) -> set[str]:
@@ -64,7 +87,7 @@ def sides_of(run: Run) -> dict[str, Side]:
         if run.only:
             cases = [case for case in cases if case.id in results.tallies]
         unrun = {} if len(results.trials) >= len(cases) * plan.trials else _unrun(run, cases, results.tallies)
-        sides[candidate.name] = Side(results, cases, candidate.model.id, plan, unrun, whole=whole)
+        sides[candidate.name] = Side(results, candidate.model.id, plan, cases, unrun, whole)
     return sides
 
 
@@ -72,8 +95,8 @@ def graded_differently(candidate: Side, baseline: Side) -> list[str]:
     """The shared cases whose results cannot be compared, because their grading changed in between."""
     if candidate.plan is not None and candidate.plan is baseline.plan:
         return []
-    before = baseline.hashes()
-    return [case for case, now in candidate.hashes().items() if before.get(case, now) != now]
+    before = baseline.hashes
+    return [case for case, now in candidate.hashes.items() if before.get(case, now) != now]
 
 
 def _unrun(run: Run, cases: list[Case], tallies: Mapping[str, Tally]) -> dict[str, int]:

@@ -1,14 +1,17 @@
 """Trials added up by case, which is all that summaries, gates and pinned files need of them."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from itertools import groupby
+from functools import cache
+from itertools import groupby, starmap
 from operator import itemgetter
 
 from touchstone_lang.results.run import Run, TrialResult
 
 # Passed trials, graded trials, errors and the sum of the scores. A plain tuple: there can be one for every trial.
 Tally = tuple[int, int, int, float]
+
+NEVER_RUN: Tally = (0, 0, 1, 0.0)  # it counts as one error
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,14 +59,34 @@ def results_of(run: Run) -> dict[str, Results]:
     return {each.name: Results.of(each.name, trials[each.name], groups[each.variation]) for each in plan.candidates}
 
 
-def _tallies(trials: Iterable[TrialResult]) -> dict[str, Tally]:
-    tallies: dict[str, Tally] = {}
-    so_far = tallies.get
-    for trial in trials:
-        case, outcome = trial[1], trial[3]
-        passed, graded, errors, score = so_far(case, (0, 0, 0, 0.0))
+def in_order(cases: list[str], tallies: Mapping[str, Tally]) -> list[Tally]:
+    return list(tallies.values()) if _aligned(cases, tallies) else [tallies.get(case, NEVER_RUN) for case in cases]
+
+
+def shared_cases(cases: list[str], tallies: Mapping[str, Tally]) -> list[str]:
+    return cases if _aligned(cases, tallies) else [case for case in cases if case in tallies]
+
+
+def _aligned(cases: list[str], tallies: Mapping[str, Tally]) -> bool:
+    """The usual state, and in a large suite much quicker to confirm than looking each case up."""
+    return len(cases) == len(tallies) and cases == list(tallies)
+
+
+def _tallies(trials: list[TrialResult]) -> dict[str, Tally]:
+    if len(trials) < 2 or trials[0].case != trials[1].case:  # probably one trial of each case
+        singles = starmap(cache(_tally_of), map(itemgetter(3, 4), trials))
+        tallies = dict(zip(map(itemgetter(1), trials), singles, strict=True))
+        if len(tallies) == len(trials):
+            return tallies
+    tallies = {}
+    for case, outcome, score in map(itemgetter(1, 3, 4), trials):
+        passed, graded, errors, total = tallies.get(case, (0, 0, 0, 0.0))
         if outcome == "error":
-            tallies[case] = passed, graded, errors + 1, score
+            tallies[case] = passed, graded, errors + 1, total
         else:
-            tallies[case] = passed + (outcome == "passed"), graded + 1, errors, score + (trial[4] or 0.0)
+            tallies[case] = passed + (outcome == "passed"), graded + 1, errors, total + (score or 0.0)
     return tallies
+
+
+def _tally_of(outcome: str, score: float | None) -> Tally:
+    return NEVER_RUN if outcome == "error" else (int(outcome == "passed"), 1, 0, score or 0.0)

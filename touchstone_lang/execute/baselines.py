@@ -70,7 +70,7 @@ class Regrading:
     def __init__(self, side: Side, run: str, plan: Plan, candidate: str, database: Database) -> None:
         self._side, self._run_id, self._plan = side, run, plan
         self._candidate = next(each for each in plan.candidates if each.name == candidate)
-        cases, before = plan.cases_of(self._candidate), side.hashes()
+        cases, before = plan.cases_of(self._candidate), side.hashes
         self._hashes = {id_: now for id_, now in grading_hashes(plan, cases).items() if before.get(id_, now) != now}
         self._tallies: dict[str, Tally] = {}
         self._waiting: dict[str, Case] = {}
@@ -118,11 +118,9 @@ class Regrading:
         side = self._side
         if not self._tallies:
             return side
-        cases = [
-            case.model_copy(update={"grading": self._hashes[case.id]}) if case.id in self._tallies else case
-            for case in side.cases
-        ]
-        return replace(side, cases=cases, results=replace(side.results, tallies=side.results.tallies | self._tallies))
+        cases = {id_: side.pinned_cases[id_]._replace(grading=self._hashes[id_]) for id_ in self._tallies}
+        results = replace(side.results, tallies=side.results.tallies | self._tallies)
+        return replace(side, results=results, pinned_cases=side.pinned_cases | cases)
 
     def _grade_here(self, cases: dict[str, Case]) -> None:
         used = {case.grading: self._plan.gradings[case.grading] for case in cases.values()}

@@ -1,17 +1,16 @@
 """Pinned baselines on disk: JSON with a line for each case, so that a diff shows which cases changed."""
 
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NotRequired, TypedDict
 
 import orjson
-from pydantic import Field, NonNegativeInt, ValidationError, model_validator
+from pydantic import ConfigDict, Field, NonNegativeInt, ValidationError, with_config
 
 from touchstone_lang.decide.pinned import Pinned
-from touchstone_lang.decide.side import Side
+from touchstone_lang.decide.side import PinnedCase, Side
 from touchstone_lang.decide.tally import Results, Tally
 from touchstone_lang.errors import UserError
 from touchstone_lang.plan.base import Frozen
-from touchstone_lang.plan.case import Case
 
 FORMAT = 1
 
@@ -21,31 +20,22 @@ _PIN_AGAIN = "restore it from version control, or pin it again with `touchstone 
 _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
-class _PinnedCase(Frozen):
-    passed: NonNegativeInt = 0
-    failed: NonNegativeInt = 0
-    errors: NonNegativeInt = 0
-    score: Annotated[float, Field(ge=0, le=1)] | None = None  # the mean; left out when it equals the pass rate
-    grading: str = ""
-    suite: str | None = None  # left out when the id starts with it
-    tags: tuple[str, ...] = ()
-    group: str | None = None
-
-    @model_validator(mode="after")
-    def _has_trials(self) -> Self:
-        if not self.passed + self.failed + self.errors:
-            raise ValueError("it has no trial")
-        return self
-
-    def tally(self) -> Tally:
-        graded = self.passed + self.failed
-        return self.passed, graded, self.errors, float(self.passed) if self.score is None else self.score * graded
+@with_config(ConfigDict(extra="forbid"))
+class _Line(TypedDict):
+    passed: NonNegativeInt
+    failed: NonNegativeInt
+    errors: NotRequired[NonNegativeInt]
+    score: NotRequired[Annotated[float, Field(ge=0, le=1)]]  # the mean; left out when it equals the pass rate
+    grading: NotRequired[str]
+    suite: NotRequired[str]  # left out when the id starts with it
+    tags: NotRequired[tuple[str, ...]]
+    group: NotRequired[str]
 
 
 class _PinnedCandidate(Frozen):
     model: str | None = None
     usage: dict[str, dict[str, _Amount]] = {}
-    cases: dict[str, _PinnedCase]
+    cases: dict[str, _Line]
 
 
 class _PinnedFile(Frozen):
@@ -90,24 +80,20 @@ def read_pinned(path: Path) -> Pinned:
         raise UserError(
             f"{path} is damaged at {' > '.join(map(str, first['loc']))}: {first['msg']}", _PIN_AGAIN
         ) from None
-    return Pinned(file.run, file.spec, {name: _side(name, each) for name, each in file.candidates.items()})
+    return Pinned(file.run, file.spec, {name: _side(name, each, path) for name, each in file.candidates.items()})
 
 
-def _side(name: str, candidate: _PinnedCandidate) -> Side:
-    cases = [
-        Case(
-            id=id,
-            suite=each.suite or _suite_in(id),
-            messages=[],
-            grading=each.grading,
-            tags=each.tags,
-            group=each.group,
-        )
-        for id, each in candidate.cases.items()
-    ]
-    tallies = {id: each.tally() for id, each in candidate.cases.items()}
-    groups = {case.id: case.group for case in cases if case.group is not None}
-    return Side(Results(name, [], tallies, groups), cases, candidate.model, pinned_usage=candidate.usage)
+def _side(name: str, candidate: _PinnedCandidate, path: Path) -> Side:
+    tallies: dict[str, Tally] = {}
+    cases: dict[str, PinnedCase] = {}
+    for id_, line in candidate.cases.items():
+        passed, graded, errors = line["passed"], line["passed"] + line["failed"], line.get("errors", 0)
+        if not graded + errors:
+            raise UserError(f"{path} is damaged: the case {id_} has no trial", _PIN_AGAIN)
+        tallies[id_] = passed, graded, errors, line["score"] * graded if "score" in line else float(passed)
+        cases[id_] = PinnedCase(line.get("suite") or _suite_in(id_), line.get("grading", ""), line.get("tags", ()))
+    groups = {id_: line["group"] for id_, line in candidate.cases.items() if "group" in line}
+    return Side(Results(name, [], tallies, groups), candidate.model, pinned_cases=cases, pinned_usage=candidate.usage)
 
 
 def _document(pinned: Pinned) -> dict[str, Any]:
@@ -119,24 +105,27 @@ def _document(pinned: Pinned) -> dict[str, Any]:
                 for suite, usage in side.pinned_usage.items()
                 if usage
             },
-            "cases": {
-                case.id: _case(case, side.results.tallies[case.id]) for case in sorted(side.cases, key=lambda c: c.id)
-            },
+            "cases": {id_: _line(id_, side) for id_ in sorted(side.pinned_cases)},
         }
         for name, side in pinned.candidates.items()
     }
     return {"kind": _KIND, "format": FORMAT, "spec": pinned.spec, "run": pinned.run, "candidates": candidates}
 
 
-def _case(case: Case, tally: Tally) -> dict[str, Any]:
-    passed, graded, errors, score = tally
-    fields: dict[str, Any] = {"passed": passed, "failed": graded - passed}
-    if score != passed:
-        fields["score"] = round(score / graded, 12)
-    suite = case.suite if case.suite != _suite_in(case.id) else None
-    optional = {"errors": errors, "grading": case.grading, "suite": suite, "tags": case.tags}
-    group = {} if case.group is None else {"group": case.group}
-    return fields | {key: value for key, value in optional.items() if value} | group
+def _line(id_: str, side: Side) -> dict[str, Any]:
+    passed, graded, errors, score = side.results.tallies[id_]
+    suite, grading, tags = side.pinned_cases[id_]
+    line = {
+        "passed": passed,
+        "failed": graded - passed,
+        "errors": errors or None,
+        "score": None if score == passed else round(score / graded, 12),
+        "grading": grading or None,
+        "suite": None if suite == _suite_in(id_) else suite,
+        "tags": tags or None,
+        "group": side.results.groups.get(id_),
+    }
+    return {key: value for key, value in line.items() if value is not None}
 
 
 def _suite_in(case: str) -> str:

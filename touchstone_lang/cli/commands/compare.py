@@ -8,7 +8,7 @@ from touchstone_lang.cli.options import json_option
 from touchstone_lang.cli.output import print_json, show
 
 
-class _Share(click.ParamType):
+class _Share(click.ParamType[float]):
     name = "share"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
