@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import click
 
 from touchstone_lang.cli.options import Target, budget_option, json_option, only_option, target_options
@@ -10,9 +12,23 @@ from touchstone_lang.cli.output import print_json, show
 @click.option("--fresh", is_flag=True, help="Ask the candidates again, whatever is stored.")
 @budget_option
 @click.option("--via", type=click.Choice(["harbor"]), help="Run and grade every trial under Harbor.")
+@click.option(
+    "--report",
+    "reports",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Also write a .html, .md, .xml (JUnit) or .csv report. May be repeated.",
+)
 @json_option
 def command(
-    target: Target, only: tuple[str, ...], fresh: bool, budget: float | None, via: str | None, as_json: bool
+    target: Target,
+    only: tuple[str, ...],
+    fresh: bool,
+    budget: float | None,
+    via: str | None,
+    reports: tuple[Path, ...],
+    as_json: bool,
 ) -> int:
     """Run what is not stored yet, grade it and decide.
 
@@ -20,6 +36,7 @@ def command(
     Examples:
       touchstone run
       touchstone run evals/support.tstone --only refunds --budget 2
+      touchstone run --report report.html --report junit.xml
       touchstone run --model openai/gpt-5-mini
       touchstone run --model qwen3-8b@http://127.0.0.1:8000/v1
 
@@ -30,11 +47,17 @@ def command(
     from touchstone_lang.cli.progress import run_with_progress
     from touchstone_lang.execute.execution import Execution
     from touchstone_lang.execute.settings import Settings
+    from touchstone_lang.report import formats
     from touchstone_lang.store.database import Database
 
     project = target.load()
+    for file in reports:
+        formats.check(file)
     settings = Settings(only=only, fresh=fresh, budget=budget, via=via)
     run, decision = run_with_progress(Execution(project.plan, project.spec, Database(project.root), settings))
+    for file in reports:
+        formats.write(file, run, decision)
+        click.echo(f"wrote {click.format_filename(file)}", err=True)
     if as_json:
         from touchstone_lang.report.document import document
 

@@ -1,0 +1,64 @@
+"""All that the templates show of a run, apart from its cases."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from touchstone_lang.decide.decision import Decision
+from touchstone_lang.decide.summary import Summary
+from touchstone_lang.report.columns import summary_columns
+from touchstone_lang.report.headline import Headline, cautions, extent, headline, started
+from touchstone_lang.report.html.plots import Scatter, frontier_plots
+from touchstone_lang.report.trust import JudgeMarks, JudgeStanding, judges_of
+from touchstone_lang.results.run import Run
+
+
+@dataclass(frozen=True, slots=True)
+class Overview:
+    MOST_LISTED: ClassVar[int] = 100  # of a gate's changed cases; the grid has them all
+
+    run: Run
+    decision: Decision
+    headline: Headline
+    cautions: list[str]
+    started: str
+    extent: str
+    chosen: str | None  # the candidate to ship
+    ranked: list[Summary]  # candidates and pinned baselines, the highest pass rate first
+    columns: dict[str, list[str]]  # the figures of `ranked`
+    scatters: list[Scatter]
+    judges: list[JudgeStanding]
+    marks: JudgeMarks
+
+    @property
+    def sections(self) -> dict[str, str]:
+        """The title of each template under `sections/` that has something to show, in order."""
+        every = (
+            ("decision", "Decision", True),
+            ("gates", "Gates", self.decision.gates),
+            ("candidates", "Pass rates", True),
+            ("frontier", "Cost and speed", self.scatters),
+            ("suites", "Suites", len(self.decision.suites) > 1),
+            ("judges", "Judges", self.judges),
+            ("cases", "Cases", True),
+        )
+        return {name: title for name, title, content in every if content}
+
+
+def overview(run: Run, decision: Decision) -> Overview:
+    choice, marks = decision.recommendation, JudgeMarks(run.plan, decision)
+    ran = [each for each in (*decision.summaries, *decision.baselines) if each.trials] or decision.summaries
+    ranked = sorted(ran, key=lambda each: 1 if each.pass_rate is None else -each.pass_rate)
+    return Overview(
+        run=run,
+        decision=decision,
+        headline=headline(decision),
+        cautions=[*cautions(run, decision), *marks.cautions()],
+        started=started(run),
+        extent=extent(run),
+        chosen=choice.ship if choice else None,
+        ranked=ranked,
+        columns=summary_columns(ranked),
+        scatters=frontier_plots(choice.contenders, choice.frontier) if choice else [],
+        judges=judges_of(run.plan, decision),
+        marks=marks,
+    )

@@ -1,0 +1,100 @@
+"""Renders the report's page and sections, and holds its style sheet and script."""
+
+import gzip
+from base64 import b64encode
+from collections.abc import Iterator
+from functools import cache
+from hashlib import sha256
+from importlib.resources import files
+from typing import Any
+
+import orjson
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from touchstone_lang.decide import wording as brief
+from touchstone_lang.decide.decision import Decision
+from touchstone_lang.report import columns, headline, wording
+from touchstone_lang.report.cleaning import Cleaner
+from touchstone_lang.report.html import plots
+from touchstone_lang.report.html.cases import Cases
+from touchstone_lang.report.html.overview import overview
+from touchstone_lang.results.run import Run
+
+_SCRIPTS = ("dom", "sources", "transcript", "viewer", "grid", "start")
+_CHUNK_BYTES = 500_000  # of JSON; opening a case unpacks one chunk
+
+
+def render(run: Run, decision: Decision) -> Iterator[str]:
+    """The self-contained file, a piece at a time."""
+    cases = Cases(run, decision)
+    return (
+        environment(Cleaner(run.plan))
+        .get_template("report.html")
+        .generate(
+            view=overview(run, decision),
+            policy=Markup(_policy()),
+            style=Markup(style()),
+            script=Markup(script()),
+            index=_packed(orjson.dumps(cases.index())),
+            chunks=_chunks(cases),
+        )
+    )
+
+
+def environment(clean: Cleaner) -> Environment:
+    """Each template under `sections/` takes `view`, an `Overview`. Whatever one prints is cleaned and escaped."""
+    result = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: clean(value) if type(value) is str else value,
+    )
+    result.filters |= {"percent": wording.percent, "counted": wording.counted, "span": columns.span}
+    result.filters |= {"sides": headline.sides, "thousands": "{:,}".format, "share": brief.percent}
+    result.globals["plots"] = plots
+    return result
+
+
+@cache
+def style() -> str:
+    return "\n".join(_static(f"{name}.css") for name in ("page", "plots", "cases"))
+
+
+@cache
+def script() -> str:
+    """It defines `Touchstone`, and starts the grid if the page has one."""
+    body = "".join(_static(f"{name}.js") for name in _SCRIPTS)
+    return f'"use strict";\nconst Touchstone = (() => {{\n{body}\nreturn api;\n}})();\n'
+
+
+def _static(name: str) -> str:
+    return (files(__package__) / "static" / name).read_text(encoding="utf-8")
+
+
+def _policy() -> str:
+    """Only our own script and style apply, nothing is fetched, and no text can be turned into markup."""
+    script_hash, style_hash = (b64encode(sha256(text.encode()).digest()).decode() for text in (script(), style()))
+    return (
+        f"default-src 'none'; script-src 'sha256-{script_hash}'; style-src 'sha256-{style_hash}'; img-src data:; "
+        "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+    )
+
+
+def _chunks(cases: Cases) -> Iterator[dict[str, Any]]:
+    """The cases' transcripts in the order of the index, with the position of each chunk's first."""
+    held: list[bytes] = []
+    size = 0
+    for position, case in enumerate(cases.ids, 1):
+        held.append(orjson.dumps(cases.case(case)))
+        size += len(held[-1])
+        if size >= _CHUNK_BYTES or position == len(cases.ids):
+            yield {"first": position - len(held), "text": _packed(b"[%b]" % b",".join(held))}
+            held, size = [], 0
+
+
+def _packed(document: bytes) -> Markup:
+    """Base64 cannot close the element that holds it, and a browser need not parse it until it is wanted."""
+    return Markup(b64encode(gzip.compress(document, 4, mtime=0)).decode())
