@@ -3,7 +3,9 @@ from typing import get_args
 
 import pytest
 
+from tests.support.needs import ROOT
 from tests.syntax.sources import parsed, random_source, walk
+from touchstone_lang.bundled import STDLIB
 from touchstone_lang.errors import UserError
 from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.formatter import format_source
@@ -98,3 +100,15 @@ def test_a_line_of_exactly_the_width_stays_whole():
 def test_a_source_that_does_not_parse_is_refused():
     with pytest.raises(UserError, match=r"spec\.tstone:2:5"):
         formatted("let a = 1\nb = [1, 2\n")
+
+
+def test_the_deepest_and_the_longest_values_are_formatted():
+    deep = "a = " + "{ k: " * 63 + "1" + " }" * 63 + "\n"
+    assert parsed(formatted(deep)).statements == parsed(deep).statements
+    assert formatted(f"a = [{'[1], ' * 10_000}]").count("\n") == 10_002
+
+
+def test_the_manual_and_the_standard_library_are_in_the_style():
+    example = (ROOT / "docs" / "editor.md").read_text().split("```tstone\n")[1].partition("```")[0]
+    for text in (example, *(path.read_text() for path in STDLIB.glob("*.tstone"))):
+        assert formatted(text) == text

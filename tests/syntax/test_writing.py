@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from tests.syntax.sources import parsed
 from touchstone_lang.errors import UserError
+from touchstone_lang.project import load_project
 from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.formatter import format_source
 from touchstone_lang.syntax.keywords import KEYWORDS
@@ -88,6 +89,15 @@ def test_any_json_value_comes_back_exactly(value):
 )
 def test_literals_look_natural(value, written):
     assert literal(value) == written
+
+
+def test_written_text_reaches_the_plan_unrendered(tmp_path):
+    prompts = ['"{{ x }}"\r\n{% raw %}{# a #}\\', "{{ x }}\n" * 10, '{{{ "\t' * 12 + "\n end "]
+    cases = [f'case c{n} {{\nprompt = {literal(text)}\nrequire output == "a"\n}}' for n, text in enumerate(prompts)]
+    mixed = 'case mixed {\nprompt = "\\{{ x }} is {{ 1 + 1 }}"\nrequire output == "a"\n}'
+    (spec := tmp_path / "spec.tstone").write_text("\n".join([*cases, mixed]))
+    planned = [case.messages[0]["content"] for _, case in load_project(spec).plan.all_cases()]
+    assert planned == [*prompts, "{{ x }} is 2"]
 
 
 @pytest.mark.parametrize("value", [float("nan"), float("inf"), 10**400])

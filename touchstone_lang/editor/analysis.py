@@ -62,7 +62,7 @@ class Analysis:
 
     def _with_loops(self, outer: Scope, cursor: Cursor) -> Scope:
         """The checker knows nothing of the variables of a statement that does not parse."""
-        scope = Scope(self.module, outer)
+        scope = outer.child()
         for name, written in cursor.loops:
             known = outer.find(name)
             if known is None or known.kind != "variable":

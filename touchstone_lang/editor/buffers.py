@@ -6,7 +6,7 @@ from pathlib import Path
 from pygls.uris import to_fs_path
 
 from touchstone_lang.editor.analysis import Analysis
-from touchstone_lang.semantics.files import Files
+from touchstone_lang.editor.reparse import EditedFiles
 from touchstone_lang.syntax.source import Source
 from touchstone_lang.syntax.writing import identifier
 
@@ -16,7 +16,7 @@ class Buffers:
         self._texts: dict[Path, str] = {}
         self._uris: dict[Path, str] = {}  # as the editor spells them
         self._analyses: dict[Path, Analysis] = {}
-        self.files = Files(self._texts)
+        self.files = EditedFiles(self._texts)
         self.specs: dict[Path, int | None] = {}  # the open ones, with their versions
 
     def path(self, uri: str) -> Path:
@@ -43,9 +43,11 @@ class Buffers:
         self.changed(path)
         self.files.keep_only({*self._texts, *(each for kept in self._analyses.values() for each in kept.session.read)})
 
-    def changed(self, path: Path | None) -> None:
-        """None stands for any file."""
+    def changed(self, path: Path | None) -> bool:
+        """Whether that outdates an analysis. None stands for any file."""
+        before = len(self._analyses)
         self._analyses = {spec: kept for spec, kept in self._analyses.items() if path and path not in kept.session.read}
+        return len(self._analyses) < before
 
     def analysis(self, path: Path) -> Analysis:
         if path not in self._analyses:

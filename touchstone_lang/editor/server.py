@@ -24,6 +24,8 @@ from touchstone_lang.syntax.formatter import format_file
 from touchstone_lang.syntax.source import Span
 
 _SETTLE = 0.01  # seconds in which edits that queued up during a check are read, so that only the last is checked
+_PAUSE = 0.2  # seconds without an edit
+_MOST_UNSWEPT = 4
 _SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.DiagnosticSeverity.Warning}
 _TOP = types.Range(types.Position(0, 0), types.Position(0, 0))
 
@@ -35,6 +37,7 @@ class Server(LanguageServer):
         self.buffers = Buffers()
         self._published: dict[Path, list[types.Diagnostic]] = {}
         self._edited: set[Path] = set()
+        self._unswept = 0
         self._timer: asyncio.TimerHandle | None = None
 
     @property
@@ -72,6 +75,14 @@ class Server(LanguageServer):
                 self.text_document_publish_diagnostics(params)
         self._published = {path: diagnostics for path, diagnostics in found.items() if diagnostics}
         self._edited.clear()
+        self._unswept += 1
+        delay = _PAUSE if self._unswept < _MOST_UNSWEPT else 0
+        self._timer = asyncio.get_running_loop().call_later(delay, self._sweep)
+
+    def _sweep(self) -> None:
+        """Each check leaves the one before as cyclic garbage. It is collected when nobody is waiting for an answer."""
+        self._unswept = 0
+        gc.collect()
 
     def _diagnostics(self, spec: Path) -> list[Diagnostic]:
         try:
@@ -120,9 +131,9 @@ def _closed(ls: Server, params: types.DidCloseTextDocumentParams) -> None:
 
 
 def _files_changed(ls: Server, params: types.DidChangeWatchedFilesParams) -> None:
-    for change in params.changes:
-        ls.buffers.changed(ls.buffers.path(change.uri))
-    ls.check_soon()
+    outdated = [ls.buffers.changed(ls.buffers.path(change.uri)) for change in params.changes]
+    if any(outdated):
+        ls.check_soon()
 
 
 def _completion(ls: Server, params: types.CompletionParams) -> list[types.CompletionItem]:
@@ -220,7 +231,6 @@ def serve() -> None:
     server = Server()
     for method, handler, options in _FEATURES:
         server.feature(method, options)(handler)
-    # Each check builds many objects that all survive it; collecting in the middle only costs time.
     gc.freeze()
-    gc.set_threshold(200_000)
+    gc.set_threshold(2_000_000)  # see `_sweep`
     server.start_io()

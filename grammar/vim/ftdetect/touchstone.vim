@@ -1,0 +1,1 @@
+autocmd BufRead,BufNewFile *.tstone setlocal filetype=touchstone
