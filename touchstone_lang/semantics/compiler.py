@@ -22,7 +22,7 @@ from touchstone_lang.semantics.scope import Module, World
 from touchstone_lang.semantics.selectors import variation_name
 from touchstone_lang.semantics.session import Options, Session
 from touchstone_lang.spelling import suggest
-from touchstone_lang.syntax.diagnostic import Diagnostic, Mistake
+from touchstone_lang.syntax.diagnostic import Diagnostic
 
 # Nesting and chains of definitions are each limited, but a spec at both limits needs a deep stack.
 _STACK = 20_000
@@ -83,15 +83,17 @@ def _plan(matrix: Matrix, base: Module) -> Plan:
     for each in (declaration for declarations in declared for declaration in declarations):
         variants.setdefault(each.id, []).append(each)
     columns = {id_: given_columns(each) for id_, each in variants.items()}
-    variations, total = [], 0
+    every = [each for declarations in declared for each in declarations]
+    if sum(len(each.rows or [None]) for each in every) > MAX_CASES:
+        largest = max(every, key=lambda each: len(each.rows or ()))
+        message = f"with its variations this spec makes more than {MAX_CASES:,} cases"
+        session.error("limit", message, largest.span, "use a part of the rows, or vary less")
+        declared = [[] for _ in roots]
+    variations = []
     for root, chosen, declarations in zip(roots, choices, declared, strict=True):
         cases = []
         for declaration in declarations:
             with session.recovering():
-                total += len(declaration.rows or [None])
-                if total > MAX_CASES:
-                    message = f"with its variations this spec makes more than {MAX_CASES:,} cases"
-                    raise Mistake("limit", message, declaration.span, "use a part of the rows, or vary less")
                 cases += expand(declaration, columns[declaration.id])
         held = _values(root, "variation_field")
         variations.append(Variation(name=variation_name(chosen), choices=chosen, cases=cases, **held))

@@ -13,6 +13,8 @@ from touchstone_lang.semantics.types import Type
 from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.diagnostic import Mistake
 
+MAX_GRADER_SIZE = 10_000
+
 
 def _check(symbol: Symbol) -> Signature:
     declared = parameters.signature(symbol, Type("grade"))
@@ -41,9 +43,13 @@ def _call(symbol: Symbol, call: tree.Call, scope: Scope) -> Term:
     inner = parameters.with_parameters(symbol, declared, parameters.arguments_of(symbol, declared, call, scope))
     symbol.enter(scope.span(call))
     try:
-        return _lines(symbol, inner)
+        scored = _lines(symbol, inner)
     finally:
         active.pop()
+    if scored.size > MAX_GRADER_SIZE:
+        message = f"with the graders that it calls written out, `{symbol.name}` has more than {MAX_GRADER_SIZE:,} parts"
+        raise Mistake("limit", message, symbol.span, "call fewer graders from one another")
+    return scored
 
 
 register(
