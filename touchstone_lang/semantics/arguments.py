@@ -22,7 +22,6 @@ def bind(signature: Signature, call: tree.Call, scope: Scope) -> list[Argument]:
     """The arguments as written, each fitted to its parameter. Every mistake among them is reported."""
     from touchstone_lang.semantics.expressions import lower, lower_as
 
-    usage = f"it is called as `{signature}`"
     in_order = [each for each in signature.parameters if each.form in ("either", "positional", "rest")]
     by_name = {each.name: each for each in signature.parameters if each.form in ("either", "named")}
     any_name = next((each for each in signature.parameters if each.form == "named rest"), None)
@@ -36,12 +35,12 @@ def bind(signature: Signature, call: tree.Call, scope: Scope) -> list[Argument]:
             parameter = by_name.get(name.text, any_name)
         problem = None
         if name is None and any(each.keyword for each in bound):
-            problem = "bad-arguments", "an argument without a name follows one with a name", usage
+            problem = "bad-arguments", "an argument without a name follows one with a name", _usage(signature)
         elif parameter is None and name is not None:
             message = f"`{signature.name}` has no parameter `{name.text}`"
             problem = "unknown-parameter", message, suggest(name.text, by_name, "parameters")
         elif parameter is None:
-            problem = "bad-arguments", f"`{signature.name}` is given too many arguments", usage
+            problem = "bad-arguments", f"`{signature.name}` is given too many arguments", _usage(signature)
         elif name is not None and any(name.text == (each.keyword or _fills(each)) for each in bound):
             problem = "bad-arguments", f"`{name.text}` is given twice", "remove one"
         if problem or parameter is None:
@@ -56,12 +55,16 @@ def bind(signature: Signature, call: tree.Call, scope: Scope) -> list[Argument]:
     needed = [each for each in signature.parameters if each.default is None and not each.form.endswith("rest")]
     if not wrong and (missing := [f"`{each.name}`" for each in needed if each.name not in given]):
         scope.session.error(
-            "bad-arguments", f"`{signature.name}` needs {' and '.join(missing)}", scope.span(call), usage
+            "bad-arguments", f"`{signature.name}` needs {' and '.join(missing)}", scope.span(call), _usage(signature)
         )
         wrong = True
     if wrong or any(each.term.is_broken for each in bound):
         raise Abandoned
     return bound
+
+
+def _usage(signature: Signature) -> str:
+    return f"it is called as `{signature}`"
 
 
 def _fills(argument: Argument) -> str | None:
@@ -71,15 +74,11 @@ def _fills(argument: Argument) -> str | None:
 def resolved(result: Type, arguments: list[Argument]) -> Type:
     """`result` with its type variable replaced by what the arguments gave for it."""
     if result.kind != "variable":
-        return Type(result.kind, resolved(result.item, arguments)) if result.item and _is_open(result) else result
+        return Type(result.kind, resolved(result.item, arguments)) if result.item and types.is_open(result) else result
     found = [type_ for argument in arguments for type_ in _given(argument.parameter.type, argument.term.type)]
     # A sum or a mean keeps its unit, but not a share's bounds or a count's wholeness.
     given = types.common(found)
     return Type("ratio" if given.kind == "share" else given.kind) if given.kind in NUMERIC else given
-
-
-def _is_open(type_: Type) -> bool:
-    return type_.kind == "variable" or (type_.item is not None and _is_open(type_.item))
 
 
 def _given(declared: Type, found: Type) -> list[Type]:

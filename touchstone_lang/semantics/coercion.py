@@ -28,7 +28,7 @@ def coerce(found: Term, wanted: Type, place: str) -> Term:
             message = f"{place} cannot be `{found.data}`"
             raise Mistake("unknown-word", message, found.span, suggest(found.data, words, "choices"))
         return found
-    known = wanted if found.type.kind == "any" and wanted.kind not in ("either", "variable") else found.type
+    known = wanted if found.type.kind == "any" and wanted.kind != "either" and not types.is_open(wanted) else found.type
     checked = term("ensure", types.shape_of(wanted), (found,), known, found.span)
     if source := _user_function(found):
         checked = term("trusted", source, (found, checked), known, found.span)
@@ -54,6 +54,18 @@ def verdict_of(grade: Term) -> Term:
     return term("operator", "index", (grade, constant("passed", STRING, grade.span)), BOOL, grade.span)
 
 
+def strictly(condition: Term) -> Term:
+    """A condition whose falsehood may pass a line. As under `not`, a grader that could not read the answer fails it."""
+    if not _holds_a_grader(condition):
+        return condition
+    negated = term("not", None, (condition,), BOOL, condition.span)
+    return term("not", None, (negated,), BOOL, condition.span)
+
+
+def _holds_a_grader(found: Term) -> bool:
+    return found.form == "scored" or any(map(_holds_a_grader, found.children))
+
+
 def score_of(grade: Term) -> Term:
     return term("operator", "index", (grade, constant("score", STRING, grade.span)), SHARE, grade.span)
 
@@ -73,7 +85,9 @@ def mismatch(message: str, found: Term, wanted: Type) -> Mistake:
         return Mistake("unit-mismatch", message, found.span, hint)
     if kind == "secret" or "secret" in str(found.type):
         return Mistake("secret-misuse", message, found.span, "a secret can only be used as a credential")
-    if kind == "string" and wanted.kind in NUMERIC:
+    if kind == "string" and wanted.kind in NUMERIC and found.trial_reads:
+        hint = f"read a number from it with `last_number({written})` or `number({written})`"
+    elif kind == "string" and wanted.kind in NUMERIC:
         hint = f"convert it with `number({written})`; a CSV cell is always a string"
     elif wanted.kind == "string" and types.is_data(found.type):
         hint = f"convert it with `string({written})`"

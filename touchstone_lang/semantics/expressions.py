@@ -1,7 +1,7 @@
 """Checks an expression and lowers it to a term."""
 
 from touchstone_lang.semantics import calls, names, operations, templates, types
-from touchstone_lang.semantics.coercion import coerce, verdict_of
+from touchstone_lang.semantics.coercion import coerce, strictly, verdict_of
 from touchstone_lang.semantics.scope import Scope
 from touchstone_lang.semantics.session import Abandoned, Reference
 from touchstone_lang.semantics.terms import Term, broken, constant, shared, term
@@ -97,7 +97,7 @@ def _lower(node: tree.Expression, scope: Scope, span: Span, wanted: Type | None)
         case tree.Comparison():
             return _comparison(node, scope, span)
         case tree.Conditional():
-            condition = lower_as(node.condition, scope, BOOL, "`if`")
+            condition = strictly(lower_as(node.condition, scope, BOOL, "`if`"))
             branches = [lower(branch, scope, wanted) for branch in (node.then, node.otherwise)]
             if len({branch.type.kind == "grade" for branch in branches}) == 2:
                 branches = [_plain(branch) for branch in branches]

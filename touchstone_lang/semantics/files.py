@@ -68,7 +68,7 @@ class Files:
         self._cache = {key: entry for key, entry in self._cache.items() if key[1] in paths}
 
     def _cached[T](self, form: str, path: Path, read: Callable[[], T]) -> T:
-        stamp = self.unsaved.get(path) or _stamp(path)
+        stamp = self.unsaved[path] if path in self.unsaved else _stamp(path)
         entry = self._cache.get((form, path))
         if entry is None or entry[0] != stamp:
             entry = self._cache[form, path] = (stamp, read())

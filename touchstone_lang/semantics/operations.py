@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from touchstone_lang.semantics import types
-from touchstone_lang.semantics.coercion import coerce, mismatch, score_of, verdict_of
+from touchstone_lang.semantics.coercion import coerce, mismatch, score_of, strictly, verdict_of
 from touchstone_lang.semantics.terms import COLUMN, ROW, Term, constant, term
 from touchstone_lang.semantics.types import ANY, BOOL, NUMBER, NUMERIC, RATIO, STRING, UNITLESS, UNITS, Type
 from touchstone_lang.spelling import suggest
@@ -32,7 +32,7 @@ def compare(operator: str, left: Term, right: Term, span: Span) -> Term:
 def _beside(side: Term, other: Term) -> Term:
     if side.type.kind != "grade":
         return side
-    return verdict_of(side) if other.type == BOOL else score_of(side).labelled(side.label, side.span)
+    return strictly(verdict_of(side)) if other.type == BOOL else score_of(side).labelled(side.label, side.span)
 
 
 def _must_compare(left: Term, right: Term, right_type: Type) -> None:

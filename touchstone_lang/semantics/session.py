@@ -112,8 +112,12 @@ class Session:
         if isinstance(fault, MissingKey):
             near = closest(fault.key, fault.present)
             hint = f'fill it in, or read it with `get(row, "{fault.key}", default)`'
-            return Mistake("missing-column", str(fault), span, f"did you mean `{near}`?" if near else hint)
-        return Mistake("bad-value", str(fault), span, "correct the value; no answer could be graded fairly against it")
+            return Mistake(
+                "missing-column", str(fault), span, f"did you mean `{near}`? If not, {hint}" if near else hint
+            )
+        return Mistake(
+            "bad-value", str(fault), span, "correct it where it is written, or in the data that it comes from"
+        )
 
     def in_row(self, diagnostic: Diagnostic, row: Value, number: int, others: int = 0) -> Diagnostic:
         """The same diagnostic, naming the row that caused it."""
@@ -140,7 +144,9 @@ class Session:
             line = getattr(error, "line", None)
             if line is None:
                 raise Mistake("bad-file", error.message, span, hint) from None
-            raise Mistake("bad-file", error.message, self._line(path, line), hint, (span, "read here")) from None
+            raise Mistake(
+                "bad-file", getattr(error, "problem", ""), self._line(path, line), hint, (span, "read here")
+            ) from None
 
     def _line(self, path: Path, line: int) -> Span:
         try:

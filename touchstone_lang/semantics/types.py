@@ -124,6 +124,11 @@ def is_vague(type_: Type) -> bool:
     return type_.kind == "any" or (type_.item is not None and is_vague(type_.item))
 
 
+def is_open(type_: Type) -> bool:
+    """Whether it holds a type variable."""
+    return type_.kind == "variable" or (type_.item is not None and is_open(type_.item))
+
+
 def item_of(type_: Type) -> Type:
     return type_.item or (common(type_.fields.values()) if type_.fields else ANY)
 

@@ -1,0 +1,2 @@
+def is_short(text, limit):
+    return len(text) < limit
