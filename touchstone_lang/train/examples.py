@@ -53,7 +53,7 @@ def to_example(posed: Posed, attempt: Attempt | None, reasoning: bool, secrets: 
         **attempt,
         "steps": steps,
         "opening": _without_events(attempt["opening"]) if "opening" in attempt else posed.case.messages,
-        "tools": attempt.get("tools") or offered_tools(posed),
+        "tools": attempt.get("tools", []),
     }
     clean: Attempt = scrub_value(raw, secrets)
     given = to_steps(clean["opening"])
@@ -68,10 +68,6 @@ def to_example(posed: Posed, attempt: Attempt | None, reasoning: bool, secrets: 
     if not completion or not any(message["content"] for message in prompt):
         return LeftOut.NO_TRACE
     return Example(prompt, completion, clean["tools"], clean, len(recorded) - len(steps), clean != raw)
-
-
-def offered_tools(posed: Posed) -> list[dict[str, Any]]:
-    return []
 
 
 def is_text(messages: Sequence[Message]) -> bool:

@@ -90,7 +90,7 @@ def compile_rl(chosen: Sequence[Choice], draft: Draft) -> list[str]:
 
 
 def _limited(plan: Plan, kept: list[Posed]) -> Plan:
-    """The dataset carries its plan. Candidates go too, since their recordings answer the held-out cases."""
+    """The dataset carries its plan. Recordings and gold labels go too, since they can answer held-out cases."""
     variations = {}
     for name, variation in plan.variations.items():
         cases = [posed.case for posed in kept if posed.variation.name == name]
@@ -99,6 +99,7 @@ def _limited(plan: Plan, kept: list[Posed]) -> Plan:
         }
         variations[name] = variation.model_copy(update={"cases": cases, "environments": environments})
     gradings = {posed.case.grading: plan.gradings[posed.case.grading] for posed in kept}
+    judges = {name for grading in gradings.values() for name in grading.judges}
     return Plan(
         name=plan.name,
         matrix=plan.matrix,
@@ -106,7 +107,7 @@ def _limited(plan: Plan, kept: list[Posed]) -> Plan:
         variations=variations,
         candidates=[],
         gradings=gradings,
-        judges={name: plan.judges[name] for grading in gradings.values() for name in grading.judges},
+        judges={name: plan.judges[name].model_copy(update={"audit": None}) for name in sorted(judges)},
         responders=plan.responders,
     )
 
