@@ -24,7 +24,7 @@ def lane_of(job: Job, settings: Settings) -> str:
         return "chat"
     if job.candidate.harness is not None:
         return "agents"
-    return "conversation" if job.case.conversation is not None else "chat"
+    return "chat" if job.case.conversation is None and job.case.environment is None else "conversation"
 
 
 def open_lane(name: str) -> Lane:

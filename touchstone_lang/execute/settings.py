@@ -11,3 +11,5 @@ class Settings:
     offline: bool = False  # ask no candidate: only grade what is stored
     budget: float | None = None  # dollars
     via: str | None = None  # "harbor" runs every trial under Harbor
+    on: str | None = None  # where environments run; by default the sandbox, or an engine for those with an image
+    width: int | None = None  # how many agents' environments run at once

@@ -116,7 +116,7 @@ class _Copy:
         self._spend(0, name)
         if entry.is_symlink():
             link = os.readlink(name, dir_fd=origin)
-            if _stays_inside(link, depth):
+            if stays_inside(link, depth):
                 _unlink(target, name)
                 os.symlink(link, name, dir_fd=target)
         elif not os.access(name, os.R_OK, dir_fd=origin, follow_symlinks=False):
@@ -134,7 +134,7 @@ class _Copy:
             raise OSError(errno.EFBIG, f"a copy is limited to {MAX_BYTES >> 30} GB and {MAX_ENTRIES:,} files", name)
 
 
-def _stays_inside(link: str, depth: int) -> bool:
+def stays_inside(link: str, depth: int) -> bool:
     """`..` is allowed only at the start: after a name, which may be a link itself, it could lead anywhere."""
     parts = PurePosixPath(link).parts
     climbs = parts.count("..")

@@ -5,6 +5,7 @@ import shutil
 import site
 import subprocess
 import sys
+import sysconfig
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -15,6 +16,7 @@ from touchstone_lang.errors import UserError
 HOME = "/home/agent"
 _BIN = "/opt/touchstone/bin"
 _PACKAGES = "/opt/touchstone/packages"
+_LONGEST_SCRIPT = 2000
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 # /etc is never shown whole: it holds password hashes, private keys and registry tokens.
 _SETTINGS = (
@@ -62,6 +64,10 @@ class Layout:
         if not self.network:
             files["/etc/hosts"] = b"127.0.0.1 localhost sandbox\n::1 localhost\n"
         return files
+
+    def own_programs(self) -> dict[str, bytes]:
+        """The commands of lent packages, such as `pytest`. On the host they name a Python that is not shown."""
+        return _lent_programs() if self.packages else {}
 
     def command(self) -> list[str]:
         """bubblewrap and its options, up to the program that it is to run."""
@@ -134,6 +140,19 @@ def _python() -> Iterator[str]:
 def _lent_packages() -> dict[str, Path]:
     folders = [*site.getsitepackages(), *([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])]
     return {f"{_PACKAGES}/{index}": Path(folder) for index, folder in enumerate(filter(os.path.isdir, folders))}
+
+
+@cache
+def _lent_programs() -> dict[str, bytes]:
+    programs = {}
+    folder = Path(sysconfig.get_path("scripts"))
+    for path in () if str(folder).startswith(_SYSTEM) else folder.glob("*"):
+        if not path.is_symlink() and path.is_file() and path.stat().st_size < _LONGEST_SCRIPT:
+            first, _, rest = path.read_bytes().partition(b"\n")
+            # Where the path is too long for a first line, installers write a shell line that Python skips.
+            if first.startswith(b"#!") and (b"python" in first or rest.startswith(b"'''exec'")):
+                programs[f"{_BIN}/{path.name}"] = f"#!{_BIN}/python3\n".encode() + rest
+    return programs
 
 
 @cache

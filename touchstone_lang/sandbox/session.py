@@ -52,6 +52,7 @@ class Session:
     def __init__(self, layout: Layout | None = None) -> None:
         self.layout = layout or Layout()
         self._process: subprocess.Popen[bytes] | None = None
+        self._door: socket.socket | None = None
 
     async def __aenter__(self) -> Self:
         await self.start()
@@ -77,13 +78,16 @@ class Session:
             theirs.close()
             try:
                 await _readable(self._control.fileno())
-                _, descriptors, _, _ = socket.recv_fds(self._control, 1, 1)
+                _, descriptors, _, _ = socket.recv_fds(self._control, 1, 2)
                 if not descriptors:
                     raise _refusal(os.pread(complaints.fileno(), 2000, 0).decode(errors="replace").strip())
-                os.set_inheritable(descriptors[0], False)
-                self.files = Files(descriptors[0])
+                for descriptor in descriptors:
+                    os.set_inheritable(descriptor, False)
+                self.files, self._door = Files(descriptors[0]), socket.socket(fileno=descriptors[1])
                 for path, content in self.layout.own_files().items():
                     self.files.write(path, content)
+                for path, content in self.layout.own_programs().items():
+                    self.files.write(path, content, executable=True)
             except BaseException:
                 await self.close()
                 raise
@@ -126,6 +130,15 @@ class Session:
                 code, timed_out = status[0], False
             return Completed(code, stdout.text(), stderr.text(), timed_out, stdout.truncated or stderr.truncated)
 
+    def listen(self) -> socket.socket:
+        """A socket on the sandbox's own loopback for the host to serve, once. It needs no network."""
+        door, self._door = self._door, None
+        if door is None:
+            raise SandboxLost("the sandbox is not running, or is served already")
+        door.bind(("127.0.0.1", 0))
+        door.listen()
+        return door
+
     async def close(self) -> None:
         """End every process in the sandbox and discard its files."""
         process, self._process = self._process, None
@@ -133,6 +146,8 @@ class Session:
             return
         self._control.close()
         self.files.close()
+        if self._door is not None:
+            self._door.close()
         exited = os.pidfd_open(process.pid)
         try:
             with suppress(TimeoutError):

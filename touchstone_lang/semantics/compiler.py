@@ -12,6 +12,7 @@ from touchstone_lang.plan.plan import Plan, Variation
 from touchstone_lang.semantics import blocks, functions, python_files  # noqa: F401  (they fill the tables)
 from touchstone_lang.semantics.bindings import check_names
 from touchstone_lang.semantics.blocks.case import MAIN, Declared, main_suite
+from touchstone_lang.semantics.blocks.environment import MADE
 from touchstone_lang.semantics.blocks.matrix import Matrix
 from touchstone_lang.semantics.candidates import candidates_of
 from touchstone_lang.semantics.expansion import MAX_CASES, expand, given_columns
@@ -96,6 +97,8 @@ def _plan(matrix: Matrix, base: Module) -> Plan:
             with session.recovering():
                 cases += expand(declaration, columns[declaration.id])
         held = _values(root, "variation_field")
+        used = dict.fromkeys(case.environment for case in cases if case.environment)
+        held["environments"] = {name: MADE[root.world][name] for name in used}
         variations.append(Variation(name=variation_name(chosen), choices=chosen, cases=cases, **held))
     trials = session.options.trials or matrix.trials
     plan = Plan(

@@ -1,0 +1,57 @@
+"""The files of a folder that a spec names, and a hash of them."""
+
+import os
+from collections.abc import Iterable
+from functools import lru_cache
+from hashlib import blake2b, file_digest
+from pathlib import Path
+
+from touchstone_lang.errors import UserError
+
+MAX_FILES = 100_000
+# History can hold the fix, a spec and its store the expected answers, and `.env` the keys.
+_NEVER = frozenset({".git", ".hg", ".touchstone", ".env", ".env.local", ".DS_Store"})
+_MADE_BY_TOOLS = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".venv"})
+
+
+def files_in(folder: Path) -> list[str]:
+    """Relative paths, sorted. A link to a file in the folder counts as that file; any other link is refused."""
+    found: list[str] = []
+    inside = folder.resolve()
+
+    def refuse(error: OSError) -> None:
+        raise UserError(f"cannot read {error.filename}: {error.strerror}")
+
+    for parent, folders, names in folder.walk(on_error=refuse):
+        folders[:] = filter(_is_taken, folders)
+        for path in (parent / name for name in names if _is_taken(name)):
+            if path.is_symlink() and not (path.is_file() and path.resolve().is_relative_to(inside)):
+                raise UserError(f"{path} is a link, and not to a file in the same folder", "copy what it leads to")
+            if path.is_file():
+                found.append(path.relative_to(folder).as_posix())
+        if len(found) > MAX_FILES:
+            raise UserError(f"{folder} has more than {MAX_FILES:,} files", "put them in an image")
+    return sorted(found)
+
+
+def _is_taken(name: str) -> bool:
+    return name not in _NEVER and name not in _MADE_BY_TOOLS and not name.endswith(".tstone")
+
+
+def folder_digest(folder: Path, paths: Iterable[str] | None = None) -> str:
+    """Covers each file's path, content and whether it is a program. By default, all of `files_in`."""
+    whole = blake2b(digest_size=16)
+    for path in files_in(folder) if paths is None else paths:
+        try:
+            status = (folder / path).stat()
+            content = _content_digest(folder / path, (status.st_ctime_ns, status.st_size, status.st_ino))
+        except OSError as error:
+            raise UserError(f"cannot read {folder / path}: {error.strerror}") from None
+        whole.update(b"%s\0%d%s" % (os.fsencode(path), bool(status.st_mode & 0o100), content))
+    return whole.hexdigest()
+
+
+@lru_cache(maxsize=MAX_FILES)
+def _content_digest(path: Path, stamp: object) -> bytes:
+    with path.open("rb") as file:
+        return file_digest(file, "sha256").digest()

@@ -1,0 +1,168 @@
+"""Gives a trial its workspace, keeps what the agent leaves there, and restores it for grading."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from touchstone_lang.errors import UserError
+from touchstone_lang.execute.jobs import Job
+from touchstone_lang.execute.workshop import Workshop
+from touchstone_lang.harbor.file_sets import read_sets, write_files
+from touchstone_lang.harbor.sites import Site, site_of
+from touchstone_lang.models.exchange import CallError
+from touchstone_lang.plan.base import Secret
+from touchstone_lang.plan.environment import Environment, FileSet
+from touchstone_lang.sandbox.box import Box, SandboxBox
+from touchstone_lang.sandbox.layout import Layout
+from touchstone_lang.sandbox.session import SandboxLost, Session
+from touchstone_lang.sandbox.snapshots import Snapshots
+
+EMPTY = Environment(name="")
+SETUP_SECONDS = 1800
+# Absolute links, such as a virtual environment's, are never kept. So those that set-up has made stay.
+_CLEAR = r"find . -mindepth 1 \( -type f -o -type l ! -lname '/*' -o -type d -empty \) -delete"
+_OF_RUN: "WeakKeyDictionary[Workshop, Workspaces]" = WeakKeyDictionary()
+
+
+class Workspace:
+    """One trial's. `box` runs commands, and reads and writes files."""
+
+    def __init__(self, box: Box, snapshots: Snapshots) -> None:
+        self.box = box
+        self.before: str | None = None
+        self._snapshots = snapshots
+
+    async def save(self) -> str:
+        """Keep it as it is now. The result goes in the attempt, under `workspace`."""
+        with self._snapshots.scratch() as scratch:
+            try:
+                await self.box.get(self.box.workdir, Path(scratch))
+            except (FileNotFoundError, NotADirectoryError):
+                pass  # the agent removed it, which leaves nothing
+            except OSError as error:
+                raise CallError(f"the workspace could not be kept: {error}") from None
+            return await asyncio.to_thread(self._snapshots.keep, Path(scratch), self.before)
+
+
+class Workspaces:
+    """`Workspaces.of(workshop)` is shared by the lanes and the grading of one run."""
+
+    def __init__(self, root: Path, home: Path, on: str | None = None, width: int | None = None) -> None:
+        self.root, self.home, self._on, self._width = root, home, on, width
+        self.snapshots = Snapshots(home / "workspaces")
+        # More graders than processors would turn a busy machine into timeouts, and those into failures.
+        self.graders = asyncio.Semaphore(width if on and width else os.cpu_count() or 1)
+        self._agents: dict[Site, asyncio.Semaphore] = {}
+
+    @staticmethod
+    def of(workshop: Workshop) -> "Workspaces":
+        if workshop not in _OF_RUN:
+            settings = workshop.settings
+            _OF_RUN[workshop] = Workspaces(workshop.root, workshop.database.folder, settings.on, settings.width)
+        return _OF_RUN[workshop]
+
+    def site(self, environment: Environment) -> Site:
+        return site_of(self._on, environment.needs_container)
+
+    def width(self, site: Site) -> int:
+        return self._width or (max(16, 2 * (os.cpu_count() or 1)) if site.is_sandbox else 4)
+
+    def prepare(self, environment: Environment) -> None:
+        """Raises `UserError` for whatever would stop every trial in it, such as a missing engine."""
+        self.site(environment).check(environment)
+        resolved(environment.env, f"environment `{environment.name}`")
+        read_sets((*environment.files, *environment.hidden), self.root)
+
+    @asynccontextmanager
+    async def open(self, environment: Environment, *, network: bool = False) -> AsyncIterator[Workspace]:
+        """Set up for an agent. A box that will not start, or that is lost, raises `CallError`."""
+        site = self.site(environment)
+        room = self._agents.setdefault(site, asyncio.Semaphore(self.width(site)))
+        async with room, self.started(environment, network=network) as box:
+            workspace = Workspace(box, self.snapshots)
+            workspace.before = await workspace.save()
+            yield workspace
+
+    @asynccontextmanager
+    async def restored(self, environment: Environment, snapshot: str | None) -> AsyncIterator[Box]:
+        """A fresh box with what the agent left, and the hidden files over it. Nothing else of the agent's is there."""
+        async with self.started(environment) as box:
+            if snapshot is not None:
+                await box.run(_CLEAR)
+                with self.snapshots.scratch() as scratch:
+                    await box.put(await asyncio.to_thread(self.snapshots.lay_out, snapshot, Path(scratch)), ".")
+            await self.place(box, environment.hidden, ".")
+            yield box
+
+    @asynccontextmanager
+    async def started(self, environment: Environment, *, network: bool = False) -> AsyncIterator[Box]:
+        site = self.site(environment)
+        try:
+            if site.is_sandbox:
+                async with Session(self._layout(environment, network)) as session:
+                    box = SandboxBox(session, resolved(environment.env, f"environment `{environment.name}`"))
+                    await self.place(box, environment.files, ".")
+                    await _set_up(box, environment)
+                    yield box
+            else:
+                from touchstone_lang.harbor.box import harbor_box
+
+                async with harbor_box(environment, site, self.root, self.home / "harbor") as container:
+                    yield container
+        except SandboxLost as error:
+            raise CallError(str(error)) from None
+
+    async def place(self, box: Box, sets: tuple[FileSet, ...], path: str) -> None:
+        if sets:
+            with self.snapshots.scratch() as scratch:
+                files = await asyncio.to_thread(read_sets, sets, self.root)
+                try:
+                    await box.put(await asyncio.to_thread(write_files, files, Path(scratch)), path)
+                except OSError as error:
+                    raise CallError(f"files could not be put in the environment: {error}") from None
+
+    def _layout(self, environment: Environment, network: bool) -> Layout:
+        return Layout(
+            workdir=environment.workdir,
+            network=environment.network is True or network,
+            packages=True,
+            hidden=(self.root,),
+            storage=environment.storage or Layout().storage,
+            memory=environment.memory,
+        )
+
+
+def environment_of(workshop: Workshop, job: Job) -> Environment:
+    name = job.case.environment
+    return EMPTY if name is None else workshop.plan.variations[job.candidate.variation].environments[name]
+
+
+def prepare_workspaces(workshop: Workshop, jobs: list[Job]) -> None:
+    for environment in {id(each): each for each in (environment_of(workshop, job) for job in jobs)}.values():
+        Workspaces.of(workshop).prepare(environment)
+
+
+@asynccontextmanager
+async def open_workspace(workshop: Workshop, job: Job) -> AsyncIterator[Workspace]:
+    async with Workspaces.of(workshop).open(environment_of(workshop, job)) as workspace:
+        yield workspace
+
+
+def resolved(variables: Mapping[str, str | Secret], owner: str) -> dict[str, str]:
+    for value in variables.values():
+        if isinstance(value, Secret) and not os.environ.get(value.env):
+            message = f"{owner} needs the environment variable {value.env}, which is not set"
+            raise UserError(message, f"set it with `export {value.env}=...`")
+    return {name: os.environ[value.env] if isinstance(value, Secret) else value for name, value in variables.items()}
+
+
+async def _set_up(box: Box, environment: Environment) -> None:
+    for command in environment.setup:
+        done = await box.run(command, timeout=SETUP_SECONDS)
+        if not done.ok:
+            printed = (done.stdout + done.stderr).strip()[-1000:]
+            offline = "" if environment.network else "\nThe sandbox has a network only with `network = true`."
+            raise CallError(f"the set-up command `{command}` exited with {done.exit_code}: {printed}{offline}")

@@ -1,0 +1,116 @@
+"""Where environments run: the one setting `--on`."""
+
+import os
+import re
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl
+
+from touchstone_lang.errors import UserError
+from touchstone_lang.plan.environment import Environment
+from touchstone_lang.scrub import scrub_secrets
+from touchstone_lang.spelling import suggest
+
+SANDBOX = "touchstone_lang.harbor:Sandbox"
+_ENGINES = ("docker", "podman")
+_PATIENCE = 15  # seconds for an engine to answer
+_OR_SANDBOX = "or pass `--on sandbox` to use this machine's own programs in place of the image"
+
+
+class Site(NamedTuple):
+    name: str  # sandbox, or one of Harbor's environments: its type or its `module:Class`
+    host: str | None = None  # an engine's `ssh://` address
+    options: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def is_sandbox(self) -> bool:
+        return self.name == "sandbox"
+
+    def config(self) -> dict[str, Any]:
+        """A job file's `environment`."""
+        name = SANDBOX if self.is_sandbox else self.name
+        config: dict[str, Any] = {"import_path" if ":" in name else "type": name}
+        if self.name in _ENGINES:
+            config["delete"] = False  # containers still go; deleting also removes images, the base image among them
+        if self.options:
+            import yaml
+
+            config["kwargs"] = {key: yaml.safe_load(value) for key, value in self.options}
+        return config
+
+    def check(self, environment: Environment) -> None:
+        """Raises `UserError`, with the remedy, unless this environment can start here."""
+        if self.is_sandbox:
+            lacking = {
+                "a compose file": environment.compose,
+                "a list of hosts": isinstance(environment.network, tuple),
+                "GPUs": environment.gpus,
+            }
+            for what in filter(lacking.get, lacking):
+                message = f"environment `{environment.name}` has {what}, which the built-in sandbox cannot provide"
+                raise UserError(message, "pass `--on docker`, `--on podman` or another of Harbor's environments")
+        _check(self)
+
+
+def site_of(written: str | None, needs_container: bool = False) -> Site:
+    """`NAME`, `NAME?option=value&...`, `ssh://HOST` for Docker, or `podman+ssh://HOST/SOCKET`."""
+    if written is None:
+        if not needs_container:
+            return Site("sandbox")
+        if engine := next(filter(shutil.which, _ENGINES), None):
+            return Site(engine)
+        raise UserError("an image needs Docker or Podman, and neither is on PATH", f"install one, {_OR_SANDBOX}")
+    if remote := re.fullmatch(r"(?:(docker|podman)\+)?(ssh://\w[^\s?]*)", written):
+        return Site(remote[1] or "docker", remote[2])
+    name, _, options = written.partition("?")
+    if name not in ("sandbox", *_ENGINES) and not re.fullmatch(r"[\w.]+:\w+", name):
+        from harbor.models.environment_type import EnvironmentType
+
+        if name not in (known := ["sandbox", *(each.value for each in EnvironmentType)]):
+            raise UserError(f"--on: there is no `{name}`", suggest(name, known, "places"))
+    return Site(name, None, tuple(parse_qsl(options)))
+
+
+@cache
+def _check(site: Site) -> None:
+    if site.is_sandbox:
+        import asyncio
+
+        from touchstone_lang.sandbox.session import check_sandbox
+
+        with ThreadPoolExecutor(1) as apart:  # the caller may have a loop running
+            apart.submit(asyncio.run, check_sandbox()).result()
+        return
+    os.environ["HARBOR_TELEMETRY"] = "0"
+    os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+    if site.name in _ENGINES:
+        _check_engine(site)
+    from harbor.environments.factory import EnvironmentFactory
+    from harbor.models.trial.config import EnvironmentConfig
+
+    config = EnvironmentConfig.model_validate(site.config())
+    try:
+        EnvironmentFactory.run_preflight(config.type, config.import_path, config.kwargs)
+    except (SystemExit, ImportError, ValueError, RuntimeError) as error:
+        raise UserError(f"environments cannot run on {site.name}: {scrub_secrets(str(error))}") from None
+
+
+def _check_engine(site: Site) -> None:
+    if shutil.which(site.name) is None:
+        raise UserError(f"`{site.name}` is not on PATH", f"install it, {_OR_SANDBOX}")
+    if site.host:  # Harbor runs the engine's own client, which reads these
+        os.environ["DOCKER_HOST" if site.name == "docker" else "CONTAINER_HOST"] = site.host
+    where = f"{site.name} at {site.host}" if site.host else site.name
+    hint = "check that `ssh` reaches it with no password, and that its engine runs" if site.host else "start it"
+    try:
+        done = subprocess.run(
+            [site.name, "info"], stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE, check=False
+        )
+    except subprocess.TimeoutExpired:
+        raise UserError(f"{where} gave no answer in {_PATIENCE} s", f"{hint}, {_OR_SANDBOX}") from None
+    if done.returncode:
+        reason = scrub_secrets(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
+        raise UserError(f"{where} cannot be reached: {reason}", f"{hint}, {_OR_SANDBOX}")

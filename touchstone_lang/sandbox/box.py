@@ -1,0 +1,61 @@
+"""A place where untrusted commands run. The built-in sandbox is one, and so is any of Harbor's environments."""
+
+import asyncio
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+from typing import Protocol
+
+from touchstone_lang.sandbox.session import Completed, Session
+
+MAX_READ = 16 << 20
+
+
+class Box(Protocol):
+    """Paths are absolute, or relative to `workdir`. A file that cannot be reached raises `OSError`."""
+
+    workdir: str
+
+    async def run(
+        self, command: str, *, stdin: str = "", timeout: float | None = None, env: Mapping[str, str] | None = None
+    ) -> Completed:
+        """A bash command line, in `workdir`. Raises `SandboxLost` if the box has ended."""
+
+    async def read(self, path: str, limit: int = MAX_READ) -> bytes: ...
+
+    async def write(self, path: str, content: bytes) -> None:
+        """Makes the folders above it."""
+
+    async def put(self, source: Path, path: str) -> None:
+        """Copy a folder's content in, over what is there."""
+
+    async def get(self, path: str, target: Path) -> None:
+        """Copy a folder's content out."""
+
+
+class SandboxBox:
+    def __init__(self, session: Session, variables: Mapping[str, str] | None = None) -> None:
+        self.session = session
+        self.workdir = session.layout.workdir
+        self._variables = variables or {}
+
+    async def run(
+        self, command: str, *, stdin: str = "", timeout: float | None = None, env: Mapping[str, str] | None = None
+    ) -> Completed:
+        self.session.files.make_folder(self.workdir)  # an earlier command may have removed it
+        given = stdin.encode(errors="replace")
+        return await self.session.run(command, stdin=given, timeout=timeout, env={**self._variables, **(env or {})})
+
+    async def read(self, path: str, limit: int = MAX_READ) -> bytes:
+        return self.session.files.read(self._inside(path), limit)
+
+    async def write(self, path: str, content: bytes) -> None:
+        self.session.files.write(self._inside(path), content)
+
+    async def put(self, source: Path, path: str) -> None:
+        await asyncio.to_thread(self.session.files.put_folder, source, self._inside(path))
+
+    async def get(self, path: str, target: Path) -> None:
+        await asyncio.to_thread(self.session.files.get_folder, self._inside(path), target)
+
+    def _inside(self, path: str) -> str:
+        return str(PurePosixPath(self.workdir, path))

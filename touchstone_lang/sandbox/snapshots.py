@@ -1,0 +1,87 @@
+"""Keeps folders by their content. A file that many workspaces share is kept once."""
+
+import json
+import os
+import shutil
+import stat
+import tempfile
+from hashlib import file_digest, sha256
+from pathlib import Path
+
+from touchstone_lang.errors import UserError
+from touchstone_lang.sandbox.files import stays_inside
+
+FORMAT = 1
+_LINK, _FOLDER = "link:", "folder"
+
+
+class Snapshots:
+    def __init__(self, home: Path) -> None:
+        self._home = home
+
+    def scratch(self) -> tempfile.TemporaryDirectory[str]:
+        """On the same disk as the kept files, so that they can be linked and need no copy."""
+        (self._home / "scratch").mkdir(parents=True, exist_ok=True)
+        return tempfile.TemporaryDirectory(dir=self._home / "scratch", ignore_cleanup_errors=True)
+
+    def keep(self, folder: Path, before: str | None = None) -> str:
+        """The snapshot's name. Links that lead out of `folder` are dropped. `before` is the snapshot it grew from."""
+        entries: dict[str, str] = {}
+        for parent, folders, names in folder.walk():
+            inner = parent.relative_to(folder)
+            entries |= {(inner / name).as_posix(): _FOLDER for name in folders}
+            for name in names:
+                mode = (parent / name).lstat().st_mode
+                if stat.S_ISREG(mode):
+                    entries[(inner / name).as_posix()] = self._keep_file(parent / name, bool(mode & stat.S_IXUSR))
+                elif stat.S_ISLNK(mode) and stays_inside(link := str((parent / name).readlink()), len(inner.parts)):
+                    entries[(inner / name).as_posix()] = _LINK + link
+        listing = json.dumps({"format": FORMAT, "before": before, "entries": entries}, sort_keys=True).encode()
+        name = sha256(listing).hexdigest()[:32]
+        with self.scratch() as scratch:
+            Path(scratch, name).write_bytes(listing)
+            Path(scratch, name).replace(self._home / f"{name}.json")
+        return name
+
+    def before(self, name: str) -> str | None:
+        earlier: str | None = self._listing(name)["before"]  # type: ignore[assignment]
+        return earlier
+
+    def lay_out(self, name: str, target: Path) -> Path:
+        """Its files may be the kept ones themselves, so they are for reading only."""
+        target.mkdir(parents=True, exist_ok=True)
+        for path, entry in self._listing(name)["entries"].items():
+            if entry == _FOLDER:
+                (target / path).mkdir()
+            elif entry.startswith(_LINK):
+                (target / path).symlink_to(entry.removeprefix(_LINK))
+            else:
+                try:
+                    os.link(self._object(entry), target / path)
+                except OSError:  # a disk without hard links, or too many of them
+                    shutil.copy(self._object(entry), target / path)
+        return target
+
+    def _listing(self, name: str) -> dict[str, dict[str, str]]:
+        try:
+            listing = json.loads((self._home / f"{name}.json").read_bytes())
+        except (OSError, ValueError):
+            raise UserError(f"the kept workspace is missing from {self._home}", "run it again with --fresh") from None
+        if listing["format"] > FORMAT:
+            raise UserError("a newer version of Touchstone kept this workspace", "upgrade touchstone-lang")
+        return dict(listing)
+
+    def _keep_file(self, source: Path, executable: bool) -> str:
+        with source.open("rb") as file:
+            name = file_digest(file, "sha256").hexdigest()[:40] + "x" * executable
+        kept = self._object(name)
+        if not kept.exists():
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            with self.scratch() as scratch:
+                copy = Path(shutil.copyfile(source, Path(scratch, name)))
+                copy.chmod(0o555 if executable else 0o444)
+                copy.replace(kept)
+        return name
+
+    def _object(self, name: str) -> Path:
+        return self._home / "files" / name[:2] / name[2:]
