@@ -14,6 +14,7 @@ from .operators import OPERATORS
 from .scoring import Line, score_lines
 from .shapes import Shape, checker
 from .table import BUILTINS
+from .turns import turn_of
 from .values import Value
 
 Tree = list[Any]
@@ -169,6 +170,24 @@ def _scored(kinds: list[Any], threshold: Evaluate, *parts: Evaluate) -> Evaluate
     return lambda frame: score_lines(frame, lines, threshold(frame))
 
 
+def _turn(index: int, operand: Evaluate) -> Evaluate:
+    """`operand` sees one turn of the conversation as if it were the whole trial."""
+
+    def evaluate(frame: Frame) -> Value:
+        trial, memo = frame.trial, frame.memo
+        assert trial is not None
+        if ("turn", index) not in memo:
+            memo["turn", index] = (turn_of(trial, index), {})
+        turn, frame.memo = memo["turn", index]
+        frame.trial, turn.notes = turn, trial.notes
+        try:
+            return operand(frame)
+        finally:
+            frame.trial, frame.memo = trial, memo
+
+    return evaluate
+
+
 def _at(place: object, operand: Evaluate) -> Evaluate:
     def evaluate(frame: Frame) -> Value:
         try:
@@ -203,6 +222,7 @@ FORMS: dict[str, Callable[..., Evaluate]] = {
     "show": _show,
     "todo": _todo,
     "scored": _scored,
+    "turn": _turn,
     # These two hold Python objects. They occur only while compiling, never in a plan.
     "at": _at,
     "native": _native,

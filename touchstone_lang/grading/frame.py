@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Callable
 
 from .faults import GradingError, Lack
-from .trace import Attempt
+from .trace import Attempt, Change
 from .values import Value
 
 if TYPE_CHECKING:
@@ -21,12 +21,13 @@ class Trial:
     `host` holds whatever reaches outside the evaluator (user functions, judges, commands), by name.
     """
 
-    __slots__ = ("attempt", "host", "messages", "notes")
+    __slots__ = ("attempt", "earlier", "host", "messages", "notes")
 
     def __init__(self, attempt: Attempt, messages: Sequence[Mapping[str, Any]], host: Host) -> None:
         self.attempt = attempt
         self.messages = messages
         self.host = host
+        self.earlier: list[Change] = []  # when this is one turn, what the turns before it did to the state
         # Evidence that is kept with the current line whether or not it passes, such as a judge's reasons.
         self.notes: list[dict[str, Value]] = []
 
@@ -43,7 +44,7 @@ class Frame:
         self.trial = trial
         self.slots = slots  # the case's own values
         self.names: dict[str, Value] = {}  # loop variables
-        self.memo: dict[int, Value] = {}  # `let` values, computed on first use
+        self.memo: dict[object, Value] = {}  # `let` values, computed on first use
         self.seen: dict[str, Value] = {}  # the parts of the current line, to explain a failure
         self.lines: list[LineResult] = []  # the lines of the graders that the current line called
         self.lack: Lack | None = None  # why one of those graders could not read the answer

@@ -27,6 +27,7 @@ class ToolCall(_Call, total=False):
     result: str
     failed: bool
     permission: Literal["allowed", "denied", "rewritten"]
+    ran_with: dict[str, Any]  # the arguments that a responder put in place of `args`
     unparsed: str  # the arguments as written, when they were not a JSON object; `args` is then empty
 
 
@@ -41,6 +42,32 @@ class Step(_Step, total=False):
     copied: bool  # context carried over from another trajectory: never counted and never a training target
     subagent: str
     observation: str  # what the environment sent back to a step that made no tool call
+    logprobs: list[dict[str, Any]]  # for each token: token, logprob and top_logprobs
+
+
+class _Change(TypedDict):
+    path: list[str | int]
+
+
+class Change(_Change, total=False):
+    """One difference between two states. What was added has no `before`, and what was removed no `after`."""
+
+    before: Any
+    after: Any
+
+
+class _Entropy(TypedDict):
+    tokens: int
+    mean: float
+    max: float
+    median: float
+    p90: float
+
+
+class Entropy(_Entropy, total=False):
+    """In nats, over the tokens that came with alternatives."""
+
+    after_tool: float  # the mean in the steps that followed a tool's result
 
 
 class _Attempt(TypedDict):
@@ -58,6 +85,13 @@ class Attempt(_Attempt, total=False):
     latency: float
     input_tokens: int
     output_tokens: int
+    entropy: Entropy
+    changes: list[Change]  # to the case's initial state
+    turns: list[dict[str, Any]]  # of a scripted conversation: see `turns.join_turns`
+
+
+# The parts of an attempt that ATIF has no field for, and that travel under `extra` as they are.
+CARRIED = ("entropy", "changes", "turns")
 
 
 def own_steps(steps: list[Step]) -> list[Step]:

@@ -1,5 +1,6 @@
 """A single reply, live or recorded, as an attempt."""
 
+from touchstone_lang.grading.entropy import entropy_of
 from touchstone_lang.grading.trace import Attempt, single_reply
 from touchstone_lang.models.exchange import Reply, stop_of
 from touchstone_lang.plan.model import Recording
@@ -12,6 +13,10 @@ def from_reply(reply: Reply) -> Attempt:
     for figure in _FIGURES:
         if figure in reply:
             attempt[figure] = reply[figure]  # type: ignore[literal-required]
+    if "logprobs" in reply:
+        attempt["steps"][0]["logprobs"] = reply["logprobs"]
+        if entropy := entropy_of(attempt["steps"]):
+            attempt["entropy"] = entropy
     return attempt
 
 

@@ -103,6 +103,8 @@ class _Maker:
                 lack.place = lack.place or self.declared.settings[key].span
                 raise
         values = self.values(frame)
+        if conversation := self.declared.conversing.take(fields, frame):
+            fields["conversation"] = conversation
         prompt, system = fields.pop("prompt", None), fields.pop("system", "")
         messages = [{"role": "user", "content": prompt}] if prompt else fields.pop("messages", [])
         if system.strip():

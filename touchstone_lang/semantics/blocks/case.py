@@ -5,19 +5,20 @@ from typing import Any
 
 from touchstone_lang.grading.faults import Unfinished
 from touchstone_lang.grading.values import Value, as_text
-from touchstone_lang.semantics import types
+from touchstone_lang.semantics import conversations, types
 from touchstone_lang.semantics.bindings import check_names, declare_let, settled
+from touchstone_lang.semantics.blocks.turn import joined, lower_turn
 from touchstone_lang.semantics.body import Body, read_body
 from touchstone_lang.semantics.bounds import TEXT
 from touchstone_lang.semantics.coercion import before_the_trial
 from touchstone_lang.semantics.expressions import loop_items, lower_as
 from touchstone_lang.semantics.kinds import Key, Kind, register
 from touchstone_lang.semantics.lines import THRESHOLD, lower_lines, store_grading
-from touchstone_lang.semantics.messages import checked_messages
+from touchstone_lang.semantics.messages import PROMPT, checked_messages, content_of
 from touchstone_lang.semantics.scope import Module, Scope, Symbol, declare
 from touchstone_lang.semantics.session import Abandoned, Session
 from touchstone_lang.semantics.terms import COLUMN, ROW, TODO, Term, broken, term
-from touchstone_lang.semantics.types import ANY, BOOL, MAP, NUMBER, STRING, UNDECIDED
+from touchstone_lang.semantics.types import ANY, BOOL, LIST, MAP, NUMBER, STRING, UNDECIDED
 from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.diagnostic import Mistake
 from touchstone_lang.syntax.source import Span
@@ -26,7 +27,9 @@ MAIN = "main"
 _LABEL = types.either(TEXT, NUMBER)
 
 KEYS = {
-    "prompt": Key(TEXT, "What the candidate is asked.", given=True),
+    "prompt": Key(
+        PROMPT, "What the candidate is asked: text, or a list of text and `image(...)`.", convert=content_of, given=True
+    ),
     "messages": Key(
         types.list_of(MAP),
         'A conversation in place of `prompt`: `[{ role: "user", content: "..." }]`.',
@@ -39,7 +42,9 @@ KEYS = {
     "id": Key(_LABEL, "What a generated case adds to its id. By default the row's `id`, else a hash.", convert=as_text),
     "tags": Key(types.list_of(TEXT), "Labels for `--only` and for gates.", convert=tuple),
     "group": Key(_LABEL, "Cases in one group count as one in intervals, and are held out together.", convert=as_text),
+    **conversations.KEYS,
 }
+_TURNS = Key(LIST, "What each `turn` says.", convert=lambda prompts: [*map(content_of, prompts)], given=True)
 
 
 @dataclass
@@ -55,6 +60,7 @@ class Declared:
     grading: str
     values: Term
     graded_reads: frozenset[str]
+    conversing: conversations.Conversations
     rows: list[Value] | None = None
     condition: Term | None = None
 
@@ -104,7 +110,10 @@ def _case(suite: str, name: str, shared: Body | None, own: Body, outer: Scope) -
                 declare_let(binding, scope)
     rows, condition = _loop(own.block.loop, scope) if own.block.loop else (None, None)
     settings = {key: body.term(key, scope) for key in body.settings}
-    scored = lower_lines(body.lines, settings.pop("threshold", None), scope, own.title)
+    threshold = settings.pop("threshold", None)
+    scored = lower_lines(body.lines, threshold, scope, own.title)
+    if own.children:
+        scored = joined(_turns(body, settings, threshold, scope), scored)
     check_names(scope)
     with session.recovering():
         _check(body, scored, scope)
@@ -112,9 +121,30 @@ def _case(suite: str, name: str, shared: Body | None, own: Body, outer: Scope) -
         raise Abandoned
     grading, values = store_grading(scored, session)
     session.places[f"{suite}/{name}"] = own.title
+    keys = body.keys | {conversations.TURNS: _TURNS}
+    conversing = conversations.Conversations(settings, scored, scope.module.world)
     return Declared(
-        suite, name, own.title, session, body.keys, settings, grading, values, scored.reads, rows, condition
+        suite, name, own.title, session, keys, settings, grading, values, scored.reads, conversing, rows, condition
     )
+
+
+def _turns(body: Body, settings: dict[str, Term], threshold: Term | None, scope: Scope) -> list[Term]:
+    """Adds the turns' prompts to `settings`, and returns their lines. A case with no prompt opens with its first."""
+    is_opened = bool(settings.keys() & {"prompt", "messages"})
+    turns = [read_body(block, scope) for block in body.children]
+    lowered = [lower_turn(turn, index, threshold, scope) for index, turn in enumerate(turns, is_opened)]
+    prompts = [prompt for prompt, _ in lowered]
+    if not is_opened:
+        settings["prompt"] = prompts.pop(0)
+    if prompts:
+        settings[conversations.TURNS] = term("list", None, tuple(prompts), LIST, prompts[0].span)
+    body.damaged |= any(turn.damaged for turn in turns)
+    return [lines if prompts else _whole(lines) for _, lines in lowered]
+
+
+def _whole(lines: Term) -> Term:
+    """The only turn of a case is all of its trial."""
+    return replace(lines, children=tuple(each.children[0] if each.form == "turn" else each for each in lines.children))
 
 
 def _merged(shared: Body | None, own: Body) -> Body:
@@ -159,14 +189,17 @@ def _check(body: Body, scored: Term, scope: Scope) -> None:
         session.error("misplaced", "only a case with `for` has an `id`", body.span("id"), "this case's name is its id")
     if body.damaged:
         return
-    if not given:
+    if not given and not body.children:
         session.error(
             "missing-key", "this case has no `prompt`", body.title, 'add `prompt = "..."` here or in its suite'
         )
     if scored.is_broken:
         return
+    if "changes" in scored.reads and "state" not in body.settings:
+        hint = 'add `state = { ... }` or `state = load("file.json")`'
+        raise Mistake("missing-key", "this case grades a state, and has none", body.title, hint)
     if not scored.trial_reads and TODO not in scored.reads:
-        message = "no line of this case reads the answer" if body.lines else "this case has nothing to grade"
+        message = "no line of this case reads the answer" if scored.data else "this case has nothing to grade"
         raise Mistake("nothing-to-grade", message, body.title, "add a `require` or `score` line that reads `output`")
     for test in scored.children[1::3]:
         if not test.trial_reads and TODO not in test.reads:
@@ -179,7 +212,8 @@ def _check(body: Body, scored: Term, scope: Scope) -> None:
 
 _LINES = ("let", "require", "score")
 _COMMON: dict[str, Any] = {"keys": KEYS, "statements": _LINES, "referable": False}
-register(Kind("case", "One thing to ask and how to grade it, or one for each row with `for`.", loop=True, **_COMMON))
+_CASE = "One thing to ask and how to grade it, or one for each row with `for`."
+register(Kind("case", _CASE, children=("turn",), loop=True, verify=conversations.verify, **_COMMON))
 register(
     Kind(
         "suite",

@@ -1,0 +1,45 @@
+"""The lane for cases that our own tool loop runs."""
+
+from collections.abc import Awaitable, Callable
+from weakref import WeakKeyDictionary
+
+from touchstone_lang.execute import chat
+from touchstone_lang.execute.jobs import Job
+from touchstone_lang.execute.steps import Steps
+from touchstone_lang.execute.workshop import Workshop
+from touchstone_lang.grading.trace import Attempt
+from touchstone_lang.harnesses.conductor import Conductor
+
+# The user's tool files are loaded once for a run, however many stages it has.
+_CONDUCTORS: WeakKeyDictionary[Workshop, Conductor] = WeakKeyDictionary()
+
+
+def _conductor(workshop: Workshop) -> Conductor:
+    if workshop not in _CONDUCTORS:
+        _CONDUCTORS[workshop] = Conductor(workshop.plan, workshop.root)
+    return _CONDUCTORS[workshop]
+
+
+def prepare(workshop: Workshop, jobs: list[Job]) -> None:
+    chat.prepare(workshop, jobs)
+    conductor = _conductor(workshop)
+    for job in (job for job in jobs if job.stored is None):
+        conductor.prepare(job.candidate.variation, job.case)
+        if (responder := conductor.responder_of(job.case)) and responder.model:
+            workshop.clients.prepare(responder.model)
+
+
+def asker(workshop: Workshop) -> Callable[[Job], Awaitable[Attempt]]:
+    """Makes the attempt of any job that has no harness, a plain chat case included."""
+    conductor, steps, ask_once = _conductor(workshop), Steps(workshop), chat.asker(workshop)
+
+    async def attempt(job: Job) -> Attempt:
+        if job.case.conversation is None and job.case.environment is None:
+            return await ask_once(job)
+        return await conductor.attempt(job.candidate.variation, job.case, steps.asker(job), steps.consulter(job))
+
+    return attempt
+
+
+async def run(workshop: Workshop, jobs: list[Job]) -> None:
+    await chat.run_by_model(workshop, jobs, asker(workshop))

@@ -1,0 +1,67 @@
+"""Stores each reply of a conversation under all that led to it, so an edit pays only for the steps after it."""
+
+from collections import Counter
+from collections.abc import Callable
+from hashlib import blake2b
+from typing import Any
+
+from touchstone_lang.execute.jobs import Job, key_of, model_key
+from touchstone_lang.execute.lookup import oldest_usable
+from touchstone_lang.execute.workshop import Workshop
+from touchstone_lang.harnesses.loop import Ask
+from touchstone_lang.harnesses.simulated_user import Consult
+from touchstone_lang.models.exchange import Reply, Request
+from touchstone_lang.plan.base import canonical
+from touchstone_lang.plan.model import Model
+from touchstone_lang.store import answers
+
+
+class Steps:
+    def __init__(self, workshop: Workshop) -> None:
+        self._workshop = workshop
+        plan = workshop.plan
+        self._oldest = oldest_usable(plan, f"{plan.name}.tstone", workshop.database, workshop.settings)
+        # Cases that open alike are numbered through the plan, so that each is its own sample.
+        self._samples: dict[tuple[str, str], bytes] = {}
+        seen: Counter[bytes] = Counter()
+        for candidate in plan.candidates:
+            model = key_of(model_key(candidate.model))
+            for case in plan.cases_of(candidate) if candidate.harness is None else ():
+                if case.conversation is not None or case.environment is not None:
+                    opening = model + key_of(case.messages)
+                    seen[opening] += 1
+                    self._samples[candidate.name, case.id] = b"step %s %d" % (model, seen[opening])
+
+    def asker(self, job: Job) -> Ask:
+        """For one trial. Its key grows by each request's new messages, and only replies are stored."""
+        workshop, model = self._workshop, job.candidate.model
+        oldest = self._oldest.get(job.candidate.name, 0)
+        chain = blake2b(b"%s %d" % (self._samples[job.candidate.name, job.case.id], job.number), digest_size=16)
+        hashed, replaying = 0, True
+
+        async def ask(request: Request) -> Reply:
+            nonlocal hashed, replaying
+            chain.update(canonical([request.messages[hashed:], None if hashed else request.tools]))
+            hashed, key = len(request.messages), chain.digest()
+            if replaying and (stored := answers.find(workshop.database, [key]).get(key)) and stored.made >= oldest:
+                workshop.calls.cached += 1
+                reply: Reply = stored.value()
+                return reply
+            replaying = False
+            reply = await workshop.clients.ask(model, request)
+            await workshop.ledger.keep(key, reply)
+            return reply
+
+        return ask
+
+    def consulter(self, job: Job) -> Consult:
+        """The key leaves the candidate out: two that say the same thing get the same answer."""
+        workshop = self._workshop
+
+        async def consult(model: Model, request: Request, read: Callable[[Reply], Any]) -> Any:
+            async def make() -> Any:
+                return read(await workshop.clients.ask(model, request))
+
+            return await workshop.remember(key_of("responder", model_key(model), request.messages, job.number), make)
+
+        return consult

@@ -1,0 +1,108 @@
+"""Runs a plan's cases through the tool loop, giving each trial its own state, tools and user."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from touchstone_lang.grading.trace import Attempt
+from touchstone_lang.grading.user_code import UserCode
+from touchstone_lang.grading.values import Value
+from touchstone_lang.harnesses.backends import Backend, backend_of
+from touchstone_lang.harnesses.loop import Ask, converse
+from touchstone_lang.harnesses.person import Person, check_terminal
+from touchstone_lang.harnesses.responders import RuledUser, Rules, User
+from touchstone_lang.harnesses.simulated_user import Consult, SimulatedUser
+from touchstone_lang.harnesses.states import States, TrialState
+from touchstone_lang.harnesses.toolbox import LiveTool
+from touchstone_lang.plan.case import Case
+from touchstone_lang.plan.conversation import Conversation, Responder, Tool
+from touchstone_lang.plan.plan import Plan
+
+_PLAIN = Conversation()
+
+
+class Conductor:
+    """`root` is the spec's folder."""
+
+    def __init__(self, plan: Plan, root: Path, states: States | None = None) -> None:
+        self._plan, self._root = plan, root
+        self._states = states or States(root)
+        self._code = UserCode(root)
+        self._backends: dict[str, Backend] = {}
+        self._rules: dict[str, Rules] = {}
+        self._terminal = asyncio.Lock()
+
+    def tools_of(self, variation: str, case: Case) -> list[Tool]:
+        return [self._plan.variations[variation].tools[key] for key in (case.conversation or _PLAIN).tools]
+
+    def responder_of(self, case: Case) -> Responder | None:
+        name = (case.conversation or _PLAIN).responder
+        return None if name is None else self._plan.responders[name]
+
+    def prepare(self, variation: str, case: Case) -> None:
+        """Raises `UserError` for whatever would stop every trial of this case."""
+        self._states.initial(case)
+        for tool in self.tools_of(variation, case):
+            if tool.mcp is not None:
+                from touchstone_lang.harnesses.mcp_tools import resolved
+
+                resolved(tool)
+            elif tool.identity not in self._backends:
+                self._backends[tool.identity] = backend_of(tool, self._code)
+        if (responder := self.responder_of(case)) and responder.name not in self._rules:
+            if responder.person:
+                check_terminal(responder.name)
+            self._rules[responder.name] = Rules(responder)
+
+    async def attempt(
+        self, variation: str, case: Case, ask: Ask, consult: Consult | None = None, more: Iterable[LiveTool] = ()
+    ) -> Attempt:
+        """One trial. `consult` reaches a responder's model, and `more` adds tools, such as a workspace's."""
+        self.prepare(variation, case)
+        conversation, responder = case.conversation or _PLAIN, self.responder_of(case)
+        state = TrialState(self._states.initial(case))
+        async with AsyncExitStack() as stack:
+            if responder and responder.person:
+                await stack.enter_async_context(self._terminal)
+            tools = await self._live(self.tools_of(variation, case), state, stack)
+            return await converse(
+                ask,
+                case.messages,
+                [*tools, *more],
+                self._user(responder, case, conversation.facts, state, consult) if responder else None,
+                turns=conversation.turns,
+                state=state if conversation.state else None,
+                limits=conversation.limits,
+            )
+
+    async def _live(self, tools: list[Tool], state: TrialState, stack: AsyncExitStack) -> list[LiveTool]:
+        live = [
+            LiveTool(
+                tool.name,
+                tool.description,
+                tool.parameters or {},
+                self._backends[tool.identity](state),
+                tool.kind,
+                tool.defaults,
+                tool.timeout,
+            )
+            for tool in tools
+            if tool.mcp is None
+        ]
+        if served := [tool for tool in tools if tool.mcp]:
+            from touchstone_lang.harnesses.mcp_tools import mcp_tools
+
+            live += await stack.enter_async_context(mcp_tools(served, self._root))
+        return live
+
+    def _user(self, responder: Responder, case: Case, own: Value, state: TrialState, consult: Consult | None) -> User:
+        shared = responder.facts
+        facts = shared | own if type(shared) is type(own) is dict else shared if own is None else own
+        fallback: User | None = None
+        if responder.person:
+            fallback = Person(case.id, facts)
+        elif responder.model:
+            assert consult is not None
+            fallback = SimulatedUser(responder, facts, consult)
+        return RuledUser(self._rules[responder.name], facts, state, fallback)

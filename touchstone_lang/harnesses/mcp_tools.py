@@ -1,0 +1,163 @@
+"""Tools that an MCP server answers. Each trial has its own process or session, and so its own state."""
+
+import asyncio
+import os
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import httpx2
+from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
+from mcp.client.streamable_http import streamable_http_client
+
+from touchstone_lang.errors import UserError
+from touchstone_lang.grading.trace import ToolKind
+from touchstone_lang.grading.values import Value
+from touchstone_lang.harnesses import ToolError
+from touchstone_lang.harnesses.toolbox import Arguments, LiveTool
+from touchstone_lang.models.exchange import CallError
+from touchstone_lang.plan.base import Secret, canonical
+from touchstone_lang.plan.conversation import Server, Tool
+from touchstone_lang.spelling import suggest
+
+_LOG_TAIL = 1500
+
+
+@asynccontextmanager
+async def mcp_tools(tools: list[Tool], root: Path) -> AsyncIterator[list[LiveTool]]:
+    """Tools that name the same server share one connection to it."""
+    connections: dict[bytes, _Connection] = {}
+    live: list[LiveTool] = []
+    async with AsyncExitStack() as stack:
+        for tool in tools:
+            if (key := canonical(tool.mcp)) not in connections:
+                connections[key] = _Connection(tool, root)
+                stack.push_async_callback(connections[key].close)
+                await connections[key].open()
+            live += connections[key].tools_for(tool)
+        yield live
+
+
+def resolved(tool: Tool) -> dict[str, str]:
+    """Its server's variables or headers, with the secrets read."""
+    assert tool.mcp is not None
+    values = {}
+    for name, value in (tool.mcp.env | tool.mcp.headers).items():
+        if isinstance(value, Secret) and not os.environ.get(value.env):
+            raise UserError(f"the tool `{tool.key}` needs {value.env}, which is not set", "set it, or put it in .env")
+        values[name] = os.environ[value.env].strip() if isinstance(value, Secret) else value
+    return values
+
+
+class _Connection:
+    """The SDK's task groups live in a task of their own, so that they neither wrap nor cancel the trial's work."""
+
+    def __init__(self, tool: Tool, root: Path) -> None:
+        assert tool.mcp is not None
+        self._tool, self._root = tool, root
+        self._server: Server = tool.mcp
+        self._values = resolved(tool)
+        self._log: IO[str] = tempfile.TemporaryFile("a+", errors="replace")  # noqa: SIM115  (`close` closes it)
+        self._ready: asyncio.Future[tuple[Client, list[types.Tool]]] = asyncio.get_running_loop().create_future()
+        self._closing = asyncio.Event()
+        self._task = asyncio.create_task(self._hold())
+
+    async def open(self) -> None:
+        await asyncio.wait([self._ready, self._task], timeout=self._tool.timeout, return_when=asyncio.FIRST_COMPLETED)
+        if not self._ready.done():
+            error = self._task.exception() if self._task.done() else None
+            raise self._failure("did not start", error or TimeoutError(f"no answer in {self._tool.timeout:g} s"))
+
+    async def close(self) -> None:
+        self._closing.set()
+        if not self._ready.done():
+            self._task.cancel()
+        await asyncio.gather(self._task, return_exceptions=True)
+        self._log.close()
+
+    async def _hold(self) -> None:
+        server = self._server
+        async with AsyncExitStack() as stack:
+            transport: Any
+            if server.url:
+                http = await stack.enter_async_context(httpx2.AsyncClient(headers=self._values, timeout=None))
+                transport = streamable_http_client(server.url, http_client=http)
+            else:
+                program, *words = server.command
+                started = StdioServerParameters(command=program, args=words, env=self._values)
+                started.cwd = self._root / server.folder
+                transport = stdio_client(started, self._log)  # type: ignore[arg-type]
+            client = await stack.enter_async_context(Client(transport))
+            page = await client.list_tools()
+            listed = list(page.tools)
+            while page.next_cursor:
+                listed += (page := await client.list_tools(cursor=page.next_cursor)).tools
+            self._ready.set_result((client, listed))
+            await self._closing.wait()
+
+    def tools_for(self, tool: Tool) -> list[LiveTool]:
+        listed = {each.name: each for each in self._ready.result()[1]}
+        if tool.parameters is None:
+            return [self._live(tool, each) for each in listed.values()]
+        if tool.name not in listed:
+            raise UserError(f"the MCP server has no tool `{tool.name}`", suggest(tool.name, listed, "tools"))
+        return [self._live(tool, listed[tool.name])]
+
+    def _live(self, tool: Tool, served: types.Tool) -> LiveTool:
+        async def run(args: Arguments) -> Value:
+            return await self._call(
+                served.name, {k: v for k, v in args.items() if v is not None or k not in tool.defaults}
+            )
+
+        is_whole = tool.parameters is None
+        return LiveTool(
+            served.name,
+            (not is_whole and tool.description) or served.description or "",
+            tool.parameters or served.input_schema,
+            run,
+            tool.kind or _kind(served),
+            tool.defaults,
+            tool.timeout,
+            checks_itself=is_whole,
+        )
+
+    async def _call(self, name: str, args: Arguments) -> Value:
+        try:
+            result = await self._ready.result()[0].call_tool(name, args)
+        except Exception as error:
+            if isinstance(error, MCPError) and error.code == types.INVALID_PARAMS:
+                raise ToolError(self._hidden(error.message)) from None
+            raise self._failure(f"failed on a call of `{name}`", error) from None
+        text = "\n".join(map(_text, result.content))
+        if not text and result.structured_content is not None:
+            text = canonical(result.structured_content).decode()
+        if result.is_error:
+            raise ToolError(self._hidden(text))
+        return self._hidden(text)
+
+    def _failure(self, what: str, error: BaseException) -> CallError:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        self._log.seek(0)
+        printed = self._hidden(self._log.read())[-_LOG_TAIL:]
+        cause = self._hidden(str(error)) or type(error).__name__
+        return CallError(f"the MCP server of `{self._tool.key}` {what}: {cause}\n{printed}".rstrip())
+
+    def _hidden(self, text: str) -> str:
+        for name, value in (self._server.env | self._server.headers).items():
+            if isinstance(value, Secret):
+                # A server may echo only the token of "Bearer TOKEN".
+                text = text.replace(self._values[name].rpartition(" ")[2], f"<{value.env}>")
+        return text
+
+
+def _kind(served: types.Tool) -> ToolKind | None:
+    hint = served.annotations.read_only_hint if served.annotations else None
+    return None if hint is None else "read" if hint else "write"
+
+
+def _text(part: Any) -> str:
+    text = getattr(getattr(part, "resource", part), "text", None)
+    return text if isinstance(text, str) else f"[{part.type}]"

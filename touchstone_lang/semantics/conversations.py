@@ -1,0 +1,143 @@
+"""The settings that make a case a conversation, and their form in the plan."""
+
+from contextlib import suppress
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from touchstone_lang.grading.faults import Fault, Lack
+from touchstone_lang.grading.frame import Frame
+from touchstone_lang.grading.values import Value
+from touchstone_lang.plan.base import digest
+from touchstone_lang.plan.conversation import WORKSPACE_TOOLS, Conversation, Limits, Loaded, Responder, State, Tool
+from touchstone_lang.plan.plan import Plan
+from touchstone_lang.semantics import types
+from touchstone_lang.semantics.bounds import COUNT, TIME_LIMIT
+from touchstone_lang.semantics.files import Table
+from touchstone_lang.semantics.kinds import Key
+from touchstone_lang.semantics.scope import World
+from touchstone_lang.semantics.terms import Term
+from touchstone_lang.semantics.tool_names import TOOL, check_mention, declared_tools, mentions
+from touchstone_lang.semantics.types import MAP, MONEY, STRING, Type
+from touchstone_lang.spelling import suggest
+from touchstone_lang.syntax.diagnostic import Mistake
+
+_LINKED_DEPTH = 2
+_DIGESTS: WeakKeyDictionary[Table, str] = WeakKeyDictionary()
+
+
+def _distinct(tools: list[Tool]) -> list[Tool]:
+    names = [tool.name for tool in tools]
+    if len(set(names)) < len(names):
+        raise Lack(f"two of these tools are called `{max(names, key=names.count)}`")
+    return tools
+
+
+KEYS = {
+    "tools": Key(types.list_of(TOOL), "The tools that the candidate can call.", convert=_distinct, given=True),
+    "responder": Key(Type("responder"), "Who answers the candidate's questions and rules on its calls.", given=True),
+    "state": Key(MAP, "What the tools work on. Each trial starts from its own copy.", given=True),
+    "facts": Key(types.either(STRING, MAP), "What the responder knows and the candidate does not.", given=True),
+    "max_steps": Key(COUNT, "The most replies in a trial, after which it fails. 30 a turn by default.", convert=int),
+    "max_time": Key(TIME_LIMIT, "The most time that the model and the tools may take before the trial fails."),
+    "max_cost": Key(types.refined(MONEY, "Positive"), "The most that a trial may cost before it fails."),
+    "workspace_tools": Key(
+        types.list_of(types.word(*WORKSPACE_TOOLS)),
+        "The built-in tools that a case with an environment offers. All of them by default.",
+        convert=lambda kinds: tuple(dict.fromkeys(kinds)),
+    ),
+}
+TURNS = "turn"  # the setting that stands for a case's `turn` blocks
+_OURS = (*KEYS, TURNS)
+
+
+class Conversations:
+    """Makes the conversation of each case of one declaration."""
+
+    def __init__(self, settings: dict[str, Term], scored: Term, world: World) -> None:
+        self._settings = settings
+        self._session = session = world.session
+        self._declared = declared_tools(world)
+        self._is_whole = len(self._declared) == len([*world.blocks("tool")])
+        self._mentions = [(each, session.prepare(each.pairs)) for each in mentions(scored)]
+        self._checked: set[tuple[str, ...]] = set()
+        self._tables: dict[int, tuple[Table, str | None]] = {}
+        self._indexed: set[int] = set()
+
+    def take(self, fields: dict[str, Any], frame: Frame) -> Conversation | None:
+        """Removes its settings from `fields`."""
+        own = {key: fields.pop(key) for key in _OURS if key in fields}
+        tools, responder = own.get("tools", []), own.get("responder")
+        if tools and "environment" not in fields:
+            self._check_names(tools, frame)
+        if responder is not None:
+            self._check_facts(responder, own.get("facts"))
+        if not own:
+            return None
+        return Conversation(
+            tools=tuple(tool.key for tool in tools),
+            responder=responder and responder.name,
+            turns=tuple(own.get(TURNS, ())),
+            state=self._state(own["state"]) if "state" in own else None,
+            facts=own.get("facts") if responder else None,
+            limits=Limits(steps=own.get("max_steps"), time=own.get("max_time"), cost=own.get("max_cost")),
+            workspace_tools=own.get("workspace_tools"),
+        )
+
+    def _check_names(self, tools: list[Tool], frame: Frame) -> None:
+        if not self._is_whole or any(tool.parameters is None for tool in tools):
+            return
+        keys = tuple(tool.key for tool in tools)
+        for mention, evaluate in self._mentions:
+            if keys not in self._checked or not mention.pairs.is_constant:
+                # A line that this case never reaches may lack its data; any other lack is reported with the values.
+                with suppress(Fault):
+                    check_mention(mention, evaluate(frame), tools, self._declared, self._session)
+        self._checked.add(keys)
+
+    def _check_facts(self, responder: Responder, own: Value) -> None:
+        shared = {} if type(own) is str else responder.facts
+        known = [key for facts in (shared, own) if type(facts) is dict for key in facts]
+        for name in responder.needs:
+            if name not in known:
+                message = f"responder `{responder.name}` reads `facts.{name}`, which this case does not give"
+                hint = suggest(name, known, "facts") if known else f"add `facts = {{ {name}: ... }}`"
+                raise Mistake(
+                    "unknown-key", message, self._settings.get("facts", self._settings["responder"]).span, hint
+                )
+
+    def _state(self, value: dict[str, Value]) -> State:
+        """What came whole from a data file is named in the plan and not copied into it."""
+        for table in self._session.tables.values():
+            if id(table) not in self._indexed:
+                self._indexed.add(id(table))
+                entries = table.value.items() if type(table.value) is dict else ()
+                self._tables |= {id(part): (table, key) for key, part in entries if type(part) in (dict, list)}
+                self._tables[id(table.value)] = (table, None)
+        loaded: list[Loaded] = []
+
+        def inline(part: Value, at: tuple[str, ...]) -> Value:
+            if type(part) in (dict, list) and id(part) in self._tables:
+                table, key = self._tables[id(part)]
+                loaded.append(Loaded(at=at, file=self._session.relative(table.path), digest=_digest(table), key=key))
+                return None
+            if type(part) is dict and len(at) < _LINKED_DEPTH:
+                return {key: inline(item, (*at, key)) for key, item in part.items()}
+            return part
+
+        return State(value=inline(value, ()), loaded=tuple(loaded))
+
+
+def verify(plan: Plan, world: World) -> None:
+    """A recorded answer is one message, so a line on what it did with tools or in later turns would mean nothing."""
+    for candidate in (each for each in plan.candidates if each.recordings is not None):
+        for case in plan.cases_of(candidate):
+            if (own := case.conversation) and (own.tools or own.responder or own.turns or own.state):
+                message = f"`{candidate.name}` has recorded answers, and cannot take part in this conversation"
+                place = world.session.places["/".join(case.id.split("/")[:2])]
+                raise Mistake("bad-recording", message, place, "run this case on live models, in a matrix of its own")
+
+
+def _digest(table: Table) -> str:
+    if table not in _DIGESTS:
+        _DIGESTS[table] = digest(table.value)
+    return _DIGESTS[table]
