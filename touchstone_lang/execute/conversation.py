@@ -1,6 +1,7 @@
 """The lane for cases that our own tool loop runs."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from weakref import WeakKeyDictionary
 
 from touchstone_lang.execute import chat
@@ -23,7 +24,12 @@ def _conductor(workshop: Workshop) -> Conductor:
 def prepare(workshop: Workshop, jobs: list[Job]) -> None:
     chat.prepare(workshop, jobs)
     conductor = _conductor(workshop)
-    for job in (job for job in jobs if job.stored is None):
+    unmade = [job for job in jobs if job.stored is None]
+    if placed := [job for job in unmade if job.case.environment is not None]:
+        from touchstone_lang.execute.workspaces import prepare_workspaces
+
+        prepare_workspaces(workshop, placed)
+    for job in unmade:
         conductor.prepare(job.candidate.variation, job.case)
         if (responder := conductor.responder_of(job.case)) and responder.model:
             workshop.clients.prepare(responder.model)
@@ -36,7 +42,13 @@ def asker(workshop: Workshop) -> Callable[[Job], Awaitable[Attempt]]:
     async def attempt(job: Job) -> Attempt:
         if job.case.conversation is None and job.case.environment is None:
             return await ask_once(job)
-        return await conductor.attempt(job.candidate.variation, job.case, steps.asker(job), steps.consulter(job))
+        trial = partial(conductor.attempt, job.candidate.variation, job.case, steps.asker(job), steps.consulter(job))
+        if job.case.environment is None:
+            return await trial()
+        from touchstone_lang.execute.workspaces import open_workspace
+
+        async with open_workspace(workshop, job) as workspace:
+            return await trial(workspace.box, workspace.save)
 
     return attempt
 

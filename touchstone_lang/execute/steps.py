@@ -25,9 +25,9 @@ class Steps:
         self._samples: dict[tuple[str, str], bytes] = {}
         seen: Counter[bytes] = Counter()
         for candidate in plan.candidates:
-            model = key_of(model_key(candidate.model))
-            for case in plan.cases_of(candidate) if candidate.harness is None else ():
-                if case.conversation is not None or case.environment is not None:
+            model = key_of(model_key(candidate.model), candidate.identity())
+            for case in plan.cases_of(candidate):
+                if candidate.harness is not None or case.conversation is not None or case.environment is not None:
                     opening = model + key_of(case.messages)
                     seen[opening] += 1
                     self._samples[candidate.name, case.id] = b"step %s %d" % (model, seen[opening])

@@ -87,6 +87,7 @@ class Attempt(_Attempt, total=False):
     output_tokens: int
     entropy: Entropy
     changes: list[Change]  # to the case's initial state
+    workspace: str  # the kept workspace's name
     turns: list[dict[str, Any]]  # of a scripted conversation: see `turns.join_turns`
 
 

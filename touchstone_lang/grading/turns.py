@@ -12,7 +12,7 @@ from .frame import Trial
 from .trace import Attempt, Step
 
 _FIGURES = ("cost", "latency", "input_tokens", "output_tokens")
-_OWN = ("output", "stop", "entropy", "changes", *_FIGURES)
+_OWN = ("output", "stop", "entropy", "changes", "workspace", *_FIGURES)
 
 
 def join_turns(turns: Sequence[Attempt], prompts: Sequence[str]) -> Attempt:
@@ -32,6 +32,8 @@ def join_turns(turns: Sequence[Attempt], prompts: Sequence[str]) -> Attempt:
     whole: dict[str, Any] = {"output": turns[-1]["output"], "stop": turns[-1]["stop"], "turns": marks}
     if all("steps" in turn for turn in turns):
         whole["steps"] = steps
+    if "workspace" in turns[-1]:
+        whole["workspace"] = turns[-1]["workspace"]
     for figure in _FIGURES:
         if all(figure in mark for mark in marks):
             whole[figure] = round(sum(mark[figure] for mark in marks), 12)

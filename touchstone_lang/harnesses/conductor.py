@@ -1,9 +1,10 @@
 """Runs a plan's cases through the tool loop, giving each trial its own state, tools and user."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.grading.user_code import UserCode
@@ -19,15 +20,18 @@ from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.conversation import Conversation, Responder, Tool
 from touchstone_lang.plan.plan import Plan
 
+if TYPE_CHECKING:
+    from touchstone_lang.sandbox.box import Box
+
 _PLAIN = Conversation()
 
 
 class Conductor:
     """`root` is the spec's folder."""
 
-    def __init__(self, plan: Plan, root: Path, states: States | None = None) -> None:
+    def __init__(self, plan: Plan, root: Path) -> None:
         self._plan, self._root = plan, root
-        self._states = states or States(root)
+        self._states = States(root)
         self._code = UserCode(root)
         self._backends: dict[str, Backend] = {}
         self._rules: dict[str, Rules] = {}
@@ -56,9 +60,15 @@ class Conductor:
             self._rules[responder.name] = Rules(responder)
 
     async def attempt(
-        self, variation: str, case: Case, ask: Ask, consult: Consult | None = None, more: Iterable[LiveTool] = ()
+        self,
+        variation: str,
+        case: Case,
+        ask: Ask,
+        consult: Consult | None = None,
+        box: "Box | None" = None,
+        save_workspace: Callable[[], Awaitable[str]] | None = None,
     ) -> Attempt:
-        """One trial. `consult` reaches a responder's model, and `more` adds tools, such as a workspace's."""
+        """One trial. `consult` reaches a responder's model, and the built-in tools work in `box`."""
         self.prepare(variation, case)
         conversation, responder = case.conversation or _PLAIN, self.responder_of(case)
         state = TrialState(self._states.initial(case))
@@ -66,14 +76,19 @@ class Conductor:
             if responder and responder.person:
                 await stack.enter_async_context(self._terminal)
             tools = await self._live(self.tools_of(variation, case), state, stack)
+            if box is not None:
+                from touchstone_lang.harnesses.workspace_tools import workspace_tools
+
+                tools += workspace_tools(box, conversation.workspace_tools)
             return await converse(
                 ask,
                 case.messages,
-                [*tools, *more],
+                tools,
                 self._user(responder, case, conversation.facts, state, consult) if responder else None,
                 turns=conversation.turns,
                 state=state if conversation.state else None,
                 limits=conversation.limits,
+                save_workspace=save_workspace,
             )
 
     async def _live(self, tools: list[Tool], state: TrialState, stack: AsyncExitStack) -> list[LiveTool]:

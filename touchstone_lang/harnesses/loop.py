@@ -33,6 +33,7 @@ async def converse(
     turns: Sequence[Any] = (),
     state: TrialState | None = None,
     limits: Limits | None = None,
+    save_workspace: Callable[[], Awaitable[str]] | None = None,
 ) -> Attempt:
     """One trial. `turns` has the user's further messages. Raises `CallError` when the trial is an error.
 
@@ -47,6 +48,8 @@ async def converse(
         parts.append(await loop.turn())
         if state is not None:
             parts[-1]["changes"] = state.mark()
+        if save_workspace is not None:
+            parts[-1]["workspace"] = await save_workspace()
         if parts[-1]["stop"] != "done":
             break
     attempt = join_turns(parts, [content_text(content) for content in turns]) if turns else parts[0]

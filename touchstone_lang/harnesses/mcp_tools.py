@@ -65,7 +65,8 @@ class _Connection:
         self._task = asyncio.create_task(self._hold())
 
     async def open(self) -> None:
-        await asyncio.wait([self._ready, self._task], timeout=self._tool.timeout, return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [self._ready, self._task]
+        await asyncio.wait(either, timeout=self._tool.timeout, return_when=asyncio.FIRST_COMPLETED)
         if not self._ready.done():
             error = self._task.exception() if self._task.done() else None
             raise self._failure("did not start", error or TimeoutError(f"no answer in {self._tool.timeout:g} s"))

@@ -106,7 +106,8 @@ class _Maker:
         if conversation := self.declared.conversing.take(fields, frame):
             fields["conversation"] = conversation
         prompt, system = fields.pop("prompt", None), fields.pop("system", "")
-        messages = [{"role": "user", "content": prompt}] if prompt else fields.pop("messages", [])
+        history = fields.pop("messages", [])
+        messages = [{"role": "user", "content": prompt}] if prompt else history
         if system.strip():
             if messages and messages[0]["role"] == "system":
                 span = self.declared.settings["system"].span

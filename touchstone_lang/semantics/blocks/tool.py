@@ -1,6 +1,7 @@
 """`tool`: something that a candidate can call, and what answers it."""
 
 import json
+import os
 import re
 import shlex
 from hashlib import file_digest
@@ -21,13 +22,14 @@ from touchstone_lang.semantics.bounds import TEXT, TIME_LIMIT
 from touchstone_lang.semantics.expressions import lower_as
 from touchstone_lang.semantics.kinds import Key, Kind, register
 from touchstone_lang.semantics.mid_trial import provide, slot, tree_of
-from touchstone_lang.semantics.python_files import check_arguments, find_function
+from touchstone_lang.semantics.python_files import _with_imports, check_arguments, find_function
 from touchstone_lang.semantics.scope import Scope, Symbol
 from touchstone_lang.semantics.terms import constant, term
 from touchstone_lang.semantics.tool_names import argument_types
 from touchstone_lang.semantics.types import ANY, MAP, STRING, Type
 from touchstone_lang.spelling import suggest
 from touchstone_lang.syntax.diagnostic import Mistake
+from touchstone_lang.syntax.source import Span
 
 KIND = types.word(*get_args(ToolKind))
 _BACKENDS = ("returns", "python", "replay", "mcp")
@@ -213,12 +215,21 @@ def _server(values: dict[str, Any], body: Body, scope: Scope) -> dict[str, Any]:
             raise Lack("the command is empty")
     except (Lack, ValueError) as error:
         raise Mistake("bad-value", f"`mcp`: {error}", span, KEYS["mcp"].doc) from None
-    # Files that the command names are its source, so editing one asks the model again.
-    named = [path for word in command if word.isprintable() and len(word) < 200 and (path := scope.path(word))]
-    own = [path for path in named if path.is_relative_to(scope.path(".")) and path.is_file()]
-    files = {session.relative(path): session.open(path, span, _digest) for path in own}
+    files = {path: digest for word in command for path, digest in _sources(word, span, scope).items()}
     server = Server(command=tuple(command), env=values.get("env", {}), folder=session.relative(scope.path(".")))
     return {"mcp": server, "files": files}
+
+
+def _sources(word: str, span: Span, scope: Scope) -> dict[str, str]:
+    """A file in the spec's folder that a command names is its source, so editing it runs the trials again."""
+    session, path, folder = scope.session, scope.path(word), scope.path(".")
+    if not os.path.isfile(path) or not path.is_relative_to(folder):  # noqa: PTH113  (False for an overlong name)
+        return {}
+    if any(part.startswith(".") or part == "bin" for part in path.relative_to(folder).parts[:-1]):
+        return {}  # an installed program, such as a virtual environment's Python
+    if path.suffix == ".py":
+        return {file.path: file.digest for file in _with_imports(path, span, session)}
+    return {session.relative(path): session.open(path, span, _digest)}
 
 
 def _digest(path: Path) -> str:

@@ -1,0 +1,91 @@
+"""Our tool loop as a Harbor agent. The model and the declared tools run on the host, so no key enters a sandbox."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, override
+
+from harbor.environments.base import BaseEnvironment
+from harbor.models.agent.context import AgentContext
+
+from touchstone_lang.grading.trace import Attempt
+from touchstone_lang.harbor.chat_agent import ChatAgent
+from touchstone_lang.harbor.loop_files import loop_folder
+from touchstone_lang.harbor.names import task_name
+from touchstone_lang.harnesses.conductor import Conductor
+from touchstone_lang.models.clients import Clients
+from touchstone_lang.models.exchange import Reply, Request
+from touchstone_lang.plan.case import Case, Message
+from touchstone_lang.plan.model import Model
+from touchstone_lang.plan.plan import Candidate, Plan
+from touchstone_lang.results.run import Calls
+
+
+class LoopAgent(ChatAgent):
+    """It also answers the plain cases of its job, as its parent does."""
+
+    @override
+    async def run(self, instruction: str, environment: BaseEnvironment, context: AgentContext) -> None:
+        self._environment = environment
+        await super().run(instruction, environment, context)
+
+    @override
+    async def _answer(self, task: str) -> tuple[list[Message], Attempt]:
+        path = self.options.plan
+        if path is not None and path.is_file():
+            job = _job(path.resolve(), self.logs_dir.parents[1])
+            if found := job.cases.get((self.options.candidate, task)):
+                return found[1].messages, await job.attempt(*found, self._environment)
+        return await super()._answer(task)
+
+
+class _Job:
+    """Shared by the trials of one job, so that they load the tools once and keep to one rate limit."""
+
+    def __init__(self, path: Path) -> None:
+        self._plan = plan = Plan.from_json(path.read_bytes())
+        self._conductor = Conductor(plan, path.parent / loop_folder(plan))
+        self._clients, self._users = Clients(Calls()), 0
+        self.cases = {
+            (candidate.name, task_name(case.id, plan.variations[candidate.variation])): (candidate, case)
+            for candidate in plan.candidates
+            if candidate.recordings is None and not candidate.todo
+            for case in plan.cases_of(candidate)
+            if case.conversation is not None or case.environment is not None
+        }
+
+    async def attempt(self, candidate: Candidate, case: Case, environment: BaseEnvironment) -> Attempt:
+        box = None
+        if case.environment is not None:
+            from touchstone_lang.harbor.box import HarborBox
+
+            workdir = self._plan.variations[candidate.variation].environments[case.environment].workdir
+            box = HarborBox(environment, workdir)
+        async with self._open() as clients:
+
+            async def ask(request: Request) -> Reply:
+                return await clients.ask(candidate.model, request)
+
+            async def consult(model: Model, request: Request, read: Callable[[Reply], Any]) -> Any:
+                return read(await clients.ask(model, request))
+
+            return await self._conductor.attempt(candidate.variation, case, ask, consult, box)
+
+    @asynccontextmanager
+    async def _open(self) -> AsyncIterator[Clients]:
+        """Harbor does not tell an agent when its job ends, so connections close whenever none is in use."""
+        clients = self._clients
+        self._users += 1
+        try:
+            yield clients
+        finally:
+            self._users -= 1
+            if not self._users:
+                self._clients = Clients(Calls())
+                await clients.__aexit__()
+
+
+@lru_cache(maxsize=8)
+def _job(plan: Path, folder: Path) -> _Job:
+    return _Job(plan)
