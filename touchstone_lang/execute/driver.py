@@ -2,14 +2,19 @@
 
 import asyncio
 from contextlib import suppress
+from typing import Protocol
 
 import uvloop
 
-from touchstone_lang.execute.conclude import Evidence
 from touchstone_lang.execute.jobs import Job
 from touchstone_lang.execute.lane import open_lane
 from touchstone_lang.execute.workshop import GRADING_THREADS, Workshop
 from touchstone_lang.grading.trace import Attempt
+
+
+class Evidence(Protocol):
+    async def gather(self, workshop: Workshop) -> None:
+        """Whatever must be asked before the lanes start."""
 
 
 class Driver:

@@ -71,8 +71,8 @@ class Execution:
                 status, note = self._stages()
         except KeyboardInterrupt:
             status, note = "interrupted", "interrupted; run it again to continue"
-        except BudgetSpent:
-            note = f"the budget of ${self.settings.budget:g} ran out; run it again to continue"
+        except BudgetSpent as error:
+            note = getattr(error, "note", "") or f"the ${self.settings.budget:g} budget ran out; run again to continue"
         except UserError as error:
             note = error.message
             raise

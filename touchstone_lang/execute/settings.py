@@ -1,6 +1,12 @@
 """How a plan is to be run. None of this changes what is asked."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from touchstone_lang.models.clients import Clients
+    from touchstone_lang.results.run import Calls
 
 
 @dataclass(frozen=True)
@@ -10,6 +16,7 @@ class Settings:
     any_age: bool = False  # reuse a gate's candidate's answers past its `max_age`, as watching and reviewing do
     offline: bool = False  # ask no candidate: only grade what is stored
     budget: float | None = None  # dollars
+    clients: "Callable[[Calls], Clients] | None" = None  # in place of those that `budget` gives
     via: str | None = None  # "harbor" runs every trial under Harbor
     on: str | None = None  # where environments run; by default the sandbox, or an engine for those with an image
     width: int | None = None  # how many agents' environments run at once

@@ -52,7 +52,8 @@ class Workshop:
     def clients(self) -> "Clients":
         from touchstone_lang.models.clients import Clients
 
-        return Clients(self.calls, self.settings.budget)
+        make = self.settings.clients
+        return make(self.calls) if make else Clients(self.calls, self.settings.budget)
 
     @cached_property
     def threads(self) -> "ThreadPoolExecutor":

@@ -15,6 +15,8 @@ from touchstone_lang.results.run import Calls, Details, Run, Status, TrialDetail
 from touchstone_lang.store.answers import decode, encode
 from touchstone_lang.store.database import Database
 
+PROTECTIONS = ("pinned", "reviewed")  # facts that keep a run from being pruned
+
 # run, position, the figures of a TrialResult from `outcome` on, the answer's id and the encoded grade
 TrialRow = tuple[Any, ...]
 
@@ -26,6 +28,10 @@ class RunEntry(NamedTuple):
     started: float
     status: Status
     facts: dict[str, Any]  # calls, only, note, and each candidate's outcomes
+
+    @property
+    def protected(self) -> bool:
+        return self.status == "running" or any(self.facts.get(why) for why in PROTECTIONS)
 
 
 def begin(database: Database, spec: str, plan: Plan, only: Sequence[str]) -> RunEntry:
@@ -54,6 +60,13 @@ def end(database: Database, entry: RunEntry, run: Run) -> None:
     with database.writing() as connection:
         update = "UPDATE runs SET status = ?, facts = ? WHERE number = ?"
         connection.execute(update, (run.status, encode(facts), entry.number))
+
+
+def protect(database: Database, run: str, why: str = "pinned") -> None:
+    """Mark a run that something outside the store refers to. `why` is one of `PROTECTIONS`."""
+    with database.writing() as connection:
+        for (facts,) in connection.execute("SELECT facts FROM runs WHERE id = ?", (run,)).fetchall():
+            connection.execute("UPDATE runs SET facts = ? WHERE id = ?", (encode(decode(facts) | {why: True}), run))
 
 
 def discard(database: Database, run: str) -> None:

@@ -1,0 +1,24 @@
+import click
+
+from touchstone_lang.cli.options import spec_argument
+
+
+@click.command()
+@spec_argument
+@click.option(
+    "--keep", type=click.IntRange(1), default=10, show_default=True, help="How many of each spec's runs stay."
+)
+@click.option("--dry-run", is_flag=True, help="Only list what would go.")
+def command(spec: str | None, keep: int, dry_run: bool) -> None:
+    """Remove old runs. Pinned and reviewed runs stay, and so does every answer that a run could reuse."""
+    from touchstone_lang.cli.stored import open_store
+    from touchstone_lang.report.wording import counted
+    from touchstone_lang.store.pruning import prunable, prune
+
+    database, name = open_store(spec)
+    old = prunable(database, name, keep)
+    if dry_run:
+        click.echo("\n".join([*(entry.id for entry in old), f"{counted(len(old), 'run')} would be removed"]))
+    else:
+        freed = prune(database, old)
+        click.echo(f"removed {counted(len(old), 'run')} and freed {freed / 2**20:,.1f} MB")
