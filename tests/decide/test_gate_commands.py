@@ -192,3 +192,18 @@ def test_early_stopping_saves_calls_on_a_regression(write, touchstone, server):
     assert (code, document["status"]) == (1, "stopped")
     assert document["calls"]["made"] == document["gates"][0]["stopped_after"] <= 50
     assert touchstone("show")[1]["gates"] == document["gates"]
+
+
+def test_a_changed_rubric_has_the_judge_regrade_the_baseline(pinned, write, touchstone, tmp_path):
+    def verdict(request):
+        return json.dumps({"reason": "So it reads.", "verdict": "no" if "in verse" in str(request) else "yes"})
+
+    with ModelServer(verdict) as judge:
+        for rubric, rate in (("Is it polite?", 1), ("Is it in verse?", 0)):
+            write(test="tone()")
+            with (tmp_path / "spec.tstone").open("a") as spec:
+                spec.write(f'model referee {{\nid = "j"\nendpoint = "{judge.url}"\n}}\n')
+                spec.write(f'judge tone {{\nmodel = referee\nrubric = "{rubric}"\n}}\n')
+            code, document = touchstone("run")
+            assert (code, document["baselines"][0]["pass_rate"], document["gates"][0]["difference"]) == (0, rate, 0)
+            touchstone(*PIN)

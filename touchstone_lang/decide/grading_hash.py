@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from touchstone_lang.plan.base import Frozen, digest
+from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.case import Case, Grading
-from touchstone_lang.plan.model import Model
 from touchstone_lang.plan.plan import Plan
 
 _LENGTH = 10
@@ -13,7 +12,7 @@ _LENGTH = 10
 
 def grading_hashes(plan: Plan, cases: Iterable[Case]) -> dict[str, str]:
     """By case id. Cases whose grading the plan does not hold, such as those of a Harbor job, are left out."""
-    shared = {key: _shared(plan, grading) for key, grading in plan.gradings.items() if grading.tree}
+    shared = {key: _shared(grading) for key, grading in plan.gradings.items() if grading.tree}
     hidden = {
         name: digest(environment.model_dump(mode="json", include={"hidden"}, exclude_defaults=True))
         for variation in plan.variations.values()
@@ -28,7 +27,7 @@ def grading_hashes(plan: Plan, cases: Iterable[Case]) -> dict[str, str]:
     return hashes
 
 
-def _shared(plan: Plan, grading: Grading) -> tuple[str, list[int]]:
+def _shared(grading: Grading) -> tuple[str, list[int]]:
     """The hash of all that the cases of one declaration share, and the slots that their grades depend on."""
     slots: dict[int, int] = {}
     memos: dict[int, int] = {}
@@ -45,15 +44,4 @@ def _shared(plan: Plan, grading: Grading) -> tuple[str, list[int]]:
             data = memos.setdefault(data, len(memos))
         return [form, data, *map(essence, children)]
 
-    judges = [_settings(plan.judges.get(name)) for name in grading.judges]
-    return digest([essence(grading.tree), [file.digest for file in grading.python], judges]), list(slots)
-
-
-def _settings(value: object) -> object:
-    """What of a judge can change its verdicts: not its audit, nor its models' keys, limits or prices."""
-    if isinstance(value, Model):
-        return value.identity()
-    if isinstance(value, Frozen):
-        fields = type(value).model_fields
-        return {name: _settings(part) for name, part in value if name != "audit" and part != fields[name].default}
-    return [_settings(item) for item in value] if isinstance(value, list | tuple) else value
+    return digest([essence(grading.tree), [file.digest for file in grading.python]]), list(slots)
