@@ -14,7 +14,7 @@ def grading_hashes(plan: Plan, cases: Iterable[Case]) -> dict[str, str]:
     """By case id. Cases whose grading the plan does not hold, such as those of a Harbor job, are left out."""
     shared = {key: _shared(grading) for key, grading in plan.gradings.items() if grading.tree}
     hidden = {
-        name: digest(environment.model_dump(mode="json", include={"hidden"}, exclude_defaults=True))
+        name: digest([files.content() for files in environment.hidden])
         for variation in plan.variations.values()
         for name, environment in variation.environments.items()
     }
