@@ -26,11 +26,13 @@ def command(spec: str | None, output: Path, run_id: str | None, names: tuple[str
     from touchstone_lang.decide.summary import summary_of
     from touchstone_lang.report import gates_json
     from touchstone_lang.report.wording import counted, percent, printable
+    from touchstone_lang.store import runs
     from touchstone_lang.store.pinned import write_pinned
 
-    run, _ = open_run(spec, run_id)
+    run, database = open_run(spec, run_id)
     pinned = pin_as_baseline(run, names)
     write_pinned(pinned, output)
+    runs.protect(database, run.id)
     summaries = [summary_of(side.results) for side in pinned.candidates.values()]
     if errors := sum(summary.errors for summary in summaries):
         warning = f"warning: the baseline has {counted(errors, 'error')}, and each counts against every later candidate"
