@@ -4,6 +4,7 @@ from typing import Any
 
 from touchstone_lang.plan.base import Frozen
 from touchstone_lang.plan.case import Grading, Message
+from touchstone_lang.plan.environment import Environment
 
 
 class Expectation(Frozen):
@@ -17,3 +18,6 @@ class SpecTest(Frozen):
     attempt: dict[str, Any]
     messages: list[Message] = []
     expectations: tuple[Expectation, ...]
+    state: Any = None  # before the attempt's `changes`
+    environment: Environment | None = None
+    script: str | None = None  # stands for what an agent did in the workspace

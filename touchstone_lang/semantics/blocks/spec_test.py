@@ -2,16 +2,19 @@
 
 from dataclasses import replace
 
+from touchstone_lang.grading.changes import changes_between
 from touchstone_lang.grading.trace import single_reply
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.plan.spec_test import Expectation, SpecTest
 from touchstone_lang.semantics.bindings import check_names
+from touchstone_lang.semantics.blocks.environment import MADE
 from touchstone_lang.semantics.body import read_body
-from touchstone_lang.semantics.kinds import Key, Kind, register
+from touchstone_lang.semantics.kinds import KINDS, Key, Kind, register
 from touchstone_lang.semantics.lines import lower_lines, store_grading
 from touchstone_lang.semantics.scope import Scope, Symbol
 from touchstone_lang.semantics.session import Abandoned
-from touchstone_lang.semantics.types import DURATION, MONEY, STRING, WHOLE
+from touchstone_lang.semantics.types import DURATION, MAP, MONEY, STRING, WHOLE, list_of
+from touchstone_lang.semantics.written_steps import checked_steps
 from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.diagnostic import Mistake
 from touchstone_lang.syntax.inline import inline
@@ -31,9 +34,19 @@ def _conclude(symbol: Symbol, plan: Plan) -> SpecTest:
         raise Mistake("nothing-to-grade", "this test expects nothing", symbol.span, "add an `expect` line")
     if len(expectations) < len(body.lines):
         raise Abandoned
+    if "final_state" in values and "state" not in values:
+        raise Mistake(
+            "missing-key", "a `final_state` needs a `state` before it", body.span("final_state"), "add `state`"
+        )
     messages = [{"role": "user", "content": values.pop("prompt")}] if "prompt" in values else []
-    attempt = {**single_reply(values.pop("output")), **values}
-    return SpecTest(name=symbol.name, attempt=attempt, messages=messages, expectations=tuple(expectations))
+    setting = {key: values.pop(key, None) for key in ("state", "environment", "script")}
+    setting["environment"] = setting["environment"] and MADE[scope.module.world][setting["environment"]]
+    reply = single_reply(values.pop("output"))
+    reply["steps"][:0] = values.pop("steps", [])
+    if setting["state"] is not None:
+        reply["changes"] = changes_between(setting["state"], values.pop("final_state", setting["state"]))
+    attempt = {**reply, **values}
+    return SpecTest(name=symbol.name, attempt=attempt, messages=messages, expectations=tuple(expectations), **setting)
 
 
 def _expectation(line: tree.Line, scope: Scope) -> Expectation:
@@ -51,6 +64,20 @@ register(
         keys={
             "output": Key(STRING, "The answer to grade.", required=True),
             "prompt": Key(STRING, "What was asked, for graders and judges that read it."),
+            "steps": Key(
+                list_of(MAP),
+                'What came before the answer: `{ agent: "..." }`, `{ user: "..." }`, or `{ call: "name" }` with any of '
+                "`args`, `result`, `failed`, `kind` and `permission`.",
+                convert=checked_steps,
+            ),
+            "state": Key(MAP, "The state before the first tool call."),
+            "final_state": Key(MAP, "The state that the tools left. By default it is unchanged."),
+            "environment": replace(
+                KINDS["environment"].case_keys["environment"],
+                doc="Where `workspace` lines look. An empty sandbox by default.",
+                given=False,
+            ),
+            "script": Key(STRING, "Shell commands that stand for what an agent did in the workspace."),
             "cost": Key(MONEY, "What the answer cost."),
             "latency": Key(DURATION, "How long it took."),
             "input_tokens": Key(WHOLE, "The tokens that it read."),

@@ -1,0 +1,24 @@
+"""What a command may spend without having been told to: dollars where prices are known, calls where they are not."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from touchstone_lang.execute.settings import Settings
+from touchstone_lang.results.run import Calls
+
+if TYPE_CHECKING:
+    from touchstone_lang.models.clients import Clients
+
+
+@dataclass(frozen=True)
+class Allowance:
+    dollars: float
+    calls: int  # to models whose price is unknown, other than those on this machine
+
+    def clients(self, calls: Calls) -> "Clients":
+        from touchstone_lang.authoring.capped_clients import CappedClients
+
+        return CappedClients(calls, self.dollars, self.calls)
+
+    def settings(self, only: tuple[str, ...] = ()) -> Settings:
+        return Settings(only=only, any_age=True, budget=self.dollars, clients=self.clients)

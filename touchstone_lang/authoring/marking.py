@@ -1,0 +1,113 @@
+"""Grades answers that no candidate gave. It makes no run, and pays for judges through the store as a run does."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple, cast
+
+from touchstone_lang.errors import UserError
+from touchstone_lang.execute import services
+from touchstone_lang.execute.conclude import Evidence
+from touchstone_lang.execute.jobs import Job, key_of
+from touchstone_lang.execute.ledger import Ledger
+from touchstone_lang.execute.settings import Settings
+from touchstone_lang.execute.watchdog import Watchdog
+from touchstone_lang.execute.workshop import GRADING_THREADS, Workshop
+from touchstone_lang.grading.frame import Trial
+from touchstone_lang.grading.grade import Grade, Grader, ungraded
+from touchstone_lang.grading.trace import Attempt
+from touchstone_lang.models.exchange import BudgetSpent, CallError
+from touchstone_lang.plan.case import Case, Grading
+from touchstone_lang.plan.model import Model
+from touchstone_lang.plan.plan import Candidate, Plan
+from touchstone_lang.results.run import Calls
+from touchstone_lang.store.database import Database
+from touchstone_lang.store.runs import RunEntry
+
+_NO_RUN = RunEntry(0, "", "", 0.0, "running", {})
+
+
+class Paper(NamedTuple):
+    case: Case  # its `grading` is this paper's key for `grading`
+    grading: Grading
+    attempt: Attempt
+    on_grade: Callable[[Grade], None]
+    variation: str
+    script: str | None = None  # is run in the workspace before that is graded
+
+
+class Marking:
+    def __init__(self, plan: Plan, root: Path, settings: Settings) -> None:
+        self._plan, self._root, self._settings = plan, root, settings
+        self._waiting: Iterator[tuple[int, Paper]] = iter(())
+        self.calls = Calls()
+        self.halt: Exception | None = None  # why some papers were not graded
+
+    def mark(self, papers: Iterable[Paper]) -> None:
+        """Every paper gets a grade. The store is opened only if one needs a service."""
+        graders: dict[str, Grader] = {}
+        served: list[Paper] = []
+        watchdog = Watchdog()
+        with watchdog.watching():
+            for paper in papers:
+                case, grading = paper.case, paper.grading
+                if not services.NAMES.isdisjoint(grading.reads):
+                    served.append(paper)
+                    continue
+                if case.grading not in graders:
+                    graders[case.grading] = Grader(grading.tree, grading.reads)
+                watchdog.ticks = 0
+                grade = graders[case.grading].grade(Trial(paper.attempt, case.messages, {}), case.values)
+                watchdog.ticks = None
+                paper.on_grade(grade)
+        if served:
+            self._mark_with_services(served)
+
+    def _mark_with_services(self, papers: list[Paper]) -> None:
+        from touchstone_lang.execute.driver import Driver
+
+        plan = self._plan.model_copy(update={"gradings": {paper.case.grading: paper.grading for paper in papers}})
+        database = Database(self._root)
+        workshop = Workshop(plan, self._root, database, Ledger(database, _NO_RUN), self._settings)
+        self.calls, self._waiting = workshop.calls, enumerate(papers)
+        driver = Driver(workshop)
+        try:
+            driver.complete({}, [], cast(Evidence, self))
+        finally:
+            driver.close()
+            database.close()
+
+    async def gather(self, workshop: Workshop) -> None:
+        import asyncio
+
+        nobody = {name: Candidate(name="", model=Model(name=""), variation=name) for name in self._plan.variations}
+
+        async def work() -> None:
+            for position, paper in self._waiting:
+                job = Job(
+                    position, nobody[paper.variation], paper.case, 1, key_of("marking", paper.case, paper.attempt)
+                )
+                try:
+                    grade = await workshop.graded(job, await _with_workspace(workshop, job, paper))
+                except CallError as error:
+                    grade = ungraded(str(error))
+                except (UserError, BudgetSpent) as error:
+                    # The other papers may need no call, or only stored ones.
+                    self.halt = self.halt or error
+                    grade = ungraded(str(error))
+                paper.on_grade(grade)
+
+        async with asyncio.TaskGroup() as group:
+            for _ in range(GRADING_THREADS):
+                group.create_task(work())
+
+
+async def _with_workspace(workshop: Workshop, job: Job, paper: Paper) -> Attempt:
+    if paper.script is None or "workspace" not in paper.grading.reads:
+        return paper.attempt
+    from touchstone_lang.execute.workspaces import SETUP_SECONDS, open_workspace
+
+    async with open_workspace(workshop, job) as workspace:
+        done = await workspace.box.run(paper.script, timeout=SETUP_SECONDS)
+        if not done.ok:
+            raise CallError(f"the script exited with {done.exit_code}: {(done.stdout + done.stderr).strip()[-1000:]}")
+        return cast(Attempt, {**paper.attempt, "workspace": await workspace.save()})

@@ -1,0 +1,66 @@
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from touchstone_lang.cli.options import json_option, read_dotenv, spec_argument
+from touchstone_lang.cli.output import print_json, show
+from touchstone_lang.errors import UserError
+
+if TYPE_CHECKING:
+    from touchstone_lang.authoring.doctor import Item
+
+
+@click.command()
+@spec_argument
+@json_option
+def command(spec: str | None, as_json: bool) -> int:
+    """Say which keys, sandboxes and engines are present.
+
+    It says how to get the rest, and exits 1 if the spec needs something that is missing. No key is shown or tried.
+
+    \b
+    Examples:
+      touchstone doctor
+      touchstone doctor evals/support.tstone
+    """
+    from touchstone_lang.authoring.doctor import Item, examine_machine
+    from touchstone_lang.project import compile_file, find_spec
+    from touchstone_lang.semantics.session import Options
+
+    try:
+        path = find_spec(spec)
+    except UserError:
+        if spec is not None:
+            raise
+        path = None
+    read_dotenv(path or Path.cwd() / ".env")
+    plan = compile_file(path, Options(every_matrix=True)).plan if path else None
+    items = examine_machine(plan)
+    if path and plan is None:
+        items.insert(0, Item("This spec", path.name, False, "it has mistakes; `touchstone check` lists them", True))
+    if as_json:
+        print_json({"format": 1, "items": [item._asdict() for item in items]})
+    else:
+        _show(items)
+    return int(any(item.needed and not item.present for item in items))
+
+
+def _show(items: list["Item"]) -> None:
+    from rich.table import Table
+    from rich.text import Text
+
+    from touchstone_lang.report.wording import printable
+
+    table = Table.grid(padding=(0, 2))
+    for number, (section, own) in enumerate(groupby(items, lambda item: item.section)):
+        if number:
+            table.add_row()
+        table.add_row(Text(section, "bold"))
+        for item in own:
+            mark = (
+                Text("yes", "green") if item.present else Text("NO", "bold red") if item.needed else Text("no", "dim")
+            )
+            table.add_row(Text(f"  {item.name}"), mark, Text(printable(item.detail), "" if item.needed else "dim"))
+    show(table)
