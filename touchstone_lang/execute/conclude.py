@@ -3,6 +3,8 @@
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from touchstone_lang.decide.audit import Trust
+from touchstone_lang.decide.audit_decision import with_judges
 from touchstone_lang.decide.decision import Decision, decide
 from touchstone_lang.decide.pinned import Pinned
 from touchstone_lang.execute.baselines import Baselines
@@ -17,20 +19,52 @@ class Evidence:
 
     def __init__(self, plan: Plan, root: Path, database: Database) -> None:
         self._baselines = Baselines(plan, root, database)
-        self.needs_calls = self._baselines.needs_calls  # whether `gather` has anything to do
+        self._audits = None
+        if plan.judges:
+            from touchstone_lang.execute.audits import Audits, suites_by_judge
+
+            self._audits = Audits(plan, database, suites_by_judge(plan))
+
+    @property
+    def audit_calls(self) -> int:
+        """The calls that the audits still need."""
+        return self._audits.calls_needed if self._audits else 0
+
+    @property
+    def needs_calls(self) -> bool:
+        """Whether `gather` has anything to do."""
+        return self._baselines.needs_calls or self.audit_calls > 0
 
     async def gather(self, workshop: Workshop) -> None:
         """Awaited on the run's loop before each stage's lanes start."""
         await self._baselines.gather(workshop)
+        if self._audits and self.audit_calls:
+            await self._audits.gather(workshop)
 
     def for_gates(self, run: Run) -> tuple[Mapping[str, Pinned], Collection[str]]:
-        """The pinned files by path, and the judges that failed their audit."""
-        return self._baselines.by_path(), ()
+        """The pinned files by path, and the judges that did not pass their audit."""
+        return self._baselines.by_path(), _distrusted(self._judges(run))
 
     def decide(self, run: Run) -> Decision:
-        return decide(run, *self.for_gates(run))
+        return _decision(run, self._baselines, self._judges(run))
+
+    def _judges(self, run: Run) -> tuple[Trust, ...]:
+        return self._audits.standings(run) if self._audits else ()
 
 
 def conclude(run: Run, root: Path, database: Database) -> Decision:
     """The decision on a stored run. It calls nothing."""
-    return Evidence(run.plan, root, database).decide(run)
+    judges: tuple[Trust, ...] = ()
+    if run.plan.judges:
+        from touchstone_lang.execute.audits import trust_of
+
+        judges = trust_of(run, database)
+    return _decision(run, Baselines(run.plan, root, database), judges)
+
+
+def _decision(run: Run, baselines: Baselines, judges: tuple[Trust, ...]) -> Decision:
+    return with_judges(decide(run, baselines.by_path(), _distrusted(judges)), judges)
+
+
+def _distrusted(judges: tuple[Trust, ...]) -> list[str]:
+    return [each.judge for each in judges if each.blocks]

@@ -1,5 +1,6 @@
 """A judge: a model that grades by a rubric, and the labels that it is audited against."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from touchstone_lang.grading.judging.question import Form, Question
@@ -61,3 +62,12 @@ class Judge(Frozen):
             "threshold": 1.0 if self.threshold is None else self.threshold,
             "against": self.against,
         }
+
+
+def embedders_in(tree: list[Any]) -> Iterator[Model]:
+    """The models that a grading embeds with. Each is the last argument of its call, as a constant."""
+    form, data, *children = tree
+    if form == "call" and data[0] == "embedding_similarity":
+        yield Model.model_validate(children[-1][1])
+    for child in children:
+        yield from embedders_in(child)

@@ -3,8 +3,9 @@
 from dataclasses import asdict
 from typing import Any
 
+from touchstone_lang.decide.audit_decision import judges_of
 from touchstone_lang.decide.decision import Decision
-from touchstone_lang.report import gates_json
+from touchstone_lang.report import gates_json, judges_json
 from touchstone_lang.results.run import Run
 
 FORMAT = 1
@@ -18,7 +19,7 @@ def document(run: Run, decision: Decision) -> dict[str, Any]:
         "note": run.note,
         "exit_code": decision.exit_code,
         "candidates": [gates_json.summary_fields(summary) for summary in decision.summaries],
-        "judges": [],
+        **judges_json.fields(judges_of(decision)),
         **gates_json.fields(decision),
         "calls": asdict(run.calls),
     }

@@ -10,12 +10,13 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from touchstone_lang.decide.audit_decision import judges_of
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.decide.summary import Summary
-from touchstone_lang.report import gates_terminal
+from touchstone_lang.report import gates_terminal, judges_terminal
 from touchstone_lang.report.trial_terminal import explanation
 from touchstone_lang.report.wording import counted, dollars, percent, printable, seconds
-from touchstone_lang.results.run import Run, TrialResult
+from touchstone_lang.results.run import Calls, Run, TrialResult
 
 FAILURES_SHOWN = 3
 _ERRORS_READ = 500
@@ -23,9 +24,12 @@ _REASONS_SHOWN = 4
 
 
 def render(run: Run, decision: Decision, failures: int = FAILURES_SHOWN) -> RenderableType:
-    parts: list[RenderableType] = [*_failures(run, failures), *_errors(run), table(decision.summaries)]
+    judges = judges_of(decision)
+    parts: list[RenderableType] = [*_failures(run, failures), *_errors(run)]
+    parts.append(table(decision.summaries, judges_terminal.mark(judges)))
     if len(decision.suites) > 1:
         parts.append(_by_suite(decision))
+    parts += [*judges_terminal.footnote(judges), *judges_terminal.briefly(judges, len(decision.suites) > 1)]
     parts += [gates_terminal.render(decision), *_closing(run, decision)]
     return Group(*parts)
 
@@ -66,13 +70,13 @@ def _errors(run: Run) -> Iterator[RenderableType]:
     yield Text()
 
 
-def table(summaries: Sequence[Summary]) -> Table:
-    """Columns that would say nothing are left out."""
+def table(summaries: Sequence[Summary], mark: str = "") -> Table:
+    """Columns that would say nothing are left out. `mark` follows each pass rate and score."""
     summaries = [each for each in summaries if each.trials] or summaries
     most = max((k for each in summaries for k in each.pass_at_k), default=1)
     columns = {
         "candidate": [printable(each.name) for each in summaries],
-        "pass rate": [percent(each.pass_rate) for each in summaries],
+        "pass rate": [percent(each.pass_rate) + mark for each in summaries],
         "95% interval": [_interval(each) for each in summaries],
         "passed": [f"{each.passed:,}/{each.passed + each.failed:,}" for each in summaries],
     }
@@ -81,7 +85,7 @@ def table(summaries: Sequence[Summary]) -> Table:
     if any(each.truncated for each in summaries):
         columns["cut off"] = [f"{each.truncated:,}" for each in summaries]
     if any(percent(each.score) != percent(each.pass_rate) for each in summaries):
-        columns["score"] = [percent(each.score) for each in summaries]
+        columns["score"] = [percent(each.score) + mark for each in summaries]
     if most > 1:
         columns[f"pass@{most}"] = [percent(each.pass_at_k.get(most)) for each in summaries]
         columns[f"pass^{most}"] = [percent(each.pass_hat_k.get(most)) for each in summaries]
@@ -98,7 +102,8 @@ def _interval(summary: Summary) -> str:
 
 
 def _by_suite(decision: Decision) -> RenderableType:
-    columns = {"suite": [printable(suite.name) for suite in decision.suites]}
+    judges = judges_of(decision)
+    columns = {"suite": [printable(suite.name) + judges_terminal.mark(judges, suite.name) for suite in decision.suites]}
     for index, summary in enumerate(decision.summaries):
         columns[f"{printable(summary.name)} "] = [
             percent(suite.summaries[index].pass_rate) for suite in decision.suites
@@ -117,14 +122,17 @@ def grid(columns: dict[str, list[str]], bold: str = "", left: int = 1) -> Table:
     return result
 
 
-def _closing(run: Run, decision: Decision) -> Iterator[RenderableType]:
-    calls = run.calls
-    cases = len({trial.case for trial in run.trials})
+def calls_made(calls: Calls) -> str:
     paid = f"{counted(calls.made, 'call')} made"
     if calls.made > calls.unpriced:
         paid += f" for {dollars(calls.spent)}" + (f" and {calls.unpriced:,} of unknown cost" if calls.unpriced else "")
-    parts = [counted(cases, "case"), counted(len(run.trials), "trial"), paid]
-    parts += [f"{count:,} {word}" for count, word in ((calls.cached, "reused"), (calls.recorded, "recorded")) if count]
+    free = [f"{count:,} {word}" for count, word in ((calls.cached, "reused"), (calls.recorded, "recorded")) if count]
+    return ", ".join([paid, *free])
+
+
+def _closing(run: Run, decision: Decision) -> Iterator[RenderableType]:
+    cases = len({trial.case for trial in run.trials})
+    parts = [counted(cases, "case"), counted(len(run.trials), "trial"), calls_made(run.calls)]
     yield Text(f"\nrun {run.id}: {', '.join(parts)}", "dim")
     if run.note:
         yield Text(printable(f"Stopped early: {run.note}"), "bold yellow")

@@ -86,6 +86,7 @@ def lines(results: Sequence[LineResult], everything: bool, indent: int = 2) -> I
             continue
         figures = [percent(line.get("score"))] if outcome == "partial" else []
         figures += [f"weight {line['weight']:g}"] if line.get("weight", 1) != 1 else []
+        figures += ["unaudited judge"] * any(note.get("audited") is False for note in line.get("notes", ()))
         label = printable(f" {line['kind']} {line['label']}" + (f"  ({', '.join(figures)})" if figures else ""))
         yield Padding(Text.assemble((_MARKS[outcome], STYLES[outcome]), label), (0, 0, 0, indent), expand=False)
         for text, value in line.get("values", {}).items():

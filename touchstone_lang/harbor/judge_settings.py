@@ -1,0 +1,78 @@
+"""What a verifier needs to reach a grading's judges and embedders: addresses, and the names of keys."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from touchstone_lang.models.providers import PROVIDERS, split_id
+from touchstone_lang.models.routes import route_of
+from touchstone_lang.models.wire import parameters_of
+from touchstone_lang.plan.base import Secret
+from touchstone_lang.plan.case import Grading
+from touchstone_lang.plan.judge import Judge, embedders_in
+from touchstone_lang.plan.model import Model
+
+SERVICES = {"judge", "embed"}
+
+_TIMEOUT = 180.0
+_RETRIES = 5
+# These providers have a format of their own, and serve OpenAI's too: its address, and what follows their base.
+_COMPATIBLE = {
+    "anthropic": ("https://api.anthropic.com/v1", "/v1"),
+    "gemini": ("https://generativelanguage.googleapis.com/v1beta/openai", "/openai"),
+}
+
+
+class JudgeSettings:
+    """Empty for a grading that asks no model. Nothing here depends on the environment that compiles it."""
+
+    def __init__(self, grading: Grading, judges: Mapping[str, Judge]) -> None:
+        used = [judges[name] for name in grading.judges]
+        embedders = embedders_in(grading.tree) if "embed" in grading.reads else ()
+        models = {model.name: model for model in (*(each for judge in used for each in judge.models), *embedders)}
+        self.env: dict[str, str] = {}  # for `[verifier] env`, which the agent is not given
+        self._models = {name: self._reached(model) for name, model in models.items()}
+        self._judges = {
+            judge.name: {"jurors": [model.name for model in judge.models], "audited": judge.audit is not None}
+            for judge in used
+        }
+
+    @property
+    def document(self) -> dict[str, Any]:
+        """For `judge_host`."""
+        return {"judges": self._judges, "models": self._models} if self._models else {}
+
+    @property
+    def note(self) -> str:
+        """What the dataset's owner should know."""
+        if problems := [model["problem"] for model in self._models.values() if "problem" in model]:
+            return f"A trial that reaches it gets no reward, since {problems[0]}"
+        keys = [model["key_variables"][0] for model in self._models.values() if model["key_variables"]]
+        given = f", and it alone is given {', '.join(dict.fromkeys(keys))}" if keys else ""
+        return f"The verifier needs a network to call {', '.join(self._models)}{given}" if self._models else ""
+
+    def _reached(self, model: Model) -> dict[str, Any]:
+        provider_name, name = split_id(model)
+        provider = None if model.credentials else PROVIDERS.get(provider_name or "")
+        if model.todo or not (model.endpoint or provider):
+            why = "is unfinished" if model.todo else "needs an OpenAI-compatible `endpoint` to be called by a verifier"
+            return {"name": model.name, "problem": f"model `{model.name}` {why}"}
+        base, suffix = _COMPATIBLE.get(provider_name or "", (provider.base if provider else model.endpoint, ""))
+        keys = [model.api_key.env] if model.api_key else list(provider.key_variables if provider else ())
+        bases = list(provider.base_variables if provider else ())
+        secrets = [value.env for value in model.headers.values() if isinstance(value, Secret)]
+        # Harbor refuses to start a job that lacks a variable with no default.
+        self.env = {each: f"${{{each}:-}}" for each in (*keys, *bases)} | self.env
+        self.env |= {each: f"${{{each}}}" for each in (*secrets, *(keys if len(keys) == 1 else ()))}
+        route = route_of(model, None, {})
+        return {
+            "name": model.name,
+            "base": base,
+            "base_variables": bases,
+            "base_suffix": suffix,
+            "key_variables": keys,
+            "headers": model.model_dump(mode="json")["headers"],
+            "body": route.body if route else {"model": name, **parameters_of(model), **model.options},
+            "embedding_body": {"model": name, **model.options},
+            "timeout": model.timeout or _TIMEOUT,
+            "retries": _RETRIES if model.retries is None else model.retries,
+        }
