@@ -179,3 +179,45 @@ def test_mistakes_in_a_train_block_are_compile_errors(tmp_path, capsys, setting,
     spec.write_text(f"{spec.read_text()}train t {{ {setting} }}\n")
     assert invoke(["check", str(spec)]) == 2
     assert message in "".join(capsys.readouterr())
+
+
+def test_a_specs_tools_go_with_its_examples(tmp_path, out):
+    def reply(request):
+        asked = request["messages"][-1]["role"] == "user" and request["model"] == "big"
+        return Response(tool_calls=[("refund", {"order_id": "7"})]) if asked else "Done."
+
+    rest = (
+        'tool refund(order_id: string) {\n description = "Refund an order."\n returns = "refunded"\n}\n'
+        'case c {\n prompt = "Refund 7."\n tools = [refund]\n'
+        ' require trace.called(refund, args: { order_id: "7" })\n}\n'
+    )
+    with ModelServer(reply) as server:
+        spec = live_spec(tmp_path, server, rest)
+        assert invoke(["run", str(spec)]) == 0
+    assert train(spec, "-o", out, "--holdout", "0") == 0
+    (example,), (pair,) = rows(out, "sft.jsonl"), rows(out, "preferences.jsonl")
+    assert example["tools"] == pair["tools"] == server.requests[0]["tools"]
+    assert [message["role"] for message in example["messages"]] == ["user", "assistant", "tool", "assistant"]
+    assert (out / "rl_tasks.toml").exists()
+    assert not (out / "grpo.jsonl").exists()
+
+
+@pytest.mark.parametrize(("labels", "examples"), [(("yes", "no"), 2), (("no", "yes"), 1)])
+def test_trials_count_only_when_their_judge_passed_its_audit(tmp_path, out, labels, examples):
+    def reply(request):
+        verdict = "no" if "Scram" in json.dumps(request["messages"]) else "yes"
+        return json.dumps({"reason": "As read.", "verdict": verdict}) if request["model"] == "other" else "Hello"
+
+    gold = [f"Q{n},{('Hello', 'Scram')[n % 2]},{labels[n % 2]}\n" for n in range(20)]
+    (tmp_path / "gold.csv").write_text("".join(["prompt,output,label\n", *gold]))
+    rest = (
+        'judge kind {\n model = other\n rubric = "Is it kind?"\n'
+        ' audit {\n gold = load("gold.csv")\n require accuracy >= 0.9\n }\n}\n'
+        'case judged {\n prompt = "Welcome me."\n require kind()\n}\n'
+    )
+    with ModelServer(reply) as server:
+        spec = live_spec(tmp_path, server, rest + GREETING)
+        invoke(["run", str(spec)])
+    assert train(spec, "-o", out, "--holdout", "0") == 0
+    assert len(rows(out, "sft.jsonl")) == examples
+    assert left_out(out).get("distrusted_judge") == (2 if examples == 1 else None)

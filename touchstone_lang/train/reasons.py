@@ -21,7 +21,7 @@ class LeftOut(StrEnum):
 WORDS = {
     LeftOut.HELD_OUT: "held out",
     LeftOut.ERROR: "ended in an error",
-    LeftOut.DISTRUSTED_JUDGE: "graded by a judge that failed its audit",
+    LeftOut.DISTRUSTED_JUDGE: "graded by a judge that did not pass its audit",
     LeftOut.CUT_OFF: "cut off",
     LeftOut.NO_ROLE: "by neither a teacher nor a student",
     LeftOut.BROKE_REQUIRE: "broke a `require`",

@@ -48,7 +48,7 @@ class Routing:
     def _route(self, alike: list[Posed]) -> str:
         posed = alike[0]
         if posed.distrusted:
-            return "its judge failed its audit"
+            return "its judge did not pass its audit"
         outcomes = [trial.outcome for each in alike for trial in each.trials if trial.candidate in self._students]
         passed, graded = outcomes.count("passed"), len(outcomes) - outcomes.count("error")
         if not graded:

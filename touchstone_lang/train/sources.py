@@ -20,7 +20,7 @@ class Source:
     spec: Path | None = None  # set for our own runs
     jobs: tuple[Path, ...] = ()
     tasks: Mapping[tuple[str, str], JobTask] = field(default_factory=dict)  # of the jobs, by variation and case id
-    distrusted: frozenset[str] = frozenset()  # the judges that failed their audit
+    distrusted: frozenset[str] = frozenset()  # the judges whose audit failed or is incomplete
     notes: tuple[str, ...] = ()  # how it falls short of what the user may expect
 
 

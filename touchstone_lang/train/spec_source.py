@@ -5,7 +5,7 @@ from pathlib import Path
 
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.errors import UserError
-from touchstone_lang.execute.conclude import Evidence
+from touchstone_lang.execute.conclude import conclude
 from touchstone_lang.execute.execution import Execution
 from touchstone_lang.execute.jobs import selection
 from touchstone_lang.execute.settings import Settings
@@ -57,7 +57,7 @@ def spec_source(
             run = None
     if run is None:
         run = _run(Execution(plan, spec, database, Settings(any_age=True, offline=True, budget=budget)), runner)
-    distrusted = Evidence(run.plan, spec.parent, database).for_gates(run)[1]
+    distrusted = conclude(run, spec.parent, database).distrusted if run.plan.judges else ()
     return Source(run, spec, distrusted=frozenset(distrusted), notes=tuple(_notes(run, plan, named)))
 
 
