@@ -1,12 +1,17 @@
 import shutil
 import threading
+from contextlib import closing
+from itertools import takewhile
 
 import pytest
 
 from tests.authoring.watching import PATIENCE, save, watching
+from tests.support.needs import program
 from tests.support.server import ModelServer, Response
 from touchstone_lang.authoring.capped_clients import is_local
 from touchstone_lang.plan.model import Model
+from touchstone_lang.store import runs
+from touchstone_lang.store.database import Database
 
 
 def echo(body):
@@ -176,3 +181,43 @@ def test_only_this_machine_is_local():
     far = ["https://localhost.example/v1", "http://192.0.2.1/v1"]
     assert [each for each in near + far if is_local(Model(name="m", id="m", endpoint=each))] == near
     assert is_local(Model(name="m", id="ollama/qwen3"))
+
+
+@program("bwrap")
+def test_a_new_file_deep_in_an_environments_folder_counts(workspace):
+    workspace.write("a", "repo/src/deep/a.txt")
+    workspace.rows("answers.jsonl", [{"prompt": "Go", "output": "Done"}])
+    text = 'model m { answers = load("answers.jsonl") }\nenvironment repo { files = dir("repo") }\n'
+    workspace.write(text + 'case c {\nenvironment = repo\nprompt = "Go"\nrequire workspace.run("cat src/b.txt").ok\n}')
+    with watching(workspace) as watch:
+        assert passed(watch.next()) == 0
+        save(workspace, "b", "repo/src/b.txt")
+        assert passed(watch.next()) == 1
+
+
+def test_saves_leave_one_run_behind_and_those_that_were_pinned(workspace, server):
+    workspace.write(spec(server, case("a", "one", 'output == "one"')))
+    with watching(workspace) as watch:
+        pinned = watch.next()["run"]
+        assert workspace.touchstone("baseline", "-o", "main.json").code == 0
+        save(workspace, spec(server, case("a", "one", 'output == "1"')))
+        watch.next()
+        server.reply = Response("no", status=401)
+        save(workspace, spec(server, case("a", "one", 'output == "1"') + case("b", "two", 'output == "2"')))
+        assert "401" in watch.next()["error"]
+        save(workspace, spec(server, case("a", "one", 'output == "2"')))
+        last = watch.next()["run"]
+    with closing(Database(workspace.root)) as database:
+        assert [entry.id for entry in runs.entries(database)] == [last, pinned]
+
+
+def test_the_screen_says_what_moved_and_how_to_go_on(workspace, server):
+    settings = "concurrency = 1\nprice = { input: $0, output: $200000 }"
+    workspace.write(spec(server, case("a", "one", 'output == "one"'), settings))
+    workspace.run()
+    workspace.write(spec(server, case("a", "one", 'output == "1"') + many(2), settings))
+    with workspace.start("watch") as process:
+        screen = "".join(takewhile(lambda line: "Watching 1 file" not in line, process.stdout))
+        process.terminate()
+    assert "1 broken for m: main/a" in screen
+    assert "To go on, save again" in screen

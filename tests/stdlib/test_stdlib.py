@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.needs import program
+from tests.support.server import ModelServer
 from touchstone_lang.bundled import STDLIB
 from touchstone_lang.semantics.compiler import compile_spec
 from touchstone_lang.syntax.formatter import format_source
@@ -27,7 +28,9 @@ def test_every_grader_is_seen_to_pass_and_to_fail(path, workspace):
     for source in (path, Path(__file__).with_name(path.name)):
         if source.exists() and re.search('^test "', text := source.read_text(encoding="utf-8"), re.MULTILINE):
             # A copy, so that the store is not made inside the library.
-            result = workspace.touchstone("test", workspace.write(text), "--json")
+            with ModelServer() as server:
+                spec = workspace.write(text.replace("http://127.0.0.1:1/v1", server.url))
+                result = workspace.touchstone("test", spec, "--json")
             assert result.code == 0, result.out
             for each in result.json["expectations"]:
                 assert each["outcome"] == "passed"

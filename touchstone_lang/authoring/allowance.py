@@ -13,12 +13,12 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Allowance:
     dollars: float
-    calls: int  # to models whose price is unknown, other than those on this machine
+    calls: int  # to models whose price is unknown, other than those on this machine; none with $0
 
     def clients(self, calls: Calls) -> "Clients":
         from touchstone_lang.authoring.capped_clients import CappedClients
 
-        return CappedClients(calls, self.dollars, self.calls)
+        return CappedClients(calls, self.dollars, self.calls if self.dollars else 0)
 
     def settings(self, only: tuple[str, ...] = ()) -> Settings:
         return Settings(only=only, any_age=True, budget=self.dollars, clients=self.clients)

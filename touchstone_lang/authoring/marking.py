@@ -6,7 +6,6 @@ from typing import NamedTuple, cast
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute import services
-from touchstone_lang.execute.conclude import Evidence
 from touchstone_lang.execute.jobs import Job, key_of
 from touchstone_lang.execute.ledger import Ledger
 from touchstone_lang.execute.settings import Settings
@@ -71,7 +70,7 @@ class Marking:
         self.calls, self._waiting = workshop.calls, enumerate(papers)
         driver = Driver(workshop)
         try:
-            driver.complete({}, [], cast(Evidence, self))
+            driver.complete({}, [], self)
         finally:
             driver.close()
             database.close()

@@ -136,29 +136,35 @@ class Watcher:
             compilation = compile_file(self._spec, self._options, self._files)
             read = {*compilation.session.read, *self._dotenv.paths}
             # A broken spec may not get as far as naming all its files.
-            self._paths = read | (self._unread(compilation.plan) if compilation.plan else self._paths)
+            self._paths = read | (self._yet_to_be_written(compilation.plan, read) if compilation.plan else self._paths)
         finally:
             self._follower.follow(self._paths, before, since)
         if compilation.plan is None:
             raise SpecError(compilation.diagnostics)
         self._files.keep_only(self._paths)
-        forget_modules(self._paths)
+        forget_modules(self._spec.parent / path for path in _imported(compilation.plan))
         return compilation.plan, compilation.diagnostics
 
-    def _unread(self, plan: Plan) -> set[Path]:
-        """Pinned baselines, and the modules that the user's code imports and that could yet be written beside it."""
-        root = self._spec.parent
+    def _yet_to_be_written(self, plan: Plan, read: set[Path]) -> set[Path]:
+        """Where a new file would count: any depth of a folder that is read, and beside code that imports it."""
         python = [file for grading in plan.gradings.values() for file in grading.python]
-        absent = {(root / file.path).with_name(f"{name}.py") for file in python for name in file.packages}
-        return absent | {root / gate.pinned for gate in plan.gates.values() if gate.pinned}
+        modules = {(self._spec.parent / file.path).with_name(f"{name}.py") for file in python for name in file.packages}
+        holders = {path.parent for path in read}
+        return modules | {each for own in holders for each in (own, *own.parents) if not read.isdisjoint(each.parents)}
 
     def _run(self, plan: Plan) -> tuple[Run, Decision] | None:
-        database = self._store()
+        database, began = self._store(), time.time()
         self._execution = execution = Execution(plan, self._spec, database, self._settings)
         try:
             if self._stale or self._quitting:
                 return None
             run, decision = self._perform(execution)
+        except UserError as error:
+            # Such as a refused key. The part that had been graded is on record, with the error as its note.
+            for entry in runs.entries(database, self._spec.name):
+                if entry.started >= began and entry.facts.get("note") == error.message:
+                    runs.discard(database, entry.id)
+            raise
         finally:
             self._execution = None
         if run.status != "interrupted":
@@ -191,5 +197,12 @@ class Watcher:
         return None
 
     def _discard(self, database: Database, run: str) -> None:
-        if not any(entry.id == run and entry.facts.get("pinned") for entry in runs.entries(database, self._spec.name)):
+        if not any(entry.id == run and entry.protected for entry in runs.entries(database, self._spec.name)):
             runs.discard(database, run)
+
+
+def _imported(plan: Plan) -> set[str]:
+    """The user's files that run in this process: graders and tools."""
+    tools = (tool for variation in plan.variations.values() for tool in variation.tools.values())
+    graders = {file.path for grading in plan.gradings.values() for file in grading.python}
+    return graders | {path for tool in tools if tool.python for path in tool.files}

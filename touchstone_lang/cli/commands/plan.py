@@ -30,10 +30,10 @@ def command(target: Target, only: tuple[str, ...], fresh: bool, every_case: bool
     if not found.candidates:
         raise UserError(f"{project.spec.name} has nothing to run", "it needs a `case`, and a `model` or --model")
     if as_json:
-        from touchstone_lang.report.forecast_json import document
+        from touchstone_lang.authoring.reports.forecast_json import document
 
         print_json(document(found))
     else:
-        from touchstone_lang.report.forecast_terminal import render
+        from touchstone_lang.authoring.reports.forecast_terminal import render
 
         show(render(found, every_case))

@@ -45,11 +45,11 @@ def command(
         raise UserError(f"{project.spec.name} has nothing to test", "add a `test` block or a `case`")
     code = examination.exit_code(strict)
     if as_json:
-        from touchstone_lang.report.spec_tests_json import document
+        from touchstone_lang.authoring.reports.spec_tests_json import document
 
         print_json(document(examination, code))
     else:
-        from touchstone_lang.report.spec_tests_terminal import render
+        from touchstone_lang.authoring.reports.spec_tests_terminal import render
 
         show(render(examination, every_case))
     return code

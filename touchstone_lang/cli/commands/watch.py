@@ -64,7 +64,7 @@ def _on_enter(again: Callable[[], None], idle: threading.Event) -> None:
 
 
 def _print_line(cycle: "Cycle") -> None:
-    from touchstone_lang.report.watch_json import summary
+    from touchstone_lang.authoring.reports.watch_json import summary
     from touchstone_lang.semantics.files import display
 
     if isinstance(cycle.outcome, UserError):
@@ -77,7 +77,7 @@ def _print_line(cycle: "Cycle") -> None:
 
 
 def _show(cycle: "Cycle", interactive: bool) -> None:
-    from touchstone_lang.report.watch_terminal import result, status
+    from touchstone_lang.authoring.reports.watch_terminal import result, status
 
     console().clear()
     if isinstance(cycle.outcome, UserError):

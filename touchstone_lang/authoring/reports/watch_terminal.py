@@ -39,7 +39,8 @@ def _movement(moved: Movement) -> Iterator[Text]:
             by_candidate.setdefault(move.candidate, []).append(move)
         for candidate, own in by_candidate.items():
             names = _some([_named(move) for move in own[:_SHOWN]], len(own))
-            yield Text.assemble((f"{len(own):,} {word}", f"bold {style}"), printable(f" for {candidate}: {names}"))
+            count = (f"{len(own):,} {word}", f"bold {style}")
+            yield Text.assemble(count, printable(f" for {candidate}: {names}"), no_wrap=True, overflow="ellipsis")
     for word, cases in (("added", moved.added), ("removed", moved.removed)):
         if cases:
             yield Text.assemble((f"{len(cases):,} {word}", "bold"), printable(f": {_some(cases, len(cases))}"))
