@@ -6,6 +6,7 @@ from typing import Protocol, cast
 from touchstone_lang.execute.jobs import Job
 from touchstone_lang.execute.settings import Settings
 from touchstone_lang.execute.workshop import Workshop
+from touchstone_lang.plan.environment import FOREIGN
 
 
 class Lane(Protocol):
@@ -22,7 +23,7 @@ def lane_of(job: Job, settings: Settings) -> str:
         return "via_harbor"
     if job.candidate.recordings is not None:
         return "chat"
-    if job.candidate.harness is not None:
+    if job.candidate.harness is not None or (job.case.environment or "").startswith(FOREIGN):
         return "agents"
     return "chat" if job.case.conversation is None and job.case.environment is None else "conversation"
 

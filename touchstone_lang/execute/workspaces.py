@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -13,7 +14,8 @@ from touchstone_lang.execute.workshop import Workshop
 from touchstone_lang.harbor.file_sets import read_sets, write_files
 from touchstone_lang.harbor.sites import Site, site_of
 from touchstone_lang.models.exchange import CallError
-from touchstone_lang.plan.base import Secret
+from touchstone_lang.models.secrets import Secrets
+from touchstone_lang.plan.base import Secret, digest
 from touchstone_lang.plan.environment import Environment, FileSet
 from touchstone_lang.sandbox.box import Box, SandboxBox
 from touchstone_lang.sandbox.layout import Layout
@@ -24,19 +26,23 @@ EMPTY = Environment(name="")
 SETUP_SECONDS = 1800
 # Absolute links, such as a virtual environment's, are never kept. So those that set-up has made stay.
 _CLEAR = r"find . -mindepth 1 \( -type f -o -type l ! -lname '/*' -o -type d -empty \) -delete"
+# The environment of someone else's Harbor task, which Harbor has started and will grade. It is not kept.
+LENT: ContextVar[Box | None] = ContextVar("lent", default=None)
 _OF_RUN: "WeakKeyDictionary[Workshop, Workspaces]" = WeakKeyDictionary()
 
 
 class Workspace:
     """One trial's. `box` runs commands, and reads and writes files."""
 
-    def __init__(self, box: Box, snapshots: Snapshots) -> None:
+    def __init__(self, box: Box, snapshots: Snapshots | None) -> None:
         self.box = box
         self.before: str | None = None
         self._snapshots = snapshots
 
     async def save(self) -> str:
         """Keep it as it is now. The result goes in the attempt, under `workspace`."""
+        if self._snapshots is None:
+            return ""
         with self._snapshots.scratch() as scratch:
             try:
                 await self.box.get(self.box.workdir, Path(scratch))
@@ -55,6 +61,7 @@ class Workspaces:
         self.snapshots = Snapshots(home / "workspaces")
         # More graders than processors would turn a busy machine into timeouts, and those into failures.
         self.graders = asyncio.Semaphore(width if on and width else os.cpu_count() or 1)
+        self._untouched: dict[str, asyncio.Future[str]] = {}
         self._agents: dict[Site, asyncio.Semaphore] = {}
 
     @staticmethod
@@ -64,27 +71,43 @@ class Workspaces:
             _OF_RUN[workshop] = Workspaces(workshop.root, workshop.database.folder, settings.on, settings.width)
         return _OF_RUN[workshop]
 
-    def site(self, environment: Environment) -> Site:
-        return site_of(self._on, environment.needs_container)
+    def site(self, environment: Environment, *, installs: bool = False) -> Site:
+        """`installs` says that the agent installs itself, which it cannot do in the sandbox's read-only system."""
+        return site_of(self._on, environment.needs_container or installs)
 
     def width(self, site: Site) -> int:
         return self._width or (max(16, 2 * (os.cpu_count() or 1)) if site.is_sandbox else 4)
 
-    def prepare(self, environment: Environment) -> None:
+    def prepare(self, environment: Environment, *, installs: bool = False) -> None:
         """Raises `UserError` for whatever would stop every trial in it, such as a missing engine."""
-        self.site(environment).check(environment)
+        self.site(environment, installs=installs).check(environment)
         resolved(environment.env, f"environment `{environment.name}`")
         read_sets((*environment.files, *environment.hidden), self.root)
 
     @asynccontextmanager
     async def open(self, environment: Environment, *, network: bool = False) -> AsyncIterator[Workspace]:
         """Set up for an agent. A box that will not start, or that is lost, raises `CallError`."""
+        if (lent := LENT.get()) is not None:
+            yield Workspace(lent, None)
+            return
         site = self.site(environment)
         room = self._agents.setdefault(site, asyncio.Semaphore(self.width(site)))
         async with room, self.started(environment, network=network) as box:
             workspace = Workspace(box, self.snapshots)
-            workspace.before = await workspace.save()
+            if environment is not EMPTY:
+                workspace.before = await workspace.save()
             yield workspace
+
+    async def untouched(self, environment: Environment) -> str:
+        """The snapshot of a workspace that has only been set up."""
+
+        async def make() -> str:
+            async with self.started(environment) as box:
+                return await Workspace(box, self.snapshots).save()
+
+        if (key := digest(environment.given())) not in self._untouched:
+            self._untouched[key] = asyncio.ensure_future(make())
+        return await self._untouched[key]
 
     @asynccontextmanager
     async def restored(self, environment: Environment, snapshot: str | None) -> AsyncIterator[Box]:
@@ -157,6 +180,14 @@ def resolved(variables: Mapping[str, str | Secret], owner: str) -> dict[str, str
             message = f"{owner} needs the environment variable {value.env}, which is not set"
             raise UserError(message, f"set it with `export {value.env}=...`")
     return {name: os.environ[value.env] if isinstance(value, Secret) else value for name, value in variables.items()}
+
+
+def secrets_in(*variables: Mapping[str, str | Secret]) -> Secrets:
+    """For scrubbing what a program printed that was given these."""
+    secrets = Secrets("")
+    for value in (value for each in variables for value in each.values() if isinstance(value, Secret)):
+        secrets.add(os.environ.get(value.env, ""))
+    return secrets
 
 
 async def _set_up(box: Box, environment: Environment) -> None:

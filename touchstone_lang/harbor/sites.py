@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
@@ -45,6 +46,7 @@ class Site(NamedTuple):
         """Raises `UserError`, with the remedy, unless this environment can start here."""
         if self.is_sandbox:
             lacking = {
+                "a Dockerfile": environment.dockerfile,
                 "a compose file": environment.compose,
                 "a list of hosts": isinstance(environment.network, tuple),
                 "GPUs": environment.gpus,
@@ -60,9 +62,7 @@ def site_of(written: str | None, needs_container: bool = False) -> Site:
     if written is None:
         if not needs_container:
             return Site("sandbox")
-        if engine := next(filter(shutil.which, _ENGINES), None):
-            return Site(engine)
-        raise UserError("an image needs Docker or Podman, and neither is on PATH", f"install one, {_OR_SANDBOX}")
+        return _local_engine()
     if remote := re.fullmatch(r"(?:(docker|podman)\+)?(ssh://\w[^\s?]*)", written):
         return Site(remote[1] or "docker", remote[2])
     name, _, options = written.partition("?")
@@ -72,6 +72,21 @@ def site_of(written: str | None, needs_container: bool = False) -> Site:
         if name not in (known := ["sandbox", *(each.value for each in EnvironmentType)]):
             raise UserError(f"--on: there is no `{name}`", suggest(name, known, "places"))
     return Site(name, None, tuple(parse_qsl(options)))
+
+
+@cache
+def _local_engine() -> Site:
+    """The first that answers: a machine often has Docker's client and no Docker."""
+    installed = [Site(engine) for engine in _ENGINES if shutil.which(engine)]
+    if not installed:
+        raise UserError(
+            "this needs a container, and neither Docker nor Podman is on PATH", f"install one, {_OR_SANDBOX}"
+        )
+    for site in installed if len(installed) > 1 else ():
+        with suppress(UserError):
+            _check(site)
+            return site
+    return installed[0]
 
 
 @cache

@@ -3,6 +3,7 @@
 from touchstone_lang.plan.base import Frozen, Secret
 
 WORKDIR = "/app"
+FOREIGN = "harbor:"  # how the name of an environment with a `task` begins
 
 
 class FileSet(Frozen):

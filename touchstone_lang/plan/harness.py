@@ -4,7 +4,7 @@ from typing import Any
 
 from touchstone_lang.grading.trace import ToolKind
 from touchstone_lang.plan.base import Frozen, Secret
-from touchstone_lang.plan.conversation import Server
+from touchstone_lang.plan.conversation import Tool
 from touchstone_lang.plan.environment import FileSet
 
 
@@ -15,13 +15,13 @@ class Harness(Frozen):
     agent: str | None = None  # Harbor's name for it, or `module:Class`
     command: tuple[str, ...] = ()
     python: str | None = None  # `module:name` or `file.py:name`, in `folder` or installed; a function or a class
-    release: str | None = None  # the installed distribution that holds `python`, and its version
+    release: str | None = None  # a digest of the installed package that holds `python`
     folder: FileSet | None = None
     options: dict[str, Any] = {}
     env: dict[str, str | Secret] = {}
     skills: tuple[FileSet, ...] = ()  # each `at` its own name
     commands: tuple[FileSet, ...] = ()
-    mcp: dict[str, Server] = {}
+    mcp: tuple[Tool, ...] = ()
     tool_kinds: dict[str, ToolKind] = {}
     needs_model: bool = True
     direct: bool = False  # it calls the model's server itself, with the real key

@@ -76,7 +76,7 @@ class Plan(Frozen):
 
     def choices_of(self, candidate: Candidate) -> dict[str, str]:
         """What follows the model in the candidate's name."""
-        harness = {"harness": candidate.harness.name} if candidate.harness else {}
+        harness = {"harness": candidate.harness.name} if candidate.harness and candidate.model.id else {}
         return harness | self.variations[candidate.variation].choices
 
     def all_cases(self) -> Iterator[tuple[Variation, Case]]:

@@ -16,6 +16,7 @@ from touchstone_lang.errors import UserError
 HOME = "/home/agent"
 _BIN = "/opt/touchstone/bin"
 _PACKAGES = "/opt/touchstone/packages"
+_OWN = Path(__file__).parents[1]
 _LONGEST_SCRIPT = 2000
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 # /etc is never shown whole: it holds password hashes, private keys and registry tokens.
@@ -55,7 +56,7 @@ class Layout:
             "LANG": "C.UTF-8",
         }
         if self.packages:
-            variables["PYTHONPATH"] = ":".join(_lent_packages())
+            variables["PYTHONPATH"] = ":".join((*_lent_packages(), f"{_PACKAGES}/own"))
         return variables
 
     def own_files(self) -> dict[str, bytes]:
@@ -83,6 +84,8 @@ class Layout:
             line += ["--ro-bind-try", f"/etc/{name}", f"/etc/{name}"]
         for inside, outside in {**(_lent_packages() if self.packages else {}), **self.read_only}.items():
             line += ["--ro-bind", str(outside), inside]
+        if self.packages:  # a recorded app imports it, and when installed for editing it lies outside the others
+            line += ["--ro-bind", str(_OWN), f"{_PACKAGES}/own/{_OWN.name}"]
         for folder in ("/tmp", "/var/tmp", "/run", HOME, self.workdir):
             line += ["--dir", folder]
         return [*line, *(["--share-net"] if self.network else [])]

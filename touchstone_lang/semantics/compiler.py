@@ -9,7 +9,7 @@ from touchstone_lang.bundled import STDLIB
 from touchstone_lang.errors import UserError
 from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.plan import Plan, Variation
-from touchstone_lang.semantics import blocks, functions, python_files  # noqa: F401  (they fill the tables)
+from touchstone_lang.semantics import blocks, functions, harbor_tasks, python_files  # noqa: F401  (they fill the tables)
 from touchstone_lang.semantics.bindings import check_names
 from touchstone_lang.semantics.blocks.case import MAIN, Declared, main_suite
 from touchstone_lang.semantics.blocks.environment import MADE

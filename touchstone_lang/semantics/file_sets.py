@@ -44,7 +44,7 @@ def git(place: Place, repository: str, *, commit: str, at: str = "") -> FileSet:
     if not re.match(r"(https?|ssh|git|file)://|\w[\w.-]*@[\w.-]+:", repository):
         path = place.scope.path(repository)
         if not path.is_dir():
-            raise _no_folder(path, place.span)
+            raise no_folder(path, place.span)
         repository = f"./{place.scope.session.relative(path)}"
     return FileSet(git=repository, commit=commit, at=inner_path(at) if at else "")
 
@@ -58,7 +58,7 @@ def texts(place: Place, files: dict[str, str]) -> FileSet:
 def folder_set(path: Path, span: Span, session: Session, only: Iterable[str] | None = None) -> FileSet:
     session.read.add(path)
     if not path.is_dir():
-        raise _no_folder(path, span)
+        raise no_folder(path, span)
     try:
         paths = files_in(path) if only is None else sorted(set(only))
         session.read.update(path / each for each in paths)
@@ -95,7 +95,7 @@ def inner_path(written: str) -> str:
     return str(path)
 
 
-def _no_folder(path: Path, span: Span) -> Mistake:
+def no_folder(path: Path, span: Span) -> Mistake:
     beside = [each.name for each in path.parent.iterdir() if each.is_dir()] if path.parent.is_dir() else []
     near = closest(path.name, beside)
     hint = f"did you mean `{near}`?" if near else "a path is relative to the file that names it"

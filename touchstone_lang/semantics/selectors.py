@@ -1,4 +1,4 @@
-"""Finds the candidate that `local` or `local(style: terse)` stands for."""
+"""Finds the candidate that `local`, `local(style: terse)` or `sonnet(harness: claude)` stands for."""
 
 from touchstone_lang.plan.plan import Candidate, Plan
 from touchstone_lang.semantics import names
@@ -30,7 +30,8 @@ def select(node: tree.Expression, scope: Scope, plan: Plan, *, stand_in: bool = 
     if symbol is not None:
         names.note(scope, function, symbol)
         symbol.value()
-    is_model = symbol is not None and symbol.term().type.kind == "model"
+    is_harness = symbol is not None and symbol.term().type.kind == "harness"
+    is_model = is_harness or (symbol is not None and symbol.term().type.kind == "model")
     model = symbol.value().name if symbol and is_model else inline(function)
     wanted = {
         name.text if name else "": value.value if isinstance(value, tree.String) else inline(value)
@@ -41,12 +42,21 @@ def select(node: tree.Expression, scope: Scope, plan: Plan, *, stand_in: bool = 
         return [
             each
             for each in plan.candidates
-            if each.model.name == name and wanted.items() <= plan.choices_of(each).items()
+            if (each.harness and each.harness.name if is_harness else each.model.name) == name
+            and wanted.items() <= plan.choices_of(each).items()
         ]
 
     found = matching(model)
+    if not is_harness and "harness" not in wanted:  # a model that also runs bare is named by itself
+        found = [each for each in found if each.harness is None] or found
     replaced = scope.session.options.models
-    if not found and replaced and is_model and all(each.model.name != model for each in plan.candidates):
+    if (
+        not found
+        and replaced
+        and is_model
+        and not is_harness
+        and all(each.model.name != model for each in plan.candidates)
+    ):
         found = matching(plan.candidates[0].model.name) if stand_in and len(replaced) == 1 else []
         if not found:
             return None
@@ -66,7 +76,11 @@ def select(node: tree.Expression, scope: Scope, plan: Plan, *, stand_in: bool = 
 def _in_another_matrix(model: str, wanted: dict[str, str], scope: Scope, plan: Plan) -> bool:
     for symbol in scope.module.blocks.get("matrix", {}).values():
         matrix: Matrix = symbol.value()
-        has_model = matrix.name != plan.matrix and (matrix.models is None or model in matrix.models)
-        if has_model and any(wanted.items() <= choices.items() for choices in matrix.variations()):
+        paired = [name for pair in matrix.pairs or () for name in pair]
+        listed = [*(matrix.models or scope.module.blocks.get("model", ()))]
+        listed += matrix.harnesses or scope.module.blocks.get("harness", ())
+        has_names = {model, wanted.get("harness", model)} <= {*(paired or listed)}
+        varied = wanted.items() - {("harness", wanted.get("harness"))}
+        if matrix.name != plan.matrix and has_names and any(varied <= each.items() for each in matrix.variations()):
             return True
     return False

@@ -14,7 +14,7 @@ from ..desk import Desk, Ran, changed_paths, paths_in, unified_diff
 from ..faults import GradingError, Lack
 from ..frame import Trial
 from ..junit import TestResults, read_results
-from ..table import Duration, builtin, refinement
+from ..table import Duration, Share, builtin, refinement
 
 WorkspacePath = str
 Command = str
@@ -64,6 +64,12 @@ def _desk(trial: Trial) -> Desk:
     return desk
 
 
+def _hash(*parts: str) -> str:
+    from hashlib import sha256
+
+    return sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
 def _run(trial: Trial, command: str, stdin: str, timeout: float, env: dict[str, str] | None = None) -> Ran:
     ran = _desk(trial).run(command, stdin, timeout, env or {})
     program = command.split()[0]
@@ -94,7 +100,7 @@ def run(trial: Trial, command: Command, *, stdin: str = "", timeout: Duration = 
 @builtin("workspace.python", reads=_READS)
 def python(trial: Trial, program: str, *, tests: str = "", timeout: Duration = 10) -> CommandResult:
     """Run Python source, then `tests` among its names. It is `ok` only if the last line was reached."""
-    proof = os.urandom(16).hex()
+    proof = _hash(program, tests)  # the program cannot hold its own hash
     given = json.dumps([proof, [["answer.py", program], ["tests.py", tests]]])
     ran = _run(trial, f"python3 -c {shlex.quote(_PROVER)}", given, timeout)
     shown = ran._replace(stdout=ran.stdout.replace(proof, ""))
@@ -107,9 +113,8 @@ def tests(trial: Trial, command: Command, *, report: str | None = None, timeout:
 
     The report is the file `$JUNIT`, which pytest writes unasked, or else the path `report`.
     """
-    desk, path = _desk(trial), report or f"/tmp/junit-{os.urandom(8).hex()}.xml"
-    if report:
-        desk.run(f"rm -rf -- {shlex.quote(report)}", "", 60, {})
+    desk, path = _desk(trial), report or f"/tmp/junit-{_hash(command)}.xml"
+    desk.run(f"rm -rf -- {shlex.quote(path)}", "", 60, {})
     ran = _run(trial, command, "", timeout, {"JUNIT": path, "PYTEST_ADDOPTS": shlex.quote(f"--junitxml={path}")})
     _result(trial, f"`{command[:200]}`", ran, ran.exit_code == 0, timeout)
     written = desk.read(path, _MAX_FILE)
@@ -164,3 +169,12 @@ def diff(trial: Trial) -> str:
     """What the agent changed, as a unified diff. Pass it to a judge."""
     desk = _desk(trial)
     return unified_diff(desk.before(), desk.left())
+
+
+@builtin(reads=("reward",), attribute=True)
+def reward(trial: Trial) -> Share:
+    """What the verifier of the case's `harbor_task(...)` gave: its `reward`, or else the mean of its figures."""
+    given = trial.attempt.get("reward")
+    if not isinstance(given, float):
+        raise GradingError("the task's verifier gave no reward")
+    return given

@@ -3,14 +3,16 @@
 import itertools
 from dataclasses import dataclass, field
 from math import prod
+from typing import Any
 
 from touchstone_lang.grading.values import as_text
+from touchstone_lang.plan.model import Model
 from touchstone_lang.semantics import names, types
 from touchstone_lang.semantics.bindings import general, settled
-from touchstone_lang.semantics.body import read_body
+from touchstone_lang.semantics.body import Body, read_body
 from touchstone_lang.semantics.bounds import COUNT
 from touchstone_lang.semantics.coercion import before_the_trial, coerce
-from touchstone_lang.semantics.expressions import lower, whole
+from touchstone_lang.semantics.expressions import lower, lower_as, whole
 from touchstone_lang.semantics.kinds import Key, Kind, register
 from touchstone_lang.semantics.scope import Scope, Symbol
 from touchstone_lang.semantics.session import Abandoned
@@ -24,6 +26,9 @@ from touchstone_lang.syntax.source import Span
 
 MAX_VARIATIONS = 1_000
 MAX_TRIALS = 10_000
+_LISTS = ("models", "harnesses", "suites")
+
+Pair = tuple[str | None, str | None]  # a model and a harness, by name
 
 
 @dataclass
@@ -41,6 +46,8 @@ class Matrix:
     suites: list[str] | None = None
     trials: int = 1
     axes: list[Axis] = field(default_factory=list)
+    harnesses: list[str] | None = None
+    pairs: list[Pair] | None = None  # in place of crossing the models with the harnesses
 
     def variations(self) -> list[dict[str, str]]:
         """Every way to choose one label on each axis."""
@@ -59,25 +66,54 @@ def _lower(symbol: Symbol) -> Matrix:
                     "duplicate-key", f"`{vary.name.text}` is varied twice", scope.span(vary.name), "remove one"
                 )
             axes[vary.name.text] = _axis(vary, scope)
-    values = body.values(scope)
+    values = body.values(scope, skip=("candidates",))
     if len(axes) < len(body.varies):
         raise Abandoned
     if prod(len(axis.choices) for axis in axes.values()) > MAX_VARIATIONS:
         raise Mistake("limit", f"this has more than {MAX_VARIATIONS:,} variations", symbol.span, "vary fewer things")
     if values.get("trials", 1) > MAX_TRIALS:
         raise Mistake("limit", f"a case can have at most {MAX_TRIALS:,} trials", body.span("trials"), "ask for fewer")
-    listed = {key: [each.name for each in values[key]] for key in ("models", "suites") if key in values}
+    listed: dict[str, list[Any]] = {key: [each.name for each in values[key]] for key in _LISTS if key in values}
+    if "candidates" in body.settings:
+        listed["candidates"] = _pairs(body, scope)
     for key, each in listed.items():
         if not each or len(set(each)) < len(each):
             message = f"`{key}` names one twice" if each else f"`{key}` is empty"
             raise Mistake("bad-value", message, body.span(key), "list each once; `trials` repeats a case")
     trials = int(values.get("trials", 1))
-    return Matrix(symbol.name, symbol.span, listed.get("models"), listed.get("suites"), trials, list(axes.values()))
+    models, harnesses, suites = map(listed.get, _LISTS)
+    return Matrix(
+        symbol.name, symbol.span, models, suites, trials, [*axes.values()], harnesses, listed.get("candidates")
+    )
+
+
+def _pairs(body: Body, scope: Scope) -> list[Pair]:
+    written, hint = body.settings["candidates"].value, body.keys["candidates"].doc
+    for key in body.settings.keys() & {"models", "harnesses"}:
+        raise Mistake("conflicting-keys", f"a matrix has `candidates` or `{key}`, not both", body.span(key), hint)
+    if not isinstance(written, tree.List):
+        raise Mistake("type-mismatch", "`candidates` is a list, written out", body.span("candidates"), hint)
+
+    def named(node: tree.Expression, wanted: Type) -> Any:
+        return scope.session.evaluate(lower_as(node, scope, wanted, "`candidates`"))
+
+    pairs: list[Pair] = []
+    for item in written.items:
+        if not isinstance(item, tree.Call):
+            alone = named(item, types.either(Type("model"), Type("harness")))
+            pairs.append((alone.name, None) if isinstance(alone, Model) else (None, alone.name))
+        elif [name and name.text for name, _ in item.arguments] == ["harness"]:
+            pairs.append((named(item.function, Type("model")).name, named(item.arguments[0][1], Type("harness")).name))
+        else:
+            raise Mistake("bad-selector", "a model is paired with a `harness` and nothing else", scope.span(item), hint)
+    return pairs
 
 
 def _axis(vary: tree.Vary, scope: Scope) -> Axis:
     name, span = vary.name.text, scope.span(vary.name)
     params = {key: each for key, each in scope.visible().items() if each.kind == "param"}
+    if name == "harness":
+        raise Mistake("bad-vary", "harnesses are not varied", span, "list them in `harnesses = [...]`")
     if name not in params:
         hint = suggest(name, params, "params") if params and not scope.find(name) else f"declare `param {name} = ...`"
         raise Mistake("unknown-name", f"there is no param `{name}`", span, hint)
@@ -117,6 +153,10 @@ register(
         "Which models run on which suites, how many times, and with which parameters varied.",
         keys={
             "models": Key(types.list_of(Type("model")), "By default this file's models, less those that only judge."),
+            "harnesses": Key(
+                types.list_of(Type("harness")), "Each is crossed with each model. By default this file's."
+            ),
+            "candidates": Key(types.LIST, "Chosen pairs, in place of every one: `[sonnet(harness: claude), local]`."),
             "suites": Key(types.list_of(Type("suite")), "By default every suite in this file."),
             "trials": Key(COUNT, "How many times each candidate attempts each case. 1 by default."),
         },
