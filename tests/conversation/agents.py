@@ -63,3 +63,19 @@ _SUPPORT = {
 def support_agents(body):
     """The good, lazy and reckless agents of examples/support, by the model's id."""
     return _SUPPORT[body["model"]](body)
+
+
+def outcome(trial):
+    return trial["grade"]["outcome"]
+
+
+def reason(trial):
+    return trial["grade"]["reason"]
+
+
+def calls(trial):
+    return [each for step in trial["attempt"]["steps"] for each in step.get("calls", ())]
+
+
+def lines(trial):
+    return {line["label"]: line["outcome"] for line in trial["grade"]["lines"]}

@@ -1,6 +1,7 @@
 """Runs a plan's cases through the tool loop, giving each trial its own state, tools and user."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -36,6 +37,8 @@ class Conductor:
         self._backends: dict[str, Backend] = {}
         self._rules: dict[str, Rules] = {}
         self._terminal = asyncio.Lock()
+        # Models allow dozens of trials at once, and so many servers starting together would time out.
+        self._processes = asyncio.Semaphore(max(8, 2 * (os.cpu_count() or 1)))
 
     def tools_of(self, variation: str, case: Case) -> list[Tool]:
         return [self._plan.variations[variation].tools[key] for key in (case.conversation or _PLAIN).tools]
@@ -108,6 +111,8 @@ class Conductor:
         if served := [tool for tool in tools if tool.mcp]:
             from touchstone_lang.harnesses.mcp_tools import mcp_tools
 
+            if any(tool.mcp and tool.mcp.command for tool in served):
+                await stack.enter_async_context(self._processes)
             live += await stack.enter_async_context(mcp_tools(served, self._root))
         return live
 

@@ -16,7 +16,7 @@ from touchstone_lang.semantics.files import Table
 from touchstone_lang.semantics.kinds import Key
 from touchstone_lang.semantics.scope import World
 from touchstone_lang.semantics.terms import Term
-from touchstone_lang.semantics.tool_names import TOOL, check_mention, declared_tools, mentions
+from touchstone_lang.semantics.tool_names import TOOL, Offer, check_mention, declared_tools, mentions
 from touchstone_lang.semantics.types import MAP, MONEY, STRING, Type
 from touchstone_lang.spelling import suggest
 from touchstone_lang.syntax.diagnostic import Mistake
@@ -58,7 +58,9 @@ class Conversations:
         self._session = session = world.session
         self._declared = declared_tools(world)
         self._is_whole = len(self._declared) == len([*world.blocks("tool")])
-        self._mentions = [(each, session.prepare(each.pairs)) for each in mentions(scored)]
+        self._has_harness = any(world.blocks("harness"))
+        is_sound = "tools" not in settings or not settings["tools"].is_broken
+        self._mentions = [(each, session.prepare(each.pairs)) for each in mentions(scored) if is_sound]
         self._checked: set[tuple[str, ...]] = set()
         self._tables: dict[int, tuple[Table, str | None]] = {}
         self._indexed: set[int] = set()
@@ -67,9 +69,10 @@ class Conversations:
         """Removes its settings from `fields`."""
         own = {key: fields.pop(key) for key in _OURS if key in fields}
         tools, responder = own.get("tools", []), own.get("responder")
-        if tools and "environment" not in fields:
-            self._check_names(tools, frame)
-        if responder is not None:
+        if self._mentions and "todo" not in fields:
+            self._check_names(tools, "environment" in fields, frame)
+        # Facts that hold a mistake or a `todo` are missing here, and that has been reported.
+        if responder is not None and ("facts" in own) == ("facts" in self._settings):
             self._check_facts(responder, own.get("facts"))
         if not own:
             return None
@@ -83,15 +86,15 @@ class Conversations:
             workspace_tools=own.get("workspace_tools"),
         )
 
-    def _check_names(self, tools: list[Tool], frame: Frame) -> None:
-        if not self._is_whole or any(tool.parameters is None for tool in tools):
-            return
+    def _check_names(self, tools: list[Tool], has_workspace: bool, frame: Frame) -> None:
+        has_others = has_workspace or not (tools and self._is_whole) or any(tool.parameters is None for tool in tools)
+        offer = Offer(tools, self._declared, has_others, self._has_harness)
         keys = tuple(tool.key for tool in tools)
         for mention, evaluate in self._mentions:
             if keys not in self._checked or not mention.pairs.is_constant:
                 # A line that this case never reaches may lack its data; any other lack is reported with the values.
                 with suppress(Fault):
-                    check_mention(mention, evaluate(frame), tools, self._declared, self._session)
+                    check_mention(mention, evaluate(frame), offer, self._session)
         self._checked.add(keys)
 
     def _check_facts(self, responder: Responder, own: Value) -> None:

@@ -105,7 +105,7 @@ class Mention(NamedTuple):
 
 def mentions(source: Term, loops: tuple[Term, ...] = ()) -> Iterator[Mention]:
     """Each place in a grading where a tool is named by something that is known before the trial."""
-    if not source.trial_reads:
+    if not source.trial_reads and not any(loop.data in source.reads for loop in loops):
         return
     if named := _named_by(source):
         pairs = term("list", None, named, LIST, source.span)
@@ -130,9 +130,10 @@ def _named_by(source: Term) -> tuple[Term, Term] | None:
         in_order = [each.name for each in declared[: len(source.children) - len(keywords)]]
         given = dict(zip([*in_order, *keywords], source.children, strict=True))
         names = tuple(given[each.name] for each in declared if each.name in given and _takes_tools(each.type))
-        if len(names) != 1:
-            return (term("list", None, names, LIST, source.span), nothing) if names else None
-        return names[0], given["args"] if "args" in given and not given["args"].trial_reads else nothing
+        args = given["args"] if "args" in given and not given["args"].trial_reads else nothing
+        if len(names) > 1:
+            return term("list", None, names, LIST, source.span), nothing
+        return names[0] if names else nothing, args
     if source.form == "operator" and source.data in ("in", "not in", "==", "!="):
         for one, other in (source.children, source.children[::-1]):
             if _is_a_calls_name(other):
@@ -147,26 +148,46 @@ def _is_a_calls_name(source: Term) -> bool:
     return source.form == "call" and source.data == ["trace.tools"]
 
 
-def check_mention(mention: Mention, value: Value, offered: list[Tool], declared: list[Tool], session: Session) -> None:
-    """`value` is what `mention.pairs` gave for a case whose tools are all known, and are `offered`."""
+class Offer(NamedTuple):
+    tools: list[Tool]  # that the case names
+    declared: list[Tool]
+    has_others: bool  # the candidate may have tools that the spec does not name
+    has_harness: bool  # and those may share a name with a declared one
+
+
+def check_mention(mention: Mention, value: Value, offer: Offer, session: Session) -> None:
+    """`value` is what `mention.pairs` gave for one case."""
     for _ in range(mention.loops):
         value = [part for item in value for part in item]
-    by_name = {tool.name: tool for tool in (*declared, *offered)}
     for names, args in zip(value[::2], value[1::2], strict=True):
         names = _names(Frame(), names if isinstance(names, list) else [names])
         if isinstance(args, list) and len(args) != len(names):
             message = f"`args` needs one map for each of the {len(names)} expected calls, not {len(args)}"
             raise Mistake("bad-arguments", message, mention.args, "write `{}` for a call whose arguments are free")
         for name, given in zip(names, args if isinstance(args, list) else [args] * len(names), strict=True):
-            if not isinstance(name, str):
-                continue
-            if name not in by_name:
-                hint = suggest(name, [tool.name for tool in offered], "tools")
-                raise Mistake("unknown-tool", f"there is no tool `{name}`", mention.names, hint)
-            if all(tool.name != name for tool in offered):
-                message = f"a case that this line grades does not offer `{name}`"
-                session.warn("tool-not-offered", message, mention.names, "add it to the case's `tools`")
-            _check_arguments(by_name[name], given or {}, mention.args)
+            if name is None and not offer.has_others and all(map(_is_closed, offer.tools)):
+                known = [key for tool in offer.tools for key in argument_types(tool.parameters or {})]
+                for key in (key for key in given or () if key not in known):
+                    message = f"no tool of this case has a parameter `{key}`"
+                    raise Mistake("unknown-parameter", message, mention.args, suggest(key, known, "parameters"))
+            elif isinstance(name, str) and (tool := _offered(name, mention.names, offer, session)):
+                _check_arguments(tool, given or {}, mention.args)
+
+
+def _offered(name: str, span: Span, offer: Offer, session: Session) -> Tool | None:
+    found = next((tool for tool in (*offer.tools, *offer.declared) if tool.name == name), None)
+    if found is None and not offer.has_others:
+        hint = suggest(name, [tool.name for tool in offer.tools], "tools")
+        raise Mistake("unknown-tool", f"there is no tool `{name}`", span, hint)
+    if found is not None and found.parameters is None:
+        message = f"`{name}` stands for all the tools of a server, so no call has this name"
+        session.warn("tool-not-offered", message, span, "give the name of one of them, as a string")
+    if found is None or any(tool is found for tool in offer.tools):
+        return found
+    if not offer.has_harness:
+        message = f"a case that this line grades does not offer `{name}`"
+        session.warn("tool-not-offered", message, span, "add it to the case's `tools`")
+    return None
 
 
 def _check_arguments(tool: Tool, given: dict[str, Value], span: Span) -> None:
