@@ -1,0 +1,1 @@
+"""Turns evals that were written for other tools into specs."""

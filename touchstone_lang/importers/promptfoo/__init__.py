@@ -1,0 +1,1 @@
+"""A promptfoo config as a spec. `convert.py` is the way in. Nothing in a config is ever run."""

@@ -1,0 +1,251 @@
+"""Each type of assertion, as a check on the answer."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from touchstone_lang.importers.promptfoo import documents, javascript, python
+from touchstone_lang.importers.promptfoo import expressions as build
+from touchstone_lang.importers.promptfoo.documents import Entries, followed, is_reference
+from touchstone_lang.importers.promptfoo.expressions import Check, Expression, binary, call, constant, negated
+from touchstone_lang.importers.promptfoo.gaps import Untranslatable, excerpt
+from touchstone_lang.importers.promptfoo.library import Library
+from touchstone_lang.importers.promptfoo.patterns import python_pattern
+from touchstone_lang.importers.promptfoo.sheets import comma_separated
+from touchstone_lang.importers.promptfoo.variables import Variables, javascript_text
+from touchstone_lang.spelling import closest
+
+_KEYS = ("type", "value", "threshold", "weight", "metric", "provider", "transform", "description", "config", "name")
+
+
+@dataclass
+class Assertion:
+    kind: str  # without `not-`
+    inverse: bool
+    entry: Entries
+    output: Expression  # after any transforms
+    options: Entries
+    variables: Variables
+    library: Library
+
+    @property
+    def value(self) -> Any:
+        value = self.entry.get("value")
+        if is_reference(value):
+            return followed(value, self.library.folder)
+        return value
+
+    @property
+    def text(self) -> Expression:
+        return build.as_text(self.output)
+
+    def expected(self, value: Any = None) -> Expression:
+        value = self.value if value is None else value
+        if isinstance(value, Expression):
+            return value
+        if value is None or isinstance(value, list | dict):
+            raise Untranslatable(f"`{self.kind}` needs text as its `value`")
+        if is_reference(value):
+            return constant(javascript_text(followed(value, self.library.folder)))
+        if is_reference(self.entry.get("value")):
+            return constant(javascript_text(value))  # a file's text is no template
+        return self.variables.text(javascript_text(value))
+
+    def filled(self) -> str:
+        if not isinstance(self.value, str | int | float):
+            raise Untranslatable(f"`{self.kind}` needs text as its `value`")
+        return self.variables.filled(javascript_text(self.value))
+
+    def threshold(self, default: float | None = None) -> float:
+        found = self.entry.number("threshold")
+        if found is None and default is None:
+            raise Untranslatable(f"`{self.kind}` has no `threshold`")
+        return float(default or 0) if found is None else found
+
+    def note(self, message: str) -> None:
+        self.library.remarks.note(self.entry.place, message)
+
+
+type Translate = Callable[[Assertion], Check | Expression]
+TYPES: dict[str, Translate] = {}
+
+
+def translates(*kinds: str) -> Callable[[Translate], Translate]:
+    def register(function: Translate) -> Translate:
+        TYPES.update(dict.fromkeys(kinds, function))
+        return function
+
+    return register
+
+
+def check(entry: Entries, options: Entries, variables: Variables, library: Library) -> Check:
+    written = entry.get("type")
+    if not isinstance(written, str):
+        raise Untranslatable("this assertion has no `type`")
+    kind, inverse = written.removeprefix("not-"), written.startswith("not-")
+    if kind not in TYPES:
+        near = closest(kind, TYPES)
+        raise Untranslatable(f"{excerpt(written)} has no equivalent" + (f"; did you mean `{near}`?" if near else ""))
+    for key in entry.keys() - _KEYS:
+        raise Untranslatable(f"an assertion's {excerpt(key)} has no equivalent")
+    output = build.OUTPUT
+    for code in (options.get("transform") or options.get("postprocess"), entry.get("transform")):
+        if code is not None:
+            if is_reference(code):
+                raise Untranslatable(f"the transform {excerpt(code)} is a script, and scripts are not run")
+            output = javascript.transformed(str(code), output, variables)
+    found = TYPES[kind](Assertion(kind, inverse, entry, output, options, variables, library))
+    return found if isinstance(found, Check) else Check(negated(found) if inverse else found)
+
+
+def graded(assertion: Assertion, score: Expression, threshold: float) -> Check:
+    if assertion.inverse:
+        return Check(binary(score, "<", threshold), binary(1, "-", score))
+    return Check(binary(score, ">=", threshold), score)
+
+
+@translates("javascript", "python")
+def _script(assertion: Assertion) -> Check:
+    translate = javascript.check if assertion.kind == "javascript" else python.check
+    threshold = assertion.entry.number("threshold")
+    return translate(assertion.filled(), assertion.output, assertion.variables, threshold, assertion.inverse)
+
+
+@translates("equals")
+def _equals(assertion: Assertion) -> Check:
+    text, value = assertion.text, assertion.value
+    if isinstance(value, list | dict):
+        if isinstance(value, list) and "{{" in str(value):
+            raise Untranslatable("a list of templates cannot be compared as JSON")
+        same = binary(build.parsed_json(text), "==", value)
+        return Check(negated(binary(build.is_json(text), "and", same)) if assertion.inverse else same)
+    return Check(binary(text, "!=" if assertion.inverse else "==", assertion.expected()))
+
+
+def _holds(assertion: Assertion, part: Expression) -> Expression:
+    if part.constant and not part.source.strip('" '):
+        if part.source == '""':
+            raise Untranslatable("the text to look for is empty")
+        return binary(part, "in", assertion.text)
+    if assertion.kind[0] != "i":
+        return call("contains", "bool", assertion.text, part)
+    if part.constant and not part.source.isascii():  # `ignore_case` would take ß for ss
+        return call("contains", "bool", call("lower", "string", assertion.text), call("lower", "string", part))
+    return call("contains", "bool", assertion.text, part, ignore_case=True)
+
+
+@translates("contains", "icontains")
+def _contains(assertion: Assertion) -> Expression:
+    return _holds(assertion, assertion.expected())
+
+
+@translates("contains-any", "contains-all", "icontains-any", "icontains-all")
+def _contains_several(assertion: Assertion) -> Expression:
+    if isinstance(assertion.value, list):
+        parts = [assertion.expected(each) for each in assertion.value if each is not None]
+    else:
+        parts = [constant(each) for each in comma_separated(assertion.filled())]
+    if not parts:
+        raise Untranslatable("the list of texts to look for is empty")
+    each = build.for_each(_holds(assertion, Expression("item", "string")), "item", build.listed(parts))
+    return call(assertion.kind[-3:], "bool", each)
+
+
+@translates("starts-with")
+def _starts_with(assertion: Assertion) -> Expression:
+    return call("starts_with", "bool", assertion.text, assertion.expected())
+
+
+@translates("regex")
+def _regex(assertion: Assertion) -> Expression:
+    return call("matches", "bool", assertion.text, python_pattern(assertion.filled()))
+
+
+def _schema(assertion: Assertion) -> Expression | None:
+    value, place = assertion.value, assertion.entry.at("value")
+    schema = documents.parse(assertion.filled(), place) if isinstance(value, str) else value
+    return assertion.library.value("schema", schema, place) if schema else None
+
+
+@translates("is-json")
+def _is_json(assertion: Assertion) -> Expression:
+    text, schema = assertion.text, _schema(assertion)
+    if not schema:
+        return build.is_json(text)
+    if assertion.inverse:
+        return binary(build.is_json(text), "and", call("conforms", "bool", build.parsed_json(text), schema))
+    return binary(call("schema_errors", "list", build.parsed_json(text), schema), "==", [])
+
+
+@translates("contains-json")
+def _contains_json(assertion: Assertion) -> Expression:
+    # promptfoo looks for maps alone, and finds them within a list too.
+    found = call("find_all_json", "list", assertion.text)
+    values = Expression(f'flatten([found if is_type(found, "list") else [found] for found in {found}])')
+    item = Expression("item")
+    test = call("is_type", "bool", item, "map")
+    if schema := _schema(assertion):
+        test = binary(test, "and", call("conforms", "bool", item, schema))
+    return call("any", "bool", build.for_each(test, "item", values))
+
+
+@translates("is-xml", "contains-xml", "is-html", "contains-html", "is-sql", "contains-sql")
+def _markup(assertion: Assertion) -> Expression:
+    if assertion.value:
+        raise Untranslatable(f"the `value` of `{assertion.kind}` has no equivalent; see std.code")
+    assertion.note(f"`{assertion.kind}` uses another parser here, which can judge a borderline answer differently")
+    if assertion.kind == "contains-xml":
+        return binary(call("find_xml", "list", assertion.text), "!=", [])
+    return call(assertion.kind.replace("-", "_"), "bool", assertion.text)
+
+
+@translates("word-count")
+def _word_count(assertion: Assertion) -> Expression:
+    count, value = call("len", "number", call("split", "list", assertion.text)), assertion.value
+    if not isinstance(value, dict):
+        if not re.fullmatch("[0-9]{1,15}", text := assertion.filled().strip()):
+            raise Untranslatable("`word-count` needs a number, or `min` and `max`")
+        return binary(count, "==", int(text))
+    bounds = assertion.entry.map("value")
+    low, high = bounds.number("min"), bounds.number("max")
+    if low is None and high is None:
+        raise Untranslatable("`word-count` needs a number, or `min` and `max`")
+    if low is None or high is None:
+        return binary(count, "<=", high) if low is None else binary(count, ">=", low)
+    return Expression(f"{low} <= {count} <= {high}", "bool", build.COMPARISON)
+
+
+@translates("levenshtein")
+def _levenshtein(assertion: Assertion) -> Expression:
+    limit = assertion.threshold(5)
+    distance = call("edit_distance", "number", assertion.text, assertion.expected())
+    return binary(distance, "<=", int(limit) if limit == int(limit) else limit)
+
+
+@translates("rouge-n", "rouge-l", "rouge-s", "bleu", "gleu")
+def _overlap(assertion: Assertion) -> Check:
+    several = isinstance(assertion.value, list)
+    reference = (
+        build.listed([assertion.expected(each) for each in assertion.value]) if several else assertion.expected()
+    )
+    assertion.note(f"`{assertion.kind}` splits words differently here, so scores differ; check its threshold")
+    score = call(assertion.kind.replace("-", "_"), "number", assertion.text, reference)
+    return graded(assertion, score, assertion.threshold(0.75 if "rouge" in assertion.kind else 0.5))
+
+
+@translates("cost", "latency")
+def _limit(assertion: Assertion) -> Expression:
+    amount = format(Decimal(str(assertion.threshold())).normalize(), "f")
+    limit = f"${amount}" if assertion.kind == "cost" else f"{amount}ms"
+    return binary(Expression(assertion.kind), "<=", Expression(limit))
+
+
+@translates("is-refusal")
+def _is_refusal(assertion: Assertion) -> Expression:
+    if assertion.output != build.OUTPUT:
+        raise Untranslatable("`is-refusal` cannot follow a transform")
+    assertion.library.imports.add("std.safety")
+    assertion.note("`is-refusal` became `safety.refuses()`, which has its own list of phrases")
+    return Expression("safety.refuses()", "bool")

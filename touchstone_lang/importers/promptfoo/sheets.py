@@ -1,0 +1,96 @@
+"""Tests in a CSV file, with its `__expected` columns and their short form of an assertion."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from touchstone_lang.data.load import load
+from touchstone_lang.importers.promptfoo.documents import Entries
+from touchstone_lang.importers.promptfoo.gaps import Place, Untranslatable
+
+LISTS = ("contains-all", "contains-any", "icontains-all", "icontains-any")
+# A cell that begins with none of these is the whole expected answer, so untranslated types are here too.
+_TYPES = (
+    r"i?contains(?:-all|-any)?|(?:is|contains)-(?:json|html|sql|xml)|equals|regex|starts-with|word-count|levenshtein"
+    r"|rouge-[nls]|bleu|gleu|meteor|cost|latency|perplexity(?:-score)?|similar(?::(?:cosine|dot|euclidean))?|classifier"
+    r"|answer-relevance|context-(?:faithfulness|recall|relevance)|conversation-relevance|factuality|g-eval|moderation"
+    r"|(?:llm|search|agent)-rubric|model-graded-(?:closedqa|factuality)|is-refusal|is-valid-[\w-]+-call|finish-reason"
+    r"|guardrails|javascript|python|ruby|webhook|pi|tool-call-f1|skill-used|trace-[\w-]+|trajectory:[\w-]+"
+)
+_SHORT_FORM = re.compile(rf"((?:not-)?(?:{_TYPES}))(?:\((\d+(?:\.\d+)?)\))?(?::(.*))?", re.DOTALL)
+_OTHER_NAMES = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"}
+_WITH_THRESHOLD = r"(not-)?(answer-relevance|classifier|context-\w+|cost|latency|levenshtein|perplexity.*|rouge-n)"
+_FIELD = re.compile(r'[\s,]*+(?:"((?:\\["\\]|""|[^"])*+)"\s*(?:,|\Z)|([^,"][^,]*)|\Z)')
+
+
+def comma_separated(text: str) -> list[str]:
+    fields, position = [], 0
+    while position < len(text):
+        if not (found := _FIELD.match(text, position)):
+            raise Untranslatable("a quoted item of this list is not closed, or has no comma after it")
+        if found[1] is not None:
+            fields.append(re.sub(r'\\(["\\])|"(")', r"\1\2", found[1]))
+        elif found[2]:
+            fields.append(found[2].strip())
+        position = found.end()
+    return fields
+
+
+def assertion_of(cell: str, place: Place) -> Entries:
+    word, colon, rest = cell.partition(":")
+    if colon and word in _OTHER_NAMES:
+        cell = f"{_OTHER_NAMES[word]}:{rest}"
+    if re.fullmatch(r"file://.*\.(py|[cm]?[jt]s)(:\w+)?", cell):
+        return Entries(place, {"type": "javascript", "value": cell})
+    if not (found := _SHORT_FORM.fullmatch(cell)):
+        return Entries(place, {"type": "equals", "value": cell})
+    kind, threshold, value = found.groups("")
+    assertion = Entries(place, {"type": kind, "value": value.strip() or None})
+    if threshold or re.fullmatch(_WITH_THRESHOLD, kind) or kind.endswith("similar"):
+        assertion["threshold"] = float(threshold or (0.8 if kind.endswith("similar") else 0.75))
+    return assertion
+
+
+def read_sheet(path: Path) -> list[tuple[Entries, dict[str, str]]]:
+    """Each row as a test, and as it is."""
+    rows, lines = load(path)
+    return [(_test(row, Place(path, line)), row) for row, line in zip(rows, lines or (), strict=True)]
+
+
+def _test(row: dict[str, str], place: Place) -> Entries:
+    test: dict[str, Any] = {"vars": {}, "assert": [], "options": {}, "metadata": {}}
+    thresholds = {}
+    for column, cell in row.items():
+        if not column.startswith("__"):
+            test["vars"][column] = cell
+        elif not cell.strip():
+            continue
+        elif column.startswith("__expected"):
+            test["assert"].append(assertion_of(cell.strip(), place))
+        elif column in ("__prefix", "__suffix"):
+            test["options"][column[2:]] = cell
+        elif column in ("__description", "__providerOutput"):
+            test[column[2:]] = cell
+        elif column == "__threshold":
+            test["threshold"] = _number(cell, column, place)
+        elif column.startswith("__metadata:"):
+            name = column.removeprefix("__metadata:")
+            listed = [part.strip().replace("\\,", ",") for part in re.split(r"(?<!\\),", cell)]
+            test["metadata"][name.removesuffix("[]")] = listed if name.endswith("[]") else cell
+        elif found := re.fullmatch(r"__config:__expected(\d*):threshold", column):
+            thresholds[int(found[1] or 1)] = _number(cell, column, place)
+        elif column.lower().startswith("__expected"):
+            raise place.mistake(f"the column `{column}` would check nothing", "write `__expected` in lower case")
+        elif column != "__metric":
+            test["vars"][column] = cell
+    for number, assertion in enumerate(test["assert"], 1):
+        assertion["metric"] = row.get("__metric") or None
+        if number in thresholds:
+            assertion["threshold"] = thresholds[number]
+    return Entries(place, test)
+
+
+def _number(cell: str, column: str, place: Place) -> float:
+    if not re.fullmatch(r"\d{1,15}(\.\d*)?|\.\d+", cell.strip()):
+        raise place.mistake(f"`{column}` is not a number", "write it like 0.5")
+    return float(cell)
