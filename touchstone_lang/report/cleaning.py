@@ -13,6 +13,8 @@ class Cleaner:
 
     def __init__(self, plan: Plan) -> None:
         models = [candidate.model for candidate in plan.candidates]
+        models += [model for judge in plan.judges.values() for model in judge.models]
+        models += [responder.model for responder in plan.responders.values() if responder.model]
         settings = [value for m in models for value in (m.api_key, *m.headers.values(), *m.credentials.values())]
         self._known = environment_secrets(value.env for value in settings if isinstance(value, Secret))
 

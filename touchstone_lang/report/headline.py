@@ -26,9 +26,14 @@ def headline(decision: Decision) -> Headline:
     choice = decision.recommendation
     if choice and choice.ship:
         title, _, reason = choice.sentence.partition(f" {choice.ship}: ")
-        return Headline(f"{title} {choice.ship}", _sentence(reason), "pass")
+        if gate is None or gate.verdict == "pass":
+            return Headline(f"{title} {choice.ship}", _sentence(reason), "pass")
+        # The build is red, so the report must not open in green.
+        state = "fails" if gate.verdict == "fail" else "has not passed"
+        return Headline(f"{gate.candidate} {state} gate {gate.name}", choice.sentence, gate.verdict)
     if decision.distrusted:
-        evidence = f"Judge {wording.listed(decision.distrusted)} failed its audit, so its scores cannot be relied on."
+        names = wording.listed(decision.distrusted)
+        evidence = f"Judge {names} has not passed its audit, so its scores cannot be relied on."
         return Headline("No decision: a judge cannot be trusted", evidence, "fail")
     if gate:
         return _of_gate(gate, choice)

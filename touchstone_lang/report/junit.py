@@ -6,11 +6,13 @@ from itertools import groupby
 from math import fsum
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from touchstone_lang.decide.audit import Trust
+from touchstone_lang.decide.audit_decision import judges_of
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.decide.verdicts import Verdict
 from touchstone_lang.report.cleaning import Cleaner
 from touchstone_lang.report.trial_text import cause, evidence
-from touchstone_lang.report.trust import JudgeMarks, audit_checks
+from touchstone_lang.report.trust import JudgeMarks
 from touchstone_lang.results.positions import Positions
 from touchstone_lang.results.run import Run, TrialDetail
 
@@ -27,8 +29,8 @@ def render(run: Run, decision: Decision) -> Iterator[str]:
         or [(gate.name, gate.verdict, gate.reason)]
         for gate in decision.gates
     }
-    if audits := audit_checks(decision):
-        groups["judge audits"] = audits
+    if judges_of(decision):
+        groups["judge audits"] = [(each.judge, _audit_verdict(each), each.summary) for each in judges_of(decision)]
     if run.status == "interrupted":
         groups["run"] = [("finished", "fail", run.note or "the run was interrupted")]
     verdicts = [verdict for checks in groups.values() for _, verdict, _ in checks]
@@ -45,6 +47,10 @@ def render(run: Run, decision: Decision) -> Iterator[str]:
         yield from (_line(writer.trial(detail)) for detail in run.details(trials))
         yield "</testsuite>\n"
     yield "</testsuites>\n"
+
+
+def _audit_verdict(trust: Trust) -> Verdict:
+    return "fail" if trust.blocks else "pass" if trust.standing == "passed" else "skipped"
 
 
 class _Writer:

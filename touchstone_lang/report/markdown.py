@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from touchstone_lang.decide.audit_decision import judges_of
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.decide.verdicts import GateResult
 from touchstone_lang.report.cleaning import Cleaner
 from touchstone_lang.report.columns import summary_columns
 from touchstone_lang.report.headline import cautions, extent, headline, sides, started
 from touchstone_lang.report.trial_text import cause, evidence
-from touchstone_lang.report.trust import JudgeMarks, judges_of
+from touchstone_lang.report.trust import STANDINGS, JudgeMarks
 from touchstone_lang.report.wording import counted, percent
 from touchstone_lang.results.run import Run
 
@@ -57,8 +58,11 @@ class _Writer:
         yield self._table(list(columns), zip(*columns.values(), strict=True), figures=True)
         for gate in decision.gates:
             yield from self._gate(gate)
-        if judges := judges_of(run.plan, decision):
-            rows = ((judge.name, judge.standing, judge.sentence) for judge in judges)
+        if judges_of(decision):
+            rows = (
+                (each.judge, STANDINGS[each.standing], "; ".join((each.summary, *each.warnings)))
+                for each in judges_of(decision)
+            )
             yield f"### Judges\n\n{self._table(('Judge', 'Standing', 'Evidence'), rows)}"
         if len(decision.suites) > 1:
             yield f"### Pass rate by suite\n\n{self._suites()}"
@@ -66,6 +70,7 @@ class _Writer:
 
     def _gate(self, gate: GateResult) -> Iterator[str]:
         heading = f"### {_MARKS[gate.verdict]} Gate {self.text(gate.name)}: {gate.verdict}\n\n{self.text(sides(gate))}"
+        heading += f" ({doubt})" if (doubt := self._marks.doubt_under(gate.name)) else ""
         checks = sorted(gate.checks, key=lambda check: check.verdict == "pass")
         rows = ((f"{_MARKS[check.verdict]} {check.verdict}", check.label, check.reason) for check in checks)
         body = self._table(("Verdict", "Line", "Evidence"), rows) if checks else self.text(gate.reason)

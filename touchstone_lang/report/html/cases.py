@@ -2,16 +2,17 @@
 
 import json
 from collections.abc import Iterator
+from functools import cached_property
 from math import fsum
 from typing import Any
 
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.grading.chat import to_steps
 from touchstone_lang.grading.scoring import LineResult
-from touchstone_lang.grading.trace import Step, ToolCall
+from touchstone_lang.grading.trace import Change, Step, ToolCall
 from touchstone_lang.plan.case import Case, Message
 from touchstone_lang.report.cleaning import Cleaner
-from touchstone_lang.report.html.notes import note_view
+from touchstone_lang.report.html.notes import note_views
 from touchstone_lang.report.trial_text import own_reason, request, telling_values
 from touchstone_lang.report.trust import JudgeMarks
 from touchstone_lang.report.wording import dollars, percent, seconds
@@ -77,11 +78,12 @@ class Cases:
     def search(self, words: str) -> list[int]:
         """The rows whose case holds `words` in any of its text, whatever the letter case."""
         wanted = words.lower()
-        return [
-            row
-            for row, case in enumerate(self.ids)
-            if any(wanted in text.lower() for text in _searched(self.case(case)))
-        ]
+        return [row for row, text in enumerate(self._texts) if wanted in text]
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        """Read once, since a search comes with each pause in typing."""
+        return ["\0".join(set(_searched(self.case(case)))).lower() for case in self.ids]
 
     def _case(self, case_id: str) -> Case:
         return self._positions.case(next(iter(self._trials[case_id])), case_id)
@@ -106,6 +108,8 @@ class Cases:
         figures += [] if result.latency is None else [seconds(result.latency)]
         if result.input_tokens is not None and result.output_tokens is not None:
             figures.append(f"{result.input_tokens:,} tokens in, {result.output_tokens:,} out")
+        if attempt and "entropy" in attempt:
+            figures.append(f"mean entropy {attempt['entropy']['mean']:.2f}")
         return {
             "number": result.number,
             "outcome": result.outcome,
@@ -113,7 +117,19 @@ class Cases:
             "reason": self._clean(grade.get("reason", ""), LONGEST),
             "lines": [self._line(line) for line in grade["lines"]],
             "steps": [self._step(step) for step in steps],
+            "changes": [self._change(change) for change in (attempt.get("changes", ()) if attempt else ())],
         }
+
+    def _change(self, change: Change) -> list[str]:
+        """Its path, and what became of the value there."""
+        key = str(change["path"][-1]) if change["path"] else ""  # a value is scrubbed by its name too
+        before, after = (
+            json.dumps(self._clean.value({key: change.get(end)})[key], ensure_ascii=False)
+            if end in change
+            else "(none)"
+            for end in ("before", "after")
+        )
+        return [self._clean(".".join(map(str, change["path"])) or "state"), self._clean(f"{before} → {after}", LONGEST)]
 
     def _line(self, line: LineResult) -> Document:
         clean = self._clean
@@ -125,8 +141,8 @@ class Cases:
             outcome=line["outcome"],
             figures=figures,
             reason=clean(own_reason(line), LONGEST),
-            values=[[clean(text), clean(value)] for text, value in telling_values(line)],
-            notes=[note_view(note, clean, self._marks) for note in line.get("notes", ())],
+            values=self._pairs(dict(telling_values(line))),
+            notes=[view for note in line.get("notes", ()) for view in note_views(note, clean, self._marks)],
             lines=[self._line(inner) for inner in line.get("lines", ())],
         )
 
@@ -145,18 +161,19 @@ class Cases:
     def _call(self, call: ToolCall) -> Document:
         view = _present(
             name=self._clean(call["name"]),
-            args=self._arguments(call["args"]),
+            args=self._pairs(call["args"]),
+            ran_with=self._pairs(call.get("ran_with", {})),
             unparsed=self._clean(call.get("unparsed", ""), LONGEST),
             permission=call.get("permission"),
             failed=call.get("failed"),
         )
         return view | ({"result": self._clean(call["result"], LONGEST)} if "result" in call else {})
 
-    def _arguments(self, args: dict[str, Any]) -> list[list[str]]:
+    def _pairs(self, named: dict[str, Any]) -> list[list[str]]:
         """Text stays as it is, so that a command or a file's content keeps its lines."""
         return [
             [self._clean(name), self._clean(v if isinstance(v, str) else json.dumps(v, ensure_ascii=False), LONGEST)]
-            for name, v in self._clean.value(args).items()
+            for name, v in self._clean.value(named).items()
         ]
 
 
@@ -165,7 +182,7 @@ def _present(**fields: Any) -> Document:
 
 
 # Words of ours, which would match nearly every case. sources.js has the same list.
-_UNSEARCHED = frozenset(("kind", "outcome", "source", "figures", "candidate"))
+_UNSEARCHED = frozenset(("kind", "outcome", "source", "figures", "candidate", "badges"))
 
 
 def _searched(value: Any) -> Iterator[str]:

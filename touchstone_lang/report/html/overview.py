@@ -1,21 +1,22 @@
 """All that the templates show of a run, apart from its cases."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
+from touchstone_lang.decide.audit import SuiteTrust, trust_by_suite
+from touchstone_lang.decide.audit_decision import judges_of
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.decide.summary import Summary
 from touchstone_lang.report.columns import summary_columns
 from touchstone_lang.report.headline import Headline, cautions, extent, headline, started
+from touchstone_lang.report.html.entropy import EntropyPlot, entropy_plots
+from touchstone_lang.report.html.judges import JudgeView, judge_views
 from touchstone_lang.report.html.plots import Scatter, frontier_plots
-from touchstone_lang.report.trust import JudgeMarks, JudgeStanding, judges_of
+from touchstone_lang.report.trust import JudgeMarks
 from touchstone_lang.results.run import Run
 
 
 @dataclass(frozen=True, slots=True)
 class Overview:
-    MOST_LISTED: ClassVar[int] = 100  # of a gate's changed cases; the grid has them all
-
     run: Run
     decision: Decision
     headline: Headline
@@ -26,7 +27,9 @@ class Overview:
     ranked: list[Summary]  # candidates and pinned baselines, the highest pass rate first
     columns: dict[str, list[str]]  # the figures of `ranked`
     scatters: list[Scatter]
-    judges: list[JudgeStanding]
+    judges: list[JudgeView]
+    suite_trust: list[SuiteTrust]
+    entropy: list[EntropyPlot]
     marks: JudgeMarks
 
     @property
@@ -39,6 +42,7 @@ class Overview:
             ("frontier", "Cost and speed", self.scatters),
             ("suites", "Suites", len(self.decision.suites) > 1),
             ("judges", "Judges", self.judges),
+            ("entropy", "Entropy", self.entropy),
             ("cases", "Cases", True),
         )
         return {name: title for name, title, content in every if content}
@@ -59,6 +63,8 @@ def overview(run: Run, decision: Decision) -> Overview:
         ranked=ranked,
         columns=summary_columns(ranked),
         scatters=frontier_plots(choice.contenders, choice.frontier) if choice else [],
-        judges=judges_of(run.plan, decision),
+        judges=judge_views(run, decision),
+        suite_trust=trust_by_suite(judges_of(decision)),
+        entropy=entropy_plots(run),
         marks=marks,
     )

@@ -1,6 +1,7 @@
 """Renders the report's page and sections, and holds its style sheet and script."""
 
 import gzip
+import re
 from base64 import b64encode
 from collections.abc import Iterator
 from functools import cache
@@ -10,7 +11,7 @@ from typing import Any
 
 import orjson
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from touchstone_lang.decide import wording as brief
 from touchstone_lang.decide.decision import Decision
@@ -54,8 +55,14 @@ def environment(clean: Cleaner) -> Environment:
     )
     result.filters |= {"percent": wording.percent, "counted": wording.counted, "span": columns.span}
     result.filters |= {"sides": headline.sides, "thousands": "{:,}".format, "share": brief.percent}
+    result.filters |= {"clipped": clean, "coded": lambda text: _coded(clean(text))}
     result.globals["plots"] = plots
     return result
+
+
+def _coded(text: str) -> Markup:
+    """Our messages quote the spec between backticks."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))
 
 
 @cache

@@ -200,13 +200,3 @@ def _dollars(amount: float) -> str:
 
 def _seconds(duration: float) -> str:
     return wording.seconds(duration).replace(".0 s", " s") if duration else "0"
-
-
-class Box(NamedTuple):
-    """The 5th, 25th, 50th, 75th and 95th percentiles of some values, placed on a scale."""
-
-    low: float
-    lower: float
-    at: float
-    upper: float
-    high: float

@@ -44,6 +44,7 @@ function mountGrid(root, source) {
   let listed = [];
   let page = 0;
   let found = null;
+  let opener = null; // the link outside the grid that opened the case on show
   let searching = new AbortController();
 
   const open = mountViewer(root.querySelector("dialog"), source, () => listed, (row) => {
@@ -52,7 +53,6 @@ function mountGrid(root, source) {
     if (Math.floor(at / PAGE) !== page) turnTo(Math.floor(at / PAGE));
     part("rows").children[at % PAGE].querySelector("a").focus();
   });
-  let opener = null;
 
   function rowView(row) {
     const name = el("a", { href: CASE_LINK + encodeURIComponent(row.id) }, row.id);

@@ -1,6 +1,6 @@
 // Where cases come from. A source has index(), case(position, id) and search(words); cases.py makes the documents.
 
-const UNSEARCHED = new Set(["kind", "outcome", "source", "figures", "candidate"]);
+const UNSEARCHED = new Set(["kind", "outcome", "source", "figures", "candidate", "badges"]);
 
 function holds(value, words) {
   if (typeof value === "string") return value.toLowerCase().includes(words);

@@ -29,8 +29,8 @@ function callView(call) {
       call.permission && el(`span.badge.${tones[call.permission]}`, call.permission),
       call.failed && !denied && el("span.badge.inconclusive", "tool error"),
     ),
-    call.asked && [el("div.who", "Asked for"), pairs("arguments", call.asked), el("div.who", "Ran with")],
     pairs("arguments", call.args),
+    call.ran_with && el("div.result", el("div.who", "Ran with"), pairs("arguments", call.ran_with)),
     call.unparsed && [el("div.who", "Unreadable arguments"), passage(call.unparsed, "pre")],
     el(
       "div.result",
@@ -87,8 +87,8 @@ function linesView(lines = []) {
   return el("ul.lines", items);
 }
 
-// `chosen` hears of each trial that is put on show, with the element that shows it.
-function columnView(column, prompts, chosen) {
+// `prompts` is null when every trial had the same one, which is then shown once above the columns.
+function columnView(column, prompts) {
   const node = el("section.column", { "aria-label": column.candidate, "data-candidate": column.candidate });
   function draw(trial, focus) {
     const tabs = column.trials.map((each) =>
@@ -110,28 +110,31 @@ function columnView(column, prompts, chosen) {
         linesView(trial.lines),
         !trial.reason && !trial.lines.length && el("div.muted", "No grading lines were recorded."),
       ),
-      el("div.steps", steps.length ? steps.map(stepView) : el("div.muted", "The candidate gave no answer.")),
+      el(
+        "div.steps",
+        trial.steps.length ? steps.map(stepView) : el("div.muted", "The candidate gave no answer."),
+        trial.changes.length && el("div.step", el("div.who", "Changes to the state"), pairs("arguments", trial.changes)),
+      ),
     );
     if (focus) tabs[column.trials.indexOf(trial)].focus();
-    chosen?.(column.candidate, trial, node);
   }
   draw(column.trials.find((each) => each.outcome !== "passed") ?? column.trials[0]);
   return node;
 }
 
-function caseView(document, chosen) {
-  const shared = document.prompts.length === 1;
+function caseView(found) {
+  const shared = found.prompts.length === 1;
   return el(
     "div.case",
     el(
       "div.given",
-      shared && document.prompts[0].length && el("div", document.prompts[0].map(stepView)),
-      document.solution && el("div.step.solution", el("div.who", "Reference answer"), passage(document.solution)),
+      shared && found.prompts[0].length && el("div", found.prompts[0].map(stepView)),
+      found.solution && el("div.step.solution", el("div.who", "Reference answer"), passage(found.solution)),
     ),
     el(
       "div.columns",
       { tabindex: 0, role: "group", "aria-label": "Candidates" },
-      document.columns.map((column) => columnView(column, shared ? null : document.prompts, chosen)),
+      found.columns.map((column) => columnView(column, shared ? null : found.prompts)),
     ),
   );
 }
