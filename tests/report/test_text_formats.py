@@ -19,7 +19,7 @@ WRONG = [{"kind": "require", "label": "x == 1", "outcome": "failed", "values": {
     [
         ({"new": "1" * 40, "old": "10" * 20}, [], "Ship new", "pass"),
         ({"new": "10" * 20, "old": "1" * 40}, [line("no_worse")], "new fails gate release", "fail"),
-        ({"new": "110", "old": "101"}, [], "Too close to call", "inconclusive"),
+        ({"new": "110", "old": "101"}, [], "No clear winner", "inconclusive"),
         ({"new": "00", "old": "00"}, [], "No recommendation", "inconclusive"),
         ({"new": "1110"}, [], "new passes 75%", None),
         ({"new": "ee"}, [], "No result", "inconclusive"),

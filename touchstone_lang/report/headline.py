@@ -39,7 +39,7 @@ def headline(decision: Decision) -> Headline:
         return _of_gate(gate, choice)
     if choice:
         evidence = _sentence(choice.sentence.removeprefix("No recommendation: "), choice.compared is None)
-        return Headline("Too close to call" if choice.compared else "No recommendation", evidence, "inconclusive")
+        return Headline("No clear winner" if choice.compared else "No recommendation", evidence, "inconclusive")
     graded = [each for each in decision.summaries if each.pass_rate is not None]
     return _of_one(graded[0]) if graded else Headline("No result", "No trial was graded.", "inconclusive")
 
