@@ -14,7 +14,8 @@ def token(*probabilities):
 def test_entropy_is_over_the_renormalised_alternatives(stage):
     first = Response(tool_calls=[("look", {})], logprobs=[token(0.1, 0.1, 0.1, 0.1)])
     second = Response("Done.", logprobs=[token(0.25, 0.25), token(0.6, 0.2), token(0.9)])
-    spec = 'tool look() { returns = 1 }\ncase c {\nprompt = "Go."\ntools = [look]\nrequire entropy.after_tool < entropy.max\n}'
+    spec = 'tool look() { returns = 1 }\ncase c {\nprompt = "Go."\ntools = [look]\n'
+    spec += "require entropy.after_tool < entropy.max\n}"
     trial = stage.play(spec, script(first, second), "logprobs = 4")
     low, middle, high = -(0.75 * math.log(0.75) + 0.25 * math.log(0.25)), math.log(2), math.log(4)
     expected = {"tokens": 3, "mean": (low + middle + high) / 3, "max": high, "median": middle}

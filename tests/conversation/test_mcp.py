@@ -38,7 +38,8 @@ def test_declared_tools_over_http(stage, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         server = subprocess.Popen([sys.executable, SERVER, str(listener.fileno())], pass_fds=[listener.fileno()])
         try:
-            served = f'{{\nmcp = "http://127.0.0.1:{listener.getsockname()[1]}/mcp"\nheaders = {{ Authorization: env("TOKEN") }}\n}}\n'
+            url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
+            served = f'{{\nmcp = "{url}"\nheaders = {{ Authorization: env("TOKEN") }}\n}}\n'
             spec = f"tool add(n: integer) {served}tool token() {served}"
             spec += 'case c {\nprompt = "Go."\ntools = [add, token]\nrequire trace.succeeded(add)\n}'
             trial = stage.play(spec, script(call("add", n=2), call("token"), "Done."))

@@ -140,7 +140,8 @@ def test_recorded_calls_are_replayed_in_order_and_any_other_is_a_miss(stage):
 def test_each_trial_has_its_own_state_and_a_large_one_is_stored_nowhere(stage):
     rows = [{"id": n, "text": f"row number {n}"} for n in range(5000)]
     (stage.workspace.root / "db.json").write_text(json.dumps({"rows": rows, "count": {"n": 0}}))
-    source = "def work(state, n):\n    state['count']['n'] += n\n    del state['rows'][state['mine']]\n    return state['count']"
+    source = "def work(state, n):\n    state['count']['n'] += n\n"
+    source += "    del state['rows'][state['mine']]\n    return state['count']"
     stage.workspace.write(source, "t.py")
     stage.server.reply = script(call("work", n=1), "Done.")
     stage.write(
@@ -164,3 +165,25 @@ def test_each_trial_has_its_own_state_and_a_large_one_is_stored_nowhere(stage):
     assert max(len(json.dumps(trial["attempt"])) for trial in trials) < 1500
     (stage.workspace.root / "db.json").write_text(json.dumps({"rows": rows, "count": {"n": 1}}))
     assert [outcome(trial) for trial in stage.run()] == ["failed"] * 3
+
+
+def test_a_schema_can_allow_more_than_the_function_takes(stage):
+    stage.workspace.write("def work(state, /, **args):\n    state.update(args)\ndef bare(n):\n    pass\n", "t.py")
+    spec = """
+    tool work {
+      schema = { properties: { state: { type: "string" } } }
+      python = "t.py:work"
+    }
+    tool bare {
+      schema = { properties: { n: {} } }
+      python = "t.py:bare"
+    }
+    case c {
+      prompt = "Go."
+      tools = [work, bare]
+      state = {}
+      require state == { state: "CA" } and trace.count(name: bare, failed: true) == 2
+    }
+    """
+    trial = stage.play(spec, script(call("work", state="CA"), call("bare"), call("bare", n=1, m=2), "Done."))
+    assert outcome(trial) == "passed", trial["grade"]

@@ -15,7 +15,9 @@ def test_a_turns_lines_see_that_turn_alone(stage):
     spec = """
     case c {
       let loud = upper(output)
-      messages = [{ role: "user", content: "Hi." }, { role: "assistant", content: "Yes?" }, { role: "user", content: "A" }]
+      messages = [
+        { role: "user", content: "Hi." }, { role: "assistant", content: "Yes?" }, { role: "user", content: "A" },
+      ]
       tools = [bump]
       state = { n: 0 }
       turn {

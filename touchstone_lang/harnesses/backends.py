@@ -21,6 +21,7 @@ from touchstone_lang.harnesses.states import TrialState
 from touchstone_lang.harnesses.toolbox import Arguments
 from touchstone_lang.models.exchange import CallError
 from touchstone_lang.plan.conversation import Tool
+from touchstone_lang.scrub import scrub_secrets
 
 Run = Callable[[Arguments], Awaitable[Value]]
 Backend = Callable[[TrialState], Run]  # made once for a run, and called once for each trial
@@ -75,27 +76,34 @@ def _replay(tool: Tool, rows: list[dict[str, Any]]) -> Backend:
 def _python(tool: Tool, target: str, code: UserCode) -> Backend:
     try:
         function = code.function(target)
-        takes_state = "state" in inspect.signature(function).parameters
+        signature = inspect.signature(function)
     except (Exception, SystemExit) as error:
         raise UserError(f"cannot load {target}: {user_traceback(error)}", "no call has been made") from None
-    takes_state &= "state" not in (tool.parameters or {}).get("properties", ())
+    wanted = signature.parameters.get("state")
+    by_position = wanted is not None and wanted.kind is wanted.POSITIONAL_ONLY
+    by_name = wanted is not None and not by_position and "state" not in (tool.parameters or {}).get("properties", ())
     is_async = inspect.iscoroutinefunction(function)
 
     def start(state: TrialState) -> Run:
         async def run(args: Arguments) -> Value:
             # The trace keeps the arguments, and the tool may change what it is given.
             named = {key: deepcopy(value) if type(value) in (list, dict) else value for key, value in args.items()}
-            if takes_state:
+            first = [state.writable()] if by_position else []
+            if by_name:
                 named["state"] = state.writable()
             try:
-                result = function(**named) if is_async else await in_thread(lambda: function(**named))
+                signature.bind(*first, **named)
+            except TypeError as error:  # a schema can allow more than the function takes
+                raise ToolError(f"invalid arguments: {error}") from None
+            try:
+                result = function(*first, **named) if is_async else await in_thread(lambda: function(*first, **named))
                 return await result if inspect.isawaitable(result) else result
             except (ToolError, CannotAnswer):
                 raise
             except (Exception, SystemExit) as error:
                 while error.__traceback__ and error.__traceback__.tb_frame.f_code.co_filename == __file__:
                     error.__traceback__ = error.__traceback__.tb_next
-                raise CallError(f"the tool `{tool.name}` raised {user_traceback(error)}") from None
+                raise CallError(f"the tool `{tool.name}` raised {scrub_secrets(user_traceback(error))}") from None
 
         return run
 

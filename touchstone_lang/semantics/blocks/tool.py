@@ -79,7 +79,7 @@ def _lower(symbol: Symbol) -> Tool:
         if symbol.node.parameters is None and "schema" not in values:
             return Tool(name=name, key=symbol.qualified, **fields)
     elif "python" in values:
-        fields |= _python(values["python"], schema, defaults, body, symbol.scope)
+        fields |= _python(values["python"], schema, body, symbol.scope)
     elif "replay" in values:
         fields["replay"] = _recorded(values["replay"], name, body, symbol.scope)
     else:
@@ -160,13 +160,14 @@ def _returns(schema: dict[str, Any], body: Body, outer: Scope) -> list[Any]:
     return tree_of(found, ("arguments", "state"), "`returns`", scope)
 
 
-def _python(written: str, schema: dict[str, Any], defaults: Value, body: Body, scope: Scope) -> dict[str, Any]:
+def _python(written: str, schema: dict[str, Any], body: Body, scope: Scope) -> dict[str, Any]:
     target, files, function = find_function(written, body.span("python"), scope)
     if function is not None:
         keywords = [*schema.get("properties", ())]
+        by_position = [each.arg for each in function.args.posonlyargs] == ["state"]
         if any(each.arg == "state" for each in (*function.args.args, *function.args.kwonlyargs)):
             keywords.append("state")
-        check_arguments(function, 0, keywords, body.span("python"))
+        check_arguments(function, int(by_position), keywords, body.span("python"))
     return {"python": target, "files": {file.path: file.digest for file in files}}
 
 
