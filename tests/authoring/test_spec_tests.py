@@ -127,3 +127,15 @@ def test_judges_are_paid_for_once_and_within_the_budget(workspace):
         first, second = examined(workspace, text), examined(workspace, text, "--budget", "0")
         assert (first.code, first.json["calls"]["made"], second.code, second.json["calls"]["cached"]) == (0, 3, 0, 3)
     assert workspace.touchstone("runs", "--json").json["runs"] == []
+
+
+@program("bwrap")
+def test_a_solution_that_is_a_script_is_run_in_the_workspace(workspace):
+    def edits(name, solution, *lines):
+        fixed = 'require workspace.run("grep new a.txt").ok'
+        return case("Edit.", solution, "environment = repo", fixed, *lines, name=name)
+
+    text = 'environment repo { files = { "a.txt": "old" } }\n'
+    text += edits("right", "[[ -f a.txt ]] && echo new > a.txt") + edits("wrong", "echo new > b.txt")
+    text += edits("speaks", "#!/bin/sh\\necho new > a.txt\\necho Fixed", 'require contains(output, "Fixed")')
+    assert findings(examined(workspace, text)) == {("wrong", "solution", "unsound")}

@@ -23,6 +23,7 @@ from touchstone_lang.store.database import Database
 from touchstone_lang.store.runs import RunEntry
 
 _NO_RUN = RunEntry(0, "", "", 0.0, "running", {})
+_RUN_STANDARD_INPUT = 'file=$(mktemp) && cat > "$file" && chmod +x "$file" && "$file"'
 
 
 class Paper(NamedTuple):
@@ -32,6 +33,7 @@ class Paper(NamedTuple):
     on_grade: Callable[[Grade], None]
     variation: str
     script: str | None = None  # is run in the workspace before that is graded
+    is_solution: bool = False  # then what the script prints is the answer, and it is graded however it exits
 
 
 class Marking:
@@ -49,7 +51,7 @@ class Marking:
         with watchdog.watching():
             for paper in papers:
                 case, grading = paper.case, paper.grading
-                if not services.NAMES.isdisjoint(grading.reads):
+                if paper.script is not None or not services.NAMES.isdisjoint(grading.reads):
                     served.append(paper)
                     continue
                 if case.grading not in graders:
@@ -86,7 +88,7 @@ class Marking:
                     position, nobody[paper.variation], paper.case, 1, key_of("marking", paper.case, paper.attempt)
                 )
                 try:
-                    grade = await workshop.graded(job, await _with_workspace(workshop, job, paper))
+                    grade = await workshop.graded(job, await _after_its_script(workshop, job, paper))
                 except CallError as error:
                     grade = ungraded(str(error))
                 except (UserError, BudgetSpent) as error:
@@ -100,13 +102,18 @@ class Marking:
                 group.create_task(work())
 
 
-async def _with_workspace(workshop: Workshop, job: Job, paper: Paper) -> Attempt:
-    if paper.script is None or "workspace" not in paper.grading.reads:
+async def _after_its_script(workshop: Workshop, job: Job, paper: Paper) -> Attempt:
+    if paper.script is None:
         return paper.attempt
     from touchstone_lang.execute.workspaces import SETUP_SECONDS, open_workspace
 
+    script = paper.script if paper.script.startswith("#!") else f"#!/usr/bin/env bash\n{paper.script}"
     async with open_workspace(workshop, job) as workspace:
-        done = await workspace.box.run(paper.script, timeout=SETUP_SECONDS)
-        if not done.ok:
-            raise CallError(f"the script exited with {done.exit_code}: {(done.stdout + done.stderr).strip()[-1000:]}")
-        return cast(Attempt, {**paper.attempt, "workspace": await workspace.save()})
+        done = await workspace.box.run(_RUN_STANDARD_INPUT, stdin=script, timeout=SETUP_SECONDS)
+        left = {"workspace": await workspace.save()}
+    if paper.is_solution:
+        left["output"] = done.stdout
+    elif not done.ok:
+        raise CallError(f"the script exited with {done.exit_code}: {(done.stdout + done.stderr).strip()[-1000:]}")
+    turns = {"turns": [turn | left for turn in paper.attempt["turns"]]} if "turns" in paper.attempt else {}
+    return cast(Attempt, {**paper.attempt, **left, **turns})

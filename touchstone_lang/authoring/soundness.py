@@ -9,7 +9,6 @@ from touchstone_lang.authoring.marking import Paper
 from touchstone_lang.authoring.options_offered import Options
 from touchstone_lang.execute.jobs import key_of, selection
 from touchstone_lang.grading.chat import content_text
-from touchstone_lang.grading.evaluator import Tree
 from touchstone_lang.grading.grade import Grade, ungraded
 from touchstone_lang.grading.trace import Attempt, single_reply
 from touchstone_lang.grading.turns import join_turns
@@ -70,7 +69,9 @@ class Soundness:
                     self._note(number, "unproven", "warning")
                 oracle = case.model_copy(update={"grading": f"oracle {case.grading}"})
                 on_grade = partial(self._on_solution, number, case.solution)
-                yield Paper(oracle, self._oracles[case.grading], _attempt(case, case.solution), on_grade, variation)
+                script = case.solution if _is_a_script(case, self._plan.gradings[case.grading]) else None
+                attempt = _attempt(case, "" if script else case.solution)
+                yield Paper(oracle, self._oracles[case.grading], attempt, on_grade, variation, script, is_solution=True)
             for probe, answer in _cheats(case, self._plan.gradings[case.grading], options):
                 on_grade = partial(self._on_cheat, number, probe, answer)
                 yield Paper(case, self._plan.gradings[case.grading], _attempt(case, answer), on_grade, variation)
@@ -106,9 +107,12 @@ class Soundness:
             self._found.append((number, Finding(case.id, variation, kind, level, answer, grade)))
 
 
+def _is_a_script(case: Case, grading: Grading) -> bool:
+    return case.environment is not None and ("output" not in grading.reads or (case.solution or "").startswith("#!"))
+
+
 def _for_the_oracle(grading: Grading) -> Grading:
-    tree: Tree = oracle_tree(grading.tree)
-    return grading.model_copy(update={"tree": tree})
+    return grading.model_copy(update={"tree": oracle_tree(grading.tree)})
 
 
 def _cheats(case: Case, grading: Grading, options: list[str]) -> Iterator[tuple[Probe, str]]:
