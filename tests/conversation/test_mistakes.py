@@ -106,3 +106,12 @@ def test_only_what_can_change_an_attempt_changes_its_input(workspace):
         (": number", ": integer"),
     ]
     assert all(given(spec.replace(*edit)) != given(spec) for edit in edits)
+
+
+def test_a_tool_can_be_varied_and_a_responder_cannot(workspace):
+    matrix = 'param word = "a"\nmodel m { id = "openai/m" }\n'
+    matrix += 'matrix x {\nmodels = [m]\nvary word in { a: "a", b: "b" }\n}\n'
+    plan = workspace.plan(matrix + responder("allow").replace('returns = "ok"', "returns = word"))
+    assert len({each.tools["refund"].identity for each in plan.variations.values()}) == 2
+    assert plan.from_json(plan.to_json()) == plan
+    assert "bad-vary" in [each.code for each in workspace.diagnostics(matrix + responder("reply word"))]

@@ -66,6 +66,8 @@ class RuledUser:
         found, text = self._first(self._replies, message, None)
         if found is None:
             text = await self._fallback.reply(message, history) if self._fallback else None
+        elif not text.strip():
+            raise CallError(f"the rule `{found.rule.label}` of responder `{self._responder.name}` gave a blank reply")
         elif found.condition is None:  # it would match for ever
             self._replies.remove(found)
         if text is not None:

@@ -8,7 +8,6 @@ from touchstone_lang.semantics import types
 from touchstone_lang.semantics.bindings import check_names
 from touchstone_lang.semantics.blocks.tool import KIND
 from touchstone_lang.semantics.body import Body, read_body
-from touchstone_lang.semantics.bounds import TEXT
 from touchstone_lang.semantics.expressions import lower_as
 from touchstone_lang.semantics.kinds import Key, Kind, register
 from touchstone_lang.semantics.mid_trial import parts, provide, slot, tree_of
@@ -60,7 +59,7 @@ def _rule(rule: tree.Rule, call: Type, scope: Scope) -> Rule:
     if rule.value is not None and action == "allow":
         raise Mistake("bad-rule", "`allow` takes no value", scope.span(rule.value), "put `when` before a condition")
     assert call.fields is not None
-    wanted = call.fields["args"] if action == "rewrite" else TEXT
+    wanted = call.fields["args"] if action == "rewrite" else STRING
     names = [name for name in RULE_NAMES if name != ("call" if action == "reply" else "message")]
     place = f"`{action}`"
     value = rule.value and lower_as(rule.value, scope, wanted, place)
