@@ -13,7 +13,7 @@ from touchstone_lang.grading.table import BUILTINS
 from touchstone_lang.project import compile_file
 from touchstone_lang.semantics import compiler  # noqa: F401  (fills the tables)
 from touchstone_lang.semantics.kinds import KINDS, keys_of
-from touchstone_lang.semantics.signatures import COMPILE_TIME, signature_of
+from touchstone_lang.semantics.signatures import COMPILE_TIME, public_names, signature_of
 
 DOCS = Path(__file__).parent
 NOTICE = "<!-- Written by docs/generate.py from the source. -->\n"
@@ -56,7 +56,7 @@ def builtins():
     def topic(name):
         return inspect.getdoc(sys.modules[functions[name].__module__]).splitlines()[0].rstrip(".")
 
-    for title, names in groupby(sorted(functions, key=topic), topic):
+    for title, names in groupby(sorted(public_names(), key=topic), topic):
         rows = [(f"`{signature_of(name)}`", signature_of(name).doc) for name in names]
         yield f"## {title}\n\n{table(['Function', 'Meaning'], rows)}"
 

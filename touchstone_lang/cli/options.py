@@ -37,7 +37,10 @@ def read_dotenv(spec: Path) -> None:
         if path.is_file():
             from dotenv import load_dotenv
 
-            load_dotenv(path, encoding="utf-8-sig")
+            try:
+                load_dotenv(path, encoding="utf-8-sig")
+            except UnicodeDecodeError:
+                raise UserError(f"{path} is not UTF-8 text", "save it as UTF-8") from None
 
 
 def _settings(pairs: tuple[str, ...]) -> dict[str, str]:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 
+from touchstone_lang.decide.audit import Trust
 from touchstone_lang.decide.gate import decide_gate
 from touchstone_lang.decide.looks import Look, latest_look, stops_early
 from touchstone_lang.decide.pinned import Pinned
@@ -32,7 +33,8 @@ class Decision:
     gates: list[GateResult]
     recommendation: Recommendation | None  # None with only one contender
     exit_code: int
-    distrusted: tuple[str, ...] = ()  # the judges that failed their audit
+    distrusted: tuple[str, ...] = ()  # the judges that did not pass their audit
+    judges: tuple[Trust, ...] = ()
     baselines: tuple[Summary, ...] = ()  # those from outside the run that could be compared, on the cases they share
 
 
@@ -42,6 +44,14 @@ def decide(run: Run, pinned: Mapping[str, Pinned] = NO_PINS, distrusted: Collect
     gates = _gates(run, sides, pinned, distrusted)
     decision = conclusion(list(sides.values()), _pinned_rivals(run, sides, pinned), gates, distrusted)
     return replace(decision, exit_code=130) if run.status == "interrupted" else decision
+
+
+def with_judges(decision: Decision, judges: tuple[Trust, ...]) -> Decision:
+    """An audit that errors left incomplete blocks a gate as a failed one does, but exits as errors do."""
+    failed = any(each.standing == "failed" for each in judges) or any(each.verdict == "fail" for each in decision.gates)
+    return replace(
+        decision, judges=judges, exit_code=4 if decision.exit_code == 1 and not failed else decision.exit_code
+    )
 
 
 def decide_gates(
@@ -59,6 +69,8 @@ def conclusion(
     names = list(dict.fromkeys(case.suite for cases in variations for case in cases))
     suite_of = {case.id: case.suite for cases in variations for case in cases} if rivals or len(names) > 1 else {}
 
+    controls = {side.name for side in sides if _is_control(side)}
+
     def part(suite: str | None, results: list[Results]) -> SuiteDecision:
         """Its summaries include the rivals'."""
         summaries = [_summary(side, each, suite) for side, each in zip(everyone, results, strict=True)]
@@ -73,7 +85,8 @@ def conclusion(
             for side in (sides if distrusted else ())
             for judge in side.judges(case for case in side.cases if suite in (None, case.suite))
         }
-        choice = recommend([each for each in contenders if each.results.tallies], gates, sorted(judges & {*distrusted}))
+        shippable = [each for each in contenders if each.results.tallies and each.name not in controls]
+        choice = recommend(shippable, gates, sorted(judges & {*distrusted}))
         return SuiteDecision(suite or "", summaries, choice)
 
     overall = part(None, [side.results for side in sides] + [side.results.within(suite_of) for side in rivals])
@@ -86,7 +99,13 @@ def conclusion(
     own, baselines = overall.summaries[: len(sides)], tuple(overall.summaries[len(sides) :])
     ungraded = any(side.unrun for side in sides) or any(summary.errors for summary in own)
     code = exit_code(gates, ungraded, bool(distrusted))
-    return Decision(own, suites, gates, overall.recommendation, code, tuple(sorted(distrusted)), baselines)
+    return Decision(own, suites, gates, overall.recommendation, code, tuple(sorted(distrusted)), baselines=baselines)
+
+
+def _is_control(side: Side) -> bool:
+    """Harbor's `oracle` and `nop` check the tasks and cannot be shipped. Only a plan read from jobs has no lines."""
+    from_jobs = side.plan is not None and not any(grading.tree for grading in side.plan.gradings.values())
+    return from_jobs and side.name in ("oracle", "nop")
 
 
 def exit_code(gates: Sequence[GateResult], ungraded: bool, audit_failed: bool) -> int:

@@ -75,7 +75,7 @@ class _Evidence:
         check = self._quality(line, cases)
         blocked = sorted(self.candidate.judges(cases) & set(self.distrusted)) if self.distrusted else []
         if blocked and check.verdict == "pass":
-            reason = f"it would pass, but judge {wording.listed(blocked)} failed its audit: {check.reason}"
+            reason = f"it would pass, but judge {wording.listed(blocked)} did not pass its audit: {check.reason}"
             return replace(check, verdict="inconclusive", cause="audit", reason=reason)
         return check
 

@@ -64,7 +64,7 @@ def recommend(
     blocking = {gate.candidate: gate for gate in unpassed}
     graded = [each for each in contenders if each.summary.pass_rate is not None]
     if distrusted:
-        found = _none(f"judge {wording.listed(distrusted)} failed its audit", "blocked")
+        found = _none(f"judge {wording.listed(distrusted)} did not pass its audit", "blocked")
     elif len(graded) < 2:
         ungraded = [each.name for each in contenders if each.summary.pass_rate is None]
         found = _none(f"no trial of {wording.listed(ungraded)} was graded")

@@ -38,8 +38,8 @@ def seconds(duration: float) -> str:
     return f"{duration * 1000:.3g} ms" if duration < 0.9995 else f"{duration:,.1f} s"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def listed(names: Sequence[str], most: int = 3) -> str:

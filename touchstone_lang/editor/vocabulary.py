@@ -2,14 +2,14 @@
 
 from touchstone_lang.editor.analysis import Analysis
 from touchstone_lang.editor.cursor import Bracket, Cursor
-from touchstone_lang.grading.table import BUILTINS
 from touchstone_lang.semantics import parameters
 from touchstone_lang.semantics.blocks.gate import PINNED
 from touchstone_lang.semantics.gate_lines import CLAIMS, FIGURES
+from touchstone_lang.semantics.judge_audit import FIGURES as AUDIT_FIGURES
 from touchstone_lang.semantics.kinds import KINDS, Key, Kind, keys_of
 from touchstone_lang.semantics.scope import Symbol
-from touchstone_lang.semantics.signatures import COMPILE_TIME, Parameter, Signature, signature_of
-from touchstone_lang.semantics.types import ANY, Type, word
+from touchstone_lang.semantics.signatures import Parameter, Signature, public_names, signature_of
+from touchstone_lang.semantics.types import ANY, NUMBER, Type, word
 from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.inline import inline
 
@@ -46,7 +46,9 @@ def functions_at(cursor: Cursor) -> dict[str, Signature]:
     """The built-ins, by their dotted names. A gate has its own."""
     if in_gate_line(cursor):
         return CLAIMS | FIGURES
-    builtins = {name: signature_of(name) for name in (*BUILTINS, *COMPILE_TIME)}
+    if cursor.blocks[-1:] == ["audit"] and cursor.before and cursor.before[0].value == "require":
+        return {name: Signature(name, (), NUMBER, "A figure of the audit.", attribute=True) for name in AUDIT_FIGURES}
+    builtins = {name: signature_of(name) for name in public_names()}
     return builtins | {PINNED.name: PINNED} if cursor.blocks[-1:] == ["gate"] else builtins
 
 

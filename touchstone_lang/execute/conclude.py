@@ -4,8 +4,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from touchstone_lang.decide.audit import Trust
-from touchstone_lang.decide.audit_decision import with_judges
-from touchstone_lang.decide.decision import Decision, decide
+from touchstone_lang.decide.decision import Decision, decide, with_judges
 from touchstone_lang.decide.pinned import Pinned
 from touchstone_lang.execute.baselines import Baselines
 from touchstone_lang.execute.workshop import Workshop

@@ -24,6 +24,7 @@ class Builtin(NamedTuple):
     reads: frozenset[str]  # the parts of the trial and the host services that it uses
     attribute: bool  # written without parentheses, like `output`
     packages: tuple[str, ...]  # what a verifier must install to run it
+    internal: bool  # only the compiler writes calls of it
 
     @property
     def takes_trial(self) -> bool:
@@ -41,11 +42,16 @@ REFINEMENTS: dict[str, Refinement] = {}
 
 
 def builtin(
-    name: str = "", *, reads: tuple[str, ...] = (), attribute: bool = False, packages: tuple[str, ...] = ()
+    name: str = "",
+    *,
+    reads: tuple[str, ...] = (),
+    attribute: bool = False,
+    packages: tuple[str, ...] = (),
+    internal: bool = False,
 ) -> Callable[[_Function], _Function]:
     def register(function: _Function) -> _Function:
         key = name or function.__name__
-        BUILTINS[key] = Builtin(key, function, frozenset(reads), attribute, packages)
+        BUILTINS[key] = Builtin(key, function, frozenset(reads), attribute, packages, internal)
         return function
 
     return register

@@ -8,10 +8,17 @@ from touchstone_lang.report.wording import dollars, percent, seconds
 
 
 def summary_columns(summaries: Sequence[Summary]) -> dict[str, list[str]]:
-    """Each column by its heading. Those that would say nothing are left out."""
+    return quality_columns(summaries) | {
+        "Cost per 1,000 trials": [dollars(per_thousand(each)) for each in summaries],
+        "Median latency": [seconds(each.latency_p50) for each in summaries],
+    }
+
+
+def quality_columns(summaries: Sequence[Summary], mark: str = "") -> dict[str, list[str]]:
+    """Each column by its heading, less those that would say nothing. `mark` follows each pass rate and score."""
     most = max((k for each in summaries for k in each.pass_at_k), default=1)
     columns = {
-        "Pass rate": [percent(each.pass_rate) for each in summaries],
+        "Pass rate": [percent(each.pass_rate) + mark for each in summaries],
         "95% interval": [span(each.pass_rate_interval) for each in summaries],
         "Passed": [f"{each.passed:,}/{each.passed + each.failed:,}" for each in summaries],
     }
@@ -20,12 +27,10 @@ def summary_columns(summaries: Sequence[Summary]) -> dict[str, list[str]]:
     if any(each.truncated for each in summaries):
         columns["Cut off"] = [f"{each.truncated:,}" for each in summaries]
     if any(percent(each.score) != percent(each.pass_rate) for each in summaries):
-        columns["Score"] = [percent(each.score) for each in summaries]
+        columns["Score"] = [percent(each.score) + mark for each in summaries]
     if most > 1:
         columns[f"pass@{most}"] = [percent(each.pass_at_k.get(most)) for each in summaries]
         columns[f"pass^{most}"] = [percent(each.pass_hat_k.get(most)) for each in summaries]
-    columns["Cost per 1,000 trials"] = [dollars(per_thousand(each)) for each in summaries]
-    columns["Median latency"] = [seconds(each.latency_p50) for each in summaries]
     return columns
 
 

@@ -3,7 +3,6 @@
 from dataclasses import asdict
 from typing import Any
 
-from touchstone_lang.decide.audit_decision import judges_of
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.report import gates_json, judges_json
 from touchstone_lang.results.run import Run
@@ -19,7 +18,7 @@ def document(run: Run, decision: Decision) -> dict[str, Any]:
         "note": run.note,
         "exit_code": decision.exit_code,
         "candidates": [gates_json.summary_fields(summary) for summary in decision.summaries],
-        **judges_json.fields(judges_of(decision)),
+        **judges_json.fields(decision.judges),
         **gates_json.fields(decision),
         "calls": asdict(run.calls),
     }

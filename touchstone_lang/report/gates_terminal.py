@@ -10,6 +10,7 @@ from rich.text import Text
 from touchstone_lang.decide import wording
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.decide.verdicts import Flip, GateResult, Verdict
+from touchstone_lang.report.headline import sides
 from touchstone_lang.report.wording import printable
 
 _STYLES: dict[Verdict, str] = {"pass": "green", "fail": "red", "inconclusive": "yellow", "skipped": "dim"}
@@ -26,10 +27,7 @@ def _gate(gate: GateResult) -> Iterator[RenderableType]:
     heading = Text.assemble(
         "\nGate ", _text(gate.name, "bold"), ": ", (gate.verdict.upper(), f"bold {_STYLES[gate.verdict]}")
     )
-    against = " in ".join(filter(None, (gate.baseline, gate.pinned)))
-    heading.append(_text(f"  {gate.candidate} against {against}" if against else f"  {gate.candidate}", "dim"))
-    if gate.stopped_after:
-        heading.append(f", stopped early after {gate.stopped_after}", "dim")
+    heading.append(_text(f"  {sides(gate)}", "dim"))
     yield heading
     rows = _grid()
     if not gate.checks:

@@ -7,7 +7,6 @@ from math import fsum
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from touchstone_lang.decide.audit import Trust
-from touchstone_lang.decide.audit_decision import judges_of
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.decide.verdicts import Verdict
 from touchstone_lang.report.cleaning import Cleaner
@@ -29,8 +28,8 @@ def render(run: Run, decision: Decision) -> Iterator[str]:
         or [(gate.name, gate.verdict, gate.reason)]
         for gate in decision.gates
     }
-    if judges_of(decision):
-        groups["judge audits"] = [(each.judge, _audit_verdict(each), each.summary) for each in judges_of(decision)]
+    if decision.judges:
+        groups["judge audits"] = [(each.judge, _audit_verdict(each), each.summary) for each in decision.judges]
     if run.status == "interrupted":
         groups["run"] = [("finished", "fail", run.note or "the run was interrupted")]
     verdicts = [verdict for checks in groups.values() for _, verdict, _ in checks]

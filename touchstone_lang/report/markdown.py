@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from touchstone_lang.decide.audit_decision import judges_of
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.decide.verdicts import GateResult
 from touchstone_lang.report.cleaning import Cleaner
@@ -58,10 +57,10 @@ class _Writer:
         yield self._table(list(columns), zip(*columns.values(), strict=True), figures=True)
         for gate in decision.gates:
             yield from self._gate(gate)
-        if judges_of(decision):
+        if decision.judges:
             rows = (
                 (each.judge, STANDINGS[each.standing], "; ".join((each.summary, *each.warnings)))
-                for each in judges_of(decision)
+                for each in decision.judges
             )
             yield f"### Judges\n\n{self._table(('Judge', 'Standing', 'Evidence'), rows)}"
         if len(decision.suites) > 1:

@@ -10,10 +10,10 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from touchstone_lang.decide.audit_decision import judges_of
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.decide.summary import Summary
 from touchstone_lang.report import gates_terminal, judges_terminal
+from touchstone_lang.report.columns import quality_columns
 from touchstone_lang.report.trial_terminal import explanation
 from touchstone_lang.report.wording import counted, dollars, percent, printable, seconds
 from touchstone_lang.results.run import Calls, Run, TrialResult
@@ -24,7 +24,7 @@ _REASONS_SHOWN = 4
 
 
 def render(run: Run, decision: Decision, failures: int = FAILURES_SHOWN) -> RenderableType:
-    judges = judges_of(decision)
+    judges = decision.judges
     parts: list[RenderableType] = [*_failures(run, failures), *_errors(run)]
     parts.append(table(decision.summaries, judges_terminal.mark(judges)))
     if len(decision.suites) > 1:
@@ -71,38 +71,16 @@ def _errors(run: Run) -> Iterator[RenderableType]:
 
 
 def table(summaries: Sequence[Summary], mark: str = "") -> Table:
-    """Columns that would say nothing are left out. `mark` follows each pass rate and score."""
     summaries = [each for each in summaries if each.trials] or summaries
-    most = max((k for each in summaries for k in each.pass_at_k), default=1)
-    columns = {
-        "candidate": [printable(each.name) for each in summaries],
-        "pass rate": [percent(each.pass_rate) + mark for each in summaries],
-        "95% interval": [_interval(each) for each in summaries],
-        "passed": [f"{each.passed:,}/{each.passed + each.failed:,}" for each in summaries],
-    }
-    if any(each.errors for each in summaries):
-        columns["errors"] = [f"{each.errors:,}" for each in summaries]
-    if any(each.truncated for each in summaries):
-        columns["cut off"] = [f"{each.truncated:,}" for each in summaries]
-    if any(percent(each.score) != percent(each.pass_rate) for each in summaries):
-        columns["score"] = [percent(each.score) + mark for each in summaries]
-    if most > 1:
-        columns[f"pass@{most}"] = [percent(each.pass_at_k.get(most)) for each in summaries]
-        columns[f"pass^{most}"] = [percent(each.pass_hat_k.get(most)) for each in summaries]
+    columns = {"candidate": [printable(each.name) for each in summaries]}
+    columns |= {heading.lower(): cells for heading, cells in quality_columns(summaries, mark).items()}
     columns["cost"] = [dollars(each.cost_usd) for each in summaries]
     columns["latency"] = [seconds(each.latency_p50) for each in summaries]
     return grid(columns, bold="pass rate")
 
 
-def _interval(summary: Summary) -> str:
-    if summary.pass_rate_interval is None:
-        return "-"
-    low, high = summary.pass_rate_interval
-    return f"{percent(low).removesuffix('%')}–{percent(high)}"
-
-
 def _by_suite(decision: Decision) -> RenderableType:
-    judges = judges_of(decision)
+    judges = decision.judges
     columns = {"suite": [printable(suite.name) + judges_terminal.mark(judges, suite.name) for suite in decision.suites]}
     for index, summary in enumerate(decision.summaries):
         columns[f"{printable(summary.name)} "] = [

@@ -12,6 +12,7 @@ from touchstone_lang.grading.scoring import LineResult
 from touchstone_lang.grading.trace import Step
 from touchstone_lang.grading.values import preview
 from touchstone_lang.plan.case import Case
+from touchstone_lang.report.trial_text import own_reason, telling_values
 from touchstone_lang.report.wording import dollars, percent, printable, seconds
 from touchstone_lang.results.run import TrialDetail
 
@@ -89,11 +90,10 @@ def lines(results: Sequence[LineResult], everything: bool, indent: int = 2) -> I
         figures += ["unaudited judge"] * any(note.get("audited") is False for note in line.get("notes", ()))
         label = printable(f" {line['kind']} {line['label']}" + (f"  ({', '.join(figures)})" if figures else ""))
         yield Padding(Text.assemble((_MARKS[outcome], STYLES[outcome]), label), (0, 0, 0, indent), expand=False)
-        for text, value in line.get("values", {}).items():
-            if text not in ("output", value):
-                yield _indented(f"{text} = {value}", indent + 4, "cyan")
-        if "reason" in line and not any("reason" in inner for inner in line.get("lines", ())):
-            yield _indented(line["reason"], indent + 4, STYLES[outcome])
+        for text, value in telling_values(line):
+            yield _indented(f"{text} = {value}", indent + 4, "cyan")
+        if reason := own_reason(line):
+            yield _indented(reason, indent + 4, STYLES[outcome])
         for note in line.get("notes", ()):
             yield _indented(str(note.get("text") or preview(note, 600)), indent + 4, "dim")
         yield from lines(line.get("lines", ()), everything, indent + 4)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 
 from touchstone_lang.decide.audit import BEST_TO_WORST, Standing, trust_by_suite
-from touchstone_lang.decide.audit_decision import judges_of
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.decide.verdicts import Verdict
 from touchstone_lang.plan.case import Case
@@ -28,10 +27,10 @@ _DOUBTS = {"unaudited": "unaudited judge", "incomplete": "judge's audit incomple
 
 class JudgeMarks:
     def __init__(self, plan: Plan, decision: Decision) -> None:
-        self._plan, self._judges = plan, judges_of(decision)
-        self._standings = {each.judge: each.standing for each in judges_of(decision)}
+        self._plan, self._judges = plan, decision.judges
+        self._standings = {each.judge: each.standing for each in decision.judges}
         self.overall = self._worst(self._standings)
-        self.suites = {each.suite: _DOUBTS.get(each.standing, "") for each in trust_by_suite(judges_of(decision))}
+        self.suites = {each.suite: _DOUBTS.get(each.standing, "") for each in trust_by_suite(decision.judges)}
 
     def of(self, case: Case) -> list[str]:
         """Each judge of the case, with its standing."""

@@ -61,8 +61,13 @@ class Signature:
         return f"{self.name}({', '.join(map(str, self.parameters))}) -> {self.returns}"
 
 
+def public_names() -> list[str]:
+    """Every built-in that a spec may write."""
+    return [*COMPILE_TIME, *(name for name, entry in BUILTINS.items() if not entry.internal)]
+
+
 def function_names() -> list[str]:
-    return [*COMPILE_TIME, *(name for name, entry in BUILTINS.items() if not entry.attribute)]
+    return [name for name in public_names() if name in COMPILE_TIME or not BUILTINS[name].attribute]
 
 
 _FORMS: dict[Any, Any] = {

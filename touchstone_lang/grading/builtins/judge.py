@@ -17,7 +17,7 @@ from .similarity import Reference
 Embedder = dict[str, Any]  # a `model` in a spec; here, its settings
 
 
-@builtin(reads=("judge", "output"))
+@builtin(reads=("judge", "output"), internal=True)
 def ask_judge(
     trial: Trial, question: dict[str, Value], wording: dict[str, Value], arguments: dict[str, Value]
 ) -> Value:

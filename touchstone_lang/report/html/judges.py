@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from touchstone_lang.decide.audit import Agreement, Figure, Trust
-from touchstone_lang.decide.audit_decision import judges_of
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.decide.wording import signed
 from touchstone_lang.grading.judging.note import judge_notes
@@ -47,7 +46,7 @@ def judge_views(run: Run, decision: Decision) -> list[JudgeView]:
             len(splits[trust.judge]),
             list(dict.fromkeys(splits[trust.judge])),
         )
-        for trust in judges_of(decision)
+        for trust in decision.judges
     ]
 
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from touchstone_lang.decide.audit import SuiteTrust, trust_by_suite
-from touchstone_lang.decide.audit_decision import judges_of
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.decide.summary import Summary
 from touchstone_lang.report.columns import summary_columns
@@ -64,7 +63,7 @@ def overview(run: Run, decision: Decision) -> Overview:
         columns=summary_columns(ranked),
         scatters=frontier_plots(choice.contenders, choice.frontier) if choice else [],
         judges=judge_views(run, decision),
-        suite_trust=trust_by_suite(judges_of(decision)),
+        suite_trust=trust_by_suite(decision.judges),
         entropy=entropy_plots(run),
         marks=marks,
     )
