@@ -128,7 +128,7 @@ def _holds(assertion: Assertion, part: Expression) -> Expression:
     if part.constant and not part.source.strip('" '):
         if part.source == '""':
             raise Untranslatable("the text to look for is empty")
-        return binary(part, "in", assertion.text)
+        return call("matches", "bool", assertion.text, part)
     if assertion.kind[0] != "i":
         return call("contains", "bool", assertion.text, part)
     if part.constant and not part.source.isascii():  # `ignore_case` would take ß for ss

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from touchstone_lang.errors import UserError
 from touchstone_lang.importers.promptfoo import documents
 from touchstone_lang.importers.promptfoo.cases import read_cases
-from touchstone_lang.importers.promptfoo.draft import Block, Statement
+from touchstone_lang.importers.promptfoo.draft import Block, Statement, hoisted, push_down
 from touchstone_lang.importers.promptfoo.gaps import Place, Remark
 from touchstone_lang.importers.promptfoo.spec import Spec
 from touchstone_lang.importers.promptfoo.tables import Table, tabulated
@@ -18,6 +18,8 @@ from touchstone_lang.semantics.session import Options
 from touchstone_lang.syntax.formatter import format_source
 from touchstone_lang.syntax.source import Source
 from touchstone_lang.syntax.writing import comment
+
+_SHORTEST_KEY = 16  # local servers take any word as a key, and that word may well be a model's name
 
 
 class Imported(NamedTuple):
@@ -58,17 +60,22 @@ def _config(path: Path) -> documents.Entries:
     return config
 
 
-def _settled(spec: Spec, target: Path) -> tuple[str, set[str]]:
-    """The text, once each statement that does not compile has become a `todo`; or else the tables that do not."""
+def _pieces(spec: Spec) -> list[tuple[str, Statement | None, Block | None]]:
     description = str(spec.config.get("description") or "").strip()
     heading = comment(f"{description}\nImported from {spec.config.place.path.name}.".lstrip()) + "\n\n"
+    pieces: list[tuple[str, Statement | None, Block | None]] = [(heading, None, None)]
+    for part in spec.parts:
+        pieces += part.pieces() if isinstance(part, Block) else [(f"{part}\n\n", part, None)]
+    return pieces
+
+
+def _settled(spec: Spec, target: Path) -> tuple[str, set[str]]:
+    """The text, once each statement that does not compile has become a `todo`; or else the tables that do not."""
     while True:
-        pieces: list[tuple[str, Statement | None, Block | None]] = [(heading, None, None)]
-        for part in spec.parts:
-            pieces += part.pieces() if isinstance(part, Block) else [(f"{part}\n\n", part, None)]
+        pieces = _pieces(spec)
         text = "".join(piece[0] for piece in pieces)
         for key in spec.remarks.keys:
-            if key in text:
+            if len(key) >= _SHORTEST_KEY and key in text:
                 raise UserError(
                     "a provider's key is also in a prompt or a test", "remove it there: a spec holds no key"
                 )
@@ -76,17 +83,33 @@ def _settled(spec: Spec, target: Path) -> tuple[str, set[str]]:
         diagnostics = compile_file(target, Options(every_matrix=True), Files({target: text})).diagnostics
         errors = [each for each in diagnostics if each.level == "error"]
         if not errors:
-            return text, set()
+            shared = hoisted([case for case in spec.suite.body if isinstance(case, Block)])
+            if not shared:
+                return text, set()
+            position = sum(isinstance(part, Statement) for part in spec.suite.body)
+            spec.suite.body[position:position] = shared
+            return "".join(piece[0] for piece in _pieces(spec)), set()
         mended, faulty = False, set()
         for error in errors:
             spans = [span for span in (error.span, *(span for span, _ in error.related)) if span.source.text == text]
             _, statement, block = pieces[min(bisect_right(starts, spans[0].start), len(pieces) - 1) if spans else 0]
             if block and block.table:
                 faulty.add(str(block.place))
+            elif statement and block is spec.suite:  # it may be wrong for only some cases
+                if any(part is statement for part in spec.suite.body):
+                    push_down(statement, spec.suite)
+                mended = True
             elif statement and statement.head != "#" and not statement.value.startswith("todo("):
-                statement.value, statement.tail = spec.remarks.todo(statement.place, error.message), ""
+                place, reason = statement.place, error.message
+                if statement.head == "prompt =" and error.code == "bad-value" and block and block.place:
+                    place, reason = block.place, f"this test's prompt: {reason}"
+                statement.value, statement.tail = spec.remarks.todo(place, reason), ""
                 if statement.head.startswith("vary"):
                     statement.head = "#"
+                mended = True
+            elif error.code == "nothing-to-grade" and block and block.place:
+                reason = spec.remarks.todo(block.place, "no assertion of this test reads the answer")
+                block.body.append(Statement("require", reason, block.place))
                 mended = True
         has_tables = any(block and block.table for _, _, block in pieces)
         if faulty or (has_tables and not mended):

@@ -78,7 +78,7 @@ def read(path: Path, references: bool = False) -> Any:
 
 def parse(text: str, start: Place, references: bool = False) -> Any:
     try:
-        root = yaml.compose(text, yaml.BaseLoader)
+        root = yaml.compose(text, _Composer)
     except yaml.MarkedYAMLError as error:
         line = start.line + (error.problem_mark.line if error.problem_mark else 0)
         raise Place(start.path, line).mistake(f"this is not valid YAML or JSON: {error.problem}") from None
@@ -87,6 +87,13 @@ def parse(text: str, start: Place, references: bool = False) -> Any:
     except RecursionError:
         raise start.mistake(f"this file is nested more than {_MAX_DEPTH} levels deep") from None
     return _Builder(root, start, len(text), references).value(root, 0) if root else None
+
+
+class _Composer(yaml.BaseLoader):
+    def fetch_flow_collection_start(self, TokenClass: Any) -> None:
+        if self.flow_level > _MAX_DEPTH:  # the scanner's time grows with the square of the depth
+            raise RecursionError
+        super().fetch_flow_collection_start(TokenClass)
 
 
 class _Builder:
@@ -111,7 +118,8 @@ class _Builder:
             listed = Items(self.value(item, depth + 1) for item in node.value)
             listed.places = [self.place(item) for item in node.value]
             return listed
-        own, inherited = Entries(self.place(node)), []
+        own = Entries(self.place(node))
+        inherited: list[tuple[Any, Place]] = []
         for key, item in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise self.place(key).mistake("a key here is not text", 'put a template in quotes: "{{name}}"')

@@ -1,7 +1,9 @@
 """A spec before it is printed. Each statement keeps its place in the config, so that it can become a `todo`."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from touchstone_lang.importers.promptfoo.gaps import Place
 from touchstone_lang.syntax.writing import comment
@@ -13,6 +15,10 @@ class Statement:
     value: str
     place: Place = field(compare=False)
     tail: str = ""  # a weight and a label
+
+    @property
+    def reads_row(self) -> bool:
+        return re.search(r"\brow[.\[]", self.value) is not None
 
     def __str__(self) -> str:
         return comment(self.value) if self.head == "#" else f"{self.head} {self.value}{self.tail}"
@@ -34,17 +40,33 @@ class Block:
         yield "}\n\n", None, self
 
 
+def push_down(statement: Statement, suite: Block) -> None:
+    """Give each case its own copy of a suite's statement."""
+    suite.body = [part for part in suite.body if part is not statement]
+    for case in suite.body:
+        if isinstance(case, Block):
+            heads = [part.head for part in case.body if isinstance(part, Statement)]
+            if not (statement.head.endswith("=") and statement.head in heads):
+                case.body.insert(sum(head.startswith("let ") for head in heads), replace(statement))
+
+
 def hoisted(cases: list[Block]) -> list[Statement]:
-    """Take the statements that every case has out of each, for their suite."""
-    if len(cases) < 2:
-        return []
-    shared = set.intersection(*({str(part) for part in case.body if isinstance(part, Statement)} for case in cases))
-    common = {str(part): part for part in cases[0].body if isinstance(part, Statement) and str(part) in shared}
-    for text in common:
-        # A line that is given twice counts twice, and a `let` that reads the row must stay beside it.
-        repeats = any([str(part) for part in case.body].count(text) > 1 for case in cases)
-        if repeats or text.startswith("id =") or (text.startswith("let ") and any(case.table for case in cases)):
-            shared.remove(text)
+    """Take what the cases share out of each, for their suite."""
+    statements = [part for case in cases for part in case.body if isinstance(part, Statement)]
+    uses, heads = Counter(map(str, statements)), Counter(part.head for part in statements)
+    holders = Counter(
+        text for case in cases for text in {str(part) for part in case.body if isinstance(part, Statement)}
+    )
+
+    def belongs(part: Statement) -> bool:
+        count = uses[str(part)]
+        if count < 2 or part.reads_row:
+            return False
+        if part.head.endswith("="):  # a case may replace a setting or a name, but cannot do without it
+            return heads[part.head] == len(cases) and 2 * count > len(cases)
+        return count == holders[str(part)] == len(cases)  # lines add up, and one given twice counts twice
+
+    shared = {str(part): part for part in statements if belongs(part)}
     for case in cases:
-        case.body = [part for part in case.body if str(part) not in shared]
-    return [part for text, part in common.items() if text in shared]
+        case.body = [part for part in case.body if not (isinstance(part, Statement) and str(part) in shared)]
+    return sorted(shared.values(), key=lambda part: (not part.head.startswith("let "), not part.head.endswith("=")))

@@ -10,6 +10,8 @@ from touchstone_lang.syntax.writing import literal
 
 CONDITIONAL, OR, AND, NOT, COMPARISON, SUM, PRODUCT, ATOM = range(8)
 _LEVELS = {"or": OR, "and": AND, "+": SUM, "-": SUM, "*": PRODUCT, "/": PRODUCT}
+_OPPOSITES = {"==": "!=", "<": ">=", ">": "<=", "in": "not in"}
+_OPPOSITES |= {other: one for one, other in _OPPOSITES.items()}
 _MAX_LENGTH = 200_000  # a script's names are written out at each use, which can double it at each statement
 
 
@@ -18,6 +20,7 @@ class Expression(NamedTuple):
     kind: str = "any"  # as `kind_of` names it
     level: int = ATOM
     constant: bool = False
+    opposite: "Expression | None" = None  # a plainer way to write `not` this
 
     def __str__(self) -> str:
         return self.source
@@ -51,13 +54,17 @@ def call(name: str, kind: str, *arguments: object, **named: object) -> Expressio
 def binary(left: object, operator: str, right: object) -> Expression:
     one, other, level = constant(left), constant(right), _LEVELS.get(operator, COMPARISON)
     source = f"{one.within(level + (level == COMPARISON))} {operator} {other.within(level + (level > AND))}"
+    if operator in _OPPOSITES:
+        opposite = f"{one.within(SUM)} {_OPPOSITES[operator]} {other.within(SUM)}"
+        return Expression(source, "bool", level, opposite=Expression(opposite, "bool", level))
     if operator == "+":
         return Expression(source, one.kind if one.kind == other.kind else "any", level)
     return Expression(source, "bool" if level <= COMPARISON else "number", level)
 
 
 def negated(value: Expression) -> Expression:
-    return Expression(f"not {value.within(ATOM)}", "bool", NOT)
+    opposite = value.opposite or Expression(f"not {value.within(ATOM)}", "bool", NOT)
+    return opposite._replace(opposite=value._replace(opposite=None))
 
 
 def conditional(test: Expression, then: Expression, otherwise: Expression) -> Expression:

@@ -1,7 +1,7 @@
 """Translates simple JavaScript into an expression. The script is parsed, and never run.
 
 A missing key is `undefined` in JavaScript and fails the whole line in a spec. The two agree where a false value
-would fail the script anyway, which is what `decisive` tracks. Elsewhere a key is read with `get` or `has`.
+would fail the script anyway, which is what `decisive` tracks. Elsewhere a key is read with `get`, or looked for first.
 """
 
 import ast
@@ -28,6 +28,7 @@ _FUNCTIONS = {
     "Object.values": ("values", "list"),
 }
 _TYPES = {"string": "string", "number": "number", "boolean": "bool"}
+_MAX_DEPTH = 60
 _EQUALITY = ("===", "!==", "==", "!=")
 
 
@@ -98,6 +99,10 @@ def _sequence(value: Expression) -> Expression:
     return build.sliced(value) if value.kind == "any" else value
 
 
+def _has(owner: Expression, key: str) -> Expression:
+    return binary(key, "in", call("keys", "list", owner))
+
+
 class _Script:
     def __init__(self, output: Expression, variables: Variables, inverse: bool) -> None:
         self.names = {"output": output}
@@ -113,6 +118,11 @@ class _Script:
         root = _parser().parse(wrapped.encode()).root_node
         if root.has_error:
             raise Untranslatable(f"{excerpt(code)} is not valid JavaScript")
+        level = [root]
+        for _ in range(_MAX_DEPTH):
+            level = [child for node in level for child in node.named_children]
+        if level:
+            raise Untranslatable("this script is nested too deeply")
         statements = _parts(root)
         if one_line and statements and statements[-1].type == "expression_statement":
             return self.body([*statements[:-1], _parts(statements[-1])[0]], decisive)
@@ -247,9 +257,10 @@ class _Script:
         operator = _text(node.children[1])
         if operator in ("&&", "||"):
             # These give one of their sides, which must be a bool to stand for a verdict.
-            sides = (right,) if operator == "&&" else (left, right)
-            if all(self.value(side).kind == "bool" for side in sides):
-                return self.truth(node, decisive)
+            one = self.truth(left, decisive) if operator == "&&" else self.value(left)
+            other = self.value(right, decisive)
+            if one.kind == other.kind == "bool":
+                return binary(one, "and" if operator == "&&" else "or", other)
         elif operator in _EQUALITY:
             return self.equality(node, left, operator, right, decisive and operator[0] == "=")
         elif operator == "in":
@@ -257,7 +268,7 @@ class _Script:
         elif operator in ("<", "<=", ">", ">="):
             compared = binary(self.value(left), operator, self.value(right))
             key = None if decisive else self.key(left) or self.key(right)
-            return binary(call("has", "bool", *key), "and", compared) if key else compared
+            return binary(_has(*key), "and", compared) if key else compared
         elif operator in ("+", "-", "*", "/"):
             return binary(self.value(left), operator, self.value(right))
         raise _unknown(node)
@@ -274,7 +285,7 @@ class _Script:
                 return binary(call("get", "any", *key), operator, None)
             if right.type == "null":
                 return binary(call("get", "any", *key, "missing"), operator[:2], None)
-            return negated(call("has", "bool", *key)) if same else call("has", "bool", *key)
+            return negated(_has(*key)) if same else _has(*key)
         one, other = self.optional(left, decisive), self.optional(right, decisive)
         kinds = {one.kind, other.kind}
         # Lists are compared by identity, and `==` converts between types.
@@ -309,8 +320,8 @@ class _Script:
         match name, arguments:
             case _, [] if name in _TEXT_METHODS:
                 return call(_TEXT_METHODS[name], "string", owner)
-            case "includes", [item] if owner.kind != "string":
-                return binary(self.optional(item, decisive), "in", _sequence(owner))
+            case "includes", [wanted] if owner.kind != "string":
+                return binary(self.optional(wanted, decisive), "in", _sequence(owner))
             case _, [part] if name in _TEXT_TESTS:
                 return call(_TEXT_TESTS[name], "bool", owner, build.as_text(self.value(part)))
             case "hasOwnProperty", [key]:

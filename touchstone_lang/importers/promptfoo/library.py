@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from touchstone_lang.grading.table import BUILTINS
 from touchstone_lang.importers.promptfoo.draft import Block, Statement
 from touchstone_lang.importers.promptfoo.expressions import Expression, constant
 from touchstone_lang.importers.promptfoo.gaps import Place, Remarks
@@ -19,7 +20,7 @@ class Library:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.remarks = Remarks()
-        self.names = Names({*(name.partition(".")[0] for name in function_names()), *_RESERVED})
+        self.names = Names({*(name.partition(".")[0] for name in (*function_names(), *BUILTINS)), *_RESERVED})
         self.models = Models(folder, self.names, self.remarks)
         self.imports: set[str] = set()
         self.blocks: list[Block | Statement] = []

@@ -61,6 +61,8 @@ def _test(row: dict[str, str], place: Place) -> Entries:
     test: dict[str, Any] = {"vars": {}, "assert": [], "options": {}, "metadata": {}}
     thresholds = {}
     for column, cell in row.items():
+        if re.fullmatch(r"(?i)_{1,3}expected\d*", column) and not column.startswith("__expected"):
+            raise place.mistake(f"the column `{column}` would check nothing", "name it `__expected`")
         if not column.startswith("__"):
             test["vars"][column] = cell
         elif not cell.strip():
@@ -79,8 +81,6 @@ def _test(row: dict[str, str], place: Place) -> Entries:
             test["metadata"][name.removesuffix("[]")] = listed if name.endswith("[]") else cell
         elif found := re.fullmatch(r"__config:__expected(\d*):threshold", column):
             thresholds[int(found[1] or 1)] = _number(cell, column, place)
-        elif column.lower().startswith("__expected"):
-            raise place.mistake(f"the column `{column}` would check nothing", "write `__expected` in lower case")
         elif column != "__metric":
             test["vars"][column] = cell
     for number, assertion in enumerate(test["assert"], 1):

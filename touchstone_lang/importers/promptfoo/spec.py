@@ -34,14 +34,16 @@ class Spec:
         self.remarks.keys |= keys_in(config.get("env"))
         self.prompts = read_prompts(config, folder)
         labels = Names(set())
-        self.labels = [labels.new(each.label or f"prompt_{number}") for number, each in enumerate(self.prompts, 1)]
+        self.labels = [
+            labels.new(each.label.lower() or f"prompt_{number}") for number, each in enumerate(self.prompts, 1)
+        ]
         self.tables: list[Statement] = []
         self._case_names = Names(set())
         self.gaps = self._review()
         candidates = self._candidates()
         blocks = [self._case(each, number) for number, each in enumerate(cases, 1)]
         name = self.library.names.new(_short(str(config.get("description") or "imported"), 30))
-        suite = Block(f"suite {name}", [*hoisted(blocks), *blocks])
+        self.suite = Block(f"suite {name}", [*hoisted(blocks), *blocks])
         place = config.place
         self.parts: list[Statement | Block] = [
             *(Statement("import", each, place) for each in sorted(self.library.imports)),
@@ -49,7 +51,7 @@ class Spec:
             *self.library.models.blocks,
             *self.library.blocks,
             *self.tables,
-            suite,
+            self.suite,
             *self._matrix(candidates),
         ]
 
@@ -98,12 +100,12 @@ class Spec:
         body += [Statement("require", self.remarks.todo(*gap), gap[0]) for gap in (*self.gaps, *case.gaps)]
         if case.assertions or not case.gaps:
             body += grading_lines(case.assertions, case.threshold, place, case.options, variables, self.library)
-        names = [name for name in (*case.values, *variables.used) if name in variables.used]
-        lets = [self._let(name, case) for name in dict.fromkeys(names)]
+        names = list(dict.fromkeys(name for name in (*case.values, *variables.used) if name in variables.used))
+        lets = [self._let(name, case) for name in names]
         if not isinstance(given, Table):
-            name = self._case_names.new(_short(case.description or _first_text(case, names) or f"test {number}", 48))
+            name = self._case_names.new(_short(case.description or _own_text(case, names) or f"test {number}", 48))
             whole = identifier(case.description.lower()) == name or not case.description
-            return Block(f"case {name}", [*lets, *body], "" if whole else case.description)
+            return Block(f"case {name}", [*lets, *body], "" if whole else case.description, place=place)
         name, rows = self._case_names.new(_short(given.name, 48)), given.rows
         if not rows.startswith("load("):
             rows = self.library.names.new(f"{name}_rows")
@@ -143,8 +145,10 @@ class Spec:
         return Statement("messages =" if chat else "prompt =", source, self.prompts[0].place)
 
 
-def _first_text(case: Case, names: list[str]) -> str:
-    return " ".join(value[:100] for name in names if isinstance(value := case.values.get(name), str))
+def _own_text(case: Case, names: list[str]) -> str:
+    """The last text that the case reads. Those of `defaultTest` come first."""
+    texts = [value for name in reversed(names) if isinstance(value := case.values.get(name), str)]
+    return texts[0][:100] if texts else ""
 
 
 def _short(text: str, length: int) -> str:

@@ -11,6 +11,7 @@ from touchstone_lang.importers.promptfoo.cases import Case
 from touchstone_lang.importers.promptfoo.documents import Entries, is_reference
 from touchstone_lang.importers.promptfoo.expressions import Expression, call, member, sliced
 from touchstone_lang.importers.promptfoo.gaps import Untranslatable
+from touchstone_lang.importers.promptfoo.variables import PLAIN_NAME
 from touchstone_lang.syntax.writing import identifier, literal
 
 ROW = Expression("row")
@@ -56,15 +57,19 @@ def _is_column(assertion: Entries) -> bool:
 
 def _shape(case: Case) -> str:
     assertions = [{**each, "value": ...} if _is_column(each) else each for each in case.assertions]
-    # A value that is written into a pattern or a script makes another line for each row.
-    fixed = any("{{" in str(each.get("value")) and not _reads_by_name(each) for each in case.assertions)
-    unwritable = fixed or any(value is None or isinstance(value, Untranslatable) for value in case.values.values())
-    kinds = {name: kind_of(value) for name, value in case.values.items()} if not unwritable else id(case)
-    return repr((kinds, assertions, case.options, case.threshold, case.gaps))
+    unwritable = any(value is None or isinstance(value, Untranslatable) for value in case.values.values())
+    kinds = id(case) if unwritable else {name: kind_of(value) for name, value in case.values.items()}
+    return repr((kinds, _written_in(case), assertions, case.options, case.threshold, case.gaps))
 
 
-def _reads_by_name(assertion: Entries) -> bool:
-    return str(assertion.get("type")).removeprefix("not-") in _BY_VALUE
+def _written_in(case: Case) -> dict[str, Any]:
+    """The values that go into the text of a pattern or a script, and so cannot be columns."""
+    parsed = [
+        each
+        for each in case.assertions
+        if str(each.get("type")).removeprefix("not-") not in _BY_VALUE and not isinstance(each.get("value"), list)
+    ]
+    return {name: case.values.get(name) for name in PLAIN_NAME.findall(str(parsed))}
 
 
 def _varying(cases: list[Case]) -> list[int]:
@@ -92,6 +97,8 @@ def _loaded(cases: list[Case], path: Path, folder: Path) -> Table | None:
         return None
     values = {}
     for name, value in first.values.items():
+        if name in _written_in(first):
+            continue
         cells = [(row if sheet else row.get("vars") or {}) for row in rows]
         if all(isinstance(c, dict) and c.get(name) == case.values[name] for c, case in zip(cells, cases, strict=True)):
             values[name] = member(ROW if sheet else member(ROW, "vars"), name, kind_of(value))

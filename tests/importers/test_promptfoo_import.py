@@ -1,0 +1,213 @@
+import json
+import re
+
+import pytest
+
+from tests.support.needs import shared_data
+from tests.support.server import ModelServer
+
+KEY = "sk-" + "Ab1" * 10
+MODEL = "providers: [openai:gpt-5-mini]\n"
+HEAD = MODEL + "prompts: ['Say {{x}}']\n"
+
+
+def imported(workspace, config, *arguments):
+    """The command's result, and the spec, which always passes `check` and `fmt --check`."""
+    if isinstance(config, str):
+        config = workspace.write(config, "config.yaml")
+    result = workspace.touchstone("import", "promptfoo", config, "-o", "spec.tstone", *arguments)
+    assert result.code in (0, 1), result.err
+    for command in (["check"], ["fmt", "--check"]):
+        checked = workspace.touchstone(*command, "spec.tstone")
+        assert checked.code == 0, checked.out + checked.err
+    text = workspace.spec.read_text()
+    assert ("todo(" in text) == (result.code == 1)
+    return result, text
+
+
+def with_assertion(assertion):
+    return HEAD + f"tests:\n  - vars: {{ x: hi }}\n    assert:\n      - {assertion}\n"
+
+
+def served(server):
+    return f"providers: [{{ id: 'openai:chat:local', config: {{ apiBaseUrl: '{server.url}' }} }}]\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "lines", "code"),
+    [
+        ("Autonoma-Tools/promptfooconfig.yaml", 17, 0),
+        ("FullFact/promptfooconfig.yaml", 1, 1),
+        ("adelmuursepp/promptfooconfig.hyperparameters.yaml", 5, 0),  # both tests begin with one line, which is shared
+        ("adelmuursepp/promptfooconfig.json-latency.yaml", 5, 0),
+    ],
+)
+def test_public_configs_get_a_line_for_each_assertion(workspace, path, lines, code):
+    result, text = imported(workspace, shared_data(f"promptfoo/{path}"))
+    assert (result.code, len(re.findall(r"(?m)^ *(require|score) ", text))) == (code, lines)
+
+
+@pytest.mark.parametrize(
+    ("assertion", "line"),
+    [
+        ("{ type: cost, threshold: 0.00001 }", "require cost <= $0.00001"),
+        ("{ type: not-latency, threshold: 1500 }", "require latency > 1500ms"),
+        ("{ type: llm-rubric, value: 'Says {{x}}' }", 'require judges.meets("Says {{ x }}", model: judge_model)'),
+        ("{ type: not-factuality, value: It is }", 'require not judges.factual("It is", model: judge_model)'),
+        ("{ type: answer-relevance, threshold: 0.5 }", "require judges.relevant(model: judge_model)"),
+        ("{ type: similar, value: hi }", 'require embedding_similarity(output, "hi", model: embedder) >= 0.75'),
+        ("{ type: rouge-n, value: hi }", 'require rouge_n(output, "hi") >= 0.75'),
+        ("{ type: not-is-refusal }", "require not safety.refuses()"),
+        ("{ type: is-xml }", "require is_xml(output)"),
+        ("{ type: contains, value: '{{ unclosed' }", 'require contains(output, r"{{ unclosed")'),
+    ],
+)
+def test_an_assertion_becomes_a_line(workspace, assertion, line):
+    result, text = imported(workspace, with_assertion(assertion))
+    assert result.code == 0
+    assert line in text
+
+
+@pytest.mark.parametrize(
+    ("assertion", "reason"),
+    [
+        ("{ type: javascript, value: 'file://check.js' }", "scripts are not run"),
+        ("{ type: javascript, value: \"require('fs').writeFileSync('ran', '')\" }", "has no translation"),
+        ("{ type: python, value: \"open('ran', 'w') != 1\" }", "has no translation"),
+        ("{ type: javascript, value: 'output ===' }", "not valid JavaScript"),
+        ("{ type: javascript, value: JSON.parse(output).ok }", "neither a bool nor a number"),
+        ("{ type: javascript, value: 'JSON.parse(output).n == 1' }", "has no translation"),
+        ("{ type: javascript, value: '" + "!" * 5000 + "output' }", "nested too deeply"),
+        ("{ type: contians, value: a }", "did you mean `contains`"),
+        ("{ type: contains, vlaue: a }", "`vlaue` has no equivalent"),
+        ("{ type: contains, value: '' }", "empty"),
+        ("{ type: regex, value: '(?i)a' }", "promptfoo fails every answer"),
+        ("{ type: regex, value: '(a+)+b' }", "repeats a repeat"),
+        ("{ type: is-json, value: { type: objet } }", "objet"),
+        ("{ type: context-faithfulness }", "needs a variable named `context`"),
+        ("{ type: webhook, value: 'https://example.com' }", "no equivalent"),
+    ],
+    ids=lambda value: value[:50],
+)
+def test_what_is_not_translated_is_listed_by_line(workspace, assertion, reason):
+    result, _ = imported(workspace, with_assertion(assertion), "--json")
+    [gap] = result.json["todo"]
+    assert (result.code, gap["line"]) == (1, 6)
+    assert reason in gap["message"]
+    assert not (workspace.root / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "tests: [{ vars: { x: a } }]",
+        "tests: https://docs.google.com/spreadsheets/d/1",
+        "tests: [{ asserts: [{ type: is-json }] }]",
+        "tests: [{ assert: [{ type: javascript, value: 'true' }] }]",
+        "tests: [{ assert: [{ type: contains, value: ok, weight: 0 }] }]",
+        "tests: [{ threshold: 0.1, assert: [{ type: contains, value: ok }, { type: moderation }] }]",
+        "tests: [{ vars: { x: 'file://make.py' }, assert: [{ type: contains, value: ok }] }]",
+        "tests: [{ providerOutput: ok, assert: [{ type: contains, value: ok }] }]",
+        "extensions: ['file://hooks.js:all']\ndefaultTest: { assert: [{ type: contains, value: ok }] }",
+        "defaultTests: { assert: [{ type: is-json }] }\ntests: [{ assert: [{ type: contains, value: ok }] }]",
+    ],
+)
+def test_an_unfinished_case_never_passes(workspace, rest):
+    with ModelServer("ok") as server:
+        result, _ = imported(workspace, served(server) + "prompts: ['Say {{x}}']\n" + rest)
+        candidate = workspace.run().candidate()
+    assert (result.code, candidate["passed"], candidate["errors"]) == (1, 0, 1)
+
+
+@pytest.mark.parametrize(
+    "provider",
+    [
+        f"{{ id: 'openai:gpt-4o', config: {{ apiKey: {KEY} }} }}",
+        "{ id: 'openai:gpt-4o', config: { apiKeyEnvar: plain-Ab1Ab1Ab1 } }",
+        "{ id: 'openai:gpt-4o', config: { headers: { X-Auth: plainAb1Ab1Ab1 } } }",
+        "{ id: 'openai:gpt-4o', config: { passthrough: { api_key: plainAb1Ab1Ab1 } } }",
+        "{ id: 'openai:gpt-4o', config: { apiBaseUrl: 'https://me:Ab1Ab1Ab1@example.com/v1' } }",
+        "{ id: 'https://example.com/chat?code=Ab1Ab1Ab1' }",
+        "{ id: 'bedrock:amazon.nova-pro-v1:0', config: { secretAccessKey: Ab1Ab1Ab1, region: eu-west-1 } }",
+    ],
+)
+def test_a_key_is_never_copied_or_shown(workspace, provider):
+    config = with_assertion("{ type: is-json }").replace(MODEL, f"providers: [{provider}]\n")
+    result, text = imported(workspace, config)
+    assert "Ab1Ab1" not in text + result.out + result.err
+
+
+def test_a_chat_prompt_and_provider_settings_reach_the_server(workspace, monkeypatch):
+    monkeypatch.setenv("LOCAL_KEY", KEY)
+    chat = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Say {{ x }}"}]
+    workspace.write(json.dumps(chat, indent="\t"), "chat.json")
+    with ModelServer("ok") as server:
+        settings = "config: { apiKey: '{{ env.LOCAL_KEY }}', max_tokens: 9, top_p: 0.5, "
+        config = served(server).replace("config: { ", settings) + "prompts: file://chat.json\n"
+        config += "evaluateOptions: { repeat: 2 }\n"
+        config += "tests: [{ vars: { x: '\"{{ y }}\"' }, assert: [{ type: equals, value: ok }] }]"
+        imported(workspace, config)
+        assert workspace.run().candidate()["passed"] == 2
+    sent = server.requests[0]
+    assert sent["messages"] == [chat[0], {"role": "user", "content": 'Say "{{ y }}"'}]
+    assert (sent["temperature"], sent["max_tokens"], sent["top_p"]) == (0, 9, 0.5)
+    assert server.headers[0]["authorization"] == f"Bearer {KEY}"
+
+
+def test_a_sheet_stays_the_source_of_its_rows(workspace):
+    sheet = workspace.write("x,__expected\na,contains: a\nb,contains: b\n", "tests.csv")
+    _, text = imported(workspace, HEAD + "tests: file://tests.csv")
+    assert 'for row in load("tests.csv")' in text
+    sheet.write_text(sheet.read_text() + "c,contains: c\n")
+    assert "3 cases" in workspace.touchstone("check", "spec.tstone").out
+    sheet.write_text(sheet.read_text() + "d,regex: d\n")
+    assert workspace.touchstone("check", "spec.tstone").code == 2
+
+
+def test_one_bad_row_costs_only_its_own_case(workspace):
+    workspace.write("x,__expected\na,b\n,b\nc,b\n", "tests.csv")
+    result, text = imported(workspace, MODEL + "prompts: ['{{x}}']\ntests: tests.csv", "--json")
+    assert [(gap["file"][-9:], gap["line"]) for gap in result.json["todo"]] == [("tests.csv", 3)]
+    assert text.count("todo(") == 1
+
+
+def test_a_misspelt_expected_column_is_refused(workspace):
+    workspace.write("x,_expected\na,b\n", "tests.csv")
+    result = workspace.touchstone("import", "promptfoo", workspace.write(HEAD + "tests: tests.csv", "config.yaml"))
+    assert (result.code, "`_expected` would check nothing" in result.err) == (2, True)
+
+
+def test_a_spec_is_replaced_only_with_force(workspace):
+    workspace.write("# mine")
+    config = workspace.write(with_assertion("{ type: is-json }"), "config.yaml")
+    result = workspace.touchstone("import", "promptfoo", config, "-o", "spec.tstone")
+    assert (result.code, workspace.spec.read_text()) == (2, "# mine")
+    assert "is_json" in imported(workspace, config, "--force")[1]
+
+
+ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
+LISTS = ", ".join(f"v{number}: [a, b, c, d]" for number in range(30))
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        (HEAD + ALIASES, "expand this file too far"),
+        (HEAD + "tests: &self [*self]", "holds itself"),
+        (HEAD + "tests: { $ref: '#/tests' }", "holds itself"),
+        (HEAD + f"tests: [{{ vars: {{ {LISTS} }} }}]", "config.yaml:3: this makes more than 50,000 cases"),
+        (HEAD + "tests: " + "[" * 5000, "nested"),
+        (HEAD + f"tests: [\napiKey: {KEY}: :", "not valid YAML"),
+        (HEAD + "tests: [1]", "config.yaml:3: a test is not a map"),
+        (HEAD + "tests: [{ threshold: high }]", "`threshold` is not a number"),
+        (HEAD + "prompts: []", "given twice"),
+        (MODEL + "prompts:\n  - {{x}}", "put a template in quotes"),
+        ("", "not a promptfoo config"),
+    ],
+    ids=lambda value: value[-30:],
+)
+def test_a_bad_config_is_refused_and_nothing_is_written(workspace, config, message):
+    result = workspace.touchstone("import", "promptfoo", workspace.write(config, "config.yaml"), "-o", "spec.tstone")
+    assert (result.code, workspace.spec.exists()) == (2, False)
+    assert message in result.err
+    assert KEY not in result.err
