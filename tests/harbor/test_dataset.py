@@ -18,11 +18,13 @@ from tests.harbor.plans import GRADINGS, HAS_VALUE, case, plan, scored
 from tests.support.needs import ROOT
 from touchstone_lang.errors import UserError
 from touchstone_lang.harbor.dataset import write_dataset
-from touchstone_lang.harbor.job_files import NO_SYSTEM_OPTION, SYSTEM_OPTIONS
+from touchstone_lang.harbor.job_files import NO_SYSTEM_OPTION
 from touchstone_lang.harbor.names import task_name
 from touchstone_lang.plan.case import Grading
+from touchstone_lang.plan.judge import Judge
 from touchstone_lang.plan.model import Model
 from touchstone_lang.plan.plan import Candidate, Variation
+from touchstone_lang.plan.stock_agents import SYSTEM_OPTIONS
 
 AWKWARD = "# the canary\n\"\"\" ''' $(touch x) `id` {{ x }} ${HOME} \\ [agent]\n```"
 
@@ -155,8 +157,9 @@ def test_notes_name_what_needs_attention(write, tmp_path):
         "open": Grading(tree=scored(("require", ["todo", "later"])), reads=()),
     }
     cases = case("a", solution=None), case("b", todo="later"), case("c", "heavy"), case("d", "open", system="Hi")
-    dataset = write(plan(*cases, gradings=gradings))
-    expected = [("no oracle", "a"), ("Left out", "b"), ("PyYAML==", "c"), ("not_installed", "c"), ("judge j", "c")]
+    judges = {"j": Judge(name="j", models=(Model(name="j", id="openai/gpt-4o"),))}
+    dataset = write(plan(*cases, gradings=gradings).model_copy(update={"judges": judges}))
+    expected = [("no oracle", "a"), ("Left out", "b"), ("PyYAML==", "c"), ("not_installed", "c"), ("call j", "c")]
     for note, (words, name) in zip(dataset.notes, [*expected, ("`todo`", "d")], strict=False):
         assert words in note and note.endswith(f": main/{name}")
     assert "terminus-2" in dataset.notes[6]
@@ -166,10 +169,10 @@ def test_notes_name_what_needs_attention(write, tmp_path):
     assert len(json.loads((tmp_path / "out/job.oracle.json").read_text())["tasks"]) == 2
 
 
-def test_a_case_that_is_more_than_a_chat_is_not_written_as_one(write):
-    dataset = write(plan(case("a", environment="repo"), case("b")))
+def test_a_case_that_is_a_task_already_is_not_written_again(write):
+    dataset = write(plan(case("a", environment="harbor:bench/a"), case("b")))
     assert [task.case.id for task in dataset.tasks] == ["main/b"]
-    assert dataset.notes == ["Left out, as an `environment` is not compiled: main/a"]
+    assert dataset.notes == ["Left out, as it is a Harbor task already: main/a"]
 
 
 def test_the_agents_said_to_take_a_system_prompt_do():

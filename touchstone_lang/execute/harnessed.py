@@ -155,7 +155,7 @@ def _watched(process: command.Process, gateway: "Gateway", harness: Harness, lim
 async def _turn_by_turn(
     answer: Answer, opening: list[Message], turns: Sequence[Any], workspace: Workspace | None
 ) -> Attempt:
-    messages, parts = list(opening), []
+    messages, parts = list(opening), list[Attempt]()
     for content in (None, *turns):
         if content is not None:
             messages += [{"role": "assistant", "content": parts[-1]["output"]}, {"role": "user", "content": content}]

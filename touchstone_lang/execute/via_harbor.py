@@ -5,27 +5,28 @@ Models are asked beside the job and at their own pace, so a few sandboxes do not
 
 import asyncio
 import os
-import time
 from functools import partial
 from pathlib import Path
-from secrets import token_hex
 
 from touchstone_lang.errors import UserError
-from touchstone_lang.execute import chat
+from touchstone_lang.execute import agents
 from touchstone_lang.execute.jobs import Job
 from touchstone_lang.execute.workshop import Workshop
-from touchstone_lang.grading.grade import Grade, ungraded
+from touchstone_lang.execute.workspaces import Workspaces, environment_of
+from touchstone_lang.grading.grade import ungraded
 from touchstone_lang.grading.trace import Attempt
-from touchstone_lang.harbor.dataset import write_dataset
-from touchstone_lang.harbor.job_files import TASKS, chat_agent
-from touchstone_lang.harbor.jobs import JobTrial, run_job
-from touchstone_lang.harbor.task_files import why_no_task
+from touchstone_lang.harbor.dataset import write_tasks
+from touchstone_lang.harbor.job_files import chat_agent
+from touchstone_lang.harbor.jobs import JobTrial, grade_of, job_name, run_job
+from touchstone_lang.harbor.judge_settings import SERVICES
+from touchstone_lang.harbor.sites import Site
+from touchstone_lang.harbor.task_files import KEPT_TURNS
 from touchstone_lang.models.exchange import BudgetSpent, CallError
 from touchstone_lang.plan.case import Message
-from touchstone_lang.sandbox.session import check_sandbox
+from touchstone_lang.sandbox.box import Box
 from touchstone_lang.store import answers
 
-_VERIFIER_SERVICES = {"python"}
+_VERIFIER_SERVICES = {"python", "state", "workspace", *SERVICES}
 
 
 def prepare(workshop: Workshop, jobs: list[Job]) -> None:
@@ -33,51 +34,55 @@ def prepare(workshop: Workshop, jobs: list[Job]) -> None:
         if reason := _why_not(workshop, job):
             message = f"case `{job.case.id}` cannot run via Harbor: {reason}"
             raise UserError(message, "run it without --via, or leave it out with --only")
-    chat.prepare(workshop, jobs)
-    asyncio.run(check_sandbox())
+    agents.prepare(workshop, jobs)
+    relayed = (environment_of(workshop, job) for job in jobs if not agents.needs_harbor(workshop, job))
+    for environment in {id(each): each for each in relayed}.values():
+        Workspaces.of(workshop).prepare(environment)
 
 
 def _why_not(workshop: Workshop, job: Job) -> str | None:
-    if job.candidate.harness is not None:
-        return f"`{job.candidate.name}` has a harness"
     if lacking := set(workshop.services_of(job)) - _VERIFIER_SERVICES:
         return f"its grading needs `{min(lacking)}`, which a verifier does not have"
-    return why_no_task(job.case)
+    if workshop.settings.budget is not None and SERVICES.intersection(workshop.services_of(job)):
+        return "--budget cannot count the calls that a verifier makes to a judge"
+    return None
 
 
 async def run(workshop: Workshop, jobs: list[Job]) -> None:
-    home = workshop.database.folder / "harbor"
+    by_site: dict[Site | None, list[Job]] = {}
+    for job in sorted(jobs, key=lambda job: job.stored is None):
+        site = (
+            None if agents.needs_harbor(workshop, job) else Workspaces.of(workshop).site(environment_of(workshop, job))
+        )
+        by_site.setdefault(site, []).append(job)
+    async with asyncio.TaskGroup() as group:
+        for site, own in by_site.items():
+            group.create_task(_relayed(workshop, own, site) if site else agents.run(workshop, own))
+
+
+async def _relayed(workshop: Workshop, jobs: list[Job], site: Site) -> None:
     # Each job has its own tasks: another run may be compiling a different spec, and `harbor view` reads them later.
-    name = f"{time.strftime('%Y-%m-%d_%H-%M-%S')}-{token_hex(3)}"
-    jobs = sorted(jobs, key=lambda job: job.stored is None)
-    tasks = _write_tasks(workshop, jobs, home / "datasets" / name)
+    home, name = workshop.database.folder / "harbor", job_name()
+    cases = {(job.candidate.variation, job.case.id): job.case for job in jobs}
+    tasks = write_tasks(workshop.plan, cases, workshop.root, home / "datasets" / name)
     relay = _Relay(workshop, jobs)
     trials = [
         JobTrial(
-            tasks[job.candidate.variation, job.case.id], chat_agent(job.candidate.name), partial(relay.answer, job)
+            tasks[job.candidate.variation, job.case.id],
+            {"agents": [chat_agent(job.candidate.name)]},
+            partial(relay.answer, job),
         )
         for job in jobs
     ]
+    width = workshop.settings.width or max(4, os.cpu_count() or 1)
     async with asyncio.TaskGroup() as group:
-        width = max(4, os.cpu_count() or 1)
-        harbor = group.create_task(run_job(home / "jobs" / name, trials, relay.finished, width=width))
+        running = run_job(home / "jobs" / name, trials, relay.finished, width=width, environment=site.config())
+        harbor = group.create_task(running)
         await relay.ask_all()
         if workshop.halt is not None:
             if isinstance(workshop.halt, BudgetSpent):
                 await relay.all_graded()
             harbor.cancel()
-
-
-def _write_tasks(workshop: Workshop, jobs: list[Job], out: Path) -> dict[tuple[str, str], Path]:
-    wanted = {(job.candidate.variation, job.case.id) for job in jobs}
-    variations = {
-        name: variation.model_copy(update={"cases": [case for case in variation.cases if (name, case.id) in wanted]})
-        for name, variation in workshop.plan.variations.items()
-    }
-    dataset = write_dataset(
-        workshop.plan.model_copy(update={"variations": variations, "candidates": []}), workshop.root, out
-    )
-    return {(task.variation, task.case.id): out / TASKS / task.name for task in dataset.tasks}
 
 
 class _Relay:
@@ -88,6 +93,7 @@ class _Relay:
         self._jobs = jobs
         self._ungraded = {job.position: job.stored for job in jobs if job.stored is not None}
         self._asked = {job.position: asyncio.Event() for job in jobs if job.stored is None}
+        self._ask = agents.asker(workshop)
         self._graded_one = asyncio.Event()
 
     async def ask_all(self) -> None:
@@ -102,7 +108,7 @@ class _Relay:
                     group.create_task(self._ask_each(own))
 
     async def _ask_each(self, waiting: list[Job]) -> None:
-        workshop, ask = self._workshop, chat.asker(self._workshop)
+        workshop, ask = self._workshop, self._ask
         while waiting:
             job = waiting.pop()
             try:
@@ -114,13 +120,20 @@ class _Relay:
                 workshop.halt = workshop.halt or error
             self._asked.pop(job.position).set()
 
-    async def answer(self, job: Job) -> tuple[list[Message], Attempt]:
+    async def answer(self, job: Job, box: Box) -> tuple[list[Message], Attempt]:
         await self._until_asked(job)
         if job.position not in self._ungraded:
             raise CallError("the model gave no answer; `touchstone show` says why")
-        return job.case.messages, answers.read(self._workshop.database, self._ungraded[job.position])
+        attempt: Attempt = answers.read(self._workshop.database, self._ungraded[job.position])
+        workspaces = Workspaces.of(self._workshop)
+        if "workspace" in attempt:
+            await workspaces.restore(box, attempt["workspace"])
+            for turn, mark in enumerate(attempt.get("turns", ()), 1):
+                await workspaces.put(box, mark["workspace"], f"{KEPT_TURNS}/{turn}/workspace")
+        return job.case.messages, attempt
 
-    async def finished(self, index: int, grade: Grade) -> None:
+    async def finished(self, index: int, folder: Path | None) -> None:
+        grade = grade_of(folder) if folder else ungraded("Harbor did not run this trial")
         job = self._jobs[index]
         await self._until_asked(job)  # a trial can fail before its answer has come
         if (stored := self._ungraded.pop(job.position, None)) is not None:

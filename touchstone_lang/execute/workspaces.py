@@ -2,15 +2,16 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from weakref import WeakKeyDictionary
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute.jobs import Job
 from touchstone_lang.execute.workshop import Workshop
+from touchstone_lang.harbor.environment_files import SETUP_SECONDS
 from touchstone_lang.harbor.file_sets import read_sets, write_files
 from touchstone_lang.harbor.sites import Site, site_of
 from touchstone_lang.models.exchange import CallError
@@ -23,9 +24,9 @@ from touchstone_lang.sandbox.session import SandboxLost, Session
 from touchstone_lang.sandbox.snapshots import Snapshots
 
 EMPTY = Environment(name="")
-SETUP_SECONDS = 1800
 # Absolute links, such as a virtual environment's, are never kept. So those that set-up has made stay.
 _CLEAR = r"find . -mindepth 1 \( -type f -o -type l ! -lname '/*' -o -type d -empty \) -delete"
+_UNLINK = """while IFS= read -rd '' path; do [ ! -L "$path" ] || rm -- "$path"; done"""
 # The environment of someone else's Harbor task, which Harbor has started and will grade. It is not kept.
 LENT: ContextVar[Box | None] = ContextVar("lent", default=None)
 _OF_RUN: "WeakKeyDictionary[Workshop, Workspaces]" = WeakKeyDictionary()
@@ -57,7 +58,7 @@ class Workspaces:
     """`Workspaces.of(workshop)` is shared by the lanes and the grading of one run."""
 
     def __init__(self, root: Path, home: Path, on: str | None = None, width: int | None = None) -> None:
-        self.root, self.home, self._on, self._width = root, home, on, width
+        self.root, self.home, self.on, self._width = root, home, on, width
         self.snapshots = Snapshots(home / "workspaces")
         # More graders than processors would turn a busy machine into timeouts, and those into failures.
         self.graders = asyncio.Semaphore(width if on and width else os.cpu_count() or 1)
@@ -68,15 +69,20 @@ class Workspaces:
     def of(workshop: Workshop) -> "Workspaces":
         if workshop not in _OF_RUN:
             settings = workshop.settings
-            _OF_RUN[workshop] = Workspaces(workshop.root, workshop.database.folder, settings.on, settings.width)
+            _OF_RUN[workshop] = Workspaces(
+                workshop.root,
+                workshop.database.folder,
+                settings.on or os.environ.get("TOUCHSTONE_ON") or None,
+                settings.width,
+            )
         return _OF_RUN[workshop]
 
     def site(self, environment: Environment, *, installs: bool = False) -> Site:
         """`installs` says that the agent installs itself, which it cannot do in the sandbox's read-only system."""
-        return site_of(self._on, environment.needs_container or installs)
+        return site_of(self.on, environment.needs_container or installs)
 
     def width(self, site: Site) -> int:
-        return self._width or (max(16, 2 * (os.cpu_count() or 1)) if site.is_sandbox else 4)
+        return self._width or (max(8, 2 * (os.cpu_count() or 1)) if site.is_sandbox else 4)
 
     def prepare(self, environment: Environment, *, installs: bool = False) -> None:
         """Raises `UserError` for whatever would stop every trial in it, such as a missing engine."""
@@ -114,9 +120,9 @@ class Workspaces:
         """A fresh box with what the agent left, and the hidden files over it. Nothing else of the agent's is there."""
         async with self.started(environment) as box:
             if snapshot is not None:
-                await box.run(_CLEAR)
-                with self.snapshots.scratch() as scratch:
-                    await box.put(await asyncio.to_thread(self.snapshots.lay_out, snapshot, Path(scratch)), ".")
+                await self.restore(box, snapshot)
+            if environment.hidden and not isinstance(box, SandboxBox):  # an engine would copy through a link
+                await box.run(_UNLINK, stdin=_names(read_sets(environment.hidden, self.root)))
             await self.place(box, environment.hidden, ".")
             yield box
 
@@ -133,10 +139,18 @@ class Workspaces:
             else:
                 from touchstone_lang.harbor.box import harbor_box
 
-                async with harbor_box(environment, site, self.root, self.home / "harbor") as container:
+                async with harbor_box(environment, site, self.root) as container:
                     yield container
         except SandboxLost as error:
             raise CallError(str(error)) from None
+
+    async def restore(self, box: Box, snapshot: str) -> None:
+        await box.run(_CLEAR)
+        await self.put(box, snapshot, ".")
+
+    async def put(self, box: Box, snapshot: str, path: str) -> None:
+        with self.snapshots.scratch() as scratch:
+            await box.put(await asyncio.to_thread(self.snapshots.lay_out, snapshot, Path(scratch)), path)
 
     async def place(self, box: Box, sets: tuple[FileSet, ...], path: str) -> None:
         if sets:
@@ -188,6 +202,11 @@ def secrets_in(*variables: Mapping[str, str | Secret]) -> Secrets:
     for value in (value for each in variables for value in each.values() if isinstance(value, Secret)):
         secrets.add(os.environ.get(value.env, ""))
     return secrets
+
+
+def _names(paths: Iterable[str]) -> str:
+    """Each path and the folders above it, outermost first."""
+    return "".join(sorted({f"./{part}\0" for path in map(PurePosixPath, paths) for part in (path, *path.parents)}))
 
 
 async def _set_up(box: Box, environment: Environment) -> None:

@@ -13,7 +13,7 @@ from typing import Any, Callable, Optional, get_args
 
 from .chat import Unanswered, agent_step, content_text, to_messages, tool_call
 from .faults import GradingError
-from .trace import STOP_REASONS, Attempt, Step, ToolCall, ToolKind, final_answer
+from .trace import CARRIED, STOP_REASONS, Attempt, Step, ToolCall, ToolKind, final_answer
 
 OURS = "touchstone"  # the key under `extra` for what ATIF has no field for
 MAX_BYTES = 256 * 2**20
@@ -98,6 +98,8 @@ def from_atif(document: Document, follow: Follow | None = None, extra: Mapping[s
         attempt["output_tokens"] = int(usage["output_tokens"])
     if is_figure(ours.get("latency")):
         attempt["latency"] = ours["latency"]
+    carried = {key: ours[key] for key in CARRIED if isinstance(ours.get(key), (list, dict))}
+    attempt.update(carried)  # type: ignore[typeddict-item]
     return attempt
 
 

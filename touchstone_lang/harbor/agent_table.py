@@ -15,7 +15,7 @@ def from_harbor() -> dict[str, Any]:
     from harbor.agents.installed.base import BaseInstalledAgent
     from harbor.models.agent.name import AgentName
 
-    agents = {}
+    agents: dict[str, Any] = {}
     for name in AgentFactory.registered_names():
         try:
             agent = AgentFactory.get_agent_class(AgentName(name))

@@ -8,7 +8,7 @@ from touchstone_lang.errors import UserError
 from touchstone_lang.grading.atif import FIGURES, OURS, read_trajectory
 from touchstone_lang.grading.chat import to_steps
 from touchstone_lang.grading.faults import GradingError
-from touchstone_lang.grading.trace import Attempt, Step, ToolCall, ToolKind, final_answer
+from touchstone_lang.grading.trace import CARRIED, Attempt, Step, ToolCall, ToolKind, final_answer
 
 SCHEMA_VERSION = "ATIF-v1.8"
 
@@ -46,6 +46,7 @@ def to_atif(
         "latency": attempt.get("latency"),
         "traced": None if "steps" in attempt else False,
     }
+    ours |= {key: figures.get(key) for key in CARRIED}
     offered = attempt.get("tools") or [dict(tool) for tool in tools] or None
     return _known(
         schema_version=SCHEMA_VERSION,
@@ -70,6 +71,7 @@ def _step(number: int, step: Step) -> dict[str, Any]:
         reasoning_content=step.get("reasoning"),
         tool_calls=[_call(call) for call in calls] or None,
         observation={"results": results} if results else None,
+        metrics={"logprobs": [token["logprob"] for token in step["logprobs"]]} if "logprobs" in step else None,
         is_copied_context=step.get("copied") or None,
         extra={"is_sidechain": True, "agent_id": step["subagent"]} if "subagent" in step else None,
     )
@@ -77,7 +79,11 @@ def _step(number: int, step: Step) -> dict[str, Any]:
 
 def _call(call: ToolCall) -> dict[str, Any]:
     ours = _known(
-        kind=call["kind"], permission=call.get("permission"), failed=call.get("failed"), unparsed=call.get("unparsed")
+        ran_with=call.get("ran_with"),
+        kind=call["kind"],
+        permission=call.get("permission"),
+        failed=call.get("failed"),
+        unparsed=call.get("unparsed"),
     )
     return {"tool_call_id": call["id"], "function_name": call["name"], "arguments": call["args"], "extra": {OURS: ours}}
 

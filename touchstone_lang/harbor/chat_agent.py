@@ -17,10 +17,12 @@ from pydantic import Field
 
 from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.harbor.atif import to_atif
+from touchstone_lang.harbor.box import box_of
 from touchstone_lang.harbor.plan_answers import PlanAnswers
 from touchstone_lang.plan.case import Message
+from touchstone_lang.sandbox.box import Box
 
-Answer = Callable[[], Awaitable[tuple[list[Message], Attempt]]]
+Answer = Callable[[Box], Awaitable[tuple[list[Message], Attempt]]]
 # Set by a caller that runs the job in its own process and has the answers' source, by Harbor's name for each trial.
 ANSWERS: ContextVar[Mapping[str, Answer]] = ContextVar("answers")
 
@@ -38,6 +40,7 @@ class ChatAgent(BaseAgent):
     capabilities = AgentCapabilities(atif=True)
     options_model: ClassVar[type[AgentOptions] | None] = ChatOptions
     options: ChatOptions
+    _trajectory: str | None = None
 
     @staticmethod
     @override
@@ -54,10 +57,16 @@ class ChatAgent(BaseAgent):
 
     @override
     async def run(self, instruction: str, environment: BaseEnvironment, context: AgentContext) -> None:
+        self._environment, file = environment, self.logs_dir / "trajectory.json"
+        if self._trajectory is not None:  # a later step: the whole conversation was had, and paid for, in the first
+            file.write_text(self._trajectory)
+            context.cost_usd, context.n_input_tokens, context.n_output_tokens = 0.0, 0, 0
+            return
         try:
             messages, attempt = await self._answer(environment.environment_name)
             trajectory = to_atif(messages, attempt, version=_VERSION, model=self.model_name, session=self.session_id)
-            (self.logs_dir / "trajectory.json").write_text(json.dumps(trajectory))
+            self._trajectory = json.dumps(trajectory)
+            file.write_text(self._trajectory)
         except Exception as error:
             # After an exception that it does not know, Harbor grades the missing answer and counts the 0.
             raise ApiError(str(error) or type(error).__name__) from None
@@ -71,4 +80,4 @@ class ChatAgent(BaseAgent):
             return await PlanAnswers.of(self.options.plan, trial.parent).answer(self.options.candidate, task, trial)
         if trial.name not in ANSWERS.get({}):
             raise LookupError("this job was started by `touchstone run`; run that again to continue it")
-        return await ANSWERS.get()[trial.name]()
+        return await ANSWERS.get()[trial.name](await box_of(self._environment))

@@ -11,12 +11,18 @@ import tomli_w
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.grading.evaluator import Tree
-from touchstone_lang.harbor.job_files import NO_SYSTEM_OPTION, PLAN, SYSTEM_OPTIONS, TASKS, Task, job_files
+from touchstone_lang.harbor.environment_files import IMAGE
+from touchstone_lang.harbor.file_sets import read_sets, under
+from touchstone_lang.harbor.job_files import NO_SYSTEM_OPTION, PLAN, TASKS, Task, has_job_file, job_files, skills_folder
+from touchstone_lang.harbor.loop_files import loop_files
 from touchstone_lang.harbor.names import slug, task_name
 from touchstone_lang.harbor.owned_folder import sync
-from touchstone_lang.harbor.task_files import IMAGE, task_files, why_no_task
+from touchstone_lang.harbor.sites import Site
+from touchstone_lang.harbor.task_files import needs_our_agent, task_files, why_no_task
 from touchstone_lang.harbor.verifier_files import VerifierFiles
+from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.plan import Plan
+from touchstone_lang.plan.stock_agents import SYSTEM_OPTIONS
 
 _CASES_NAMED = 5
 
@@ -30,32 +36,51 @@ class Dataset:
     notes: list[str]  # what its owner should know before running it
 
 
-def write_dataset(plan: Plan, root: Path, out: Path, *, image: str = IMAGE) -> Dataset:
-    """`root` is the spec's folder. `image` is any image with bash and Python 3.9 or later."""
+def write_dataset(plan: Plan, root: Path, out: Path, *, image: str = IMAGE, site: Site | None = None) -> Dataset:
+    """`root` is the spec's folder. `image` is any image with bash and Python 3.9 or later.
+
+    `site` is where the job files run their trials.
+    """
     if not re.fullmatch(r"\w[\w.\-/:@]*", image, re.ASCII):
         raise UserError(f"`{image}` is not the name of an image", f"write it like {IMAGE}")
     owner = slug(plan.name)
-    verifiers = {key: VerifierFiles(grading, root, image) for key, grading in plan.gradings.items()}
+    verifiers = {key: VerifierFiles(grading, root, image, plan.judges) for key, grading in plan.gradings.items()}
     tasks, groups, listed = [], {}, []
     for variation, case in plan.all_cases():
         if why_no_task(case) is None:
             name = task_name(case.id, variation)
             if f"{TASKS}/{name}" in groups:
                 raise UserError(f"case `{case.id}` gets the same task name as another, `{name}`", "change its id")
-            files = task_files(f"{owner}/{name}", case, variation, verifiers[case.grading], image)
+            files = task_files(f"{owner}/{name}", case, variation, verifiers[case.grading], root, image)
             tasks.append(Task(name, variation.name, case))
             groups[f"{TASKS}/{name}"] = files
             listed.append({"name": f"{owner}/{name}", "digest": _digest(files)})
-    jobs = job_files(plan, tasks)
+    jobs = job_files(plan, tasks, site)
     manifest = {
         "schema_version": "1.0",
         "dataset": {"name": f"{owner}/{slug(plan.matrix or plan.name)}"},
         "tasks": listed,
     }
-    groups[""] = {**jobs, PLAN: plan.to_json() + b"\n", "dataset.toml": tomli_w.dumps(manifest).encode()}
+    beside = loop_files(plan, root)
+    for candidate in plan.candidates:
+        if candidate.harness and candidate.harness.agent:
+            beside |= under(skills_folder(candidate), read_sets(candidate.harness.skills, root))
+    groups[""] = {**beside, **jobs, PLAN: plan.to_json() + b"\n", "dataset.toml": tomli_w.dumps(manifest).encode()}
     changes = sync(out, groups)
     written = sum(map(bool, changes.written))
     return Dataset(tasks, list(jobs), written, len(changes.removed), list(_notes(plan, verifiers)))
+
+
+def write_tasks(
+    plan: Plan, cases: Mapping[tuple[str, str], Case], root: Path, out: Path
+) -> dict[tuple[str, str], Path]:
+    """For one job. `cases` and the folders of their tasks are by variation and id."""
+    variations = {
+        name: variation.model_copy(update={"cases": [case for (its, _), case in cases.items() if its == name]})
+        for name, variation in plan.variations.items()
+    }
+    dataset = write_dataset(plan.model_copy(update={"variations": variations, "candidates": []}), root, out)
+    return {(task.variation, task.case.id): out / TASKS / task.name for task in dataset.tasks}
 
 
 def _digest(files: Mapping[str, bytes]) -> str:
@@ -73,15 +98,17 @@ def _notes(plan: Plan, verifiers: Mapping[str, VerifierFiles]) -> Iterator[str]:
     unfinished = {key for key, grading in plan.gradings.items() if _has_todo(grading.tree)}
     found: dict[str, dict[str, None]] = {}
     for _, case in plan.all_cases():
-        verifier, judges = verifiers[case.grading], plan.gradings[case.grading].judges
+        verifier = verifiers[case.grading]
+        packages = ", ".join(verifier.requirements)
         facts = {
             "No `solution`, so no oracle": case.solution is None,
             "Grading has a `todo`; a trial that reaches it gets no reward": case.grading in unfinished,
-            f"The verifier's image installs {', '.join(verifier.requirements)}": verifier.requirements,
+            f"The verifier's image installs {packages}": packages and not case.environment,
+            f"The verifier needs {packages}, which must be in the environment's image": packages and case.environment,
+            "Only Touchstone's own agent has the tools, state or responder of": needs_our_agent(case),
             f"The verifier imports {', '.join(verifier.unknown_modules)}, which is not installed here and so must "
             "be in the image": verifier.unknown_modules,
-            f"The judge {', '.join(judges)} needs a network and a model, which the verifier lacks; a trial that "
-            "reaches it gets no reward": judges,
+            verifier.judging.note: verifier.judging.note,
         }
         reason = why_no_task(case)
         for fact in [f"Left out, as {reason}"] if reason else filter(facts.get, facts):
@@ -89,8 +116,8 @@ def _notes(plan: Plan, verifiers: Mapping[str, VerifierFiles]) -> Iterator[str]:
     for fact, cases in found.items():
         more = f" and {len(cases) - _CASES_NAMED:,} more" if len(cases) > _CASES_NAMED else ""
         yield f"{fact}: {', '.join(list(cases)[:_CASES_NAMED])}{more}"
-    if harnessed := [candidate.name for candidate in plan.candidates if candidate.harness is not None]:
-        yield f"No job file, as they have a harness: {', '.join(harnessed)}"
+    if harnessed := [candidate.name for candidate in plan.candidates if not has_job_file(candidate)]:
+        yield f"No job file, as only `touchstone run` can start or equip their harness: {', '.join(harnessed)}"
     if any(case.system for _, case in plan.all_cases()):
         yield (
             f"`system` is in the job files. Of Harbor's agents, {' and '.join(SYSTEM_OPTIONS)} can take it; "

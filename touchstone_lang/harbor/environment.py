@@ -1,6 +1,8 @@
 """The built-in sandbox as a Harbor environment: `harbor run -e touchstone_lang.harbor:Sandbox`."""
 
 import asyncio
+import tomllib
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, override
 
@@ -11,7 +13,9 @@ from harbor.models.task.config import NetworkMode
 from pydantic import Field
 
 from touchstone_lang.errors import UserError
+from touchstone_lang.harbor.environment_files import FILES, RECIPE, SETUP
 from touchstone_lang.harbor.verifier_files import PACKAGES_ONLY
+from touchstone_lang.sandbox.box import SandboxBox
 from touchstone_lang.sandbox.layout import Layout, bubblewrap
 from touchstone_lang.sandbox.session import SandboxLost, Session
 
@@ -66,7 +70,9 @@ class Sandbox(BaseEnvironment):
             raise SandboxBuildFailedError(f"{error.message}: {error.hint}") from None
         for folder in _LOGS:
             session.files.make_folder(folder)
-        if self._enable_environment_dir_upload:
+        if self._dockerfile.startswith(RECIPE):
+            await self._follow_recipe()
+        elif self._enable_environment_dir_upload:
             await self._upload_environment_dir_after_start()
         else:  # a verifier whose image would hold its tests
             await self.upload_dir(self.environment_dir, "/tests")
@@ -86,6 +92,7 @@ class Sandbox(BaseEnvironment):
         user: str | int | None = None,
     ) -> ExecResult:
         try:
+            self._running.files.make_folder(self._running.layout.workdir)  # the agent may have removed it
             done = await self._running.run(command, cwd=cwd, env=self._merge_env(env), timeout=timeout_sec)
         except SandboxLost as error:
             raise RuntimeRequestError(str(error)) from None
@@ -122,25 +129,43 @@ class Sandbox(BaseEnvironment):
     def _inside(self, path: str) -> str:
         return str(Path(self._running.layout.workdir, path))
 
+    @property
+    def box(self) -> SandboxBox:
+        return SandboxBox(self._running, self._merge_env(None))
+
     def _layout(self) -> Layout:
-        config = self.task_env_config
-        # Harbor's default is a public network. Here the task or the job has to ask for one.
-        asked = self.options.network or "network_mode" in config.model_fields_set
+        config, file = self.task_env_config, self.environment_dir.parent / "task.toml"
+        # Harbor's default is a public network, and it fills that in. Here the task or the job has to ask for one.
+        written = tomllib.loads(file.read_text()) if file.is_file() else {}
+        ours = written.get("metadata", {}).get("touchstone", {})
+        is_verifier = "__verifier" in self.session_id
+        own = written.get("verifier", {}).get("environment") if is_verifier else None
+        asked = self.options.network or "network_mode" in (own or written.get("environment", {}))
+        is_public = self.network_policy.network_mode == NetworkMode.PUBLIC
         return Layout(
             workdir=config.workdir or Layout().workdir,
-            network=asked and self.network_policy.network_mode == NetworkMode.PUBLIC,
-            packages=self._needs_packages() or self.options.packages,
+            network=(asked and is_public) or (is_verifier and "verifier_network" in ours),
+            packages=self._dockerfile.startswith(PACKAGES_ONLY) or "packages" in ours or self.options.packages,
             hidden=(self.environment_dir.parent.parent, self.trial_paths.trial_dir.parent),
             storage=config.storage_mb << 20 if config.storage_mb else Layout().storage,
+            memory=config.memory_mb << 20 if ours and config.memory_mb else None,
         )
 
-    def _needs_packages(self) -> bool:
+    @cached_property
+    def _dockerfile(self) -> str:
+        """Empty, or one of the two kinds that Touchstone writes."""
         dockerfile, compose = (self.environment_dir / name for name in ("Dockerfile", "docker-compose.yaml"))
-        if dockerfile.exists() and dockerfile.read_bytes().startswith(PACKAGES_ONLY.encode()):
-            return True
-        for file in (dockerfile, compose):
-            if file.exists():
-                raise SandboxBuildFailedError(
-                    f"the built-in sandbox cannot build {file}: use `-e docker` or `-e podman`"
-                )
-        return False
+        text = dockerfile.read_text(errors="replace") if dockerfile.exists() else ""
+        if compose.exists() or (dockerfile.exists() and not text.startswith((PACKAGES_ONLY, RECIPE))):
+            file = compose if compose.exists() else dockerfile
+            raise SandboxBuildFailedError(f"the built-in sandbox cannot build {file}: use `-e docker` or `-e podman`")
+        return text
+
+    async def _follow_recipe(self) -> None:
+        if (self.environment_dir / FILES).is_dir():
+            await self.upload_dir(self.environment_dir / FILES, ".")
+        if (self.environment_dir / SETUP).is_file():
+            done = await self.exec((self.environment_dir / SETUP).read_text())
+            if done.return_code:
+                printed = f"{done.stdout}{done.stderr}".strip()[-1000:]
+                raise SandboxBuildFailedError(f"the set-up exited with {done.return_code}: {printed}")

@@ -4,20 +4,24 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from touchstone_lang.harbor.agent_entries import agent_settings
 from touchstone_lang.harbor.names import file_word, mark
+from touchstone_lang.harbor.sites import SANDBOX as SANDBOX
+from touchstone_lang.harbor.sites import Site
+from touchstone_lang.harbor.task_files import needs_our_agent
 from touchstone_lang.plan.case import Case
-from touchstone_lang.plan.plan import Plan
+from touchstone_lang.plan.harness import Harness
+from touchstone_lang.plan.model import Model
+from touchstone_lang.plan.plan import Candidate, Plan
+from touchstone_lang.plan.stock_agents import stock_agent
 
 TASKS = "tasks"
 PLAN = "plan.json"
-SANDBOX = "touchstone_lang.harbor:Sandbox"
-CHAT_AGENT = "touchstone_lang.harbor:ChatAgent"
+CHAT_AGENT = "touchstone_lang.harbor:LoopAgent"
 # Harbor would otherwise grade the missing answer, and write a 0 beside the error.
 UNANSWERED_IS_UNGRADED = {"ApiError": {"should_grade": False}}
-# The option of each stock agent that takes a system prompt.
-SYSTEM_OPTIONS = {"claude-code": "append_system_prompt", "fabric": "fabric_system_instruction"}
 NO_SYSTEM_OPTION = ("codex", "gemini-cli", "mini-swe-agent", "openclaw", "opencode", "openhands", "terminus-2")
-_STOCK_AGENT = "claude-code"
+_STOCK = Harness(name="", agent="claude-code")
 
 
 class Task(NamedTuple):
@@ -26,39 +30,63 @@ class Task(NamedTuple):
     case: Case
 
 
-def job_files(plan: Plan, tasks: Sequence[Task]) -> dict[str, bytes]:
+def job_files(plan: Plan, tasks: Sequence[Task], site: Site | None = None) -> dict[str, bytes]:
     """One for the oracle, one for each candidate, and one for a stock agent under each variation and system prompt."""
     jobs: dict[str, dict[str, Any]] = {}
 
-    def add(name: str, chosen: Sequence[Task], **settings: Any) -> None:
+    def add(name: str, chosen: Sequence[Task], default: Site | None, settings: dict[str, Any]) -> None:
+        place = site or default
+        settings = settings | ({"environment": place.config()} if place else {})
         if len(chosen) == len(tasks) > 0:
             jobs[name] = {**settings, "datasets": [{"path": TASKS}]}
         elif chosen:
             jobs[name] = {**settings, "tasks": [{"path": f"{TASKS}/{task.name}"} for task in chosen]}
 
-    add("oracle", [task for task in tasks if task.case.solution is not None], agents=[{"name": "oracle"}])
+    def add_agent(name: str, its_tasks: Sequence[Task], default: Site | None, candidate: Candidate) -> None:
+        harness, by_system = candidate.harness or _STOCK, dict[str | None, list[Task]]()
+        for task in (task for task in its_tasks if not needs_our_agent(task.case)):
+            by_system.setdefault(task.case.system, []).append(task)
+        skills = [f"{skills_folder(candidate)}/{skill.at}" for skill in harness.skills]
+        in_sandbox = bool((place := site or default) and place.is_sandbox)
+        for system, chosen in by_system.items():
+            settings = agent_settings(harness, candidate.model, system, skills, in_sandbox=in_sandbox)
+            add(f"{name}.{mark(system)}" if len(by_system) > 1 else name, chosen, default, attempts | settings)
+
+    attempts = {"n_attempts": plan.trials}
+    solved = [task for task in tasks if task.case.solution is not None and not needs_our_agent(task.case)]
+    add("oracle", solved, None, {"agents": [{"name": "oracle"}]})
     by_variation: dict[str, list[Task]] = {}
     for task in tasks:
         by_variation.setdefault(task.variation, []).append(task)
-    for candidate in (each for each in plan.candidates if each.harness is None):
-        add(
-            f"model.{file_word(candidate.name)}",
-            by_variation.get(candidate.variation, []),
-            n_attempts=plan.trials,
-            environment={"import_path": SANDBOX},
-            agents=[chat_agent(candidate.name, plan=PLAN)],
-            override_error_policy=UNANSWERED_IS_UNGRADED,
+    for candidate in filter(has_job_file, plan.candidates):
+        name, its_tasks = f"model.{file_word(candidate.name)}", by_variation.get(candidate.variation, [])
+        agent = candidate.harness.agent if candidate.harness else None
+        needs_container = any(
+            each.needs_container for each in plan.variations[candidate.variation].environments.values()
         )
+        default = None if needs_container or stock_agent(agent or "").is_installed else Site("sandbox")
+        if agent:
+            add_agent(name, its_tasks, default, candidate)
+        else:
+            ours = {"agents": [chat_agent(candidate.name, plan=PLAN)], "override_error_policy": UNANSWERED_IS_UNGRADED}
+            add(name, its_tasks, default, attempts | ours)
     for variation, its_tasks in by_variation.items():
-        by_system: dict[str | None, list[Task]] = {}
-        for task in its_tasks:
-            by_system.setdefault(task.case.system, []).append(task)
-        for system, chosen in by_system.items():
-            words = ("agent", variation and file_word(variation), len(by_system) > 1 and mark(system))
-            add(".".join(word for word in words if word), chosen, n_attempts=plan.trials, agents=[_stock(system)])
+        name = f"agent.{file_word(variation)}" if variation else "agent"
+        add_agent(name, its_tasks, None, Candidate(name="", model=Model(name="")))
     return {
         f"job.{name}.json": json.dumps(job, indent=2, ensure_ascii=False).encode() + b"\n" for name, job in jobs.items()
     }
+
+
+def has_job_file(candidate: Candidate) -> bool:
+    harness = candidate.harness
+    if harness is None:
+        return True
+    return not (harness.is_process or harness.commands) and bool(harness.agent or not (harness.skills or harness.mcp))
+
+
+def skills_folder(candidate: Candidate) -> str:
+    return f"skills/{file_word(candidate.name)}"
 
 
 def chat_agent(candidate: str, **options: str) -> dict[str, Any]:
@@ -68,7 +96,3 @@ def chat_agent(candidate: str, **options: str) -> dict[str, Any]:
         "skip_model_parsing": True,  # parsing imports LiteLLM, which takes seconds
         "kwargs": {"candidate": candidate, **options},
     }
-
-
-def _stock(system: str | None) -> dict[str, Any]:
-    return {"name": _STOCK_AGENT, **({"kwargs": {SYSTEM_OPTIONS[_STOCK_AGENT]: system}} if system else {})}

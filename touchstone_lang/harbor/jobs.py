@@ -1,45 +1,69 @@
 """Runs chosen trials as one Harbor job in this process."""
 
+import asyncio
 import logging
 import os
+import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from secrets import token_hex
 from typing import Any, NamedTuple, cast, override
 
 import rich
+from harbor.agents.factory import AgentFactory
 from harbor.job import Job
 from harbor.job_plan import JobPlan
 from harbor.models.job.config import JobConfig
 from harbor.models.trial.config import AgentConfig, TaskConfig, TrialConfig
 from harbor.trial.hooks import TrialHookEvent
 
+from touchstone_lang.errors import UserError
 from touchstone_lang.grading.grade import Grade, ungraded
 from touchstone_lang.harbor.chat_agent import ANSWERS, Answer
 from touchstone_lang.harbor.job_files import SANDBOX, UNANSWERED_IS_UNGRADED
-from touchstone_lang.harbor.trial_folder import read_object, read_trial
-from touchstone_lang.harbor.verifier import GRADE_FILE, NOTHING_HANDED_IN
+from touchstone_lang.harbor.trial_folder import read_trial
+from touchstone_lang.harbor.verifier import NOTHING_HANDED_IN
 from touchstone_lang.plan.base import canonical
+from touchstone_lang.scrub import scrub_secrets
 
 
 class JobTrial(NamedTuple):
     task: Path
-    agent: Mapping[str, Any]  # an entry of a job file's `agents`
+    settings: Mapping[str, Any]  # of a job file: `agents`, with one entry, and whatever else is this trial's own
     answer: Answer | None = None  # for the chat agent
+
+
+def job_name() -> str:
+    return f"{time.strftime('%Y-%m-%d_%H-%M-%S')}-{token_hex(3)}"
+
+
+def check_agent(entry: Mapping[str, Any], candidate: str) -> None:
+    """Raises `UserError` for a missing key or class, which would otherwise fail every trial after its start."""
+    _stay_local()
+    try:
+        AgentFactory.run_preflight(AgentConfig.model_validate(entry))
+    except (ValueError, ImportError, RuntimeError, SystemExit) as error:
+        raise UserError(f"`{candidate}` cannot start: {scrub_secrets(str(error))}", "no call has been made") from None
 
 
 async def run_job(
     folder: Path,
     trials: Sequence[JobTrial],
-    finished: Callable[[int, Grade], Awaitable[None]],
+    finished: Callable[[int, Path | None], Awaitable[None]],
     *,
     width: int = 4,
     environment: Mapping[str, Any] | None = None,
+    may_start: Callable[[], bool] = lambda: True,
 ) -> None:
-    """`finished` gets each trial's index and grade exactly once, unless the job is cancelled first."""
-    os.environ["HARBOR_TELEMETRY"] = "0"
-    os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+    """`finished` gets each trial's index and folder once, or None for one that Harbor dropped.
+
+    Once `may_start` says no, the trials that are running finish and the rest are left out.
+    """
+    _stay_local()
     indexes: dict[str, int] = {}
+    running: set[str] = set()
+    stopped = False
 
     class ChosenTrials(Job):
         """Harbor crosses every task with every agent. A run wants only the trials that its store lacks."""
@@ -48,7 +72,8 @@ async def run_job(
         def _build_standard_trial_configs(self) -> list[TrialConfig]:
             configs = []
             for index, trial in enumerate(trials):
-                alone = self.config.model_copy(update={"agents": [AgentConfig.model_validate(trial.agent)]})
+                own = JobConfig.model_validate(trial.settings)
+                alone = self.config.model_copy(update={key: getattr(own, key) for key in trial.settings})
                 (config,) = JobPlan.build_trial_configs(alone, [TaskConfig(path=trial.task)], job_id=self._id)
                 indexes[config.trial_name] = index
                 configs.append(config)
@@ -60,38 +85,59 @@ async def run_job(
             if self._console_handler is not None:
                 self._console_handler.setLevel(logging.CRITICAL)
 
+    async def started(event: TrialHookEvent) -> None:
+        nonlocal stopped
+        if stopped := stopped or not may_start():
+            stop_if_idle()
+            await asyncio.Future()
+        running.add(event.trial_name)
+
     async def ended(event: TrialHookEvent) -> None:
         failure = event.result.exception_info
         if failure is None or failure.exception_type != "CancelledError":
-            index = indexes.pop(event.trial_name)
-            await finished(index, grade_of(folder / event.trial_name, answered=trials[index].answer is not None))
+            await finished(indexes.pop(event.trial_name), folder / event.trial_name)
+            running.discard(event.trial_name)
+            stop_if_idle()
 
-    job = await ChosenTrials.create(_config(folder, trials, width, environment))
-    job.on_trial_ended(ended)
+    def stop_if_idle() -> None:
+        if stopped and not running and not work.cancelling():
+            work.cancel()
+
+    try:
+        job = await ChosenTrials.create(_config(folder, trials, width, environment))
+    except (ValueError, OSError, SystemExit) as error:
+        raise UserError(f"Harbor refused the job: {scrub_secrets(str(error))}") from None
+    job.on_trial_started(started).on_trial_ended(ended)
     token = ANSWERS.set({name: answer for name, index in indexes.items() if (answer := trials[index].answer)})
+    work = asyncio.create_task(job.run())
+    ANSWERS.reset(token)
     try:
         with _without_harbors_progress():
-            await job.run()
+            await work
     except ExceptionGroup as group:
-        raise group.exceptions[0] from None
-    finally:
-        ANSWERS.reset(token)
+        cause = group.exceptions[0]
+        if isinstance(cause, ValueError | OSError):  # such as a network policy that the environment cannot keep
+            raise UserError(f"Harbor stopped the job: {scrub_secrets(str(cause))}", f"see {folder}") from None
+        raise cause from None
+    except asyncio.CancelledError:
+        if not stopped or cast(asyncio.Task[None], asyncio.current_task()).cancelling():
+            raise
+        return
     for index in indexes.values():
-        await finished(index, ungraded(f"Harbor did not run this trial; see {folder / 'job.log'}"))
+        await finished(index, None)
 
 
-def grade_of(folder: Path, *, answered: bool = False) -> Grade:
-    """The score is Harbor's reward, and the verifier's side file explains it. With no valid reward it is an error."""
-    trial = read_trial(folder)
-    side = read_object(folder / "verifier" / GRADE_FILE)
-    side.pop("format", None)
-    if side.get("outcome") == "error":
-        return cast(Grade, side)
-    if trial.error is not None or not side:
-        return trial.grade()
-    if answered and side.get("reason") == NOTHING_HANDED_IN:
+def _stay_local() -> None:
+    os.environ["HARBOR_TELEMETRY"] = "0"
+    os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+
+
+def grade_of(folder: Path) -> Grade:
+    """Of a trial whose answer our own agent handed in."""
+    grade = read_trial(folder).grade()
+    if grade.get("reason") == NOTHING_HANDED_IN:
         return ungraded(f"the answer did not reach the verifier; see {folder / 'trial.log'}")
-    return cast(Grade, side | {"score": trial.rewards["reward"]})
+    return grade
 
 
 def _config(folder: Path, trials: Sequence[JobTrial], width: int, environment: Mapping[str, Any] | None) -> JobConfig:
@@ -102,7 +148,9 @@ def _config(folder: Path, trials: Sequence[JobTrial], width: int, environment: M
             "quiet": True,
             "n_concurrent_trials": width,
             "environment": environment or {"import_path": SANDBOX},
-            "agents": list({canonical(trial.agent): trial.agent for trial in trials}.values()),
+            "agents": list(
+                {canonical(agent): agent for trial in trials for agent in trial.settings["agents"]}.values()
+            ),
             "tasks": [{"path": task} for task in dict.fromkeys(trial.task for trial in trials)],
             "override_error_policy": UNANSWERED_IS_UNGRADED,
         }

@@ -22,6 +22,8 @@ def oracle_tree(tree: Tree) -> Tree:
 
 def _reads_unmeasured(tree: Tree) -> bool:
     form, data, *children = tree
+    if form == "turn":  # a solution is for the end of a conversation
+        return True
     if form == "call" and BUILTINS[data[0]].reads & UNMEASURED:
         return True
     return any(map(_reads_unmeasured, children))

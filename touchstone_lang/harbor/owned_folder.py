@@ -10,6 +10,7 @@ from typing import NamedTuple
 from filelock import FileLock
 
 from touchstone_lang.errors import UserError
+from touchstone_lang.harbor.file_sets import Program
 
 FORMAT = 1
 LEDGER = ".touchstone-files.json"
@@ -93,6 +94,8 @@ class _Folder:
     def _holds(self, folder: str, name: str, content: bytes) -> bool:
         try:
             with open(self._path(folder, name), "rb", buffering=0) as file:  # noqa: PTH123
+                if isinstance(content, Program) and not os.fstat(file.fileno()).st_mode & 0o100:
+                    return False
                 return file.read(len(content) + 1) == content
         except FileNotFoundError:
             return False
@@ -100,13 +103,13 @@ class _Folder:
     def _create(self, folder: str, name: str, content: bytes) -> None:
         path = self._path(folder, name)
         self._enter(f"{folder}/{name}".lstrip("/").rpartition("/")[0], create=True)
-        if len(content) >= _LINKED_FROM:
+        if len(content) >= _LINKED_FROM and not isinstance(content, Program):
             if content in self._first_copies:
                 with suppress(OSError):  # not every disk has hard links, and each allows only so many
                     os.link(self._first_copies[content], path)
                     return
             self._first_copies[content] = path
-        mode = 0o777 if name.endswith(".sh") else 0o666
+        mode = 0o777 if name.endswith(".sh") or isinstance(content, Program) else 0o666
         with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(content)
 

@@ -54,7 +54,9 @@ class Site(NamedTuple):
             for what in filter(lacking.get, lacking):
                 message = f"environment `{environment.name}` has {what}, which the built-in sandbox cannot provide"
                 raise UserError(message, "pass `--on docker`, `--on podman` or another of Harbor's environments")
-        _check(self)
+        if self.host:  # Harbor runs the engine's own client, which reads these
+            os.environ["DOCKER_HOST" if self.name == "docker" else "CONTAINER_HOST"] = self.host
+        _check(self, os.environ.get("PATH"))
 
 
 def site_of(written: str | None, needs_container: bool = False) -> Site:
@@ -62,7 +64,7 @@ def site_of(written: str | None, needs_container: bool = False) -> Site:
     if written is None:
         if not needs_container:
             return Site("sandbox")
-        return _local_engine()
+        return _local_engine(os.environ.get("PATH"))
     if remote := re.fullmatch(r"(?:(docker|podman)\+)?(ssh://\w[^\s?]*)", written):
         return Site(remote[1] or "docker", remote[2])
     name, _, options = written.partition("?")
@@ -75,7 +77,7 @@ def site_of(written: str | None, needs_container: bool = False) -> Site:
 
 
 @cache
-def _local_engine() -> Site:
+def _local_engine(path: str | None) -> Site:
     """The first that answers: a machine often has Docker's client and no Docker."""
     installed = [Site(engine) for engine in _ENGINES if shutil.which(engine)]
     if not installed:
@@ -84,13 +86,13 @@ def _local_engine() -> Site:
         )
     for site in installed if len(installed) > 1 else ():
         with suppress(UserError):
-            _check(site)
+            _check(site, path)
             return site
     return installed[0]
 
 
 @cache
-def _check(site: Site) -> None:
+def _check(site: Site, path: str | None) -> None:
     if site.is_sandbox:
         import asyncio
 
@@ -116,8 +118,6 @@ def _check(site: Site) -> None:
 def _check_engine(site: Site) -> None:
     if shutil.which(site.name) is None:
         raise UserError(f"`{site.name}` is not on PATH", f"install it, {_OR_SANDBOX}")
-    if site.host:  # Harbor runs the engine's own client, which reads these
-        os.environ["DOCKER_HOST" if site.name == "docker" else "CONTAINER_HOST"] = site.host
     where = f"{site.name} at {site.host}" if site.host else site.name
     hint = "check that `ssh` reaches it with no password, and that its engine runs" if site.host else "start it"
     try:

@@ -28,6 +28,7 @@ _STOPS: dict[str, Stop] = {
     "AgentSafetyRefusalError": "blocked",
     "ContentPolicyViolationError": "blocked",
 }
+_OF_VERIFIERS = ("Verifier", "Reward", "AddTests", "DownloadVerifier")
 _TRAJECTORIES = ("agent/trajectory.json", "artifacts/trajectory.json", "artifacts/logs/artifacts/trajectory.json")
 _TASK_SOURCE = ("path", "git_url", "git_commit_id", "name", "ref")
 _REASON_LENGTH = 600
@@ -51,10 +52,11 @@ class HarborTrial(NamedTuple):
     input_tokens: int | None = None
     output_tokens: int | None = None
     steps: tuple[str, ...] = ()  # of a multi-step task
+    agent_error: str | None = None  # why the agent's work does not count, whatever the verifier made of it
 
     def grade(self) -> Grade:
         """Our verifier's own grade. For any other, the `reward` key or else the mean of the keys, passing at 1."""
-        ours = read_object(self.folder / "verifier" / GRADE_FILE)
+        ours = read_object(self._step_folders()[-1] / "verifier" / GRADE_FILE)
         if ours.pop("format", None) != FORMAT or not isinstance(ours.get("lines"), list):
             ours = {}
         if self.error is not None:
@@ -78,8 +80,10 @@ class HarborTrial(NamedTuple):
 
     def trajectories(self) -> list[Path]:
         """The trajectory file of each step that left one."""
-        folders = [self.folder / "steps" / Path(step).name for step in self.steps] or [self.folder]
-        return [file for file in map(_trajectory_in, folders) if file is not None]
+        return [file for file in map(_trajectory_in, self._step_folders()) if file is not None]
+
+    def _step_folders(self) -> list[Path]:
+        return [self.folder / "steps" / Path(step).name for step in self.steps] or [self.folder]
 
     def attempt(self, extra: Mapping[str, ToolKind] | None = None) -> Attempt:
         """What the agent did. Without a readable trajectory it has no `steps`. `extra` adds tool kinds."""
@@ -145,7 +149,17 @@ def read_trial(folder: Path) -> HarborTrial:
         input_tokens=_sum([part.get("n_input_tokens") for part in usage]),
         output_tokens=_sum([part.get("n_output_tokens") for part in usage]),
         steps=tuple(str(step.get("step_name")) for step in steps),
+        agent_error=_why_ungraded(exceptions) if _failed_before_grading(exceptions, phases) else None,
     )
+
+
+def _failed_before_grading(exceptions: list[dict[str, Any]], phases: list[dict[str, Any]]) -> bool:
+    """An agent that crashes is counted here too: it has shown nothing about its model."""
+    for exception in exceptions:
+        kind = str(exception.get("exception_type"))
+        if _STOPS.get(kind, "done") == "done" and not kind.startswith(_OF_VERIFIERS):
+            return True
+    return not all(_map(phase.get("agent_execution")) for phase in phases)
 
 
 def read_object(path: Path) -> dict[str, Any]:
@@ -170,8 +184,8 @@ def _trajectory_in(folder: Path) -> Path | None:
 def _joined(parts: list[Attempt]) -> Attempt:
     """The steps of a multi-step task as one attempt. Each later instruction becomes a user's turn."""
     first, *rest = parts
-    if not rest:
-        return first
+    if not rest or "turns" in rest[-1]:  # our own agent hands in the whole conversation at each step
+        return parts[-1]
     whole: Attempt = {"output": rest[-1]["output"], "stop": rest[-1]["stop"], "steps": first.get("steps", [])}
     if "opening" in first:
         whole["opening"] = first["opening"]

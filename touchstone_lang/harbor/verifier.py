@@ -6,33 +6,47 @@ It travels with the grading package, so it keeps to the same rules: Python 3.9 a
 from __future__ import annotations
 
 import json
+import os
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 from ..grading.atif import read_trajectory
+from ..grading.evaluator import Tree
 from ..grading.faults import GradingError
 from ..grading.frame import Host, Trial
 from ..grading.grade import Grade, Grader, ungraded
 from ..grading.trace import Attempt, split_thinking
-from ..grading.user_code import UserCode
+from ..grading.turns import join_turns
 
 FORMAT = 1
 ANSWER = "/logs/artifacts/answer.txt"
 ORACLE_PROOF = "/logs/artifacts/oracle.txt"
 TRAJECTORY = "/logs/artifacts/trajectory.json"
+TURNS = "/logs/artifacts/turns"  # a folder for each, from 1, with those three files and its `workspace`
+TURN_VARIABLE = "TOUCHSTONE_TURN"
+KINDS_VARIABLE = "TOUCHSTONE_TOOL_KINDS"
 CASE_FILE = "case.json"
 GRADE_FILE = "grade.json"
 NOTHING_HANDED_IN = "the agent left neither an answer file nor a trajectory"
 MAX_ANSWER_BYTES = 16 << 20
 
 
+class Unacceptable(Exception):
+    """What the agent handed in fails before any line is read."""
+
+
 def main(tests: Path, logs: Path) -> None:
     """The reward is written last, so a crash at any point leaves none."""
     results = logs / "verifier"
-    for name in ("reward.json", "reward.txt", GRADE_FILE):
-        (results / name).unlink(missing_ok=True)
+    _clear(results)
     try:
-        grade = _grade(tests, logs / "artifacts")
+        with ExitStack() as stack:
+            stack.callback(_clear, results)  # again, once all that the lines started has ended
+            grade = _grade(tests, logs, stack)
+    except Unacceptable as reason:
+        grade = {"outcome": "failed", "score": 0.0, "lines": [], "reason": str(reason)}
     except GradingError as error:
         grade = ungraded(str(error))
     except Exception as error:
@@ -44,43 +58,102 @@ def main(tests: Path, logs: Path) -> None:
         (results / "reward.json").write_text(json.dumps({"reward": grade["score"]}))
 
 
-def _grade(tests: Path, artifacts: Path) -> Grade:
-    case = json.loads((tests / CASE_FILE).read_bytes())
-    answer, proof, trajectory = (_handed_in(artifacts, path) for path in (ANSWER, ORACLE_PROOF, TRAJECTORY))
-    if answer is None and trajectory is None:
-        return _failed(NOTHING_HANDED_IN)
-    attempt: Attempt = {"output": "", "stop": "done"} if trajectory is None else read_trajectory(trajectory)
-    tree = case["tree"]
+def _clear(results: Path) -> None:
+    for name in ("reward.json", "reward.txt", GRADE_FILE):
+        (results / name).unlink(missing_ok=True)
+
+
+def _grade(tests: Path, logs: Path, stack: ExitStack) -> Grade:
+    case, artifacts = json.loads((tests / CASE_FILE).read_bytes()), logs / "artifacts"
+    prompts, tree, reads = case.get("turns", []), case["tree"], case["reads"]
+    reached = int(os.environ.get(TURN_VARIABLE, len(prompts) + 1))
+    folders = [artifacts / "turns" / str(turn) for turn in range(1, reached + 1)] if prompts else [artifacts]
+    last = folders[-1]
+    # In an environment the work itself is handed in.
+    if not case.get("environment") and not any(_handed_in(last, path) for path in (ANSWER, TRAJECTORY)):
+        raise Unacceptable(NOTHING_HANDED_IN)
+    parts = [_attempt_in(folder) for folder in folders]
+    # Touchstone's own agent hands in the whole conversation at each step.
+    attempt = parts[-1] if "turns" in parts[-1] or not prompts else join_turns(parts, prompts)
+    attempt.pop("workspace", None)
+    for mark, folder in zip(attempt.get("turns", ()), folders):
+        mark["workspace"] = _kept_workspace(folder) if case.get("environment") else None
+    if _is_oracle(case.get("oracle"), last):
+        tree = case["oracle"]["tree"]
+    if reached <= len(prompts):
+        tree, reads = _so_far(tree, reached), []
+    return Grader(tree, reads).grade(Trial(attempt, case["messages"], _host(tests, logs, case, stack)), case["values"])
+
+
+def _attempt_in(folder: Path) -> Attempt:
+    trajectory, kinds = _handed_in(folder, TRAJECTORY), json.loads(os.environ.get(KINDS_VARIABLE, "{}"))
+    attempt: Attempt = {"output": "", "stop": "done"} if trajectory is None else read_trajectory(trajectory, kinds)
+    answer = answer_in(folder)
     if answer is not None:
-        if answer.stat().st_size > MAX_ANSWER_BYTES:
-            return _failed(f"the answer is larger than {MAX_ANSWER_BYTES >> 20} MB")
-        # `echo` and editors end a file with a newline that is no part of the answer.
-        text = answer.read_bytes().decode(errors="replace").removesuffix("\n")
-        attempt["output"] = split_thinking(text)[0]
-        if trajectory is None and _is_oracle(case.get("oracle"), text, proof):
-            tree = case["oracle"]["tree"]
-    return Grader(tree, case["reads"]).grade(Trial(attempt, case["messages"], _host(tests, case)), case["values"])
+        attempt["output"] = split_thinking(answer)[0]
+    return attempt
 
 
-def _host(tests: Path, case: dict[str, Any]) -> Host:
-    return {"python": UserCode(tests / case["code"]).call} if "code" in case else {}
+def answer_in(folder: Path) -> str | None:
+    answer = _handed_in(folder, ANSWER)
+    if answer is not None and answer.stat().st_size > MAX_ANSWER_BYTES:
+        raise Unacceptable(f"the answer is larger than {MAX_ANSWER_BYTES >> 20} MB")
+    # `echo` and editors end a file with a newline that is no part of the answer.
+    return None if answer is None else answer.read_bytes().decode(errors="replace").removesuffix("\n")
 
 
-def _handed_in(artifacts: Path, path: str) -> Path | None:
+def _kept_workspace(folder: Path) -> str:
+    kept = folder / "workspace"
+    if kept.resolve() != kept:
+        raise Unacceptable("a turn's workspace was replaced by a link")
+    kept.mkdir(parents=True, exist_ok=True)
+    return str(kept)
+
+
+def _so_far(tree: Tree, reached: int) -> Tree:
+    """An early step is held to the lines of the turns that have been reached. Only the last step's reward counts."""
+    form, kinds, threshold, *parts = tree
+    kept = [index for index in range(len(kinds)) if parts[3 * index][0] == "turn" and parts[3 * index][1] < reached]
+    return [
+        form,
+        [kinds[index] for index in kept],
+        threshold,
+        *(part for n in kept for part in parts[3 * n : 3 * n + 3]),
+    ]
+
+
+def _host(tests: Path, logs: Path, case: dict[str, Any], stack: ExitStack) -> Host:
+    host: dict[str, Callable[..., Any]] = {"state": cache(lambda: json.loads((tests / "state.json").read_bytes()))}
+    if "code" in case:
+        from ..grading.user_code import UserCode
+
+        host["python"] = UserCode(tests / case["code"]).call
+    if "judging" in case:
+        from .judge_host import judge_host
+
+        host.update(judge_host(case["judging"]))
+    if "workdir" in case:
+        from .verifier_desk import Desks
+
+        desks = Desks(Path(case["workdir"]), tests, logs, case.get("secrets", ()))
+        stack.callback(desks.close)
+        host["workspace"] = desks.desk
+    return host
+
+
+def _handed_in(folder: Path, path: str) -> Path | None:
     """A link is not followed: here it could lead to the expected answer."""
-    file = artifacts / Path(path).name
-    return file if not artifacts.is_symlink() and not file.is_symlink() and file.is_file() else None
+    file = folder / Path(path).name
+    is_linked = any(each.is_symlink() for each in (file, folder, *(folder.parents if folder.name.isdigit() else ())))
+    return file if not is_linked and file.is_file() else None
 
 
-def _is_oracle(oracle: dict[str, Any] | None, text: str, proof: Path | None) -> bool:
-    if oracle is None or proof is None or text != oracle["answer"]:
+def _is_oracle(oracle: dict[str, Any] | None, folder: Path) -> bool:
+    proof = _handed_in(folder, ORACLE_PROOF)
+    if oracle is None or proof is None or _handed_in(folder, TRAJECTORY):
         return False
     with proof.open("rb") as file:
-        return bool(file.read(256).strip() == oracle["proof"].encode())
-
-
-def _failed(reason: str) -> Grade:
-    return {"outcome": "failed", "score": 0.0, "lines": [], "reason": reason}
+        return file.read(256).strip() == oracle["proof"].encode() and oracle["answer"] in (None, answer_in(folder))
 
 
 def _record(results: Path, grade: Grade) -> None:

@@ -4,16 +4,22 @@ import io
 import json
 import os
 import zipfile
+from collections.abc import Mapping
 from functools import cache
 from importlib import metadata
 from pathlib import Path, PurePosixPath
 
 from touchstone_lang.errors import UserError
+from touchstone_lang.grading.chat import content_text
 from touchstone_lang.grading.evaluator import Tree
 from touchstone_lang.harbor import verifier
-from touchstone_lang.harbor.oracle import UNMEASURED, oracle_tree
+from touchstone_lang.harbor.judge_settings import JudgeSettings
+from touchstone_lang.harbor.loop_files import StateFiles
+from touchstone_lang.harbor.oracle import oracle_tree
 from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.case import Case, Grading
+from touchstone_lang.plan.environment import WORKDIR, Environment
+from touchstone_lang.plan.judge import Judge
 
 ARCHIVE = "verifier.zip"
 # The built-in sandbox builds no images. Where it finds this line, it lends the host's packages instead.
@@ -35,16 +41,25 @@ main(*map(Path, sys.argv[1:]))
 class VerifierFiles:
     """The verifiers of the cases that share one grading."""
 
-    def __init__(self, grading: Grading, root: Path, image: str) -> None:
+    def __init__(self, grading: Grading, root: Path, image: str, judges: Mapping[str, Judge]) -> None:
         self._grading = grading
-        self._oracle_tree: Tree | None = oracle_tree(grading.tree) if UNMEASURED & {*grading.reads} else None
+        self.judging = JudgeSettings(grading, judges)
+        held_to = oracle_tree(grading.tree)
+        self._oracle_tree: Tree | None = None if held_to == grading.tree else held_to
+        self._states = StateFiles(root)
         self._code, code_files = _user_code(grading, root)
         modules = sorted({*grading.packages, *(name for file in grading.python for name in file.packages)})
         self.requirements = sorted({pin for module in modules for pin in _pins(module)})
         self.unknown_modules = [module for module in modules if not _pins(module)]
         self._shared = {"test.sh": _TEST_SH, ARCHIVE: _archive(), **code_files}
-        if self.requirements:
-            self._shared["Dockerfile"] = _dockerfile(image, self.requirements)
+        self._image = {"Dockerfile": _dockerfile(image, self.requirements)} if self.requirements else {}
+
+    def reads(self, what: str) -> bool:
+        return what in self._grading.reads
+
+    def is_script(self, case: Case) -> bool:
+        """Whether its solution is run in the workspace, where another is handed in as the answer."""
+        return case.environment is not None and (not self.reads("output") or str(case.solution).startswith("#!"))
 
     def proof(self, case: Case) -> str | None:
         """What the oracle shows to have lines skipped. It is a hash of the grading, which agents never see."""
@@ -52,15 +67,26 @@ class VerifierFiles:
             return None
         return digest(["oracle", case.id, case.solution, case.values, self._grading.tree], 32)
 
-    def files(self, case: Case) -> dict[str, bytes]:
+    def files(self, case: Case, environment: Environment | None = None) -> dict[str, bytes]:
         grading = self._grading
         document = {"format": verifier.FORMAT, "id": case.id, "messages": case.messages, "values": case.values}
         document |= {"reads": grading.reads, "tree": grading.tree}
         if grading.python:
             document["code"] = self._code
+        if self.judging.document:
+            document["judging"] = self.judging.document
         if proof := self.proof(case):
-            document["oracle"] = {"proof": proof, "answer": case.solution, "tree": self._oracle_tree}
-        return {**self._shared, verifier.CASE_FILE: json.dumps(document, separators=(",", ":")).encode() + b"\n"}
+            answer = None if self.is_script(case) else case.solution
+            document["oracle"] = {"proof": proof, "answer": answer, "tree": self._oracle_tree}
+        if case.conversation and case.conversation.turns:
+            document["turns"] = [content_text(prompt) for prompt in case.conversation.turns]
+        if environment is not None:
+            document["environment"] = environment.name
+        if self.reads("workspace"):
+            document |= {"workdir": environment.workdir if environment else WORKDIR, "secrets": [*self.judging.env]}
+        # With an image of its own, a verifier would lack all that the environment sets up.
+        files = {**self._shared, **({} if environment else self._image), **self._states.files(case, grading)}
+        return files | {verifier.CASE_FILE: json.dumps(document, separators=(",", ":")).encode() + b"\n"}
 
 
 def _user_code(grading: Grading, root: Path) -> tuple[str, dict[str, bytes]]:
@@ -99,7 +125,10 @@ def _archive() -> bytes:
     """The evaluator as one file that Python runs in place. Not compressed, since zlib's output varies by version."""
     package = Path(__file__).parents[1]
     members = {"__main__.py": _MAIN, "touchstone_lang/__init__.py": b"", "touchstone_lang/harbor/__init__.py": b""}
-    for path in (package / "harbor" / "verifier.py", *(package / "grading").rglob("*.py")):
+    own = [
+        package / "harbor" / name for name in ("verifier.py", "verifier_desk.py", "verifier_fence.py", "judge_host.py")
+    ]
+    for path in (*own, *(package / "grading").rglob("*.py")):
         members[path.relative_to(package.parent).as_posix()] = path.read_bytes()
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:

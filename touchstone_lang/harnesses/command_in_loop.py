@@ -39,7 +39,7 @@ class HarnessAsModel:
             made = {"id": f"call_{next(self._numbers)}", "name": name, "arguments": arguments}
             # The answer carries the figures of the whole process.
             free = {"cost": 0.0, "latency": 0.0, "input_tokens": 0, "output_tokens": 0}
-            return {"text": "", "stop": "done", "calls": [made], **free}  # type: ignore[typeddict-item, list-item]
+            return {"text": "", "stop": "done", "calls": [made], **free}  # type: ignore[typeddict-item]
         running, self._running, self._waiting = self._running, None, None
         attempt: Any = running.result()
         figures = {key: attempt[key] for key in ("cost", "latency", "input_tokens", "output_tokens") if key in attempt}

@@ -75,7 +75,7 @@ def main(folder: str, target: str) -> None:
         return loops[0].run_until_complete(result)
 
     if inspect.isclass(found):
-        harness = found()
+        harness: Any = found()
         if hasattr(harness, "setup"):
             _called(harness.setup, task, finish)
         try:

@@ -106,7 +106,7 @@ class Gateway:
         replies: list[Any] = [reply for _, reply in exchanges]
         for figure in ("cost", "input_tokens", "output_tokens") if replies else ():
             if all(figure in reply for reply in replies):
-                attempt[figure] = round(sum(reply[figure] for reply in replies), 12)  # type: ignore[literal-required]
+                attempt[figure] = round(sum(reply[figure] for reply in replies), 12)
         if exchanges and "steps" not in attempt:
             attempt["opening"], attempt["steps"] = _trace(exchanges, kinds)
             if tools := exchanges[-1][0].tools:

@@ -47,10 +47,9 @@ class Session:
     started it, however that ends.
     """
 
-    files: Files
-
     def __init__(self, layout: Layout | None = None) -> None:
         self.layout = layout or Layout()
+        self.files = Files(-1)
         self._process: subprocess.Popen[bytes] | None = None
         self._door: socket.socket | None = None
 
@@ -64,7 +63,6 @@ class Session:
     async def start(self) -> None:
         line = [*self.layout.command(), str(interpreter()), "-I", "-S", "-c", _supervisor()]
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        self.files = Files(-1)
         with theirs, os.fdopen(os.memfd_create("complaints"), "w+b") as complaints:
             # Its own session keeps Ctrl-C from reaching it before the host has had its say.
             self._process = subprocess.Popen(

@@ -79,7 +79,7 @@ class Snapshots:
             kept.parent.mkdir(parents=True, exist_ok=True)
             with self.scratch() as scratch:
                 copy = Path(shutil.copyfile(source, Path(scratch, name)))
-                copy.chmod(0o555 if executable else 0o444)
+                copy.chmod(0o755 if executable else 0o644)
                 copy.replace(kept)
         return name
 

@@ -18,7 +18,7 @@ def locate(module: str) -> Path | None:
     found = None if module in sys.stdlib_module_names else util.find_spec(module)
     if found is None:
         return None
-    places = found.submodule_search_locations or [found.origin]
+    places = found.submodule_search_locations or [found.origin or ""]
     return next((Path(place) for place in places if place), None)
 
 

@@ -77,7 +77,7 @@ def _in_another_matrix(model: str, wanted: dict[str, str], scope: Scope, plan: P
     for symbol in scope.module.blocks.get("matrix", {}).values():
         matrix: Matrix = symbol.value()
         paired = [name for pair in matrix.pairs or () for name in pair]
-        listed = [*(matrix.models or scope.module.blocks.get("model", ()))]
+        listed = [*(matrix.models or scope.module.blocks.get("model", {}))]
         listed += matrix.harnesses or scope.module.blocks.get("harness", ())
         has_names = {model, wanted.get("harness", model)} <= {*(paired or listed)}
         varied = wanted.items() - {("harness", wanted.get("harness"))}

@@ -7,8 +7,8 @@ from touchstone_lang.cli.options import Target, json_option, target_options
 from touchstone_lang.cli.output import print_json
 from touchstone_lang.errors import UserError
 from touchstone_lang.harbor.dataset import write_dataset
-from touchstone_lang.harbor.job_files import SANDBOX
-from touchstone_lang.harbor.task_files import IMAGE
+from touchstone_lang.harbor.environment_files import IMAGE
+from touchstone_lang.harbor.sites import SANDBOX, site_of
 from touchstone_lang.report.wording import counted, printable
 
 
@@ -18,8 +18,9 @@ from touchstone_lang.report.wording import counted, printable
     "-o", "--out", required=True, type=click.Path(path_type=Path), metavar="DIR", help="The dataset's folder."
 )
 @click.option("--image", default=IMAGE, show_default=True, help="A container image with bash and Python 3.9 or later.")
+@click.option("--on", metavar="PLACE", help="Where the job files run: sandbox, docker, podman, daytona, modal, ...")
 @json_option
-def command(target: Target, out: Path, image: str, as_json: bool) -> None:
+def command(target: Target, out: Path, image: str, on: str | None, as_json: bool) -> None:
     """Write a spec as a Harbor dataset. Calls nothing.
 
     \b
@@ -30,7 +31,10 @@ def command(target: Target, out: Path, image: str, as_json: bool) -> None:
     project = target.load()
     if next(project.plan.all_cases(), None) is None:
         raise UserError(f"{target.spec.name} has no cases to compile", "add a `case` block")
-    dataset = write_dataset(project.plan, project.root, out, image=image)
+    site = site_of(on) if on else None
+    if site and site.host:
+        raise UserError("a job file cannot name a remote engine", "set DOCKER_HOST or CONTAINER_HOST for `harbor run`")
+    dataset = write_dataset(project.plan, project.root, out, image=image, site=site)
     if as_json:
         counts = {"tasks": len(dataset.tasks), "written": dataset.written, "removed": dataset.removed}
         print_json({"format": 1, **counts, "job_files": dataset.job_files, "notes": dataset.notes})
@@ -41,4 +45,8 @@ def command(target: Target, out: Path, image: str, as_json: bool) -> None:
     for note in dataset.notes:
         click.echo(f"note: {printable(note)}")
     if dataset.job_files:
-        click.echo(f"Try it: cd {shlex.quote(str(out))} && harbor run -c {dataset.job_files[0]} -e {SANDBOX}")
+        environments = (
+            each for variation in project.plan.variations.values() for each in variation.environments.values()
+        )
+        place = "" if site or any(each.needs_container for each in environments) else f" -e {SANDBOX}"
+        click.echo(f"Try it: cd {shlex.quote(str(out))} && harbor run -c {dataset.job_files[0]}{place}")

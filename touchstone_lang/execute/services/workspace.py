@@ -109,7 +109,7 @@ class _Desk:
         self._folders: dict[str, Path] = {}
         self._skipped: list[Callable[[Box], Coroutine[Any, Any, Any]]] = []
         hidden = [each.content() for each in environment.hidden]
-        self._key = key_of("workspace", grading.workshop.settings.on, environment.given(), hidden, snapshot)
+        self._key = key_of("workspace", grading.workspaces.on, environment.given(), hidden, snapshot)
 
     def before(self) -> Path:
         return self._folder(earlier=True)

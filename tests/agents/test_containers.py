@@ -1,0 +1,108 @@
+"""Real containers. These take minutes, so they run only where TOUCHSTONE_TEST_CONTAINERS is set, as it is in CI."""
+
+import json
+import os
+import signal
+import tempfile
+import threading
+from pathlib import Path
+
+import pytest
+
+from tests.agents.specs import FIX, QUICK, REPO, case, model, quoted
+from tests.harbor.stock import harbor, results, reward
+from tests.support.containers import IMAGE, engine, over_ssh, podman
+from tests.support.needs import program
+
+pytestmark = [
+    pytest.mark.skipif(not os.environ.get("TOUCHSTONE_TEST_CONTAINERS"), reason="set TOUCHSTONE_TEST_CONTAINERS=1"),
+    program("podman"),
+    program("runc"),
+]
+PASSES = f"require workspace.run({quoted(QUICK)}).ok"
+
+
+@pytest.fixture(scope="module")
+def home():
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+@pytest.fixture(scope="module")
+def variables(home):
+    with podman(home) as variables:
+        yield variables
+
+
+def run(workspace, variables, place):
+    with workspace.start(
+        "run", "spec.tstone", "--json", env=os.environ | variables | {"TOUCHSTONE_ON": place}
+    ) as process:
+        out, err = process.communicate()
+    return process.returncode, out + err
+
+
+def test_stock_harbor_builds_a_compiled_task_s_dockerfile_and_grades_it(repo, variables):
+    repo.write(f"FROM {IMAGE}\nCOPY tool.txt /opt/tool.txt\n", "image/Dockerfile")
+    repo.write("built", "image/tool.txt")
+    environment = REPO.replace("files", 'dockerfile = "image/Dockerfile"\nsetup = "cp /opt/tool.txt ."\nfiles')
+    lines = [PASSES, 'require workspace.read("tool.txt") == "built" and workspace.changed() == ["parser_.py"]']
+    lines.append('require not workspace.run("cat /tests/case.json").ok')
+    repo.write(environment + case("environment = repo", f"solution = {quoted(FIX)}", *lines))
+    assert repo.touchstone("compile", "spec.tstone", "-o", "out").code == 0
+    line = ["run", "-c", "job.oracle.json", "-e", "podman", "--no-delete", "-o", "jobs", "--job-name", "j", "-y", "-q"]
+    done = harbor(*line, cwd=repo.root / "out", env=variables)
+    (result,) = results(repo.root / "out/jobs/j")
+    assert reward(result) == 1, (done.stdout, result["exception_info"])
+
+
+def test_a_program_in_a_container_reaches_its_model_and_is_graded_in_another(repo, variables, server):
+    server.reply = FIX
+    agent = "import os\ndef run(prompt, ask):\n    os.system(ask(prompt)['content'])\n    return str(os.path.exists('/run/.containerenv'))\n"
+    repo.write(agent, "agent.py")
+    spec = (
+        model(server)
+        + 'harness ours { python = "agent.py:run" }\n'
+        + REPO.replace("files", f'image = "{IMAGE}"\nfiles')
+    )
+    lines = ['let echoed = workspace.run("cat; echo err >&2; exit 3", stdin: output)']
+    lines.append('require echoed.stdout == "True" and echoed.stderr == "err\\n" and echoed.exit_code == 3')
+    lines.append('require workspace.run("yes", timeout: 200ms).timed_out')
+    repo.write(spec + case("environment = repo", PASSES, *lines))
+    code, said = run(repo, variables, "podman")
+    assert code == 0, said + json.dumps(repo.trials())
+    assert repo.trials()[0]["grade"]["outcome"] == "passed", repo.trials()
+    assert engine(variables, "ps", "--all", "--quiet") == ""
+
+
+def test_ctrl_c_leaves_no_container(workspace, variables, server):
+    asked, released = threading.Event(), threading.Event()
+    server.reply = lambda body: asked.set() or (released.wait(120) and "late")
+    environment = f'environment box {{ image = "{IMAGE}" }}\n'
+    workspace.write(model(server) + environment + case("environment = box", 'require output == ""'))
+    with workspace.start("run", "spec.tstone", env=os.environ | variables | {"TOUCHSTONE_ON": "podman"}) as process:
+        while not asked.wait(0.1):
+            assert process.poll() is None, process.communicate()
+        assert engine(variables, "ps", "--quiet") != ""
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.communicate()[1]
+    released.set()
+    assert (process.returncode, engine(variables, "ps", "--all", "--quiet")) == (130, "")
+
+
+@program("sshd")
+def test_a_harbor_job_runs_on_an_engine_behind_ssh(repo, home, variables, tmp_path_factory):
+    spec = 'harness reference { agent = "oracle" }\n' + REPO.replace("files", f'image = "{IMAGE}"\nfiles')
+    repo.write(spec + case("environment = repo", f"solution = {quoted(FIX)}", PASSES))
+    # The client's own store has no image, so only the remote engine can build this one.
+    empty = tmp_path_factory.mktemp("client")
+    (empty / "storage.conf").write_text(f'[storage]\ndriver = "vfs"\ngraphroot = "{empty}/a"\nrunroot = "{empty}/b"\n')
+    with over_ssh(home, variables) as (address, own):
+        client = variables | own | {"CONTAINERS_STORAGE_CONF": str(empty / "storage.conf")}
+        code, said = run(repo, client, address)
+    assert code == 0, said + json.dumps(repo.trials())
+    assert repo.trials()[0]["grade"]["outcome"] == "passed"
+    assert "Accepted publickey" in (home / "sshd.log").read_text()
+    repo.write("", "fixtures/parser/more.py")
+    code, said = run(repo, client, address)
+    assert code == 2 and "cannot be reached" in said

@@ -1,0 +1,205 @@
+"""Programs, Python and plug-ins as harnesses, and what they are given."""
+
+import json
+import site
+
+import pytest
+
+from tests.agents.specs import case, model, outcomes, ran, shell
+from tests.support.needs import program
+from tests.support.server import Response
+
+pytestmark = program("bwrap")
+PRICE = "price = { input: $100000, output: $0 }"  # a dollar a call
+ASKS = "def run(prompt, ask):\n    return ask(prompt)['content']\n"
+OURS = 'harness ours { python = "agent.py:run" }\n'
+SDK_AGENT = """
+import openai
+from shop.words import SYSTEM
+
+def run(question, model):
+    client, messages = openai.OpenAI(), [{"role": "system", "content": SYSTEM}, {"role": "user", "content": question}]
+    reply = client.chat.completions.create(model=model, messages=messages).choices[0].message
+    messages += [reply, {"role": "tool", "tool_call_id": reply.tool_calls[0].id, "content": "17"}]
+    chunks = client.chat.completions.create(model=model, messages=messages, stream=True)
+    return "".join(chunk.choices[0].delta.content or "" for chunk in chunks)
+"""
+
+
+def test_an_sdk_reaches_the_model_through_the_gateway_which_gives_the_trace_and_the_cost(
+    workspace, server, monkeypatch
+):
+    monkeypatch.setenv("REAL_KEY", "real-key-0123456789")
+    server.reply = lambda body: "Stock: 17" if len(body["messages"]) > 2 else Response(tool_calls=[("db_stock", {})])
+    workspace.write(SDK_AGENT, "shop/agent.py")
+    workspace.write("SYSTEM = 'Be brief.'", "shop/words.py")
+    spec = model(server, "local", PRICE, 'api_key = env("REAL_KEY")')
+    spec += 'harness ours {\npython = "shop.agent:run"\ntool_kinds = { "db_*": read }\n}\n'
+    spec += case('require output == "Stock: 17" and trace.count(kind: read) == 1 and cost == $2')
+    assert outcomes(ran(workspace, spec)) == {"local(harness: ours)": "passed"}
+    assert [body["model"] for body in server.requests] == ["local-id"] * 2
+    assert server.headers[0]["authorization"] == "Bearer real-key-0123456789"
+
+
+def test_a_harness_sees_no_answer_no_key_and_no_network(workspace, server, monkeypatch):
+    monkeypatch.setenv("REAL_KEY", "real-key-0123456789")
+    workspace.rows("rows.jsonl", [{"question": "Go.", "answer": "EXPECTED"}])
+    port = server.url.split(":")[2].removesuffix("/v1")
+    script = f"env; cat $TOUCHSTONE_REQUEST; ls {workspace.root} 2>&1; (: </dev/tcp/127.0.0.1/{port}) 2>&1; true"
+    spec = model(server, "local", 'api_key = env("REAL_KEY")') + shell("looks", script)
+    spec += 'case c for row in load("rows.jsonl") {\nprompt = row.question\nrequire output == row.answer\n}\n'
+    seen = ran(workspace, spec)["local(harness: looks)"]["attempt"]["output"]
+    assert "TOUCHSTONE_MODEL=local-id" in seen and "No such file" in seen and "refused" in seen
+    assert "EXPECTED" not in seen and "real-key" not in seen and "[secret]" not in seen
+
+
+def test_a_direct_harness_gets_the_real_address_and_its_key_is_never_stored(workspace, server, monkeypatch):
+    monkeypatch.setenv("REAL_KEY", "real-key-0123456789")
+    workspace.write("def run(prompt, ask, api_key):\n    return ask(prompt)['content'] + api_key\n", "agent.py")
+    spec = model(server, "local", PRICE, 'api_key = env("REAL_KEY")') + OURS.replace(" }", "\ndirect = true\n}")
+    trial = ran(workspace, spec + case('require output != ""'))["local(harness: ours)"]
+    assert (trial["attempt"]["output"], len(server.requests)) == ("ok[secret]", 1)
+    assert workspace.run("--fresh", "--budget", 5).code == 2
+
+
+def test_a_prompt_stays_text_on_a_command_line(workspace):
+    prompt = "$(touch x); `id` 'a' \"b\" {model}"
+    workspace.write("import sys\nprint(sys.argv[1].removeprefix('--ask='))", "bin/cli.py")
+    spec = 'harness cli { command = "python3 bin/cli.py --ask={prompt}" }\n' + case(
+        'require output != ""', prompt=prompt
+    )
+    assert ran(workspace, spec)["cli"]["attempt"]["output"] == prompt
+
+
+def test_only_a_limit_is_a_failure_and_the_rest_are_errors(workspace):
+    results = {"garbled": "nope", "misspelt": '{"ouput": "x"}', "declines": '{"error": "no service"}'}
+    spec = "".join(shell(name, f"echo '{text}' > $TOUCHSTONE_RESULT") for name, text in results.items())
+    spec += shell("crashes", "echo oops >&2; exit 3") + shell("hangs", "sleep 60", "timeout = 200ms")
+    spec += shell("floods", "yes", "timeout = 200ms") + shell("silent", "echo done")
+    trials = ran(workspace, spec + case("require trace.count() == 0"))
+    assert [name for name, outcome in outcomes(trials).items() if outcome != "error"] == ["hangs", "floods"]
+    said = {
+        "garbled": "JSON",
+        "misspelt": "ouput",
+        "declines": "no service",
+        "crashes": "3: oops",
+        "silent": "no trace",
+    }
+    assert [name for name, words in said.items() if words not in trials[name]["grade"]["reason"]] == []
+
+
+def test_a_dead_model_is_an_error_even_when_the_harness_hides_it(workspace, server):
+    server.reply = Response(status=500)
+    workspace.write(
+        "def run(ask):\n    try:\n        ask('hi')\n    except OSError:\n        return 'sorry'\n", "agent.py"
+    )
+    trials = ran(workspace, model(server) + OURS + case('require output == "ok"'))
+    assert list(outcomes(trials).values()) == ["error"]
+
+
+def test_a_loop_that_never_ends_keeps_to_the_step_limit_and_the_budget(workspace, server):
+    workspace.write("def run(ask):\n    while True:\n        ask('again')\n", "agent.py")
+    spec = model(server, "local", PRICE) + OURS
+    (trial,) = ran(workspace, spec + case("max_steps = 3", 'require output == "ok"')).values()
+    assert (trial["attempt"]["stop"], trial["attempt"]["cost"], len(server.requests)) == ("step_limit", 3, 3)
+    workspace.write(spec + case('require output == "ok"'))
+    assert (workspace.run("--budget", 2).code, len(server.requests)) == (4, 5)
+
+
+def test_editing_a_file_that_the_harness_imports_asks_again_and_another_file_does_not(workspace, server):
+    workspace.write("import words\n" + ASKS, "agent.py")
+    workspace.write("", "words.py")
+    ran(workspace, model(server) + OURS + case('require output == "ok"'))
+    workspace.write("", "unrelated.py")
+    ran(workspace)
+    assert len(server.requests) == 1
+    workspace.write("A = 1", "words.py")
+    ran(workspace)
+    assert len(server.requests) == 2
+
+
+def test_a_case_s_tools_state_and_responder_serve_a_harness(workspace):
+    workspace.write("def refund(state, amount):\n    state['paid'] += amount\n    return 'paid'\n", "shop.py")
+    agent = """
+    def run(prompt, call):
+        if "1182" not in prompt:
+            return "Which order?"
+        return call("refund", amount=500) + call("refund", amount=20)
+    """
+    workspace.write(agent, "agent.py")
+    spec = """
+    tool refund(amount: number) {
+      description = "Refund an order."
+      python = "shop.py:refund"
+    }
+    responder customer {
+      reply "Order 1182." when contains(message, "Which order")
+      deny when call.args.amount > 100
+    }
+    """
+    lines = ["tools = [refund]", "responder = customer", "state = { paid: 0 }", "require state.paid == 20"]
+    lines += ['require trace.asked(before: refund) and starts_with(output, "Permission denied")']
+    assert outcomes(ran(workspace, spec + OURS + case(*lines))) == {"ours": "passed"}
+
+
+def test_a_plug_in_is_found_by_its_entry_point_and_can_give_its_own_trace(workspace, tmp_path_factory, monkeypatch):
+    packages = tmp_path_factory.mktemp("packages")
+    (packages / "planner-1.0.dist-info").mkdir()
+    (packages / "planner-1.0.dist-info/METADATA").write_text("Name: planner\nVersion: 1.0\n")
+    (packages / "planner-1.0.dist-info/entry_points.txt").write_text(
+        "[touchstone.harnesses]\nplanner = planning:Planner\n"
+    )
+    (packages / "planning.py").write_text(
+        """
+class Planner:
+    def setup(self, options):
+        self.word = options["word"]
+    async def solve(self, task):
+        call = {"id": "1", "function": {"name": "bash", "arguments": "{}"}}
+        return [*task.messages, {"role": "assistant", "tool_calls": [call]}, {"role": "assistant", "content": self.word}]
+    def teardown(self):
+        open("closed", "w").close()
+"""
+    )
+    monkeypatch.syspath_prepend(packages)
+    spec = 'environment box {\n}\nharness ours {\nplugin = "planner"\noptions = { word: "done" }\n}\n'
+    line = 'require output == "done" and trace.count(kind: execute) == 1 and workspace.exists("closed")'
+    assert outcomes(ran(workspace, spec + case("environment = box", line))) == {"ours": "passed"}
+    monkeypatch.setattr(site, "getsitepackages", lambda: [str(packages)])
+    assert workspace.plan().candidates[0].harness.folder is None
+    assert "`planner`" in workspace.diagnostics(spec.replace('"planner"', '"planer"'))[0].hint
+
+
+def test_skills_are_announced_and_read_and_commands_expand_and_both_can_be_varied(workspace, server):
+    for folder, advice in (("short", "Say little."), ("long", "Say much.")):
+        workspace.write(f"---\ndescription: How to review.\n---\n{advice}", f"{folder}/review/SKILL.md")
+    workspace.write("---\ndescription: x\n---\nReview $ARGUMENTS closely.", "commands/review.md")
+
+    def reply(body):
+        last = body["messages"][-1]
+        return (
+            last["content"]
+            if last["role"] == "tool"
+            else Response(tool_calls=[("read_skill", {"path": "review/SKILL.md"})])
+        )
+
+    server.reply = reply
+    spec = (
+        model(server) + 'param pack = "short"\nharness skilled {\nskills = dir(pack)\ncommands = dir("commands")\n}\n'
+    )
+    spec += 'matrix m {\nvary pack in ["short", "long"]\n}\n' + case(
+        'require contains(output, "little")', prompt="/review a.py"
+    )
+    assert outcomes(ran(workspace, spec)) == {
+        "local(harness: skilled, pack: short)": "passed",
+        "local(harness: skilled, pack: long)": "failed",
+    }
+    system, user = server.requests[0]["messages"]
+    assert "- review: How to review." in system["content"] and user["content"] == "Review a.py closely."
+
+
+@pytest.mark.parametrize("arguments", [(), ("--via", "harbor")])
+def test_a_program_is_graded_alike_in_process_and_by_a_verifier(workspace, arguments):
+    result = json.dumps({"output": "42", "cost": 0.5})
+    spec = shell("reports", f"echo '{result}' > $TOUCHSTONE_RESULT") + case('require output == "42" and cost == $0.5')
+    assert outcomes(ran(workspace, spec, *arguments)) == {"reports": "passed"}

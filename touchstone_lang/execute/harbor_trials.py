@@ -1,0 +1,203 @@
+"""Makes attempts as Harbor jobs: those of Harbor's agents, and any at a task of someone else's."""
+
+import asyncio
+import shutil
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+
+from touchstone_lang.errors import UserError
+from touchstone_lang.execute.jobs import Job
+from touchstone_lang.execute.workshop import Workshop
+from touchstone_lang.execute.workspaces import LENT, Workspaces, environment_of, resolved, secrets_in
+from touchstone_lang.grading.chat import content_text
+from touchstone_lang.grading.grade import Grade, ungraded
+from touchstone_lang.grading.trace import Attempt
+from touchstone_lang.harbor.agent_attempts import attempt_of
+from touchstone_lang.harbor.agent_entries import agent_settings
+from touchstone_lang.harbor.dataset import write_tasks
+from touchstone_lang.harbor.file_sets import read_sets, write_files
+from touchstone_lang.harbor.job_files import chat_agent
+from touchstone_lang.harbor.jobs import JobTrial, check_agent, job_name, run_job
+from touchstone_lang.harbor.names import file_word
+from touchstone_lang.harbor.sites import Site
+from touchstone_lang.harbor.trial_folder import HarborTrial, read_trial
+from touchstone_lang.harnesses.equipment import with_commands
+from touchstone_lang.models.exchange import BudgetSpent, CallError
+from touchstone_lang.models.prices import Tariff, price_of
+from touchstone_lang.models.wire import Usage
+from touchstone_lang.plan.case import Case, Message
+from touchstone_lang.plan.harness import Harness
+from touchstone_lang.plan.stock_agents import SCRIPTS, stock_agent
+from touchstone_lang.sandbox.box import Box
+
+Asker = Callable[[Job], Awaitable[Attempt]]
+
+_OURS = Harness(name="")
+# Of what the lines read, these reach the verifier just as they reach the store.
+_SAME_IN_VERIFIER = {"output", "workspace", "diff", "python"}
+
+
+def prepare(workshop: Workshop, jobs: list[Job]) -> None:
+    for job in {job.candidate.name: job for job in jobs}.values():
+        harness, model = job.candidate.harness or _OURS, job.candidate.model
+        resolved(harness.env | ({"key": model.api_key} if model.api_key else {}), f"`{job.candidate.name}`")
+        if workshop.settings.budget is not None and model.id and price_of(model) is None:
+            message = f"a budget cannot be kept, because the price of model `{model.name}` is unknown"
+            raise UserError(message, "give it one, per million tokens: `price = { input: $0.10, output: $0.40 }`")
+        check_agent(agent_settings(harness, model, None, ())["agents"][0], job.candidate.name)
+
+
+async def run(workshop: Workshop, jobs: list[Job], ask: Asker) -> None:
+    workspaces, by_site = Workspaces.of(workshop), dict[Site, list[Job]]()
+    for job in jobs:
+        agent = (job.candidate.harness or _OURS).agent
+        if agent == "oracle" and job.case.solution is None and environment_of(workshop, job).task is None:
+            workshop.record(job, None, None, ungraded("this case has no `solution` for the oracle"))
+            continue
+        site = workspaces.site(environment_of(workshop, job), installs=stock_agent(agent or "").is_installed)
+        by_site.setdefault(site, []).append(job)
+    async with asyncio.TaskGroup() as group:
+        for site, own in by_site.items():
+            group.create_task(_HarborJob(workshop, own, site, ask).run())
+
+
+class _HarborJob:
+    def __init__(self, workshop: Workshop, jobs: list[Job], site: Site, ask: Asker) -> None:
+        self._workshop, self._jobs, self._site, self._ask = workshop, jobs, site, ask
+        home, name = workshop.database.folder / "harbor", job_name()
+        self._folder, self._datasets = home / "jobs" / name, home / "datasets" / name
+        self._made: dict[int, Attempt] = {}  # by our own harnesses, until their verifier has spoken
+
+    async def run(self) -> None:
+        workshop = self._workshop
+        trials = await asyncio.to_thread(self._trials)
+        async with asyncio.TaskGroup() as self._grading:
+            await run_job(
+                self._folder,
+                trials,
+                self._finished,
+                width=Workspaces.of(workshop).width(self._site),
+                environment=self._site.config(),
+                may_start=self._may_start,
+            )
+
+    def _may_start(self) -> bool:
+        """An agent's cost is known only at its end, so those that are running can overshoot the budget."""
+        workshop, budget = self._workshop, self._workshop.settings.budget
+        if workshop.halt is None and budget is not None and workshop.calls.spent >= budget:
+            workshop.halt = BudgetSpent()
+        return workshop.halt is None
+
+    def _trials(self) -> list[JobTrial]:
+        """Candidates share their tasks, but for those whose slash commands change the prompts."""
+        workshop, root = self._workshop, self._workshop.root
+        shelves: dict[str, dict[tuple[str, str], Case]] = {}
+        places = []
+        for job in self._jobs:
+            harness = job.candidate.harness or _OURS
+            commands = read_sets(harness.commands, root) if harness.agent else {}
+            shelf, key = file_word(job.candidate.name) if commands else "", (job.candidate.variation, job.case.id)
+            shelves.setdefault(shelf, {})[key] = with_commands(job.case, commands)
+            places.append((shelf, key))
+        tasks = {
+            shelf: write_tasks(workshop.plan, cases, root, self._datasets / shelf) for shelf, cases in shelves.items()
+        }
+        return [
+            self._trial(job, tasks[shelf].get(key) or self._foreign(job, shelves[shelf][key]))
+            for job, (shelf, key) in zip(self._jobs, places, strict=True)
+        ]
+
+    def _foreign(self, job: Job, case: Case) -> Path:
+        """The task where it lies or, if the spec words its instruction differently, a copy."""
+        files = environment_of(self._workshop, job).task
+        assert files is not None and files.folder is not None
+        folder, prompt = (self._workshop.root / files.folder).resolve(), content_text(case.messages[-1].get("content"))
+        instruction = folder / "instruction.md"
+        if not instruction.is_file() or instruction.read_text("utf-8-sig").split() == prompt.split():
+            return folder
+        copy = self._datasets / "reworded" / file_word(f"{job.candidate.name} {case.id}") / folder.name
+        if not copy.exists():
+            write_files({"instruction.md": prompt.encode()}, shutil.copytree(folder, copy))
+        return copy
+
+    def _trial(self, job: Job, task: Path) -> JobTrial:
+        harness = job.candidate.harness or _OURS
+        if harness.agent is None:
+            return JobTrial(task, {"agents": [chat_agent(job.candidate.name)]}, partial(self._answer, job))
+        shelf = self._datasets / "skills" / file_word(job.candidate.name)
+        if harness.skills and not shelf.exists():
+            write_files(read_sets(harness.skills, self._workshop.root), shelf)
+        skills = [str(shelf / skill.at) for skill in harness.skills]
+        return JobTrial(
+            task,
+            agent_settings(harness, job.candidate.model, job.case.system, skills, in_sandbox=self._site.is_sandbox),
+        )
+
+    async def _answer(self, job: Job, box: Box) -> tuple[list[Message], Attempt]:
+        task = environment_of(self._workshop, job).task
+        if task and (self._workshop.root / str(task.folder) / "steps").is_dir():
+            raise CallError("this task has several steps, which only one of Harbor's own agents can follow")
+        lent = LENT.set(box)
+        try:
+            self._made[job.position] = attempt = await self._ask(job)
+        except (UserError, BudgetSpent) as error:
+            self._workshop.halt = self._workshop.halt or error
+            self._jobs[self._jobs.index(job)] = job._replace(position=-1)  # it is left for the next run
+            raise
+        finally:
+            LENT.reset(lent)
+        attempt.pop("workspace", None)
+        return job.case.messages, attempt
+
+    async def _finished(self, index: int, folder: Path | None) -> None:
+        job, workshop = self._jobs[index], self._workshop
+        if job.position < 0:
+            return
+        try:
+            if folder is None:
+                raise CallError(f"Harbor did not run this trial; see {self._folder / 'job.log'}")
+            trial = read_trial(folder)
+            attempt = self._made.pop(job.position, None) or await self._attempt(job, trial)
+            if environment_of(workshop, job).task is not None:
+                if "score" not in (verdict := trial.grade()):
+                    raise CallError(verdict["reason"])
+                attempt["reward"] = float(verdict["score"])  # type: ignore[typeddict-unknown-key]
+        except CallError as error:
+            workshop.record(job, None, None, ungraded(str(error)))
+            return
+        self._grading.create_task(self._grade(job, await workshop.ledger.keep(job.key, attempt), attempt, trial))
+
+    async def _attempt(self, job: Job, trial: HarborTrial) -> Attempt:
+        workshop, harness, model = self._workshop, job.candidate.harness or _OURS, job.candidate.model
+        environment, calls = environment_of(workshop, job), workshop.calls
+        cost = trial.cost
+        if model.id and harness.agent and (trial.input_tokens or cost):
+            cost = Tariff(model).cost(Usage(trial.input_tokens, trial.output_tokens, cost=cost))
+            calls.made, calls.unpriced = calls.made + 1, calls.unpriced + (cost is None)
+            calls.spent += cost or 0.0
+        workdir = environment.workdir if job.case.environment and environment.task is None else None
+        keep = Workspaces.of(workshop).snapshots.keep
+        read = partial(attempt_of, trial._replace(cost=cost), job.case, harness.tool_kinds, workdir, keep)
+        attempt = await asyncio.to_thread(read) if workdir else read()
+        if harness.agent in SCRIPTS:
+            attempt |= {"steps": [], "cost": 0.0, "input_tokens": 0, "output_tokens": 0}
+        return secrets_in(harness.env, environment.env).scrub(attempt)  # type: ignore[no-any-return]
+
+    async def _grade(self, job: Job, id_: int, attempt: Attempt, trial: HarborTrial) -> None:
+        """The verifier's grade saves starting the environment once more."""
+        workshop = self._workshop
+        grade: Grade | None = None
+        if workshop.services_of(job):
+            reads = workshop.plan.gradings[job.case.grading].reads
+            is_alike = _SAME_IN_VERIFIER.union(["trace"] if trial.trajectories() else []).issuperset(reads)
+            is_ours = environment_of(workshop, job).task is None
+            try:
+                if is_alike and is_ours and attempt["stop"] == "done" and trial.error is None:
+                    grade = trial.grade()
+                else:
+                    grade = await workshop.graded(job, attempt)
+            except (UserError, BudgetSpent) as error:
+                workshop.halt = workshop.halt or error
+                return
+        workshop.record(job, id_, attempt, grade)
