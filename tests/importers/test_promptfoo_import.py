@@ -56,7 +56,7 @@ def test_public_configs_get_a_line_for_each_assertion(workspace, path, lines, co
         ("{ type: not-factuality, value: It is }", 'require not judges.factual("It is", model: judge_model)'),
         ("{ type: answer-relevance, threshold: 0.5 }", "require judges.relevant(model: judge_model)"),
         ("{ type: similar, value: hi }", 'require embedding_similarity(output, "hi", model: embedder) >= 0.75'),
-        ("{ type: rouge-n, value: hi }", 'require rouge_n(output, "hi") >= 0.75'),
+        ("{ type: rouge-l, value: hi }", 'require rouge_l(output, "hi") >= 0.75'),
         ("{ type: not-is-refusal }", "require not safety.refuses()"),
         ("{ type: is-xml }", "require is_xml(output)"),
         ("{ type: contains, value: '{{ unclosed' }", 'require contains(output, r"{{ unclosed")'),

@@ -34,6 +34,7 @@ defaultTest:
       - "```json\n{\"mark\": 8}\n```"
       - 'Sure: {"mark": 8} and {"note": 1}'
       - NaN
+      - It's Paris, isn't it? I cannot say... (the capital).
 tests:
   - { description: equals, assert: [{ type: equals, value: Paris }] }
   - { description: equals_word, assert: [{ type: equals, value: no }] }
@@ -76,6 +77,17 @@ tests:
   - { description: not_words, assert: [{ type: not-word-count, value: { max: 1 } }] }
   - { description: levenshtein, assert: [{ type: levenshtein, value: Paris, threshold: 2 }] }
   - { description: not_levenshtein, assert: [{ type: not-levenshtein, value: Paris }] }
+  - { description: rouge_n_15, assert: [{ type: rouge-n, value: "The capital is Paris, isn't it.", threshold: 0.15 }] }
+  - { description: rouge_n_30, assert: [{ type: rouge-n, value: "The capital is Paris, isn't it.", threshold: 0.3 }] }
+  - { description: rouge_n_55, assert: [{ type: rouge-n, value: "The capital is Paris, isn't it.", threshold: 0.55 }] }
+  - { description: rouge_n_70, assert: [{ type: rouge-n, value: "The capital is Paris, isn't it.", threshold: 0.7 }] }
+  - { description: not_rouge_n_60, assert: [{ type: not-rouge-n, value: "The capital is Paris, isn't it.", threshold: 0.6 }] }
+  - { description: gleu_5, assert: [{ type: gleu, value: "The capital is Paris, isn't it.", threshold: 0.05 }] }
+  - { description: gleu_10, assert: [{ type: gleu, value: "The capital is Paris, isn't it.", threshold: 0.1 }] }
+  - { description: gleu_50, assert: [{ type: gleu, value: "The capital is Paris, isn't it.", threshold: 0.5 }] }
+  - description: rouge_in_mean
+    threshold: 0.7
+    assert: [{ type: rouge-n, value: Paris France, threshold: 0.9 }, { type: contains, value: P }]
   - { description: latency, assert: [{ type: latency, threshold: 600000 }, { type: contains, value: a }] }
   - { description: js_key, assert: [{ type: javascript, value: JSON.parse(output).mark === 8 }] }
   - { description: js_true, assert: [{ type: javascript, value: JSON.parse(output).ok === true }] }

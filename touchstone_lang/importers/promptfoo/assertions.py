@@ -224,17 +224,6 @@ def _levenshtein(assertion: Assertion) -> Expression:
     return binary(distance, "<=", int(limit) if limit == int(limit) else limit)
 
 
-@translates("rouge-n", "rouge-l", "rouge-s", "bleu", "gleu")
-def _overlap(assertion: Assertion) -> Check:
-    several = isinstance(assertion.value, list)
-    reference = (
-        build.listed([assertion.expected(each) for each in assertion.value]) if several else assertion.expected()
-    )
-    assertion.note(f"`{assertion.kind}` splits words differently here, so scores differ; check its threshold")
-    score = call(assertion.kind.replace("-", "_"), "number", assertion.text, reference)
-    return graded(assertion, score, assertion.threshold(0.75 if "rouge" in assertion.kind else 0.5))
-
-
 @translates("cost", "latency")
 def _limit(assertion: Assertion) -> Expression:
     amount = format(Decimal(str(assertion.threshold())).normalize(), "f")

@@ -1,6 +1,7 @@
 """Pieces of a spec's expressions, joined with only the brackets that they need."""
 
 import re
+from decimal import Decimal
 from typing import NamedTuple
 
 from touchstone_lang.grading.values import kind_of
@@ -95,6 +96,10 @@ def listed(values: list[Expression]) -> Expression:
 def for_each(item: Expression, name: str, values: Expression, test: Expression | None = None) -> Expression:
     condition = f" if {test.within(OR)}" if test else ""
     return Expression(f"[{item.within(OR)} for {name} in {values.within(OR)}{condition}]", "list")
+
+
+def percent(share: float) -> str:
+    return f"{(Decimal(str(share)) * 100).normalize():f}%"
 
 
 def as_text(value: Expression) -> Expression:

@@ -3,12 +3,10 @@
 With no threshold every assertion must pass, whatever the weights. With one, only the weighted mean counts.
 """
 
-from decimal import Decimal
-
-from touchstone_lang.importers.promptfoo import assertions, judged  # noqa: F401  (`judged` adds its types)
+from touchstone_lang.importers.promptfoo import assertions, judged, overlap  # noqa: F401  (they add types)
 from touchstone_lang.importers.promptfoo.documents import Entries, entries
 from touchstone_lang.importers.promptfoo.draft import Statement
-from touchstone_lang.importers.promptfoo.expressions import Expression, call
+from touchstone_lang.importers.promptfoo.expressions import Expression, call, percent
 from touchstone_lang.importers.promptfoo.gaps import Place, Untranslatable
 from touchstone_lang.importers.promptfoo.library import Library
 from touchstone_lang.importers.promptfoo.variables import Variables
@@ -48,8 +46,8 @@ def grading_lines(
         lines.append(Statement("score" if weighted else "require", source, entry.place, tail))
     if all(line.head == "#" for line in lines):
         return [*lines, Statement("require", remarks.todo(place, "this test has no assertion"), place)]
-    if averaged:
-        lines.append(Statement("threshold =", f"{(Decimal(str(threshold)) * 100).normalize():f}%", place))
+    if threshold is not None:
+        lines.append(Statement("threshold =", percent(threshold), place))
     return lines
 
 
