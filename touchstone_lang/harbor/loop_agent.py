@@ -3,16 +3,18 @@
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from typing import Any, override
 
 from harbor.environments.base import BaseEnvironment
-from harbor.models.agent.context import AgentContext
 
 from touchstone_lang.grading.trace import Attempt
+from touchstone_lang.harbor.box import box_of
 from touchstone_lang.harbor.chat_agent import ChatAgent
 from touchstone_lang.harbor.loop_files import loop_folder
 from touchstone_lang.harbor.names import task_name
+from touchstone_lang.harbor.task_files import keep_workspace
 from touchstone_lang.harnesses.conductor import Conductor
 from touchstone_lang.models.clients import Clients
 from touchstone_lang.models.exchange import Reply, Request
@@ -24,11 +26,6 @@ from touchstone_lang.results.run import Calls
 
 class LoopAgent(ChatAgent):
     """It also answers the plain cases of its job, as its parent does."""
-
-    @override
-    async def run(self, instruction: str, environment: BaseEnvironment, context: AgentContext) -> None:
-        self._environment = environment
-        await super().run(instruction, environment, context)
 
     @override
     async def _answer(self, task: str) -> tuple[list[Message], Attempt]:
@@ -44,7 +41,7 @@ class _Job:
     """Shared by the trials of one job, so that they load the tools once and keep to one rate limit."""
 
     def __init__(self, path: Path) -> None:
-        self._plan = plan = Plan.from_json(path.read_bytes())
+        plan = Plan.from_json(path.read_bytes())
         self._conductor = Conductor(plan, path.parent / loop_folder(plan))
         self._clients, self._users = Clients(Calls()), 0
         self.cases = {
@@ -56,12 +53,16 @@ class _Job:
         }
 
     async def attempt(self, candidate: Candidate, case: Case, environment: BaseEnvironment) -> Attempt:
-        box = None
-        if case.environment is not None:
-            from touchstone_lang.harbor.box import HarborBox
+        box = None if case.environment is None else await box_of(environment)
+        numbers = count(1)
 
-            workdir = self._plan.variations[candidate.variation].environments[case.environment].workdir
-            box = HarborBox(environment, workdir)
+        async def keep_turn() -> str:
+            """The verifier finds it by the turn's number."""
+            assert box is not None
+            await box.run(keep_workspace(box.workdir, next(numbers)))
+            return ""
+
+        save = keep_turn if box and case.conversation and case.conversation.turns else None
         async with self._open() as clients:
 
             async def ask(request: Request) -> Reply:
@@ -70,7 +71,7 @@ class _Job:
             async def consult(model: Model, request: Request, read: Callable[[Reply], Any]) -> Any:
                 return read(await clients.ask(model, request))
 
-            return await self._conductor.attempt(candidate.variation, case, ask, consult, box)
+            return await self._conductor.attempt(candidate.variation, case, ask, consult, box, save)
 
     @asynccontextmanager
     async def _open(self) -> AsyncIterator[Clients]:
