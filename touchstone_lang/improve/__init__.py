@@ -1,0 +1,1 @@
+"""Measures methods that improve a harness. They propose; everything here scores."""
