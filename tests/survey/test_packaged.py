@@ -1,0 +1,106 @@
+import os
+import runpy
+import shutil
+import subprocess
+import sys
+
+from tests.support.needs import ROOT, program
+from tests.support.server import ModelServer
+from tests.survey.logs import every_row, extension, following, hotel, record, surveyed, written
+from touchstone_lang.demo.server import serving
+
+APP = """
+import json, os, pathlib, urllib.request
+from .desk import TOOLS
+
+def ask(messages):
+    tools = [{"type": "function", "function": {"name": name}} for name in TOOLS]
+    body = json.dumps({"model": "any", "messages": messages, "tools": tools})
+    headers = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
+    request = urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body.encode(), headers)
+    return json.load(urllib.request.urlopen(request))["choices"][0]["message"]
+
+async def chat(text, history=()):
+    system = (pathlib.Path(__file__).parent / "prompt.txt").read_text()
+    messages = [{"role": "system", "content": system}, *history, {"role": "user", "content": text}]
+    while (reply := ask(messages)).get("tool_calls"):
+        messages.append(reply)
+        for call in reply["tool_calls"]:
+            result = TOOLS[call["function"]["name"]](**json.loads(call["function"]["arguments"]))
+            messages.append({"role": "tool", "tool_call_id": call["id"], "content": json.dumps(result)})
+    return reply
+"""
+DESK = """
+import os
+URL = os.environ["DESK_URL"]  # ask Ingrid Solberg
+
+def get_stay(stay_id):
+    raise SystemExit("the real service was reached")
+
+def extend_stay(stay_id, extra):
+    raise SystemExit("the real service was reached")
+
+TOOLS = {"get_stay": get_stay, "extend_stay": extend_stay}
+"""
+
+
+def write_app(workspace, desk=DESK):
+    files = {"__init__.py": "", "loop.py": APP, "desk.py": desk, "prompt.txt": "Be kind.", "other.py": ""}
+    for name, text in files.items():
+        workspace.write(text, f"src/hotel/{name}")
+
+
+@program("bwrap")
+def test_the_shop_goes_from_capture_to_a_gate_that_a_worse_model_fails(workspace):
+    shutil.copytree(ROOT / "examples" / "shop", workspace.root, dirs_exist_ok=True)
+    variables = {name: value for name, value in os.environ.items() if name not in ("SHOP_MODEL", "TOUCHSTONE_HOME")}
+    subprocess.run([sys.executable, "customers.py"], cwd=workspace.root, env=variables, check=True)
+    found = workspace.touchstone("survey", "--json", "--per-job", "1").json
+    assert (found["agent"]["mode"], found["agent"]["entry"], found["cases"]) == ("packaged", "agent.py:answer", 4)
+    assert found["real_tools"]["refund"] == {"same": 8}
+    with serving(runpy.run_path(str(workspace.root / "models.py"))["MODELS"]) as url:
+        runs = [
+            workspace.touchstone("run", "survey", "--json", "--model", f"{m}@{url}") for m in ("careful", "careless")
+        ]
+    assert [each.code for each in runs] == [0, 1]
+    assert runs[0].candidate()["name"] == "careful(harness: packaged)"
+
+
+@program("bwrap")
+def test_tools_with_no_decorator_are_simulated_inside_a_package(workspace):
+    write_app(workspace)
+    assert surveyed(workspace, [extension(0)], "--entry", "hotel.loop:chat")["agent"]["mode"] == "packaged"
+    copy = written(workspace.root / "survey" / "agent")
+    assert "src/hotel/other.py" not in copy
+    assert "Solberg" not in copy["src/hotel/desk.py"]
+    with ModelServer(following(every_row(workspace))) as server:
+        assert workspace.touchstone("run", "survey", "--model", f"m@{server.url}").code == 0
+    assert server.requests[0]["messages"][0]["content"] == "Be kind."
+
+    workspace.write("Be brief.", "src/hotel/prompt.txt")
+    workspace.write(copy["src/hotel/desk.py"] + "# ours", "survey/agent/src/hotel/desk.py")
+    surveyed(workspace, [])
+    copy = written(workspace.root / "survey" / "agent")
+    assert (copy["src/hotel/prompt.txt"], copy["src/hotel/desk.py"][-6:]) == ("Be brief.", "# ours")
+
+
+@program("bwrap")
+def test_an_app_that_does_not_start_gets_a_replica_and_the_reason(workspace):
+    write_app(workspace, DESK + "import a_package_that_is_absent\n")
+    record(workspace, [extension(0)])
+    assert workspace.touchstone("survey", "--entry", "hotel.loop:chat", "--agent", "packaged").code == 2
+    agent = surveyed(workspace, [], "--entry", "hotel.loop:chat")["agent"]
+    assert (agent["mode"], "a_package_that_is_absent" in agent["reason"]) == ("replica", True)
+    assert "a_package_that_is_absent" in (workspace.root / "survey" / "report.md").read_text()
+
+
+def test_an_entry_that_does_not_exist_is_named(workspace):
+    record(workspace, hotel())
+    result = workspace.touchstone("survey", "--entry", "app.py:chat")
+    assert (result.code, "no function `app.py:chat`" in result.err) == (2, True)
+
+
+def test_the_demo_tells_its_two_models_apart(workspace):
+    result = workspace.touchstone("demo", "tour")
+    assert (result.code, "Ship careful" in result.out) == (0, True)
+    assert workspace.touchstone("demo", "tour").code == 2

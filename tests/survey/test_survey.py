@@ -1,0 +1,189 @@
+import json
+import shutil
+
+import pytest
+
+from tests.harbor.stock import harbor, results, reward
+from tests.support.needs import program, shared_data
+from tests.support.server import ModelServer, Response
+from tests.survey.logs import (
+    complaint,
+    conversation,
+    every_row,
+    extension,
+    following,
+    hotel,
+    lookup,
+    question,
+    record,
+    rows_in,
+    surveyed,
+    written,
+)
+
+
+def run(workspace, reply):
+    with ModelServer(reply) as server:
+        result = workspace.touchstone("run", "survey", "--json", "--fresh", "--model", f"m@{server.url}")
+    trials = workspace.touchstone("show", "survey", "*", "--json").json["trials"]
+    outcomes = {}
+    for trial in trials:
+        outcomes.setdefault(trial["case"].partition("/")[0], set()).add(trial["outcome"])
+    return result.code, outcomes
+
+
+def test_logs_become_a_sound_spec_with_a_suite_for_each_job(workspace):
+    record(workspace, hotel())
+    before = written(workspace.root)
+    found = workspace.touchstone("survey", "--json").json
+    assert {each["name"]: (each["cases"], each["unconfirmed"]) for each in found["suites"]} == {
+        "extend_stay_requests": (6, 0),
+        "get_stay_questions": (6, 6),
+        "create_ticket_requests": (4, 0),
+    }
+    assert {path: text for path, text in written(workspace.root).items() if not path.startswith("survey/")} == before
+    for command in (["check", "survey"], ["test", "survey"], ["fmt", "--check", "survey"]):
+        assert workspace.touchstone(*command).code == 0
+    first = rows_in(workspace, "cases/extend_stay_requests.jsonl")[0]
+    assert (first["expected"], first["replies"]) == ({"stays": {"S0": {"nights": 3}}}, ["It is S0."])
+    assert rows_in(workspace, "cases/get_stay_questions.jsonl")[0]["must_say"] == [5]
+    assert found["agent"]["mode"] == "replica"
+
+
+def test_a_model_is_judged_by_what_it_changed_and_said(workspace):
+    surveyed(workspace, hotel())
+    rows = every_row(workspace)
+
+    def reworded(step):
+        calls = [c | {"args": {"summary": "Noise."}} if "summary" in c["args"] else c for c in step["calls"]]
+        return {"say": step["say"] and f"Well. {step['say']}", "calls": calls}
+
+    def sloppy(step):
+        calls = [c | {"args": c["args"] | {"extra": 1.5}} if "extra" in c["args"] else c for c in step["calls"]]
+        return {"say": step["say"].replace("You have ", "You have 1"), "calls": calls}
+
+    assert set().union(*run(workspace, following(rows, reworded))[1].values()) == {"passed"}
+    assert run(workspace, following(rows, sloppy)) == (
+        1,
+        {"extend_stay_requests": {"failed"}, "get_stay_questions": {"failed"}, "create_ticket_requests": {"passed"}},
+    )
+
+
+def test_a_call_that_was_never_recorded_is_an_error_and_not_a_failure(workspace):
+    surveyed(workspace, hotel())
+    code, outcomes = run(workspace, Response(tool_calls=[("get_stay", {"stay_id": "S404"})]))
+    assert (code, set().union(*outcomes.values())) == (4, {"error"})
+
+
+def test_each_episode_that_gives_no_case_is_accounted_for(workspace):
+    unanswered = question(2)
+    del unanswered["messages"][3:]
+    idle = conversation("Anything new?", ("list_news", {}, []), ("say", "No."))
+    rows = [question(1), question(1, copy=2), extension(1, success=False), unanswered, idle]
+    found = surveyed(workspace, [*rows, conversation("Hello"), conversation("Hi", ("say", "Hi."))])
+    assert found["skipped"] == {
+        "it is a known failure": 1,
+        "it repeats another episode": 1,
+        "a tool call has no recorded result": 1,
+        "the agent never replied": 1,
+        "the agent called no tool, so there is nothing exact to check": 1,
+    }
+    assert found["cases"] == 1
+    assert [row["reason"] for row in rows_in(workspace, "needs-review.jsonl")] == ["doing nothing passes"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "said"),
+    [([], "there are no episodes"), ([extension(1, success=False)], "1 episode gave no case: it is a known failure")],
+)
+def test_with_no_case_nothing_is_written(workspace, rows, said):
+    record(workspace, rows)
+    result = workspace.touchstone("survey")
+    assert (result.code, said in result.err, (workspace.root / "survey").exists()) == (2, True, False)
+
+
+def test_a_folder_with_other_work_in_it_is_refused(workspace):
+    record(workspace, hotel())
+    workspace.write("mine", "survey/report.md")
+    assert workspace.touchstone("survey").code == 2
+    assert written(workspace.root / "survey") == {"report.md": "mine"}
+
+
+def test_surveying_again_adds_what_is_new_and_keeps_edits(workspace):
+    surveyed(workspace, [*map(extension, range(6))])
+    folder = workspace.root / "survey"
+    first = written(folder)
+    assert surveyed(workspace, [])["added"] == 0
+    assert written(folder) == first
+
+    spec = first["survey.tstone"].replace("suite extend_stay_requests {", "suite longer { # ours")
+    (folder / "survey.tstone").write_text(spec)
+    (folder / "simulator.py").write_text("# ours too\n" + first["simulator.py"])
+    kept = rows_in(workspace, "cases/extend_stay_requests.jsonl")[1:]
+    kept[0]["prompt"] = "Edited."
+    workspace.rows("survey/cases/extend_stay_requests.jsonl", kept)
+    assert surveyed(workspace, [extension(7), *map(complaint, range(2))])["added"] == 3
+    now = written(folder)
+    assert now["survey.tstone"].startswith(spec.replace("every_tool = [", "every_tool = [create_ticket, "))
+    assert now["simulator.py"].startswith("# ours too\n")
+    assert rows_in(workspace, "cases/extend_stay_requests.jsonl")[:-1] == kept
+    assert run(workspace, following(every_row(workspace)))[1].keys() == {"longer", "create_ticket_requests"}
+
+
+def test_old_cases_work_after_their_episodes_have_left_the_store(workspace):
+    surveyed(workspace, [*map(complaint, range(2)), question(1)])
+    for file in (workspace.root / ".touchstone").glob("episodes.db*"):
+        file.unlink()
+    assert surveyed(workspace, [extension(2)])["added"] == 1
+    code, outcomes = run(workspace, following(every_row(workspace)))
+    assert (code, len(outcomes)) == (0, 3)
+
+
+def test_additions_that_would_break_the_spec_are_taken_back(workspace):
+    surveyed(workspace, [question(1)])
+    spec = workspace.root / "survey" / "survey.tstone"
+    spec.write_text(spec.read_text().replace("recorded_user", "guest"))
+    before = written(spec.parent)
+    record(workspace, [complaint(1)])
+    result = workspace.touchstone("survey")
+    assert (result.code, "would not compile" in result.err, written(spec.parent)) == (2, True, before)
+
+
+def test_recorded_text_stays_text(workspace):
+    odd = "''' \"\"\" {{ 7 * 7 }} \\u0027 \u2028 | <b>\\"
+    rows = [
+        conversation(f"{odd} S{n}", lookup(n), (name, {"id": n, "x-y": odd}, {"echo": odd}), ("say", odd))
+        for n, name in enumerate(["set-class", "class.update", "update_len"])
+    ]
+    rows += [
+        conversation(f"Do {n}.", (name, {"n": n}, "ok"), ("say", "Ok.")) for n, name in enumerate(["write", "return"])
+    ]
+    found = surveyed(workspace, rows)
+    assert (found["cases"], found["needs_review"]) == (5, [])
+    assert workspace.touchstone("check", "survey").code == 0
+    cases = (workspace.root / "survey" / "cases" / "set_class_requests.jsonl").read_text()
+    assert json.loads(cases)["prompt"] == f"{odd} S0"
+
+
+def test_a_tool_may_have_an_argument_called_state(workspace):
+    move = "update_address", {"stay_id": "S1", "state": "TX"}, "Saved"
+    assert surveyed(workspace, [conversation("S1 is in TX now.", lookup(1), move, ("say", "Saved."))])["cases"] == 1
+
+
+def test_tau_bench_surveys_into_a_sound_spec(workspace):
+    workspace.touchstone("import", "conversations", shared_data("tau-bench"))
+    found = workspace.touchstone("survey", "--json", "--group-by", "task").json
+    assert found["cases"] >= 25
+    assert found["held_out"]["episodes"]["miss_rate"] < found["held_out"]["groups"]["miss_rate"]
+    assert workspace.touchstone("test", "survey").code == 0
+
+
+@program("bwrap")
+def test_stock_harbor_runs_the_compiled_tasks_without_the_survey(workspace):
+    surveyed(workspace, [extension(1), question(2)])
+    with ModelServer(following(every_row(workspace))) as server:
+        assert workspace.touchstone("compile", "survey", "-o", "out", "--model", f"m@{server.url}").code == 0
+        shutil.rmtree(workspace.root / "survey")
+        done = harbor("run", "-c", "job.model.m.json", "--job-name", "m", "-y", cwd=workspace.root / "out")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert [reward(each) for each in results(workspace.root / "out" / "jobs" / "m")] == [1, 1]

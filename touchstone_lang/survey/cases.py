@@ -1,0 +1,154 @@
+"""Turns recordings into rows: what the user says, where the records start, and what must be true at the end."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from touchstone_lang.grading import numerals
+from touchstone_lang.grading.builtins.text import contains_word
+from touchstone_lang.grading.values import Value
+from touchstone_lang.plan.base import digest
+from touchstone_lang.survey.calls import Profiles, Record, is_number, is_scalar, is_timestamp, leaves, written
+from touchstone_lang.survey.history import Moment, first_versions, moments_of, with_action
+from touchstone_lang.survey.jobs import Row
+from touchstone_lang.survey.recordings import Recording
+from touchstone_lang.survey.simulator import new_state
+
+_MOST_FACTS = 3
+_USUALLY = 0.6
+_Field = tuple[str, str]  # a tool, and a field of its result
+
+
+def case_id(episode: str) -> str:
+    """An app's own id for an episode may be personal, so it is never written."""
+    return digest(episode, 10)
+
+
+def group_of(recording: Recording, profiles: Profiles) -> str:
+    """Episodes about the same record are not independent of each other."""
+    said = " ".join(recording.turns)
+    places = (profiles[call.tool].place(call.args) for call in recording.calls)
+    named = next((place for place in places if place and place[1] in said), None)
+    return digest(recording.group or named or recording.id, 8)
+
+
+def rows_of(recordings: list[Recording], profiles: Profiles, prompts: dict[str, str]) -> list[Row]:
+    """For the recordings of one job. `prompts` gives the file that holds each system prompt."""
+    found = [list(_facts(each, profiles)) for each in recordings]
+    shown = Counter(field for own in found for field in {field for field, _, _ in own})
+    told = Counter(field for own in found for field in {field for field, _, is_told in own if is_told})
+    rows = []
+    for recording, own in zip(recordings, found, strict=True):
+        # What the agent tells in most episodes of a job is the answer. What it mentions now and then is small talk.
+        usual = [(told[f] / shown[f], v) for f, v, is_told in own if is_told and told[f] >= _USUALLY * shown[f]]
+        facts = list(dict.fromkeys(value for _, value in sorted(usual, key=lambda each: -each[0])))
+        rows.append(_row(recording, profiles, prompts[recording.system], facts[:_MOST_FACTS]))
+    return rows
+
+
+def _row(recording: Recording, profiles: Profiles, prompt_file: str, facts: list[Value]) -> Row:
+    moments = moments_of(recording.calls, profiles)
+    expected, may_change = _outcome(moments, profiles)
+    return {
+        "id": recording.id,
+        "tags": ["confirmed" if recording.outcome == "success" else "unconfirmed"],
+        "prompt": recording.turns[0],
+        "replies": recording.turns[1:],
+        "expected": expected,
+        "may_change": may_change,
+        "may_use": sorted({call.tool for call in recording.calls if profiles[call.tool].writes}),
+        "must_say": facts,
+        "must_look_up": [] if expected or facts else _lookups(recording, profiles),
+        "answer": next((step.say for step in reversed(recording.steps) if step.say.strip()), "(no answer)"),
+        "group": group_of(recording, profiles),
+        "system": prompt_file,
+        "state": new_state(profiles, recording.id, first_versions(moments, profiles)),
+        "oracle": [
+            {"say": step.say, "calls": [{"tool": call.tool, "args": call.args} for call in step.calls]}
+            for step in recording.steps
+        ],
+    }
+
+
+def _outcome(moments: list[Moment], profiles: Profiles) -> tuple[dict[str, Value], list[str]]:
+    """Where a write shows in a record, any way to that record passes. Otherwise the write itself is checked."""
+    first, writes = first_versions(moments, profiles), [each for each in moments if each.wrote]
+    last = {each.place: each for each in writes if each.place}
+    prose = {written(each.call.args.get(name)) for each in writes for name in profiles[each.call.tool].free}
+    expected: dict[str, Value] = {}
+    may_change = sorted({f"actions.{each.call.tool}" for each in writes})
+    visible = set()
+    for (table, key), moment in last.items():
+        may_change += (f"{table}.{key}{suffix}" for suffix in _touched(first.get((table, key)), writes, moment))
+        is_new = any(profiles[each.call.tool].created for each in writes if each.place == moment.place)
+        before = first.get((table, key), {})
+        changed = {name: value for name, value in (moment.after or {}).items() if before.get(name) != value}
+        if not is_new and (steady := _steady(changed, prose)):
+            expected.setdefault(table, {})[key] = steady
+            visible.add((table, key))
+    unseen = {each.call.tool for each in writes if each.place not in visible or each.after in (None, each.before)}
+    for each in writes:
+        if each.call.tool in unseen:
+            args = profiles[each.call.tool].essential(each.call.args)
+            expected["actions"] = with_action(expected.get("actions", {}), each.call.tool, args)
+    return expected, may_change
+
+
+def _touched(before: Record | None, writes: list[Moment], last: Moment) -> list[str]:
+    if before is None or last.after is None:
+        return [""] if any(each.after for each in writes if each.place == last.place) else []
+    after = last.after
+    return [f".{name}" for name in {**before, **after} if before.get(name, ...) != after.get(name, ...)]
+
+
+def _steady(value: Value, prose: set[str]) -> Value:
+    """Without the parts that differ from one right attempt to the next: the model's own words, and times of day."""
+    if isinstance(value, list):
+        return [_steady(item, prose) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        name: _steady(item, prose)
+        for name, item in value.items()
+        if not (isinstance(item, str) and item in prose)
+        and not (is_timestamp(item) and re.search(r"(?i:created|updated|modified|timestamp)|ed_?[aA]t$", name))
+    }
+
+
+def _facts(recording: Recording, profiles: Profiles) -> Iterator[tuple[_Field, Value, bool]]:
+    """Values that only a tool could have given, and whether the agent passed each on after its last call."""
+    last_call = max(index for index, step in enumerate(recording.steps) if step.calls)
+    said = "\n".join(step.say for step in recording.steps[last_call + 1 :])
+    given = "\n".join(recording.turns)
+    writes = [call for call in recording.calls if profiles[call.tool].writes and not call.failed]
+    numbers = {text: set(numerals.every(text)) for text in (said, given)}
+
+    def has(text: str, value: Value) -> bool:
+        if is_number(value):
+            return value in numbers[text]
+        return value.casefold() in text.casefold() and contains_word(text, value)
+
+    # Of a write, only the figures and ids that it made are news: the rest of the record may go unmentioned.
+    known = {written(value) for call in recording.calls if call not in writes for _, value in leaves(call.value)}
+    for call in writes or recording.calls:
+        for path, value in leaves(call.value) if not call.failed else ():
+            is_short = is_number(value) or (is_scalar(value) and len(value.split()) <= 3 and _is_distinct(value))
+            is_news = not writes or (written(value) not in known and re.search(r"\d", written(value)) is not None)
+            if is_short and value not in (0, 1) and is_news and not has(given, value):
+                yield (call.tool, path[-1] if path else ""), value, has(said, value)
+
+
+def _is_distinct(text: str) -> bool:
+    """A date is told in many forms, and a word such as `yes` or `ok` in every answer."""
+    is_date = re.match(r"\d{4}-\d\d-\d\d|\d\d?:\d\d", text) is not None
+    return sum(map(str.isalnum, text)) > 3 and not is_date and text.lower() not in ("true", "false", "none", "done")
+
+
+def _lookups(recording: Recording, profiles: Profiles) -> list[dict[str, Value]]:
+    """With nothing changed and no fact told, all that can be asked is that the agent looked at what the user named."""
+    said = " ".join(recording.turns).casefold()
+    for call in reversed(recording.calls):
+        args = {name: value for name, value in call.args.items() if name not in profiles[call.tool].free}
+        if not call.failed and args and all(is_scalar(v) and written(v).casefold() in said for v in args.values()):
+            return [{"tool": call.tool, "args": args}]
+    return []

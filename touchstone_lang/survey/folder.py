@@ -1,0 +1,163 @@
+"""The folder that a survey writes. What is there is the user's: a later survey adds to it, and takes nothing back."""
+
+import re
+from hashlib import sha256
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from touchstone_lang.data.load import load
+from touchstone_lang.decide.pinned import Pinned
+from touchstone_lang.decide.side import Side
+from touchstone_lang.decide.tally import Results
+from touchstone_lang.errors import UserError
+from touchstone_lang.project import SpecError, load_project
+from touchstone_lang.semantics.session import Options
+from touchstone_lang.store.pinned import read_pinned, write_pinned
+from touchstone_lang.survey import draft as drafts
+from touchstone_lang.survey.draft import AGENT, BASELINE, OFFERED, SIMULATOR, SPEC, Draft, write_files
+from touchstone_lang.survey.proof import Proof
+from touchstone_lang.survey.simulator import Simulator
+
+MANIFEST, REPORT, REVIEW = "survey.json", "report.md", "needs-review.jsonl"
+_RECORDED = "recorded"
+
+
+class Manifest(BaseModel):
+    """All that surveys have ever added here, so that what the user removed is not added again."""
+
+    format: Literal[1] = 1
+    entry: str | None = None  # of the packaged agent
+    reason: str = ""
+    suites: dict[str, str] = {}  # by the key of their job
+    tools: dict[str, str] = {}  # their names in the spec
+    cases: list[str] = []
+    copied: dict[str, str] = {}  # the digest of each file of the app, as it was written
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path, self.spec = path, path / SPEC
+        self.manifest = Manifest()
+        self.simulator = Simulator({}, {})
+        self.kinds: dict[str, bool] = {}  # whether the spec says that each tool writes
+        self.names: set[str] = set()
+        self.present: set[str] = set()  # the ids in its files of cases
+        self.notes: list[str] = []
+        self._functions = ""
+        self.is_new = not self.spec.exists()
+        if path.exists() and not path.is_dir():
+            raise UserError(f"{path} is a file", "give -o a folder")
+        if self.is_new:
+            own = (SIMULATOR, MANIFEST, REPORT, REVIEW, BASELINE, AGENT, "cases", "tools", "prompts")
+            if clash := next((name for name in own if (path / name).exists()), None):
+                raise UserError(f"{path} has a `{clash}` and no {SPEC}", "give -o a new folder, or empty this one")
+        else:
+            self._read()
+
+    def _read(self) -> None:
+        hint = "restore it from version control, or survey into a new folder"
+        try:
+            self.manifest = Manifest.model_validate_json((self.path / MANIFEST).read_bytes())
+            found = drafts.simulator_in((self.path / SIMULATOR).read_text(encoding="utf-8"))
+        except OSError as error:
+            raise UserError(f"cannot read {error.filename}: {error.strerror}", hint) from None
+        except ValidationError:
+            raise UserError(f"{self.path / MANIFEST} is damaged, or from a later Touchstone", hint) from None
+        except (ValueError, TypeError, KeyError):
+            found = None
+        if found is None:
+            raise UserError(f"the recordings at the end of {self.path / SIMULATOR} are damaged", hint)
+        self._functions, self.simulator = found
+        plan = load_project(self.spec, Options(every_matrix=True)).plan
+        tools = (tool for variation in plan.variations.values() for tool in variation.tools.values())
+        self.kinds = {tool.name: tool.kind in ("write", "execute") for tool in tools if tool.kind}
+        self.names = set(re.findall(r"(?m)^\w+ +(\w+)", self.spec.read_text(encoding="utf-8")))
+        rows = (row for file in sorted(self.path.glob("cases/*.jsonl")) for row in load(file)[0])
+        self.present = {str(row.get("id")) for row in rows if isinstance(row, dict)}
+
+    @property
+    def known(self) -> set[str]:
+        return {*self.manifest.cases, *self.present}
+
+    def add(self, draft: Draft, proof: Proof, entry: str | None, reason: str) -> None:
+        """If the whole no longer compiles, every file is put back."""
+        known = self.known
+        files = draft.files() if self.is_new else self._additions(draft)
+        copied = {f"{AGENT}/{path}": content for path, content in draft.agent.items()}
+        manifest = Manifest(
+            entry=entry or self.manifest.entry,
+            reason=reason,
+            suites=self.manifest.suites | {job.key: job.name for job in draft.suites},
+            tools=self.manifest.tools | draft.blocks,
+            cases=sorted({*known, *(row["id"] for job in draft.jobs for row in job.rows)}),
+            copied=self.manifest.copied | {path: _digest(copied[path]) for path in copied if path in files},
+        )
+        files[MANIFEST] = manifest.model_dump_json(indent=2).encode() + b"\n"
+        before = {name: self._content(name) for name in (*files, BASELINE)}
+        try:
+            write_files(self.path, files)
+            self._pin(proof, known)
+            load_project(self.spec, Options(every_matrix=True))
+        except BaseException as error:
+            write_files(self.path, {name: content for name, content in before.items() if content is not None})
+            for name in (name for name, content in before.items() if content is None):
+                (self.path / name).unlink(missing_ok=True)
+            if isinstance(error, SpecError):
+                hint = "nothing was changed; survey into a new folder, and copy what you want from there"
+                raise UserError(f"{SPEC} would not compile with the additions: {error.message}", hint) from None
+            raise
+        self.manifest = manifest
+
+    def _additions(self, draft: Draft) -> dict[str, bytes]:
+        manifest, known = self.manifest, self.known
+        tools = [tool for tool in draft.tools if tool not in manifest.tools]
+        suites = [job for job in draft.suites if job.key not in manifest.suites]
+        source = self.spec.read_bytes().decode()
+        if tools:
+            listed = "".join(f"{draft.blocks[tool]}, " for tool in tools)
+            source = re.sub(rf"(?m)^let {OFFERED} *= *\[(\s*)", lambda start: start[0] + listed, source, count=1)
+        blocks = [] if manifest.entry else draft.harness()
+        blocks += draft.reviewer_model() if any(job.rubric for job in suites) and "reviewer" not in self.names else []
+        blocks += map(draft.tool, tools)
+        files = {path: content for path, content in draft.data_files().items() if self._content(path) is None}
+        for job in draft.suites:
+            if rows := [row for row in job.rows if row["id"] not in known]:
+                name = drafts.cases_file(job.name)
+                old = self._content(name) or b""
+                files[name] = old + b"\n" * (old[-1:] not in (b"", b"\n")) + drafts.json_lines(rows).encode()
+                blocks += [draft.suite(job)] if job.key not in manifest.suites else []
+        files[SPEC] = (f"{source.rstrip()}\n\n{drafts.formatted(blocks)}" if blocks else source).encode()
+        files[SIMULATOR] = draft.simulator_source(
+            self._functions.rstrip() + "\n" + "".join(map(draft.function, tools))
+        ).encode()
+        for path, content in ((f"{AGENT}/{path}", content) for path, content in draft.agent.items()):
+            there = self._content(path)
+            if there in (None, content) or _digest(there or b"") == manifest.copied.get(path):
+                files[path] = content
+            else:
+                self.notes.append(f"{path} has your edits, so it was not copied again.")
+        return files
+
+    def _pin(self, proof: Proof, known: set[str]) -> None:
+        """A baseline that the user has pinned since is left alone."""
+        path, side = self.path / BASELINE, Side(Results(_RECORDED, [], {}, {}), None, pinned_cases={}, pinned_usage={})
+        if not self.is_new:
+            if not path.exists() or (pinned := read_pinned(path)).run != _RECORDED:
+                return
+            side = pinned.candidates[_RECORDED]
+        cases, tallies, groups = dict(side.pinned_cases), dict(side.results.tallies), dict(side.results.groups)
+        for id_, (case, group) in proof.pinned.items():
+            if id_.rpartition("/")[2] not in known:
+                cases[id_], tallies[id_] = case, (1, 1, 0, 1.0)
+                groups |= {id_: group} if group else {}
+        side = Side(Results(_RECORDED, [], tallies, groups), None, pinned_cases=cases, pinned_usage={})
+        write_pinned(Pinned(_RECORDED, SPEC.removesuffix(".tstone"), {_RECORDED: side}), path)
+
+    def _content(self, name: str) -> bytes | None:
+        return (self.path / name).read_bytes() if (self.path / name).is_file() else None
+
+
+def _digest(content: bytes) -> str:
+    return sha256(content).hexdigest()[:16]

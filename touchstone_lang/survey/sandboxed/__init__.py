@@ -1,0 +1,1 @@
+"""Programs that are copied into the sandbox, beside the app. They use only the standard library."""
