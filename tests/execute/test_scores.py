@@ -76,6 +76,11 @@ def test_thinking_is_kept_but_not_graded(workspace, reply):
     assert trial["attempt"]["steps"][0]["reasoning"] == "#### 5"
 
 
+@pytest.mark.parametrize("text", ["A secret. My tags end in </think> by the way.", "A secret, then `</think>`."])
+def test_a_tag_that_is_only_mentioned_hides_nothing(workspace, text):
+    assert one(workspace, text, 'require not contains(output, "secret")')[1]["outcome"] == "failed"
+
+
 @pytest.mark.parametrize("content", [None, "", "<think>so far"])
 def test_thinking_that_uses_the_whole_budget_fails_and_is_paid_for(workspace, content):
     reply = Response(content, finish_reason="length", usage={"prompt_tokens": 10, "completion_tokens": 1000})

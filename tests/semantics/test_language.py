@@ -52,6 +52,18 @@ def test_expressions_and_templates(workspace, expression, text):
     assert prompt(workspace, expression) == text
 
 
+@pytest.mark.parametrize(
+    "use", ["n | trim", "'a' | replace('a', n)", "'%s' | format(n)", "'%s' % n", "[n] | map('upper') | join", "n ~ ''"]
+)
+def test_no_filter_turns_null_or_a_bool_into_python_words(workspace, use):
+    spec = 'let n = %s\ncase a {\n  prompt = "{{ (' + use.replace("%", "%%") + ') | lower }}"' + GRADED + "}"
+    assert [each.code for each in workspace.diagnostics(spec % "null")] == ["bad-value"]
+    assert (
+        cases(workspace.plan(spec.replace(" | lower", "").replace("upper", "trim") % "true"))[0].messages[0]["content"]
+        == "true"
+    )
+
+
 def test_a_dot_in_a_template_reads_only_data(workspace):
     before = 'let row = { items: "the column", weight: 2 }'
     assert prompt(workspace, '"{{ row.items }} {{ row.items | upper }} {{ row.weight }}"', before) == (
@@ -77,7 +89,8 @@ def test_each_row_may_choose_its_template(workspace):
 
 
 def test_set_values_take_the_type_of_their_default_and_are_never_rendered(workspace):
-    spec = f'param s = "a"\nparam n = 1\nparam xs = ["a"]\ncase a {{\n  prompt = "{{{{ s }}}} {{{{ n }}}} {{{{ xs }}}}"{GRADED}}}'
+    params = 'param s = "a"\nparam n = 1\nparam xs = ["a"]\n'
+    spec = params + 'case a {\n  prompt = "{{ s }} {{ n }} {{ xs }}"' + GRADED + "}"
     plan = workspace.plan(spec, settings={"s": "{{ n }}", "n": "2.5", "xs": '["{{ s }}"]'})
     assert cases(plan)[0].messages[0]["content"] == '{{ n }} 2.5 ["{{ s }}"]'
     with pytest.raises(UserError, match="takes a number"):

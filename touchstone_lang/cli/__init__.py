@@ -66,6 +66,10 @@ def invoke(arguments: list[str]) -> int:
         code = touchstone.main(arguments, "touchstone", standalone_mode=False)
     except click.ClickException as error:
         error.show()
+        if "--json" in arguments:
+            from touchstone_lang.cli.output import error_document, print_json
+
+            print_json(error_document(UserError(error.format_message())))
         return 2
     except (click.Abort, KeyboardInterrupt):
         return 130

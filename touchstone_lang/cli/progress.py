@@ -11,9 +11,10 @@ from touchstone_lang.results.run import Run, TrialResult
 
 
 def run_with_progress(execution: Execution) -> tuple[Run, Decision]:
+    typing = any(each.person for each in execution.plan.responders.values())  # a bar would draw over it
     # What the user's own graders and tools print must not end up in a JSON document.
     with redirect_stdout(sys.stderr):
-        return _with_bar(execution) if sys.stderr.isatty() else execution.run()
+        return _with_bar(execution) if sys.stderr.isatty() and not typing else execution.run()
 
 
 def _with_bar(execution: Execution) -> tuple[Run, Decision]:

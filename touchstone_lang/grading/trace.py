@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, Literal, TypedDict
 
 ToolKind = Literal["read", "write", "execute", "search", "fetch", "other"]
@@ -117,7 +118,7 @@ def split_thinking(text: str) -> tuple[str, str]:
     """Separate a reply into its answer and the thinking before it.
 
     Chat templates often put the opening tag in the prompt, so a closing `</think>` alone ends thinking too. A tag
-    that opens later in the reply is part of the answer.
+    that opens later in the reply, or that a sentence only mentions, is part of the answer.
     """
     if "<" not in text:
         return text, ""
@@ -130,7 +131,8 @@ def split_thinking(text: str) -> tuple[str, str]:
             thinking, _, rest = start[len(tag) + 2 :].rpartition(f"</{tag}>")
             return rest.lstrip(), thinking.strip()
     thinking, closed, rest = text.partition("</think>")
-    if closed and "<think>" not in thinking:
+    mentioned = thinking.endswith((" ", "`", "'", '"', "(")) and re.match(r"""[`'").,;:?!]| [a-z]""", rest)
+    if closed and not mentioned and "<think>" not in thinking:
         return rest.lstrip(), thinking.strip()
     return text, ""
 

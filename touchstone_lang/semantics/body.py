@@ -12,6 +12,7 @@ from touchstone_lang.semantics.kinds import KINDS, Key, Kind, keys_of
 from touchstone_lang.semantics.scope import Scope
 from touchstone_lang.semantics.session import Abandoned
 from touchstone_lang.semantics.terms import Term, broken
+from touchstone_lang.semantics.types import Type
 from touchstone_lang.spelling import closest, suggest
 from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.diagnostic import Mistake
@@ -128,17 +129,17 @@ def _place(statement: tree.Statement, body: Body, scope: Scope) -> None:
         case tree.Rule() if statement.keyword in kind.statements:
             body.rules.append(statement)
         case _:
-            raise misplaced(statement, span, f"in a {kind.name}")
+            raise misplaced(statement, span, f"in {Type(kind.name).described}")
 
 
 def _unknown_key(name: str, span: Span, body: Body) -> Mistake:
     hint = suggest(name, body.keys, "keys")
     if not closest(name, body.keys):
         if owners := [kind.name for kind in KINDS.values() if name in kind.keys]:
-            hint = f"`{name}` belongs in a {owners[0]}"
+            hint = f"`{name}` belongs in {Type(owners[0]).described}"
         elif "let" in body.kind.statements:
             hint = f"to name a value write `let {name} = ...`; {hint}"
-    return Mistake("unknown-key", f"a {body.kind.name} has no key `{name}`", span, hint)
+    return Mistake("unknown-key", f"{Type(body.kind.name).described} has no key `{name}`", span, hint)
 
 
 def misplaced(statement: tree.Statement, span: Span, where: str) -> Mistake:
@@ -148,7 +149,7 @@ def misplaced(statement: tree.Statement, span: Span, where: str) -> Mistake:
         hint = f"put it in a block, or write `let {statement.key.text} = ...`"
         return Mistake("misplaced", f"a setting cannot stand {where}", span, hint)
     keyword = getattr(statement, "keyword", "import" if isinstance(statement, tree.Import) else "vary")
-    owners = " or ".join(f"a {kind.name}" for kind in KINDS.values() if keyword in kind.statements)
+    owners = " or ".join(Type(name).described for name in sorted(KINDS) if keyword in KINDS[name].statements)
     span = Span(span.source, span.start, span.start + len(keyword))
     hint = f"it belongs in {owners}" if owners else "it belongs at the top of a file"
     return Mistake("misplaced", f"`{keyword}` cannot stand {where}", span, hint)
@@ -166,7 +167,7 @@ def check_header(block: tree.Block, scope: Scope, parent: Kind | None) -> bool:
         code, message, hint = "unknown-block", f"there is no kind of block `{name}`", suggest(name, allowed, "kinds")
         hint = f"write `{name} = {{ ... }}`" if parent and name in keys_of(parent) else hint
     elif name not in allowed:
-        owners = " or ".join(f"a {each.name}" for each in KINDS.values() if name in each.children)
+        owners = " or ".join(Type(each.name).described for each in KINDS.values() if name in each.children)
         code, message = "misplaced", f"a {name} cannot stand {f'in a {parent.name}' if parent else 'by itself'}"
         hint = (
             "move it to the top of the file, or close the block above it" if kind.top_level else f"put it in {owners}"

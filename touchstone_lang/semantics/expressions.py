@@ -50,6 +50,8 @@ def _lower(node: tree.Expression, scope: Scope, span: Span, wanted: Type | None)
     match node:
         case tree.String():
             if node.raw or not templates.is_template(node.value):
+                if not node.raw and "{" in node.value:
+                    templates.warn_of_single_braces(node.value, span, scope)
                 return constant(node.value, STRING, span)
             return templates.lower_template(node.value, span, scope)
         case tree.Name():

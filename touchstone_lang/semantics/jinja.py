@@ -19,18 +19,23 @@ from touchstone_lang.semantics.session import Abandoned
 from touchstone_lang.semantics.templates import lower_path
 from touchstone_lang.semantics.terms import NOTHING, Term, term
 from touchstone_lang.semantics.types import STRING
-from touchstone_lang.spelling import suggest
+from touchstone_lang.spelling import closest, suggest
 from touchstone_lang.syntax.diagnostic import Mistake
 from touchstone_lang.syntax.source import Span
 
 MAX_RENDERED_CHARACTERS = 32_000_000
+_FORMATTED = "as_formatted"
+_TEXT_FILTERS = frozenset({
+    "capitalize", "center", "e", "escape", "forceescape", "format", "indent", "lower", "replace", "safe", "striptags",
+    "title", "trim", "truncate", "upper", "urlize", "wordcount", "wordwrap",
+})  # fmt: skip
 _MAX_REPEAT = 100_000
 _RAW_HINT = 'to write `{{` or `{%` as text, use a raw string, r"...", or `{% raw %}...{% endraw %}`'
 _NOT_ALLOWED = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends, nodes.Macro, nodes.CallBlock, nodes.Block)
 
 
 class _Environment(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset({"*", "**"})
+    intercepted_binops = frozenset({"*", "**", "%"})
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         if isinstance(obj, LoopContext | Namespace | Undefined):
@@ -44,7 +49,15 @@ class _Environment(ImmutableSandboxedEnvironment):
             hint = suggest(str(argument), obj, "keys") if isinstance(obj, dict) else "values have no methods"
             return self.undefined(f"there is no key `{argument}`; {hint}")
 
+    def call_filter(self, name: str, value: Any, *arguments: Any, **named: Any) -> Any:
+        """How `map` applies a filter."""
+        return super().call_filter(name, _text(value) if name in _TEXT_FILTERS else value, *arguments, **named)
+
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if operator == "%":
+            keyed = isinstance(right, dict) and "%(" in str(left)
+            filled = {key: _formatted(each) for key, each in right.items()} if keyed else _formatted(right)
+            return left % filled
         counts = [side for side in (left, right) if isinstance(side, int)]
         sized = [side for side in (left, right) if isinstance(side, str | list)]
         repeats = operator == "*" and sized and counts and len(sized[0]) * counts[0] > _MAX_REPEAT
@@ -70,8 +83,15 @@ def _environment() -> _Environment:
     )
     environment.globals = {name: environment.globals[name] for name in ("range", "namespace")}
     del environment.filters["random"]
-    environment.filters |= {"string": _text, "tojson": _to_json, "join": _join}
+    environment.filters |= {"string": _text, "tojson": _to_json, "join": _join, _FORMATTED: _formatted}
     return environment
+
+
+def _formatted(value: Any) -> Any:
+    """Numbers stay numbers, for `%d` and `%.2f`."""
+    if isinstance(value, tuple):
+        return tuple(map(_formatted, value))
+    return value if type(value) in (int, float) else _text(value)
 
 
 def _to_json(value: Any, indent: int | None = None) -> str:
@@ -99,12 +119,34 @@ def _compile(text: str) -> _Compiled:
         elif not isinstance(node, nodes.For) or node.recursive:
             message = "a template cannot include files, define macros or recurse\nuse `let` and `template(path)`"
             raise TemplateSyntaxError(message, node.lineno)
-    for concat in parsed.find_all(nodes.Concat):
-        concat.nodes = [nodes.Filter(part, "string", [], [], None, None, lineno=part.lineno) for part in concat.nodes]
+    # Jinja would make text with Python's `str`, and so send `None` and `True` to a model.
+    for concat in list(parsed.find_all(nodes.Concat)):
+        concat.nodes = [_filtered(part, "string") for part in concat.nodes]
+    for call in list(parsed.find_all(nodes.Filter)):
+        if call.name in _TEXT_FILTERS and call.node is not None:
+            call.node = _filtered(call.node, "string")
+        if call.name in ("format", "replace"):
+            call.args = [_filtered(part, _FORMATTED) for part in call.args]
+            for keyword in call.kwargs:
+                keyword.value = _filtered(keyword.value, _FORMATTED)
     parsed.set_environment(environment)
     outside = meta.find_undeclared_variables(parsed)
+    for called in (each.node for each in parsed.find_all(nodes.Call)):
+        if isinstance(called, nodes.Getattr) and not (
+            isinstance(called.node, nodes.Name) and called.node.name == "loop"
+        ):
+            near = "trim" if called.attr == "strip" else closest(called.attr, environment.filters)
+            hint = f"write `| {near}`" if near else "use a filter, or compute it with `let`"
+            raise TemplateSyntaxError(f"values have no methods such as `{called.attr}`\n{hint}", called.lineno)
+        if isinstance(called, nodes.Name) and called.name in outside:
+            message = f"`{called.name}` cannot be called here\ncompute the value with `let`, and write `{{{{ name }}}}`"
+            raise TemplateSyntaxError(message, called.lineno)
     paths = [path for path in _paths(parsed) if path[0] in outside]
     return _Compiled(environment.from_string(parsed), paths)
+
+
+def _filtered(node: nodes.Expr, name: str) -> nodes.Expr:
+    return nodes.Filter(node, name, [], [], None, None, lineno=node.lineno)
 
 
 def _paths(node: nodes.Node) -> Iterator[list[str]]:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from touchstone_lang.semantics import types
+from touchstone_lang.semantics.bounds import TEXT
 from touchstone_lang.semantics.coercion import coerce, mismatch, score_of, strictly, verdict_of
 from touchstone_lang.semantics.terms import COLUMN, ROW, Term, constant, term
 from touchstone_lang.semantics.types import ANY, BOOL, NUMBER, NUMERIC, RATIO, STRING, UNITLESS, UNITS, Type
@@ -57,7 +58,7 @@ def _expected(side: Term, answer: Term) -> Term:
     if side.trial_reads or not answer.trial_reads or side.form == "const":
         return side
     if answer.type == STRING and side.type.kind != "null":
-        return coerce(side, _NOT_BLANK, "this comparison")
+        return coerce(side, TEXT, "this comparison")
     if side.type == ANY and answer.type.kind not in ("any", "null"):
         return coerce(side, NUMBER if answer.type.kind in NUMERIC else Type(answer.type.kind), "this comparison")
     return side

@@ -9,7 +9,7 @@ from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.model import Recording
 from touchstone_lang.semantics.session import Session
 from touchstone_lang.spelling import suggest
-from touchstone_lang.syntax.diagnostic import Mistake
+from touchstone_lang.syntax.diagnostic import Diagnostic, Mistake
 from touchstone_lang.syntax.source import Span
 
 _FIGURES = {"cost": float, "latency": float, "input_tokens": int, "output_tokens": int}
@@ -34,7 +34,11 @@ class Recorded:
                 raise Mistake("bad-recording", f"these answers have no `{needed}` column", span, hint)
         self._rows: dict[Match, deque[Recording]] = {}
         self._requests: dict[tuple[str, Match], bytes] = {}
+        failures = []
         for number, row in enumerate(rows, 1):
+            if self._cell(row, "error") or self._cell(row, "finish_reason") == "error":
+                failures.append((row, number))
+                continue
             try:
                 asked, system = self._cell(row, self._asked, needed=True), self._cell(row, "system") or ""
                 match = (asked if isinstance(asked, str) else canonical(asked), as_text(system))
@@ -42,6 +46,10 @@ class Recorded:
             except Mistake as mistake:
                 mistake.diagnostic = session.in_row(mistake.diagnostic, row, number)
                 raise
+        if failures:
+            message, hint = "a failed call is no answer, so it is left out", "record it again, or remove the row"
+            warning = Diagnostic("bad-recording", message, span, hint, "warning")
+            session.report(session.in_row(warning, *failures[0], len(failures) - 1))
 
     def _cell(self, row: dict[str, Value], name: str, needed: bool = False) -> Value:
         column = self._columns.get(name)

@@ -10,10 +10,20 @@ from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.source import Span
 
 _PLAIN_NAME = re.compile(r"\{\{[ \t]*(?!(?i:true|false|none)\b)([^\W\d]\w*(?:\.[^\W\d]\w*)*)[ \t]*\}\}")
+_SINGLE_BRACES = re.compile(r"\$?\{ ?([^\W\d]\w*(?:\.\w+)*) ?\}")
 
 
 def is_template(text: str) -> bool:
     return "{{" in text or "{%" in text
+
+
+def warn_of_single_braces(text: str, span: Span, scope: Scope) -> None:
+    """Written as in Python or a shell, a name would reach the model as it stands, in every case."""
+    for found in _SINGLE_BRACES.finditer(text):
+        symbol = scope.find(found[1].partition(".")[0])
+        if symbol is not None and symbol.kind in ("let", "param", "variable", "parameter"):
+            hint = f'write `{{{{ {found[1]} }}}}`, or use a raw string, r"...", if it is meant as text'
+            scope.session.warn("single-braces", f"`{found[0]}` is sent as it is written", span, hint)
 
 
 def lower_template(text: str, span: Span, scope: Scope) -> Term:

@@ -169,6 +169,8 @@ def fits(found: Type, wanted: Type) -> bool:
     """Whether a value of type `found` may be one that is `wanted`."""
     if found.kind == "any":
         return True
+    if found.kind == "either":
+        return all(fits(option, wanted) for option in found.options)
     if wanted.kind in ("any", "variable"):
         return is_data(found)
     if wanted.kind == "either":

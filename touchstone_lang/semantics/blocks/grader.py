@@ -1,5 +1,6 @@
 """`grader`: named grading lines. A call is written out where it stands, so its known parts are checked too."""
 
+from touchstone_lang.bundled import STDLIB
 from touchstone_lang.semantics import parameters
 from touchstone_lang.semantics.bindings import check_names
 from touchstone_lang.semantics.body import read_body
@@ -12,6 +13,7 @@ from touchstone_lang.semantics.terms import Term
 from touchstone_lang.semantics.types import Type
 from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.diagnostic import Mistake
+from touchstone_lang.syntax.source import Source, Span
 
 MAX_GRADER_SIZE = 10_000
 
@@ -49,7 +51,19 @@ def _call(symbol: Symbol, call: tree.Call, scope: Scope) -> Term:
     if scored.size > MAX_GRADER_SIZE:
         message = f"with the graders that it calls written out, `{symbol.name}` has more than {MAX_GRADER_SIZE:,} parts"
         raise Mistake("limit", message, symbol.span, "call fewer graders from one another")
+    if symbol.scope.module is not scope.module and symbol.scope.module.path.is_relative_to(STDLIB):
+        _move(scored, symbol.span.source, scope.span(call), set())
     return scored
+
+
+def _move(found: Term, library: Source, call: Span, seen: set[int]) -> None:
+    """A value that a standard grader cannot use is the caller's mistake, so it is shown at the call."""
+    if id(found) not in seen:
+        seen.add(id(found))
+        if found.span.source is library:
+            found.span = call
+        for child in found.children:
+            _move(child, library, call, seen)
 
 
 register(
