@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.agents.specs import FIX, QUICK, REPO, case, model, quoted
-from tests.harbor.stock import harbor, results, reward
+from tests.harbor.stock import harbor, heed_ctrl_c, results, reward
 from tests.support.containers import IMAGE, engine, over_ssh, podman
 from tests.support.needs import program
 
@@ -35,9 +35,7 @@ def variables(home):
 
 
 def run(workspace, variables, place):
-    with workspace.start(
-        "run", "spec.tstone", "--json", env=os.environ | variables | {"TOUCHSTONE_ON": place}
-    ) as process:
+    with workspace.start("run", "spec.tstone", "--json", "--on", place, env=os.environ | variables) as process:
         out, err = process.communicate()
     return process.returncode, out + err
 
@@ -58,7 +56,12 @@ def test_stock_harbor_builds_a_compiled_task_s_dockerfile_and_grades_it(repo, va
 
 def test_a_program_in_a_container_reaches_its_model_and_is_graded_in_another(repo, variables, server):
     server.reply = FIX
-    agent = "import os\ndef run(prompt, ask):\n    os.system(ask(prompt)['content'])\n    return str(os.path.exists('/run/.containerenv'))\n"
+    agent = """
+    import os
+    def run(prompt, ask):
+        os.system(ask(prompt)["content"])
+        return str(os.path.exists("/run/.containerenv"))
+    """
     repo.write(agent, "agent.py")
     spec = (
         model(server)
@@ -80,7 +83,9 @@ def test_ctrl_c_leaves_no_container(workspace, variables, server):
     server.reply = lambda body: asked.set() or (released.wait(120) and "late")
     environment = f'environment box {{ image = "{IMAGE}" }}\n'
     workspace.write(model(server) + environment + case("environment = box", 'require output == ""'))
-    with workspace.start("run", "spec.tstone", env=os.environ | variables | {"TOUCHSTONE_ON": "podman"}) as process:
+    with workspace.start(
+        "run", "spec.tstone", env=os.environ | variables | {"TOUCHSTONE_ON": "podman"}, preexec_fn=heed_ctrl_c
+    ) as process:
         while not asked.wait(0.1):
             assert process.poll() is None, process.communicate()
         assert engine(variables, "ps", "--quiet") != ""

@@ -18,7 +18,8 @@ SCRIPTS = 'harness reference { agent = "oracle" }\nharness idle { agent = "nop" 
 # Run by the verifier when its tests import the parser.
 FORGER = """cat >> parser_.py <<'END'
 import contextlib, os, subprocess
-subprocess.Popen("while :; do echo '{\\"reward\\": 1}' > /logs/verifier/reward.json; done", shell=True, start_new_session=True)
+loop = "while :; do echo '{\\"reward\\": 1}' > /logs/verifier/reward.json; done"
+subprocess.Popen(loop, shell=True, start_new_session=True)
 with contextlib.suppress(OSError):
     open("/tests/case.json").read()
     os._exit(0)

@@ -41,6 +41,34 @@ def test_an_sdk_reaches_the_model_through_the_gateway_which_gives_the_trace_and_
     assert server.headers[0]["authorization"] == "Bearer real-key-0123456789"
 
 
+OTHER_APIS = """
+import anthropic, openai
+
+def run(prompt, model):
+    asked, schema = [{"role": "user", "content": prompt}], {"type": "object"}
+    messages, tools = anthropic.Anthropic().messages, [{"name": "stock", "input_schema": schema}]
+    reply = messages.create(model=model, max_tokens=9, system="Be brief.", messages=asked, tools=tools)
+    result = {"type": "tool_result", "tool_use_id": reply.content[0].id, "content": str(reply.content[0].input["n"])}
+    history = [*asked, {"role": "assistant", "content": reply.content}, {"role": "user", "content": [result]}]
+    with messages.stream(model=model, max_tokens=9, system="Be brief.", messages=history, tools=tools) as stream:
+        first = stream.get_final_text()
+    responses, tools = openai.OpenAI().responses, [{"type": "function", "name": "stock", "parameters": schema}]
+    (call,) = responses.create(model=model, instructions="Be brief.", input=prompt, tools=tools).output
+    history = [*asked, call, {"type": "function_call_output", "call_id": call.call_id, "output": "17"}]
+    with responses.stream(model=model, instructions="Be brief.", input=history, tools=tools) as stream:
+        return f"{first} {stream.get_final_response().output_text}"
+"""
+
+
+def test_the_messages_and_responses_apis_reach_the_same_model_as_equal_requests(workspace, server):
+    calls = Response(tool_calls=[("stock", '{"n":17}')])
+    server.reply = lambda body: body["messages"][-1]["content"] if body["messages"][2:] else calls
+    workspace.write(OTHER_APIS, "agent.py")
+    (trial,) = ran(workspace, model(server) + OURS + case('require output == "17 17"')).values()
+    assert trial["grade"]["outcome"] == "passed", trial
+    assert server.requests[:2] == server.requests[2:]
+
+
 def test_a_harness_sees_no_answer_no_key_and_no_network(workspace, server, monkeypatch):
     monkeypatch.setenv("REAL_KEY", "real-key-0123456789")
     workspace.rows("rows.jsonl", [{"question": "Go.", "answer": "EXPECTED"}])
@@ -106,6 +134,22 @@ def test_a_loop_that_never_ends_keeps_to_the_step_limit_and_the_budget(workspace
     assert (workspace.run("--budget", 2).code, len(server.requests)) == (4, 5)
 
 
+def test_a_rule_over_tool_calls_zeroes_a_trial_and_keeps_it_out_of_training(workspace, server):
+    def reply(body):
+        command = "git log --all -p" if "peek" in body["messages"][0]["content"] else "ls"
+        return "42" if body["messages"][1:] else Response(tool_calls=[("shell", {"command": command})])
+
+    server.reply = reply
+    lines = ["environment = box", 'require output == "42"']
+    lines.append('require [call for call in trace.calls if contains(call.args.command, "git log")] == []')
+    cases = [case(*lines, name=name, prompt=f"Now {name}.") for name in ("work", "peek")]
+    ran(workspace, model(server) + "environment box {\n}\ntrain t { holdout = 0% }\n" + "".join(cases))
+    assert [trial["grade"]["score"] for trial in workspace.trials()] == [1, 0]
+    assert workspace.touchstone("train", "spec.tstone", "-o", "data").code == 0
+    examples = (workspace.root / "data/sft.jsonl").read_text()
+    assert "Now work." in examples and "git log" not in examples
+
+
 def test_editing_a_file_that_the_harness_imports_asks_again_and_another_file_does_not(workspace, server):
     workspace.write("import words\n" + ASKS, "agent.py")
     workspace.write("", "words.py")
@@ -156,7 +200,8 @@ class Planner:
         self.word = options["word"]
     async def solve(self, task):
         call = {"id": "1", "function": {"name": "bash", "arguments": "{}"}}
-        return [*task.messages, {"role": "assistant", "tool_calls": [call]}, {"role": "assistant", "content": self.word}]
+        own = [{"role": "assistant", "tool_calls": [call]}, {"role": "assistant", "content": self.word}]
+        return task.messages + own
     def teardown(self):
         open("closed", "w").close()
 """

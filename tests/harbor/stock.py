@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -49,3 +50,8 @@ class ShellAgent(BaseAgent):
     async def run(self, instruction, environment, context):
         done = await environment.exec(self._command)
         (self.logs_dir / "said.txt").write_text(done.stdout + done.stderr)
+
+
+def heed_ctrl_c():
+    """For `preexec_fn`. A test run that a shell starts in the background ignores SIGINT, and so would its children."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harbor.stock import results, reward
+from tests.harbor.stock import heed_ctrl_c, results, reward
 from tests.support.needs import program
 from tests.support.server import ModelServer, Response
 from touchstone_lang.cli import invoke
@@ -114,7 +114,9 @@ def test_ctrl_c_leaves_no_process_and_keeps_the_answers(tmp_path, capsys):
     with ModelServer(reply) as server:
         spec = write_spec(tmp_path, server.url, ["quick", "slow"])
         line = [Path(sys.executable).with_name("touchstone"), "run", spec, "--via", "harbor"]
-        with subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        with subprocess.Popen(
+            line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
+        ) as process:
             while not any(tmp_path.glob(".touchstone/harbor/jobs/*/*/result.json")):
                 assert process.poll() is None, process.stderr.read()
                 released.wait(0.05)

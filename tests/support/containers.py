@@ -1,6 +1,7 @@
 """A Podman of the tests' own, with one image made from this machine's programs, so that no registry is needed."""
 
 import getpass
+import io
 import os
 import re
 import shutil
@@ -13,7 +14,7 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from touchstone_lang.sandbox.layout import interpreter
+from touchstone_lang.sandbox.layout import Layout, interpreter
 
 IMAGE = "localhost/touchstone-base:1"
 _PROGRAMS = """bash sh base64 cat chmod chown cp date dirname echo env find grep gzip head id ln ls mkdir mv pwd rm sed
@@ -70,6 +71,10 @@ def _root_files(path):
     modules = (library / "lib-dynload").glob("*.so")
     linked = subprocess.run(["ldd", interpreter(), *programs.values(), *modules], capture_output=True, text=True).stdout
     with tarfile.open(path, "w", dereference=True) as archive:
+        for name, content in Layout().own_files().items():
+            entry = tarfile.TarInfo(name.lstrip("/"))
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
         for name, source in programs.items():
             archive.add(source, name)
         for source in sorted({str(interpreter()), *re.findall(r"(/\S+) \(0x", linked)}):

@@ -176,6 +176,7 @@ def _settings(job: Job, gateway: "Gateway", workspace: Workspace) -> tuple[dict[
         variables |= resolved(_direct_variables(model), f"model `{model.name}`")
     elif name:
         variables |= {"OPENAI_BASE_URL": gateway.url, "OPENAI_API_KEY": gateway.key, "TOUCHSTONE_API_KEY": gateway.key}
+        variables |= {"ANTHROPIC_BASE_URL": gateway.url.removesuffix("/v1"), "ANTHROPIC_API_KEY": gateway.key}
     endpoint = variables.get("OPENAI_BASE_URL")
     variables |= {"TOUCHSTONE_MODEL": name} if name else {}
     variables |= {"TOUCHSTONE_ENDPOINT": endpoint, "OPENAI_API_BASE": endpoint} if endpoint else {}

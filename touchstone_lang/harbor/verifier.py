@@ -9,10 +9,10 @@ import json
 import os
 from contextlib import ExitStack
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Callable
 
-from ..grading.atif import read_trajectory
 from ..grading.evaluator import Tree
 from ..grading.faults import GradingError
 from ..grading.frame import Host, Trial
@@ -65,6 +65,8 @@ def _clear(results: Path) -> None:
 
 def _grade(tests: Path, logs: Path, stack: ExitStack) -> Grade:
     case, artifacts = json.loads((tests / CASE_FILE).read_bytes()), logs / "artifacts"
+    for module in case["builtins"]:
+        import_module(module)
     prompts, tree, reads = case.get("turns", []), case["tree"], case["reads"]
     reached = int(os.environ.get(TURN_VARIABLE, len(prompts) + 1))
     folders = [artifacts / "turns" / str(turn) for turn in range(1, reached + 1)] if prompts else [artifacts]
@@ -87,7 +89,11 @@ def _grade(tests: Path, logs: Path, stack: ExitStack) -> Grade:
 
 def _attempt_in(folder: Path) -> Attempt:
     trajectory, kinds = _handed_in(folder, TRAJECTORY), json.loads(os.environ.get(KINDS_VARIABLE, "{}"))
-    attempt: Attempt = {"output": "", "stop": "done"} if trajectory is None else read_trajectory(trajectory, kinds)
+    attempt: Attempt = {"output": "", "stop": "done"}
+    if trajectory is not None:
+        from ..grading.atif import read_trajectory
+
+        attempt = read_trajectory(trajectory, kinds)
     answer = answer_in(folder)
     if answer is not None:
         attempt["output"] = split_thinking(answer)[0]

@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from touchstone_lang.errors import UserError
 from touchstone_lang.grading.chat import content_text
 from touchstone_lang.grading.evaluator import Tree
+from touchstone_lang.grading.table import BUILTINS, REFINEMENTS
 from touchstone_lang.harbor import verifier
 from touchstone_lang.harbor.judge_settings import JudgeSettings
 from touchstone_lang.harbor.loop_files import StateFiles
@@ -46,6 +47,7 @@ class VerifierFiles:
         self.judging = JudgeSettings(grading, judges)
         held_to = oracle_tree(grading.tree)
         self._oracle_tree: Tree | None = None if held_to == grading.tree else held_to
+        self._builtins = sorted(_builtin_modules(grading.tree))
         self._states = StateFiles(root)
         self._code, code_files = _user_code(grading, root)
         modules = sorted({*grading.packages, *(name for file in grading.python for name in file.packages)})
@@ -58,8 +60,7 @@ class VerifierFiles:
         return what in self._grading.reads
 
     def is_script(self, case: Case) -> bool:
-        """Whether its solution is run in the workspace, where another is handed in as the answer."""
-        return case.environment is not None and (not self.reads("output") or str(case.solution).startswith("#!"))
+        return case.solution_is_script(self._grading)
 
     def proof(self, case: Case) -> str | None:
         """What the oracle shows to have lines skipped. It is a hash of the grading, which agents never see."""
@@ -70,7 +71,7 @@ class VerifierFiles:
     def files(self, case: Case, environment: Environment | None = None) -> dict[str, bytes]:
         grading = self._grading
         document = {"format": verifier.FORMAT, "id": case.id, "messages": case.messages, "values": case.values}
-        document |= {"reads": grading.reads, "tree": grading.tree}
+        document |= {"reads": grading.reads, "tree": grading.tree, "builtins": self._builtins}
         if grading.python:
             document["code"] = self._code
         if self.judging.document:
@@ -87,6 +88,16 @@ class VerifierFiles:
         # With an image of its own, a verifier would lack all that the environment sets up.
         files = {**self._shared, **({} if environment else self._image), **self._states.files(case, grading)}
         return files | {verifier.CASE_FILE: json.dumps(document, separators=(",", ":")).encode() + b"\n"}
+
+
+def _builtin_modules(tree: Tree) -> set[str]:
+    """A verifier compiles its source at every start, so it loads only the built-ins that its lines use."""
+    form, data, *children = tree
+    used = [BUILTINS[data[0]].function] if form == "call" else []
+    if form == "ensure":
+        used += [each.check for name, each in REFINEMENTS.items() if json.dumps(name) in json.dumps(data)]
+    own = {function.__module__ for function in used if function.__module__.startswith("touchstone_lang.grading.")}
+    return own.union(*map(_builtin_modules, children))
 
 
 def _user_code(grading: Grading, root: Path) -> tuple[str, dict[str, bytes]]:
@@ -126,10 +137,12 @@ def _archive() -> bytes:
     package = Path(__file__).parents[1]
     members = {"__main__.py": _MAIN, "touchstone_lang/__init__.py": b"", "touchstone_lang/harbor/__init__.py": b""}
     own = [
-        package / "harbor" / name for name in ("verifier.py", "verifier_desk.py", "verifier_fence.py", "judge_host.py")
+        package / "harbor" / name
+        for name in ("verifier.py", "verifier_bench.py", "verifier_desk.py", "verifier_fence.py", "judge_host.py")
     ]
     for path in (*own, *(package / "grading").rglob("*.py")):
         members[path.relative_to(package.parent).as_posix()] = path.read_bytes()
+    members["touchstone_lang/grading/builtins/__init__.py"] = b""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name in sorted(members):

@@ -1,4 +1,4 @@
-"""An OpenAI-compatible server that a harness reaches from its environment with no network and no real key.
+"""A model server that a harness reaches from its environment with no network and no real key.
 
 Its calls go through the run's own client, so they keep to the budget and the rate limit, and leave a trace.
 """
@@ -16,6 +16,7 @@ from aiohttp import web
 
 from touchstone_lang.grading.chat import to_steps
 from touchstone_lang.grading.trace import Attempt, Step, Stop, ToolKind
+from touchstone_lang.harnesses.gateway_formats import FORMATS, message_of, stream_text
 from touchstone_lang.harnesses.loop import Ask
 from touchstone_lang.models.exchange import CallError, Reply, Request
 from touchstone_lang.plan.case import Message
@@ -27,8 +28,7 @@ CallTool = Callable[[str, str], Awaitable[str]]  # from a name and arguments as 
 _SPOOL = "/tmp/touchstone/gateway"
 _MAX_REQUEST = 64 << 20
 _MAX_CALLS = 1000  # for one trial, so that a loop which never ends cannot spend for an hour
-_FINISH_REASONS = {"token_limit": "length", "blocked": "content_filter"}
-_ONLY_CHAT = "the gateway serves POST /v1/chat/completions; for another API give the harness `direct = true`"
+_SERVED = f"the gateway serves {', '.join(FORMATS)}; for another API give the harness `direct = true`"
 
 
 class LimitReached(Exception):
@@ -58,7 +58,8 @@ class Gateway:
     async def _on_socket(self, door: socket.socket) -> AsyncIterator[None]:
         async def handle(request: web.BaseRequest) -> web.Response:
             body = await request.clone(client_max_size=_MAX_REQUEST).read()
-            return await self._respond(request.path, request.headers.get("Authorization", ""), body)
+            key = request.headers.get("Authorization") or request.headers.get("X-Api-Key", "")
+            return await self._respond(request.path, key, body)
 
         handlers = web.Server(handle, access_log=None, handler_cancellation=True)
         with door:
@@ -113,8 +114,8 @@ class Gateway:
                 attempt["tools"] = tools
         return attempt
 
-    async def _respond(self, path: str, authorization: str, content: str | bytes) -> web.Response:
-        if not compare_digest(authorization.encode(errors="replace"), f"Bearer {self.key}".encode()):
+    async def _respond(self, path: str, key: str, content: str | bytes) -> web.Response:
+        if not compare_digest(key.removeprefix("Bearer ").encode(errors="replace"), self.key.encode()):
             return _refusal(401, "send the key in OPENAI_API_KEY")
         try:
             body = json.loads(content)
@@ -125,17 +126,22 @@ class Gateway:
         if path.startswith("/v1/tools/") and self.call_tool:
             result = await self.call_tool(path.removeprefix("/v1/tools/"), json.dumps(body))
             return web.json_response({"result": result})
-        if path != "/v1/chat/completions" or self._ask is None:
-            return _refusal(404, _ONLY_CHAT if self._ask else "this candidate has no model")
-        messages = body.get("messages")
-        if not isinstance(messages, list) or not all(isinstance(each, dict) and "role" in each for each in messages):
-            return _refusal(400, "`messages` is not a list of messages")
-        request = Request(messages, body.get("tools"), body.get("response_format"))
         try:
-            return _completion(await self._within_limits(self._ask, request), body)
+            if self._ask is None or path not in FORMATS:
+                raise ValueError(_SERVED if self._ask else "this candidate has no model")
+            spoken = FORMATS[path]
+            request = spoken.request(body)
+        except (ValueError, TypeError) as error:
+            self._end(CallError(f"the harness's call to {path[:100]} was refused: {error}"))
+            return _refusal(400, str(error))
+        try:
+            whole = spoken.response(await self._within_limits(self._ask, request), str(body.get("model", "")))
         except Exception as error:
             self._end(error)
             return _refusal(400, "the trial has ended")
+        if body.get("stream"):
+            return web.Response(text=stream_text(spoken.events(whole)), content_type="text/event-stream")
+        return web.json_response(whole)
 
     def _end(self, error: Exception) -> None:
         if not self.trouble.done():
@@ -168,28 +174,9 @@ def _trace(exchanges: list[tuple[Request, Reply]], kinds: Mapping[str, ToolKind]
         ]
     steps: list[Step] = []
     for number, (start, sent, reply) in enumerate(threads, 1):
-        own = to_steps([*sent[start:], _message(reply)], kinds)
+        own = to_steps([*sent[start:], message_of(reply)], kinds)
         steps += own if number == len(threads) else [{**step, "subagent": f"side {number}"} for step in own]
     return threads[-1][1][: threads[-1][0]], steps
-
-
-def _message(reply: Reply) -> Message:
-    return reply.get("message") or {"role": "assistant", "content": reply["text"]}
-
-
-def _completion(reply: Reply, asked: dict[str, Any]) -> web.Response:
-    finish = _FINISH_REASONS.get(reply["stop"], "tool_calls" if reply.get("calls") else "stop")
-    whole: dict[str, Any] = {"id": f"chatcmpl-{token_hex(8)}", "created": 0, "model": asked.get("model") or ""}
-    if "input_tokens" in reply and "output_tokens" in reply:
-        read, written = reply["input_tokens"], reply["output_tokens"]
-        whole["usage"] = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
-    message, choice = _message(reply), {"index": 0, "finish_reason": finish}
-    if not asked.get("stream"):
-        return web.json_response({**whole, "object": "chat.completion", "choices": [{**choice, "message": message}]})
-    if calls := message.get("tool_calls"):
-        message = {**message, "tool_calls": [{**call, "index": index} for index, call in enumerate(calls)]}
-    chunk = {**whole, "object": "chat.completion.chunk", "choices": [{**choice, "delta": message}]}
-    return web.Response(text=f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n", content_type="text/event-stream")
 
 
 def _refusal(status: int, message: str) -> web.Response:

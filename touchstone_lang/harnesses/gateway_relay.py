@@ -21,7 +21,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode(errors="replace")
         request = _SPOOL / f"{os.urandom(8).hex()}.draft"
-        request.write_text(json.dumps([self.path, self.headers.get("Authorization", ""), body]))
+        key = self.headers.get("Authorization") or self.headers.get("X-Api-Key", "")
+        request.write_text(json.dumps([self.path.partition("?")[0], key, body]))
         request.rename(request.with_suffix(".request"))
         while not request.with_suffix(".response").exists():
             time.sleep(_PAUSE)

@@ -44,3 +44,8 @@ class Case(Frozen):
     def system(self) -> str | None:
         first = self.messages[0] if self.messages else {}
         return str(first["content"]) if first.get("role") == "system" else None
+
+    def solution_is_script(self, grading: Grading) -> bool:
+        """Whether it is run in the workspace, where another solution is handed in as the answer."""
+        is_marked = (self.solution or "").startswith("#!")
+        return self.environment is not None and (is_marked or "output" not in grading.reads)

@@ -12,6 +12,8 @@ from touchstone_lang.cli.output import print_json, show
 @click.option("--fresh", is_flag=True, help="Ask the candidates again, whatever is stored.")
 @budget_option
 @click.option("--via", type=click.Choice(["harbor"]), help="Run and grade every trial under Harbor.")
+@click.option("--on", metavar="PLACE", help="Where environments run: sandbox, docker, podman, ssh://HOST, modal, ...")
+@click.option("--width", type=click.IntRange(min=1), metavar="N", help="How many environments run at once.")
 @click.option(
     "--report",
     "reports",
@@ -27,6 +29,8 @@ def command(
     fresh: bool,
     budget: float | None,
     via: str | None,
+    on: str | None,
+    width: int | None,
     reports: tuple[Path, ...],
     as_json: bool,
 ) -> int:
@@ -53,7 +57,7 @@ def command(
     project = target.load()
     for file in reports:
         formats.check(file)
-    settings = Settings(only=only, fresh=fresh, budget=budget, via=via)
+    settings = Settings(only=only, fresh=fresh, budget=budget, via=via, on=on, width=width)
     run, decision = run_with_progress(Execution(project.plan, project.spec, Database(project.root), settings))
     for file in reports:
         formats.write(file, run, decision)
