@@ -33,21 +33,24 @@ class Driver:
         unpaid = {job.case.grading: job for jobs in jobs_by_lane.values() for job in jobs if job.stored is None}
         for name in {name for job in unpaid.values() for name in workshop.services_of(job)}:
             workshop.service(name).prepare()
+        if unpaid:
+            workshop.graders.prepare()
         try:
-            self._runner.run(self._work(jobs_by_lane, to_grade, evidence))
+            with workshop.watchdog.watching(), workshop.ledger.room_reserved():
+                self._runner.run(self._work(jobs_by_lane, to_grade, evidence))
         except asyncio.CancelledError:
             raise KeyboardInterrupt from None
         except BaseExceptionGroup as group:
             raise _first(group) from None
-        if workshop.halt is not None:
-            raise workshop.halt
+        if halt := workshop.ledger.trouble or workshop.halt:
+            raise halt
 
     async def _work(self, jobs_by_lane: dict[str, list[Job]], to_grade: list[Job], evidence: Evidence) -> None:
         self._task = asyncio.current_task()
         if self._cancelled:
             raise asyncio.CancelledError
         await evidence.gather(self._workshop)
-        async with asyncio.TaskGroup() as group:
+        async with self._workshop.clearing_backlog(), asyncio.TaskGroup() as group:
             for name, jobs in jobs_by_lane.items():
                 group.create_task(open_lane(name).run(self._workshop, jobs))
             group.create_task(self._workshop.each(to_grade, min(GRADING_THREADS, len(to_grade)), _never))
@@ -62,6 +65,7 @@ class Driver:
         opened = vars(self._workshop)
         if "threads" in opened:
             self._workshop.threads.shutdown(wait=False, cancel_futures=True)
+        self._workshop.graders.close()
         with self._runner:
             self._runner.run(self._settle("clients" in opened))
 
@@ -71,9 +75,11 @@ class Driver:
         for task in others:
             task.cancel()
         await asyncio.gather(*others, return_exceptions=True)
-        self._workshop.ledger.flush()
-        if has_clients:
-            await self._workshop.clients.__aexit__()
+        try:
+            self._workshop.ledger.flush()
+        finally:
+            if has_clients:
+                await self._workshop.clients.__aexit__()
 
 
 async def _never(job: Job) -> Attempt:

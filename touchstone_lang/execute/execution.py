@@ -139,7 +139,7 @@ class Execution:
                         to_grade.append(job._replace(stored=stored.id))
                     else:
                         workshop.record(job, stored.id, stored.value())
-        if lanes or to_grade or self.evidence.needs_calls:
+        if lanes or to_grade or workshop.backlog or self.evidence.needs_calls:
             self._started().complete(lanes, to_grade, self.evidence)
         workshop.ledger.flush()
 
@@ -164,4 +164,5 @@ class Execution:
             return batch
         with self.database.writing():
             ids = dict(zip(new, answers.insert(self.database, new.items()), strict=True))
-        return [(job, Stored(ids[job.key], 0, new[job.key]) if job.key in new else stored) for job, stored in batch]
+        added = {key: Stored(ids[key], 0, body, answers.decode(body)) for key, body in new.items()}
+        return [(job, added.get(job.key, stored)) for job, stored in batch]

@@ -1,16 +1,20 @@
 """Writes a run's answers and trials to the store, many to a transaction."""
 
-from typing import TYPE_CHECKING
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import IO, TYPE_CHECKING
 
 from touchstone_lang.grading.grade import Grade
 from touchstone_lang.results.run import TrialResult
 from touchstone_lang.store import answers, runs
-from touchstone_lang.store.database import Database, StoreError
+from touchstone_lang.store.database import Database, NoRoom, StoreError
 
 if TYPE_CHECKING:
     from asyncio import Future
 
 _MOST_WAITING_TRIALS = 1000
+_MOST_RESERVED = 32 << 20  # bytes
 
 
 class Ledger:
@@ -20,6 +24,23 @@ class Ledger:
         self._answers: list[tuple[bytes, bytes]] = []
         self._waiters: list[Future[int]] = []
         self._trials: list[runs.TrialRow] = []
+        self._reserve: IO[bytes] | None = None
+        self.trouble: StoreError | None = None  # set when the reserve is given up: nothing more should be asked
+
+    @contextmanager
+    def room_reserved(self) -> Iterator[None]:
+        """Hold some of the disk back, so that the calls in flight when it fills can still be stored."""
+        from tempfile import TemporaryFile
+
+        with ExitStack() as stack:
+            with suppress(OSError):  # the run goes on without
+                disk = os.statvfs(self._database.folder)
+                if hasattr(os, "posix_fallocate"):
+                    self._reserve = stack.enter_context(TemporaryFile(dir=self._database.folder))
+                    os.posix_fallocate(
+                        self._reserve.fileno(), 0, min(_MOST_RESERVED, disk.f_bavail * disk.f_frsize // 2)
+                    )
+            yield
 
     def keep(self, key: bytes, answer: object) -> "Future[int]":
         """Resolves to the answer's id once it is on disk. All that arrive in one turn of the loop share a commit."""
@@ -44,10 +65,9 @@ class Ledger:
         kept, waiters, trials = self._answers, self._waiters, self._trials
         self._answers, self._waiters, self._trials = [], [], []
         try:
-            with self._database.writing():
-                ids = answers.insert(self._database, kept)
-                runs.insert_trials(self._database, trials)
+            ids = self._write(kept, trials)
         except StoreError as error:
+            self._trials = trials  # a run's totals are not written without them
             for waiter in waiters:
                 if not waiter.done():
                     waiter.set_exception(error)
@@ -55,6 +75,19 @@ class Ledger:
         for waiter, id_ in zip(waiters, ids, strict=True):
             if not waiter.done():
                 waiter.set_result(id_)
+
+    def _write(self, kept: list[tuple[bytes, bytes]], trials: list[runs.TrialRow]) -> list[int]:
+        try:
+            with self._database.writing():
+                ids = answers.insert(self._database, kept)
+                runs.insert_trials(self._database, trials)
+        except NoRoom as error:
+            if self._reserve is None or self._reserve.closed:
+                raise
+            self._reserve.close()
+            self.trouble = error
+            return self._write(kept, trials)
+        return ids
 
     def _flush_for_waiters(self) -> None:
         try:  # noqa: SIM105

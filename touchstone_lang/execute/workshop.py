@@ -1,18 +1,21 @@
 """What every lane and service of one run shares: the store, the models, grading, and the results so far."""
 
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from contextlib import asynccontextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from touchstone_lang.errors import UserError
-from touchstone_lang.execute import services
+from touchstone_lang.execute import replay, services
+from touchstone_lang.execute.graders import Graders
 from touchstone_lang.execute.jobs import Job
 from touchstone_lang.execute.ledger import Ledger
 from touchstone_lang.execute.settings import Settings
-from touchstone_lang.execute.watchdog import Watchdog
+from touchstone_lang.grading.faults import Fault
 from touchstone_lang.grading.frame import Trial
-from touchstone_lang.grading.grade import Grade, Grader, ungraded
+from touchstone_lang.grading.grade import Grade, ungraded
 from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.models.exchange import BudgetSpent, CallError
 from touchstone_lang.plan.plan import Plan
@@ -27,7 +30,6 @@ if TYPE_CHECKING:
     from touchstone_lang.models.clients import Clients
 
 GRADING_THREADS = 64
-_NO_HOST: dict[str, Any] = {}
 
 
 class Workshop:
@@ -40,10 +42,13 @@ class Workshop:
         self.calls = Calls()
         self.results: dict[int, TrialResult] = {}
         self.on_trial: Callable[[TrialResult], None] | None = None
-        self.halt: Exception | None = None  # why no further trial is started
-        self.watchdog = Watchdog()
+        self.halt: Exception | None = None  # why no further trial is started; a spent budget spares free ones
+        self.graders = Graders(plan, root)
+        self.watchdog = self.graders.watchdog
+        self.backlog: deque[Job] = deque()  # stored attempts that wait to be graded in the pool
         self.loop: asyncio.AbstractEventLoop | None = None
-        self._graders: dict[str, Grader] = {}
+        self._clearers = 0
+        self._group: asyncio.TaskGroup | None = None
         self._services: dict[str, services.BaseService] = {}
         self._needs = {key: sorted(services.NAMES & {*each.reads}) for key, each in plan.gradings.items()}
         self._in_flight: dict[bytes, asyncio.Future[Any]] = {}
@@ -74,23 +79,67 @@ class Workshop:
         import asyncio
 
         waiting = iter(jobs)
+        unaffordable: set[tuple[str, str | None]] = set()
 
         async def work() -> None:
             for job in waiting:
-                if self.halt is not None:
+                if self.ledger.trouble is not None:
+                    self._stop_for(self.ledger.trouble)
+                if self.halt is not None and not isinstance(self.halt, BudgetSpent):
                     return
+                if unaffordable and job.stored is None and _spenders(job) in unaffordable:
+                    continue
+                made = None
                 try:
                     id_, made = await self.obtain(job, attempt)
-                    self.record(job, id_, made, await self.graded(job, made) if self.services_of(job) else None)
+                    # Paid grading holds its worker, so that answers do not use up the budget that their judge needs.
+                    is_free = self.services_of(job) in ([], ["python"])
+                    self.record(job, id_, made, None if is_free else await self.graded(job, made))
                 except CallError as error:
                     self.record(job, None, None, ungraded(str(error)))
                 except (UserError, BudgetSpent) as error:
                     # The other workers finish the calls that they have already paid for.
-                    self.halt = self.halt or error
+                    self._stop_for(error)
+                    if made is None:
+                        unaffordable.add(_spenders(job))
 
         async with asyncio.TaskGroup() as group:
             for _ in range(width):
                 group.create_task(work())
+
+    def _stop_for(self, error: Exception) -> None:
+        if self.halt is None or (isinstance(self.halt, BudgetSpent) and isinstance(error, UserError)):
+            self.halt = error
+
+    @asynccontextmanager
+    async def clearing_backlog(self) -> AsyncIterator[None]:
+        """Grade the backlog, and whatever joins it, beside the block. It ends when both have."""
+        import asyncio
+
+        try:
+            async with asyncio.TaskGroup() as self._group:
+                for _ in range(min(len(self.backlog), GRADING_THREADS)):
+                    self._add_a_clearer()
+                yield
+        finally:
+            self._group = None
+
+    def _add_a_clearer(self) -> None:
+        async def clear() -> None:
+            try:
+                while self.backlog:
+                    job = self.backlog.popleft()
+                    assert job.stored is not None
+                    attempt = answers.read(self.database, job.stored)
+                    self.record(job, job.stored, attempt, await self.graded(job, attempt))
+            except UserError as error:
+                self._stop_for(error)
+            finally:
+                self._clearers -= 1
+
+        if self._group is not None and self._clearers < GRADING_THREADS:
+            self._clearers += 1
+            self._group.create_task(clear())
 
     async def obtain(self, job: Job, attempt: Callable[[Job], Awaitable[Attempt]]) -> tuple[int, Attempt]:
         """The job's stored attempt or else a new one, which is on disk before this returns."""
@@ -128,19 +177,29 @@ class Workshop:
         assert self.loop is not None
         return asyncio.run_coroutine_threadsafe(coroutine, self.loop).result()
 
-    def _grader(self, job: Job) -> Grader:
-        key = job.case.grading
-        if key not in self._graders:
-            self._graders[key] = Grader(self.plan.gradings[key].tree, self.plan.gradings[key].reads)
-        return self._graders[key]
-
     async def graded(self, job: Job, attempt: Attempt) -> Grade:
-        """Grade in a thread, where lines may wait for judges, commands and the user's code."""
-        grader, used = self._grader(job), {name: self.service(name) for name in self.services_of(job)}
+        """Grade lines that may be slow, or wait for judges, commands and the user's code, without holding the loop."""
+        assert self.loop is not None
+        case, names = job.case, self.services_of(job)
+        if not replay.SERVICES.issuperset(names):
+            return await self._graded_in_a_thread(job, attempt)
+        work = replay.Work(case.grading, attempt, case.messages, case.values, names, [])
+        while isinstance(step := await self.graders.step(work), replay.Need):
+            serve = self.service(step.service).bind(job, attempt)
+            try:
+                reply = await self.loop.run_in_executor(self.threads, serve, *step.arguments)
+            except Fault as fault:
+                reply = fault
+            work = work._replace(replies=[*step.replies, reply])
+        return step
+
+    async def _graded_in_a_thread(self, job: Job, attempt: Attempt) -> Grade:
+        grader, used = self.graders.of(job.case.grading), {name: self.service(name) for name in self.services_of(job)}
+        pooled = {"python": self.graders.pool.python} if "python" in used else {}
 
         def grade() -> Grade:
             try:
-                host = {name: service.bind(job, attempt) for name, service in used.items()}
+                host = {name: service.bind(job, attempt) for name, service in used.items()} | pooled
                 return grader.grade(Trial(attempt, job.case.messages, host), job.case.values)
             finally:
                 for service in used.values():
@@ -150,16 +209,16 @@ class Workshop:
         return await self.loop.run_in_executor(self.threads, grade)
 
     def record(self, job: Job, id_: int | None, attempt: Attempt | None, grade: Grade | None = None) -> None:
-        """Finish a trial. With no `grade` it is graded here and now, so its lines must need no service."""
+        """Finish a trial. With no `grade` its lines must call nothing paid; unless they are quick, it ends later."""
         candidate, case = job.candidate.name, job.case
         if attempt is None:
             assert grade is not None
             result = TrialResult(candidate, case.id, job.number, grade["outcome"], grade.get("score"))
         else:
-            if grade is None:
-                self.watchdog.ticks = 0
-                grade = self._grader(job).grade(Trial(attempt, case.messages, _NO_HOST), case.values)
-                self.watchdog.ticks = None
+            if grade is None and (self._needs[case.grading] or not (grade := self.graders.quickly(case, attempt))):
+                self.backlog.append(job._replace(stored=id_))
+                self._add_a_clearer()
+                return
             result = TrialResult(
                 candidate,
                 case.id,
@@ -176,3 +235,8 @@ class Workshop:
         self.ledger.add(job.position, result, id_, grade)
         if self.on_trial is not None:
             self.on_trial(result)
+
+
+def _spenders(job: Job) -> tuple[str, str | None]:
+    """Whoever an attempt may have to pay."""
+    return job.candidate.name, job.case.conversation.responder if job.case.conversation else None

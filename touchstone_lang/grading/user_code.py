@@ -32,6 +32,12 @@ class UserCode:
         found: Callable[..., Any] = getattr(self._modules[file], name)
         return found
 
+    def load(self, target: str) -> None:
+        try:
+            self.function(target)
+        except (Exception, SystemExit) as error:
+            raise GradingError(f"cannot load {target}: {user_traceback(error)}") from None
+
     def call(self, target: str, arguments: list[Value], named: dict[str, Value]) -> Value:
         """The `python` host service. Arguments are copied, since cases and trials share their values."""
         try:

@@ -7,16 +7,17 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from touchstone_lang.store.database import Database
+from touchstone_lang.store.database import Damage, Database
 
 
 class Stored(NamedTuple):
     id: int
     made: float  # seconds since the epoch
     body: bytes
+    decoded: Any
 
     def value(self) -> Any:
-        return decode(self.body)
+        return self.decoded
 
 
 def encode(value: object) -> bytes:
@@ -27,19 +28,31 @@ def encode(value: object) -> bytes:
 
 
 def decode(body: bytes) -> Any:
-    return json.loads(body) if body.startswith(b" ") else orjson.loads(body)
+    """Raises `Damage`, which `Database.guarded` puts in the user's terms."""
+    try:
+        return json.loads(body) if body.startswith(b" ") else orjson.loads(body)
+    except (ValueError, TypeError, AttributeError):
+        raise Damage("a stored record cannot be read") from None
 
 
 def find(database: Database, keys: Sequence[bytes]) -> dict[bytes, Stored]:
-    """The latest answer for each of up to a few thousand keys that has one."""
+    """The latest answer for each of up to a few thousand keys that has one. A damaged answer counts as none."""
     query = f"SELECT key, id, made, body FROM answers WHERE key IN ({','.join('?' * len(keys))}) ORDER BY id"
     with database.guarded():
-        return {key: Stored(id_, made, body) for key, id_, made, body in database.connection.execute(query, keys)}
+        latest = {row[0]: row for row in database.connection.execute(query, keys)}
+    found = {}
+    for key, id_, made, body in latest.values():
+        try:
+            found[key] = Stored(id_, made, body, decode(body))
+        except Damage:
+            continue
+    return found
 
 
 def read(database: Database, id_: int) -> Any:
     with database.guarded():
-        return decode(database.connection.execute("SELECT body FROM answers WHERE id = ?", (id_,)).fetchone()[0])
+        row = database.connection.execute("SELECT body FROM answers WHERE id = ?", (id_,)).fetchone()
+        return decode(row and row[0])
 
 
 def insert(database: Database, answers: Iterable[tuple[bytes, bytes]]) -> list[int]:

@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from touchstone_lang.errors import UserError
@@ -11,6 +11,8 @@ from touchstone_lang.errors import UserError
 FOLDER = ".touchstone"
 FORMAT = 1
 _PATIENCE = 60.0  # seconds to wait for another run's write
+_UNWRITABLE = ("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_FULL", "SQLITE_IOERR")
+_DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 _SCHEMA = (
     # A key can have several answers, since old runs keep theirs when a new one is asked for. The latest counts.
@@ -34,19 +36,48 @@ class StoreError(UserError):
     pass
 
 
+class NoRoom(StoreError):
+    pass
+
+
+class Damage(sqlite3.DatabaseError):
+    """What is stored is not what was written, though SQLite found nothing wrong."""
+
+
 class Database:
     """One connection. Several processes may have the file open at once."""
 
     def __init__(self, root: Path) -> None:
-        """`root` is the spec's folder."""
+        """`root` is the spec's folder. A store that cannot be written can still be read."""
         self.folder = root / FOLDER
         self.path = self.folder / "store.db"
+        self._unwritable: sqlite3.Error | None = None
         with self.guarded():
             self.folder.mkdir(exist_ok=True)
-            if not (ignore := self.folder / ".gitignore").exists():
-                ignore.write_text("*\n")
-            self.connection = sqlite3.connect(self.path, _PATIENCE, isolation_level=None, check_same_thread=False)
+            with suppress(OSError):
+                if not (ignore := self.folder / ".gitignore").exists() or not ignore.stat().st_size:
+                    ignore.write_text("*\n")
+            try:
+                self._open("")
+            except sqlite3.OperationalError as error:
+                # Even a reader makes files beside a store with a write-ahead log. With no log, the one file is whole.
+                log = self.path.with_name("store.db-wal")
+                is_whole = (
+                    self.path.is_file() and self.path.stat().st_size and not (log.exists() and log.stat().st_size)
+                )
+                if not is_whole or not _name(error).startswith(_UNWRITABLE):
+                    raise
+                self._unwritable = error
+                self._open("?immutable=1")
+
+    def _open(self, options: str) -> None:
+        address = self.path.absolute().as_uri() + options
+        self.connection = sqlite3.connect(address, _PATIENCE, isolation_level=None, check_same_thread=False, uri=True)
+        try:
             self._prepare()
+        except BaseException:
+            self.connection.close()
+            raise
 
     @staticmethod
     def exists(root: Path) -> bool:
@@ -85,6 +116,8 @@ class Database:
     def writing(self) -> Iterator[sqlite3.Connection]:
         """All or nothing."""
         with self.guarded():
+            if self._unwritable is not None:
+                raise self._unwritable
             self.connection.execute("BEGIN IMMEDIATE")
             try:
                 yield self.connection
@@ -98,15 +131,23 @@ class Database:
         """Say what is wrong with the file in the user's terms."""
         try:
             yield
-        except (sqlite3.DatabaseError, OSError) as error:
-            name = getattr(error, "sqlite_errorname", "")
-            if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        except (sqlite3.DatabaseError, OSError, UnicodeDecodeError) as error:
+            name = _name(error)
+            # Our statements are fixed, so a plain error means that the schema is not ours. One with no name is about
+            # text that is not UTF-8.
+            is_garbled = name in ("", "SQLITE_ERROR") and not isinstance(error, OSError | sqlite3.ProgrammingError)
+            if is_garbled or name.startswith(_DAMAGED):
                 hint = "move it aside to start afresh; `sqlite3 store.db .recover` can rescue most of it"
                 raise StoreError(f"the store {self.path} is damaged: {error}", hint) from None
             if name.startswith("SQLITE_BUSY"):
                 raise StoreError(f"another program has locked {self.path}", "close it and run again") from None
             hint = "check that the folder is writable and the disk has room, then run again: stored answers are kept"
-            raise StoreError(f"cannot write the store {self.path}: {error}", hint) from None
+            kind = NoRoom if name.startswith(("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")) else StoreError
+            raise kind(f"cannot write the store {self.path}: {error}", hint) from None
 
     def close(self) -> None:
         self.connection.close()
+
+
+def _name(error: Exception) -> str:
+    return getattr(error, "sqlite_errorname", "")

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from hashlib import sha256
+from itertools import islice
 from typing import Any, NamedTuple
 
 from touchstone_lang.errors import UserError
@@ -13,7 +14,7 @@ from touchstone_lang.plan.plan import Plan
 from touchstone_lang.results.positions import Positions
 from touchstone_lang.results.run import Calls, Details, Run, Status, TrialDetail, TrialResult
 from touchstone_lang.store.answers import decode, encode
-from touchstone_lang.store.database import Database
+from touchstone_lang.store.database import Damage, Database, StoreError
 
 PROTECTIONS = ("pinned", "reviewed")  # facts that keep a run from being pruned
 
@@ -40,8 +41,9 @@ def begin(database: Database, spec: str, plan: Plan, only: Sequence[str]) -> Run
     id_ = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(started))}-{os.urandom(2).hex()}"
     facts = {"only": list(only)}
     with database.writing() as connection:
-        if not connection.execute("SELECT 1 FROM plans WHERE digest = ?", (digest,)).fetchone():
-            connection.execute("INSERT INTO plans VALUES (?, ?)", (digest, zlib.compress(body, 1)))
+        stored = connection.execute("SELECT body FROM plans WHERE digest = ?", (digest,)).fetchone()
+        if stored is None or _unpacked(stored[0]) != body:  # a damaged copy is mended, for the earlier runs too
+            connection.execute("INSERT OR REPLACE INTO plans VALUES (?, ?)", (digest, zlib.compress(body, 1)))
         row = (id_, spec, digest, started, os.getpid(), "running", encode(facts))
         number = connection.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
     return RunEntry(number or 0, id_, spec, started, "running", facts)
@@ -52,11 +54,15 @@ def insert_trials(database: Database, rows: Iterable[TrialRow]) -> None:
     database.connection.executemany("INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
 
-def end(database: Database, entry: RunEntry, run: Run) -> None:
-    outcomes = {candidate.name: {"passed": 0, "failed": 0, "error": 0} for candidate in run.plan.candidates}
-    for trial in run.trials:
+def _outcomes(plan: Plan, trials: Iterable[TrialResult]) -> dict[str, dict[str, int]]:
+    outcomes = {candidate.name: {"passed": 0, "failed": 0, "error": 0} for candidate in plan.candidates}
+    for trial in trials:
         outcomes[trial.candidate][trial.outcome] += 1
-    facts = entry.facts | {"calls": asdict(run.calls), "note": run.note, "outcomes": outcomes}
+    return outcomes
+
+
+def end(database: Database, entry: RunEntry, run: Run) -> None:
+    facts = entry.facts | {"calls": asdict(run.calls), "note": run.note, "outcomes": _outcomes(run.plan, run.trials)}
     with database.writing() as connection:
         update = "UPDATE runs SET status = ?, facts = ? WHERE number = ?"
         connection.execute(update, (run.status, encode(facts), entry.number))
@@ -86,23 +92,25 @@ def entries(database: Database, spec: str | None = None) -> Iterator[RunEntry]:
     )
     with database.guarded():
         rows = database.connection.execute(query, (spec,)).fetchall()
-    for number, id_, name, started, status, process, facts in rows:
+    for number, id_, name, started, status, process, body in rows:
+        with database.guarded():
+            facts = decode(body)
         killed = status == "running" and not _is_alive(process)
-        yield RunEntry(number, id_, name, started, "interrupted" if killed else status, decode(facts))
+        yield RunEntry(number, id_, name, started, "interrupted" if killed else status, facts)
 
 
 def _is_alive(process: int) -> bool:
     try:
         os.kill(process, 0)
-    except OSError:
-        return False
+    except OSError as error:
+        return isinstance(error, PermissionError)  # it is another user's
     return True
 
 
 def find(database: Database, wanted: str | None, spec: str | None = None) -> RunEntry:
     """The run whose id starts or ends with `wanted`; by default the latest one of `spec`."""
     if wanted in (None, "latest"):
-        found = list(entries(database, spec))[:1]
+        found = list(islice(entries(database, spec), 1))
     else:
         found = [each for each in entries(database) if each.id.startswith(wanted) or each.id.endswith(f"-{wanted}")]
     if len(found) > 1:
@@ -116,7 +124,18 @@ def find(database: Database, wanted: str | None, spec: str | None = None) -> Run
 def plan_of(database: Database, entry: RunEntry) -> Plan:
     query = "SELECT body FROM plans JOIN runs ON plan = digest WHERE number = ?"
     with database.guarded():
-        return Plan.from_json(zlib.decompress(database.connection.execute(query, (entry.number,)).fetchone()[0]))
+        row = database.connection.execute(query, (entry.number,)).fetchone()
+    if row is None or (body := _unpacked(row[0])) is None:
+        message = f"the store {database.path} is damaged: the plan of run {entry.id} cannot be read"
+        raise StoreError(message, "run the spec again, which reuses the stored answers")
+    return Plan.from_json(body)
+
+
+def _unpacked(body: bytes) -> bytes | None:
+    try:
+        return zlib.decompress(body)
+    except (zlib.error, TypeError):
+        return None
 
 
 def load(database: Database, entry: RunEntry) -> Run:
@@ -126,7 +145,14 @@ def load(database: Database, entry: RunEntry) -> Run:
         FROM trials WHERE run = ? ORDER BY position"""
     with database.guarded():
         rows = database.connection.execute(query, (entry.number,))
-        trials = [TrialResult(*positions.trial_at(position), *figures) for position, *figures in rows]
+        try:
+            trials = [TrialResult(*positions.trial_at(position), *figures) for position, *figures in rows]
+            # A run's totals are written apart from its trials, so each vouches for the other.
+            is_whole = _outcomes(plan, trials) == entry.facts.get("outcomes") or "outcomes" not in entry.facts
+        except (LookupError, TypeError):
+            is_whole = False
+        if not is_whole:
+            raise Damage(f"the trials of run {entry.id} do not add up to its totals")
     facts = entry.facts
     details = details_of(database, entry, positions)
     calls, only = Calls(**facts.get("calls", {})), tuple(facts["only"])
@@ -142,6 +168,11 @@ def details_of(database: Database, entry: RunEntry, positions: Positions) -> Det
                 row = database.connection.execute(query, (entry.number, positions.of(*trial[:3]))).fetchone()
                 if row is None:
                     raise UserError(f"run {entry.id} was removed while it was being read", "run the command again")
-                yield TrialDetail(trial, row[0] and decode(row[0]), decode(row[1]))
+                try:
+                    detail = TrialDetail(trial, None if row[0] is None else decode(row[0]), decode(row[1]))
+                except Damage:
+                    message = f"the store {database.path} is damaged: a trial of {trial.case} cannot be read"
+                    raise StoreError(message, "run the spec again, which asks only for what is damaged") from None
+                yield detail
 
     return details

@@ -1,0 +1,122 @@
+"""A process of the grading pool. It keeps its own time limits, so they hold even if the run that started it dies."""
+
+import faulthandler
+import os
+import pickle
+import resource
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from touchstone_lang.execute.replay import Work, replay
+from touchstone_lang.execute.watchdog import Watchdog
+from touchstone_lang.grading.faults import GradingError
+from touchstone_lang.grading.grade import Grader
+from touchstone_lang.grading.user_code import UserCode
+
+MARK = b"="  # opens a reply; anything else is the traceback of a call that ran out of time
+LOADING_ALLOWANCE = 10  # times a call's limit, since a file may load a model
+_GRACE = 2.0  # seconds of CPU in which C code must notice the watchdog
+_SHORTEST_WAIT = 0.005
+
+
+class Setup(NamedTuple):
+    root: Path
+    limit: float  # seconds of CPU for a trial's built-in grading
+    python_limit: float  # seconds for one call of the user's function
+
+
+class Reply(NamedTuple):
+    value: Any  # a grade, a need, what a function returned, or the `GradingError` that it raised
+    worked: float  # seconds of CPU
+    waited: float  # seconds that the user's function spent asleep, as on a network
+    overran: bool
+
+
+class _Server:
+    def __init__(self, setup: Setup, out: IO[bytes]) -> None:
+        self._setup, self._out = setup, out
+        self._code = UserCode(setup.root)
+        self._loaded: set[str] = set()
+        self._graders: dict[str, Grader] = {}
+        self._waited = 0.0
+        self.watchdog = Watchdog()
+        self.watchdog.limit = setup.limit
+
+    def answer(self, request: Any, lines: tuple[Any, Any] | None) -> Reply:
+        """`request` is `Work`, or the arguments of one Python call. `lines` come with a grading's first work."""
+        started, self._waited, self.watchdog.has_fired = time.process_time(), 0.0, False
+        value: Any
+        if isinstance(request, Work):
+            if lines is not None:
+                self._graders[request.grading] = Grader(*lines)
+                started = time.process_time()
+            self.watchdog.ticks = 0
+            signal.setitimer(signal.ITIMER_PROF, self._setup.limit + _GRACE)  # unhandled, so it ends the process
+            value = replay(self._graders[request.grading], request, self._python)
+            self.watchdog.ticks = None
+            signal.setitimer(signal.ITIMER_PROF, 0)
+        else:
+            try:
+                value = self._python(*request)
+            except GradingError as error:
+                value = error
+        return Reply(value, time.process_time() - started, self._waited, self.watchdog.has_fired)
+
+    def _python(self, target: str, arguments: list[Any], named: dict[str, Any]) -> Any:
+        with self._lines_paused():
+            if target not in self._loaded:
+                self._end_after(self._setup.python_limit * LOADING_ALLOWANCE)
+                self._code.load(target)
+                self._loaded.add(target)
+            self._end_after(self._setup.python_limit)
+            began, (cpu, naps) = time.monotonic(), _usage()
+            try:
+                return self._code.call(target, arguments, named)
+            finally:
+                cpu_now, naps_now = _usage()
+                idle = time.monotonic() - began - (cpu_now - cpu)
+                # A busy machine also makes a call outlast its CPU time, but does not make it sleep.
+                self._waited += idle if naps_now > naps and idle > _SHORTEST_WAIT else 0.0
+
+    def _end_after(self, seconds: float) -> None:
+        """By a thread of C code, which neither a loop that holds the GIL nor the user's own alarms can put off."""
+        faulthandler.dump_traceback_later(seconds, exit=True, file=self._out)
+
+    @contextmanager
+    def _lines_paused(self) -> Iterator[None]:
+        ticks, self.watchdog.ticks = self.watchdog.ticks, None
+        left, _ = signal.setitimer(signal.ITIMER_PROF, 0)
+        try:
+            yield
+        finally:
+            faulthandler.cancel_dump_traceback_later()
+            signal.setitimer(signal.ITIMER_PROF, left)
+            self.watchdog.ticks = ticks
+
+
+def _usage() -> tuple[float, int]:
+    own, children = resource.getrusage(resource.RUSAGE_SELF), resource.getrusage(resource.RUSAGE_CHILDREN)
+    return own.ru_utime + own.ru_stime + children.ru_utime + children.ru_stime, own.ru_nvcsw
+
+
+def serve() -> None:
+    # The pipes leave the standard streams, where the user's code may read and print.
+    requests, out = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    try:
+        server = _Server(pickle.load(requests), out)
+        with server.watchdog.watching():
+            while True:
+                out.write(MARK + pickle.dumps(server.answer(*pickle.load(requests))))
+                out.flush()
+    except (EOFError, pickle.UnpicklingError):  # the run is over
+        return
+    except BrokenPipeError:
+        os._exit(0)
