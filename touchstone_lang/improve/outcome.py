@@ -91,9 +91,9 @@ class Outcome:
             return "No method improved on its base"
         method, base = best.arm.method, best.arm.base
         return {
-            "gained": f"{method} improved {base}",
-            "worse": f"{method} made {base} worse",
-            "not shown": f"{method} is not shown to improve {base}",
+            "gained": f"The method {method} improved {base}",
+            "worse": f"The method {method} made {base} worse",
+            "not shown": f"The method {method} is not shown to improve {base}",
         }[best.verdict]
 
     @property

@@ -61,7 +61,9 @@ class Scored:
         trials = self.run.trials
         costs = [trial.cost for trial in trials if trial.stop] if self.run.plan.candidates[0].model.id else []
         known = [cost for cost in costs if cost is not None]
-        return Cost(usd=math.fsum(known) if len(known) == len(costs) else None, trials=len(trials))
+        # A trial that crashed has no cost of its own, but the calls that it made were paid for.
+        paid = self.run.calls.spent if any(trial.stop is None for trial in trials) else 0.0
+        return Cost(usd=max(math.fsum(known), paid) if len(known) == len(costs) else None, trials=len(trials))
 
     @property
     def breakage(self) -> str | None:
