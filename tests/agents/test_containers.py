@@ -1,6 +1,5 @@
 """Real containers. These take minutes, so they run only where TOUCHSTONE_TEST_CONTAINERS is set, as it is in CI."""
 
-import json
 import os
 import signal
 import tempfile
@@ -73,7 +72,7 @@ def test_a_program_in_a_container_reaches_its_model_and_is_graded_in_another(rep
     lines.append('require workspace.run("yes", timeout: 200ms).timed_out')
     repo.write(spec + case("environment = repo", PASSES, *lines))
     code, said = run(repo, variables, "podman")
-    assert code == 0, said + json.dumps(repo.trials())
+    assert code == 0, (said, repo.touchstone("show", "spec.tstone", "*").out)
     assert repo.trials()[0]["grade"]["outcome"] == "passed", repo.trials()
     assert engine(variables, "ps", "--all", "--quiet") == ""
 
@@ -105,7 +104,7 @@ def test_a_harbor_job_runs_on_an_engine_behind_ssh(repo, home, variables, tmp_pa
     with over_ssh(home, variables) as (address, own):
         client = variables | own | {"CONTAINERS_STORAGE_CONF": str(empty / "storage.conf")}
         code, said = run(repo, client, address)
-    assert code == 0, said + json.dumps(repo.trials())
+    assert code == 0, (said, repo.touchstone("show", "spec.tstone", "*").out)
     assert repo.trials()[0]["grade"]["outcome"] == "passed"
     assert "Accepted publickey" in (home / "sshd.log").read_text()
     repo.write("", "fixtures/parser/more.py")

@@ -123,6 +123,39 @@ def test_our_loop_s_job_file_runs_a_conversation_in_an_environment_under_stock_h
     assert (by_stock_harbor(workspace, **job), len(server.requests)) == ({"local": 1}, 4)
 
 
+def test_a_judge_of_a_harbor_agent_s_work_is_asked_once(repo, server):
+    server.reply = json.dumps({"reason": "It is small.", "verdict": "yes"})
+    judge = 'judge tidy(diff: string) {\nmodel = local\nrubric = "Is the change small?"\n}\n'
+    spec = model(server) + judge + 'harness reference { agent = "oracle" }\n' + REPO
+    lines = [
+        "environment = repo",
+        f"solution = {quoted(f'#!/bin/bash\n{FIX}; echo Done.')}",
+        "require tidy(workspace.diff)",
+    ]
+    assert outcomes(ran(repo, spec + case(*lines))) == {"reference": "passed"}
+    (request,) = server.requests
+    assert "rstrip" in json.dumps(request)
+
+
+def test_any_of_harbor_s_environments_serves_a_program_and_its_grading(repo, server):
+    """By its import path, the sandbox is driven as a container or a cloud would be: by commands and copies alone."""
+    server.reply = FIX
+    repo.write(
+        "import os\ndef run(prompt, ask):\n    os.system(ask(prompt)['content'])\n    return 'x' * 60000", "agent.py"
+    )
+    lines = [
+        "environment = repo",
+        PASSES,
+        'let echoed = workspace.run("cat; echo err >&2; exit 3", stdin: output)',
+        'require echoed.stdout == output and echoed.stderr == "err\\n" and echoed.exit_code == 3',
+        'require workspace.run("sleep 9", timeout: 100ms).timed_out and workspace.changed() == ["parser_.py"]',
+        'require len(workspace.run("head -c 9000000 /dev/zero").stdout) < 5000000',
+        "require workspace.tests(\"printf '<a>%2000000s<testcase/></a>' > $JUNIT\").ok",
+    ]
+    spec = model(server) + 'harness ours { python = "agent.py:run" }\n' + REPO + case(*lines)
+    assert outcomes(ran(repo, spec, "--on", SANDBOX)) == {"local(harness: ours)": "passed"}
+
+
 def test_an_environment_that_will_not_start_is_an_error_and_a_timeout_is_a_failure(workspace):
     spec = 'environment broken { setup = "exit 3" }\n' + stock("hangs", "sleep 60").replace(
         "needs", "timeout = 300ms\nneeds"

@@ -3,12 +3,16 @@
 import gzip
 import json
 import os
+import signal
 import subprocess
+import time
 
 import pytest
 
-from tests.agents.specs import FIX, QUICK, REPO, case, outcomes, quoted, ran, shell
+from tests.agents.specs import FIX, QUICK, REPO, case, model, outcomes, quoted, ran, shell
+from tests.harbor.stock import heed_ctrl_c
 from tests.support.needs import program, shared_data
+from tests.support.server import Response
 
 pytestmark = program("bwrap")
 PASSES = f"require workspace.run({quoted(QUICK)}).ok"
@@ -95,6 +99,33 @@ def test_each_turn_is_graded_on_the_workspace_as_it_left_it(workspace):
     spec = "environment box {\n}\n" + shell("logs", "cat >> log") + case("environment = box", *turns, prompt=None)
     assert outcomes(ran(workspace, spec)) == {"logs": "passed"}
     assert outcomes(ran(workspace, None, "--via", "harbor")) == {"logs": "passed"}
+
+
+def test_an_environment_s_secret_reaches_commands_and_neither_the_model_nor_the_store(workspace, server, monkeypatch):
+    monkeypatch.setenv("DB_KEY", "db-key-0123456789")
+    asks = Response(tool_calls=[("shell", {"command": "echo $KEY ${#KEY}"})])
+    server.reply = lambda body: body["messages"][-1]["content"] if body["messages"][1:] else asks
+    spec = model(server) + 'environment box { env = { KEY: env("DB_KEY") } }\n'
+    line = 'require contains(output, "[secret] 17") and workspace.run("echo $KEY").ok'
+    assert outcomes(ran(workspace, spec + case("environment = box", line))) == {"local": "passed"}
+    assert not [file for file in workspace.root.rglob("*") if file.is_file() and b"db-key" in file.read_bytes()]
+
+
+@program("pgrep")
+def test_ctrl_c_during_grading_leaves_no_process(workspace):
+    rows = 'case c for n in [1, 2, 3, 4, 5, 6] {\nprompt = "{{ n }}"\nrequire workspace.run("sleep 61.5").ok\n}'
+    workspace.write(shell("idle", "true") + rows)
+
+    def sleepers():
+        return subprocess.run(["pgrep", "-fx", "sleep 61.5"], capture_output=True).stdout
+
+    with workspace.start("run", "spec.tstone", preexec_fn=heed_ctrl_c) as process:
+        while not sleepers():
+            assert process.poll() is None, process.communicate()
+            time.sleep(0.05)
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.communicate(timeout=30)[1]
+    assert (process.returncode, sleepers()) == (130, b"")
 
 
 @program("git")

@@ -118,3 +118,9 @@ def test_it_runs_on_python_3_9(tmp_path):
         pytest.skip("Python 3.9 is not installed")
     verifier = Verifier(tmp_path, case(grading="partial"), GRADINGS)
     assert verifier.reward("42 because", attempt=single_reply("x"), python=found[0]) == 0.5
+    runs = ["operator", "index", ["call", ["workspace.python"], ["call", ["output"]]], ["const", "ok"]]
+    gradings = {"runs": Grading(tree=scored(("require", runs)), reads=("output", "workspace"))}
+    verifier = Verifier(tmp_path / "code", case(grading="runs"), gradings)
+    (file,) = (tmp_path / "code").rglob("case.json")
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"workdir": str(tmp_path / "app")}))
+    assert [verifier.reward(answer, python=found[0]) for answer in ("x = 1", "exit()")] == [1, 0]

@@ -19,6 +19,7 @@ from touchstone_lang.harbor.dataset import write_tasks
 from touchstone_lang.harbor.file_sets import read_sets, write_files
 from touchstone_lang.harbor.job_files import chat_agent
 from touchstone_lang.harbor.jobs import JobTrial, check_agent, job_name, run_job
+from touchstone_lang.harbor.judge_settings import SERVICES
 from touchstone_lang.harbor.names import file_word
 from touchstone_lang.harbor.sites import Site
 from touchstone_lang.harbor.trial_folder import HarborTrial, read_trial
@@ -129,10 +130,13 @@ class _HarborJob:
         if harness.skills and not shelf.exists():
             write_files(read_sets(harness.skills, self._workshop.root), shelf)
         skills = [str(shelf / skill.at) for skill in harness.skills]
-        return JobTrial(
-            task,
-            agent_settings(harness, job.candidate.model, job.case.system, skills, in_sandbox=self._site.is_sandbox),
+        settings = agent_settings(
+            harness, job.candidate.model, job.case.system, skills, in_sandbox=self._site.is_sandbox
         )
+        # Judges are asked here, where their calls are counted and stored, so the verifier must not pay for them too.
+        if SERVICES.intersection(self._workshop.services_of(job)) and environment_of(self._workshop, job).task is None:
+            settings["verifier"] = {"disable": True}
+        return JobTrial(task, settings)
 
     async def _answer(self, job: Job, box: Box) -> tuple[list[Message], Attempt]:
         task = environment_of(self._workshop, job).task

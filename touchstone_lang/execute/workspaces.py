@@ -18,7 +18,7 @@ from touchstone_lang.models.exchange import CallError
 from touchstone_lang.models.secrets import Secrets
 from touchstone_lang.plan.base import Secret, digest
 from touchstone_lang.plan.environment import Environment, FileSet
-from touchstone_lang.sandbox.box import Box, SandboxBox
+from touchstone_lang.sandbox.box import Box, SandboxBox, ScrubbedBox
 from touchstone_lang.sandbox.layout import Layout
 from touchstone_lang.sandbox.session import SandboxLost, Session
 from touchstone_lang.sandbox.snapshots import Snapshots
@@ -184,7 +184,10 @@ def prepare_workspaces(workshop: Workshop, jobs: list[Job]) -> None:
 
 @asynccontextmanager
 async def open_workspace(workshop: Workshop, job: Job) -> AsyncIterator[Workspace]:
-    async with Workspaces.of(workshop).open(environment_of(workshop, job)) as workspace:
+    environment = environment_of(workshop, job)
+    async with Workspaces.of(workshop).open(environment) as workspace:
+        if any(isinstance(value, Secret) for value in environment.env.values()):
+            workspace.box = ScrubbedBox(workspace.box, secrets_in(environment.env).scrub)
         yield workspace
 
 

@@ -24,18 +24,19 @@ from touchstone_lang.harbor.sites import Site
 from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.environment import Environment
 from touchstone_lang.sandbox.box import MAX_READ, Box
-from touchstone_lang.sandbox.session import OUTPUT_LIMIT, TIMED_OUT, Completed, SandboxLost
+from touchstone_lang.sandbox.session import TIMED_OUT, Completed, SandboxLost
 from touchstone_lang.scrub import scrub_secrets
 
 _MARK = "@touchstone"
 _INLINE = 48_000  # bytes that fit in a command line once encoded
+_OUTPUT_LIMIT = 1 << 20  # bytes of a stream or a file that come back as a command's output
 _GRACE = 60  # seconds for the engine, beyond the command's own limit
 # Engines mix the two streams, hold all of them in memory and leave a command running when their client gives up.
 _WRAPPER = """mkdir -p {workdir} {own} && cd {workdir} || exit
 touch {own}/in {own}/out {own}/err; {feed}
 (while sleep 1; do find {own}/out {own}/err -size +64M -exec truncate -s 0 {{}} + || break; done) >/dev/null 2>&1 &
 timeout -k 1 {timeout} bash -c {command} <{own}/in >>{own}/out 2>>{own}/err
-echo; echo {mark} $?; kill $!
+code=$?; kill $!; echo; echo {mark} $code
 for name in out err; do
   file={own}/$name; size=$(wc -c <$file); echo -n "{mark} $size "
   if [ $size -le {limit} ]; then cat $file; else head -c {half} $file; echo; echo "[$((size - {limit})) bytes left out]"
@@ -61,27 +62,32 @@ class HarborBox:
             timeout=timeout or 0,
             command=shlex.quote(command),
             mark=_MARK,
-            limit=OUTPUT_LIMIT,
-            half=OUTPUT_LIMIT // 2,
+            limit=_OUTPUT_LIMIT,
+            half=_OUTPUT_LIMIT // 2,
         )
         started = monotonic()
         (code,), *streams = await self._reported(script, 3, env, timeout and int(timeout) + _GRACE)
         stdout, stderr = (b64decode("".join(stream[1:])).decode(errors="replace") for stream in streams)
         timed_out = timeout is not None and int(code) in (TIMED_OUT, 137) and monotonic() - started >= timeout
-        truncated = any(int(stream[0]) > OUTPUT_LIMIT for stream in streams)
+        truncated = any(int(stream[0]) > _OUTPUT_LIMIT for stream in streams)
         return Completed(TIMED_OUT if timed_out else int(code), stdout, stderr, timed_out, truncated)
 
     async def read(self, path: str, limit: int = MAX_READ) -> bytes:
         file = shlex.quote(self._inside(path))
-        found = f"echo -n '{_MARK} found '; head -c {limit + 1} {file} | base64 | tr -d '\\n'"
-        ((state, *content),) = await self._reported(
-            f"if [ -f {file} ] && [ ! -L {file} ]; then {found}; else echo {_MARK} missing; fi", 1
-        )
-        if state != "found":
+        small = f"[ $size -gt {_OUTPUT_LIMIT} ] || base64 <{file} | tr -d '\\n'"
+        script = f'[ -f {file} ] && [ ! -L {file} ] && size=$(wc -c <{file}) || size=none; echo -n "{_MARK} $size "'
+        ((size, *content),) = await self._reported(f"{script}; [ $size = none ] || {small}", 1)
+        if size == "none":
             raise FileNotFoundError(errno.ENOENT, "no such regular file", path)
-        if len(data := b64decode("".join(content))) > limit:
+        if int(size) > limit:
             raise OSError(errno.EFBIG, f"larger than {limit:,} bytes", path)
-        return data
+        if int(size) <= _OUTPUT_LIMIT:
+            return b64decode("".join(content))
+        with tempfile.TemporaryDirectory() as scratch:
+            await _copied(self._environment.download_file(self._inside(path), copy := Path(scratch, "file")))
+            if copy.is_symlink() or not copy.is_file():  # it was swapped in the meantime
+                raise FileNotFoundError(errno.ENOENT, "no such regular file", path)
+            return copy.read_bytes()
 
     async def write(self, path: str, content: bytes) -> None:
         inside = PurePosixPath(self._inside(path))

@@ -1,7 +1,8 @@
 """A place where untrusted commands run. The built-in sandbox is one, and so is any of Harbor's environments."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
@@ -59,3 +60,28 @@ class SandboxBox:
 
     def _inside(self, path: str) -> str:
         return str(PurePosixPath(self.workdir, path))
+
+
+class ScrubbedBox:
+    """For a box that holds secrets, whose output goes to a model and into a trace."""
+
+    def __init__(self, box: Box, scrub: Callable[[str], str]) -> None:
+        self._box, self._scrub, self.workdir = box, scrub, box.workdir
+
+    async def run(
+        self, command: str, *, stdin: str = "", timeout: float | None = None, env: Mapping[str, str] | None = None
+    ) -> Completed:
+        done = await self._box.run(command, stdin=stdin, timeout=timeout, env=env)
+        return replace(done, stdout=self._scrub(done.stdout), stderr=self._scrub(done.stderr))
+
+    async def read(self, path: str, limit: int = MAX_READ) -> bytes:
+        return self._scrub((await self._box.read(path, limit)).decode("latin-1")).encode("latin-1")
+
+    async def write(self, path: str, content: bytes) -> None:
+        await self._box.write(path, content)
+
+    async def put(self, source: Path, path: str) -> None:
+        await self._box.put(source, path)
+
+    async def get(self, path: str, target: Path) -> None:
+        await self._box.get(path, target)
