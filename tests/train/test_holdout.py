@@ -22,3 +22,11 @@ def test_a_group_is_never_split():
 
 def test_the_draw_never_changes_since_models_were_trained_on_its_outcome():
     assert held(0.2, 30) == {3, 4, 8, 12, 26, 27}
+
+
+def test_renaming_a_suite_or_a_declaration_moves_no_case():
+    def sides(prefix):
+        return [held_out(case(0).model_copy(update={"id": f"{prefix}/{n}"}), 0.5) for n in range(40)]
+
+    assert sides("maths/p") == sides("sums/problem")
+    assert len(set(sides("maths/p"))) == 2
