@@ -1,0 +1,179 @@
+"""Grading lines in plain words, both ways: the checks that a reviewer can ask for, and what a written line means."""
+
+import re
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from touchstone_lang.errors import UserError
+from touchstone_lang.plan.base import Frozen
+from touchstone_lang.semantics.signatures import COMPILE_TIME
+from touchstone_lang.syntax import tree
+from touchstone_lang.syntax.inline import inline
+from touchstone_lang.syntax.literals import TEMPLATE_MARK
+from touchstone_lang.syntax.parser import parse
+from touchstone_lang.syntax.source import Source
+from touchstone_lang.syntax.writing import literal
+
+CheckKind = Literal[
+    "mentions",
+    "avoids",
+    "most_words",
+    "least_words",
+    "most_characters",
+    "most_sentences",
+    "starts",
+    "ends",
+    "calls",
+    "never_calls",
+    "json",
+    "expression",
+]
+
+
+class Form(NamedTuple):
+    title: str  # it follows "The answer must"
+    takes: Literal["text", "number", "nothing"]
+    source: str
+    words: str
+
+
+FORMS: dict[CheckKind, Form] = {
+    "mentions": Form("mention", "text", "contains_word(output, {})", "mentions “{}”"),
+    "avoids": Form("not mention", "text", "not contains_word(output, {})", "does not mention “{}”"),
+    "most_words": Form("have at most … words", "number", "len(words(output)) <= {}", "has at most {} words"),
+    "least_words": Form("have at least … words", "number", "len(words(output)) >= {}", "has at least {} words"),
+    "most_characters": Form("have at most … characters", "number", "len(output) <= {}", "has at most {} characters"),
+    "most_sentences": Form(
+        "have at most … sentences", "number", "len(sentences(output)) <= {}", "has at most {} sentences"
+    ),
+    "starts": Form("start with", "text", "starts_with(trim(output), {}, ignore_case: true)", "starts with “{}”"),
+    "ends": Form("end with", "text", "ends_with(trim(output), {}, ignore_case: true)", "ends with “{}”"),
+    "calls": Form("use the tool", "text", "trace.called({})", "uses the tool {}"),
+    "never_calls": Form("not use the tool", "text", "not trace.called({})", "does not use the tool {}"),
+    "json": Form("be valid JSON", "nothing", "is_json(output)", "is valid JSON"),
+    "expression": Form("satisfy the expression", "text", "{}", "satisfies {}"),
+}
+_LONGEST = 500
+# A draft is graded before anyone says yes, so it must not be able to read a file or run a program.
+_REACHING = frozenset({"python", "workspace"})
+
+
+class Check(Frozen):
+    kind: CheckKind
+    value: str = ""
+
+    @property
+    def words(self) -> str:
+        return _singular(FORMS[self.kind].words.format(self._value()))
+
+    def source(self) -> str:
+        form, value = FORMS[self.kind], self._value()
+        if self.kind == "expression":
+            return _expression(value)
+        if self.kind in ("mentions", "avoids") and not (value[0].isalnum() and value[-1].isalnum()):
+            return f"{'not ' * (self.kind == 'avoids')}contains(output, {literal(value)}, ignore_case: true)"
+        return form.source.format(literal(value) if form.takes == "text" else int(value or 0))
+
+    def _value(self) -> str:
+        form = FORMS[self.kind]
+        value = self.value.strip() if self.kind == "expression" else " ".join(self.value.split())
+        if form.takes == "nothing":
+            return ""
+        if not value:
+            raise UserError(f"I need to know what it must {form.title.partition(' …')[0]}")
+        if len(value) > _LONGEST:
+            raise UserError(f"a check can hold up to {_LONGEST} characters")
+        if form.takes == "number" and not re.fullmatch(r"[0-9]{1,9}", value):
+            raise UserError(f"“{value}” is not a whole number")
+        return value
+
+
+def _expression(text: str) -> str:
+    file, mistakes = parse(Source("check", f"require {text}"))
+    match file.statements:
+        case [tree.Line(weight=None, label=None, test=test)] if not mistakes:
+            pending: list[tree.Node] = [test]
+        case _:
+            raise UserError("I cannot read that as one expression", mistakes[0].message if mistakes else "")
+    for node in pending:
+        called = node.function.text if isinstance(node, tree.Call) and isinstance(node.function, tree.Name) else ""
+        named = node.text if isinstance(node, tree.Name) else ""
+        templated = isinstance(node, tree.String) and not node.raw and TEMPLATE_MARK.search(node.value)
+        if called in COMPILE_TIME or named in _REACHING or templated:
+            message = "a check written here cannot read files, run programs or hold a template"
+            raise UserError(message, "add that one in an editor")
+        pending += tree.children(node)
+    return inline(test)
+
+
+Known = Callable[[tree.Expression], str | None]  # the value of a part that does not depend on the answer
+
+_VERBS = {
+    "contains": ("mentions", "does not mention"),
+    "contains_word": ("mentions", "does not mention"),
+    "starts_with": ("starts with", "does not start with"),
+    "ends_with": ("ends with", "does not end with"),
+    "matches": ("matches the pattern", "does not match the pattern"),
+}
+_BOUNDS = {"<": "fewer than", "<=": "at most", ">": "more than", ">=": "at least", "==": "exactly"}
+_COUNTED = {
+    "len(output)": "has {} characters",
+    "len(words(output))": "has {} words",
+    "len(sentences(output))": "has {} sentences",
+    "len(lines(output))": "has {} lines",
+    "trace.count()": "makes {} tool calls",
+    "len(trace.calls)": "makes {} tool calls",
+    "tokens": "uses {} tokens",
+}
+_MEASURED = {"cost": "costs {}", "latency": "takes {}"}
+_READ = {"last_number(output)": "ends on the number {}", "choice(output)": "picks {}"}
+_WHOLE = re.compile(r"(?:(?:trim|lower|upper|normalize)\()*output\)*")
+
+
+def describe(test: tree.Expression, known: Known, negated: bool = False) -> str | None:
+    """What the answer does when the line passes, or None where the source is the best that can be said."""
+    match test:
+        case tree.Group(inner=inner):
+            return describe(inner, known, negated)
+        case tree.Unary(operator="not", operand=operand):
+            return describe(operand, known, not negated)
+        case tree.Binary(operator="and" | "or" as word) if not negated:
+            parts = describe(test.left, known), describe(test.right, known)
+            return f"{parts[0]} {word} {parts[1]}" if all(parts) else None
+        case tree.Comparison(operators=[operator], operands=[left, right]) if not negated:
+            return _compared(inline(left), operator, known(right))
+        case tree.Call():
+            return _called(inline(test.function), [value for name, value in test.arguments if not name], known, negated)
+    return None
+
+
+def _compared(left: str, operator: str, value: str | None) -> str | None:
+    if value is None or operator not in _BOUNDS:
+        return None
+    if left in _COUNTED:
+        return _singular(_COUNTED[left].format(f"{_BOUNDS[operator]} {value}"))
+    if left in _MEASURED:
+        return _MEASURED[left].format(f"{_BOUNDS[operator].replace('fewer', 'less')} {value}")
+    if operator == "==" and left in _READ:
+        return _READ[left].format(value)
+    return f"is “{value}”" if operator == "==" and _WHOLE.fullmatch(left) else None
+
+
+def _called(name: str, arguments: list[tree.Expression], known: Known, negated: bool) -> str | None:
+    values = [known(each) for each in arguments]
+    if name in _VERBS:
+        fits = len(values) == 2 and values[1] is not None and _WHOLE.fullmatch(inline(arguments[0]))
+        return f"{_VERBS[name][negated]} “{values[1]}”" if fits else None
+    if name == "trace.called" and values and values[0]:
+        return f"{'does not use' if negated else 'uses'} the tool {values[0]}"
+    if name == "is_json" and [*map(inline, arguments)] == ["output"]:
+        return "is not valid JSON" if negated else "is valid JSON"
+    if name.startswith(("trace.", "workspace.")) or negated or None in values:
+        return None
+    title = name.rpartition(".")[2].replace("_", " ")
+    short = [value for value in values if value and len(value) <= 60]
+    return f"{title}: {', '.join(short)}" if short else title
+
+
+def _singular(words: str) -> str:
+    return re.sub(r"(?<=[a-z] 1 )(word|sentence|character|line|tool call)s$", r"\1", words)

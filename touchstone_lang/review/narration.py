@@ -1,0 +1,229 @@
+"""A run, a trial and a draft in plain words, as documents for the page and sentences for the voice."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from touchstone_lang.decide import wording
+from touchstone_lang.grading.chat import to_steps
+from touchstone_lang.grading.judging.note import Finding, JudgeNote, judge_notes
+from touchstone_lang.grading.scoring import LineResult
+from touchstone_lang.grading.trace import Attempt, ToolCall
+from touchstone_lang.report.cleaning import Cleaner
+from touchstone_lang.report.headline import headline
+from touchstone_lang.report.trial_text import request, telling_values
+from touchstone_lang.report.wording import counted
+from touchstone_lang.results.run import TrialResult
+from touchstone_lang.review.bench import Draft, Snapshot
+from touchstone_lang.review.edits import diff
+from touchstone_lang.review.regrading import Key, Move
+from touchstone_lang.review.sites import Written
+from touchstone_lang.store.reviews import Verdict
+from touchstone_lang.syntax import tree
+
+Document = dict[str, Any]
+
+_LONGEST = 20_000
+_SPOKEN = 220  # characters of an instruction or an answer that are read aloud
+_MOST_STEPS = 200
+_MOST_MOVES = 12
+_CHECK_OUTCOMES = {"passed": "passed", "failed": "failed", "partial": "partly passed", "skipped": "was not reached"}
+
+
+def opening(snapshot: Snapshot) -> Document:
+    """The goal is the comment that the spec opens with."""
+    run, decision, clean = snapshot.graded.run, snapshot.graded.decision, snapshot.clean
+    comment: list[str] = []
+    for line in snapshot.compilation.root.source.text.lstrip().split("\n"):
+        if not line.startswith("#") or (comment and comment[-1].endswith((".", "?", "!"))):
+            break
+        comment += [words] if (words := line.lstrip("# ")) and not words.endswith(".tstone") else []
+    suites = wording.listed([each.name for each in decision.suites])
+    rated = [each for each in (*decision.baselines, *decision.summaries) if each.pass_rate is not None]
+    return {
+        "goal": clean(" ".join(comment) or f"Check that {run.plan.name} grades {suites} as you would.", 400),
+        "headline": clean(headline(decision).title),
+        "rates": [{"name": clean(each.name), "rate": each.pass_rate} for each in rated],
+    }
+
+
+def opening_speech(document: Document) -> str:
+    rates = [f"{each['name']} passes {wording.percent(each['rate'])}" for each in document["rates"][:4]]
+    return f"{document['goal']} As it stands, {wording.listed(rates, 4)}." if rates else str(document["goal"])
+
+
+def findings_of(lines: Sequence[LineResult]) -> list[tuple[JudgeNote, Finding]]:
+    return [(note, finding) for note in judge_notes(lines) for finding in note["findings"]]
+
+
+def trial_document(snapshot: Snapshot, key: Key) -> Document:
+    (result, attempt, grade), site, clean = snapshot.graded.detail(key), snapshot.site(key), snapshot.clean
+    given = to_steps((attempt and attempt.get("opening")) or site.case.messages)
+    judges = snapshot.graded.run.plan.judges
+    threshold = site.setting("threshold")
+    mark = site.resolved(threshold.value) if threshold else tree.Number(0, 0, 1, "percent", "100%")
+    return {
+        "case": clean(result.case),
+        "suite": clean(site.case.suite),
+        "candidate": clean(result.candidate),
+        "number": result.number,
+        "outcome": result.outcome,
+        "score": result.score,
+        "threshold": mark.value if isinstance(mark, tree.Number) else None,
+        "why": clean(grade.get("reason", ""), _LONGEST),
+        "instruction": clean(request(site.case), _LONGEST),
+        "context": [
+            {"who": step["source"], "text": clean(step["text"], _LONGEST)}
+            for at, step in enumerate(given)
+            if step["text"] and (at < len(given) - 1 or step["source"] != "user")
+        ],
+        "solution": site.case.solution and clean(site.case.solution, _LONGEST),
+        "story": _story(attempt, clean) if attempt else [],
+        "answer": clean(attempt["output"], _LONGEST) if attempt else "",
+        "checks": [_check(each, grade["lines"], clean) for each in site.lines],
+        "findings": [
+            {
+                "judge": clean(note["judge"]),
+                "criterion": clean(finding["criterion"]),
+                "verdict": clean(finding["verdict"]),
+                "reason": clean(finding["reason"], 2000),
+                "verdicts": list(judges[note["judge"]].verdicts),
+            }
+            for note, finding in findings_of(grade["lines"])
+        ],
+    }
+
+
+def _check(written: Written, lines: Sequence[LineResult], clean: Cleaner) -> Document:
+    unread: LineResult = {"kind": "require", "label": "", "outcome": "skipped"}
+    line = lines[written.position] if written.position < len(lines) else unread
+    return {
+        "words": clean(written.words, 400),
+        "required": written.line.keyword != "score",
+        "outcome": line["outcome"],
+        "score": line.get("score"),
+        "weight": line.get("weight"),
+        "found": [clean(each, 400) for each in dict.fromkeys(_found(line))][:4],
+    }
+
+
+def _found(line: LineResult) -> Iterator[str]:
+    """What the line saw in the answer."""
+    if "reason" in line:
+        yield line["reason"]
+    for text, value in telling_values(line):
+        if ("output" in text or "trace" in text) and value not in ("true", "false") and not value.startswith("["):
+            yield f"found {value}"
+    for inner in line.get("lines", ()):
+        yield from _found(inner)
+
+
+def _story(attempt: Attempt, clean: Cleaner) -> list[Document]:
+    """All that happened before the answer."""
+    steps = [step for step in attempt.get("steps", ()) if not step.get("copied")]
+    events = []
+    for step in steps:
+        is_answer = step is steps[-1] and step["source"] == "agent" and step["text"] == attempt["output"]
+        if step["text"] and not is_answer:
+            who = {"agent": "It said", "user": "The user said", "system": "It was told"}[step["source"]]
+            events.append({"what": who, "text": clean(step["text"], 2000)})
+        events += [_call(call, clean) for call in step.get("calls", ())]
+    for change in attempt.get("changes", ()):
+        place, sides = ".".join(map(str, change["path"])), clean.value({**change})
+        before, after = (_plain(sides[side]) if side in sides else "nothing" for side in ("before", "after"))
+        events.append({"what": clean(f"It changed {place}"), "text": clean(f"from {before} to {after}", 400)})
+    if len(events) > _MOST_STEPS:
+        half = _MOST_STEPS // 2
+        events[half:-half] = [{"what": f"{len(events) - _MOST_STEPS:,} more steps are left out", "text": ""}]
+    return events
+
+
+def _call(call: ToolCall, clean: Cleaner) -> Document:
+    name, args = call["name"].replace("_", " "), clean.value(call["args"])
+    details = ", ".join(f"{key.replace('_', ' ')} {clean.line(_plain(value), 120)}" for key, value in args.items())
+    denied, result = call.get("permission") == "denied", clean.line(call.get("result", ""), 300)
+    what = f"It {'tried' if denied or call.get('failed') else 'used'} {name}{f' with {details}' if details else ''}"
+    fate = "That was refused" if denied else "That failed" if call.get("failed") else "It got back" if result else ""
+    return {"what": clean(what, 600), "text": ": ".join(filter(None, (fate, result))), "tool": clean(name)}
+
+
+def _plain(value: Any) -> str:
+    return f"“{value}”" if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def graded_as(result: TrialResult) -> str:
+    partial = f" with a score of {wording.percent(result.score)}" if result.score and result.score < 1 else ""
+    return "could not be graded" if result.outcome == "error" else f"{result.outcome}{partial}"
+
+
+def trial_speech(trial: Document, clean: Cleaner) -> str:
+    def quoted(text: str) -> str:
+        words = clean.line(text, _SPOKEN)
+        return words if words.endswith((".", "?", "!")) else f"{words}."
+
+    tools = list(dict.fromkeys(event["tool"] for event in trial["story"] if "tool" in event))
+    parts = [f"It was asked: {quoted(trial['instruction'])}"]
+    parts += [f"It used {wording.listed(tools, 5)}."] if tools else []
+    parts.append(f"It answered: {quoted(trial['answer'])}" if trial["answer"].strip() else "It gave no answer.")
+    parts += [f"Note that {trial['why']}."] if trial["why"] else []
+    for number, check in enumerate(trial["checks"][:8], 1):
+        outcome = _CHECK_OUTCOMES.get(check["outcome"], "could not be graded")
+        parts.append(f"Check {number}, {clean.line(check['words'], 80)}, {outcome}.")
+    return " ".join(parts)
+
+
+def what_moves(moves: Sequence[Move], done: bool) -> str:
+    kinds = {
+        "pass": [each for each in moves if each.after and each.after.outcome == "passed" != each.before.outcome],
+        "fail": [each for each in moves if each.after and each.after.outcome == "failed" != each.before.outcome],
+        "lack a grade": [each for each in moves if each.after and each.after.outcome == "error"],
+        "need a new run": [each for each in moves if each.after is None],
+        "get another score": [each for each in moves if each.after and each.after.outcome == each.before.outcome],
+    }
+    parts = []
+    for verb, own in kinds.items():
+        first, space, rest = verb.partition(" ")
+        agreeing = f"{first}{'es' if first == 'pass' else 's'}{space}{rest}" if len(own) == 1 else verb
+        parts += [f"{counted(len(own), 'trial')} {f'now {agreeing}' if done else f'would now {verb}'}"] if own else []
+    return f"{wording.listed(parts, 5)}." if parts else "No score changed." if done else "No score would change."
+
+
+def draft_document(draft: Draft, key: Key, verdicts: Mapping[Key, Verdict]) -> Document:
+    clean = draft.base.clean
+    flips = [each for each in draft.moves if each.after and each.after.outcome != each.before.outcome]
+    against = [
+        each
+        for each in flips
+        if each.before[:3] != key and (said := verdicts.get(each.before[:3])) and said.wanted == each.before.outcome
+    ]
+    now, wanted = draft.graded.results.get(key), verdicts[key].wanted if key in verdicts else None
+    cautions = [f"That goes against {counted(len(against), 'earlier verdict')}."] if against else []
+    if now and wanted and now.outcome != wanted:
+        cautions.append(f"This trial would still {'pass' if now.outcome == 'passed' else 'fail'}.")
+    if draft.correction.action.endswith("instruction"):
+        cautions.append("The stored answers were given to the old instruction, so this needs a new run.")
+    own = [each for each in draft.moves if each.before[:3] == key]
+    listed = list(dict.fromkeys([*own, *against[:_MOST_MOVES], *flips[:_MOST_MOVES], *draft.moves[:_MOST_MOVES]]))
+    return {
+        "words": clean(draft.words),
+        "effect": what_moves(draft.moves, done=False),
+        "cautions": cautions,
+        "always": draft.correction.always,
+        "file": draft.edit.path.name,
+        "diff": [[sign, number, clean(line, 2000)] for sign, number, line in diff(draft.edit)][:400],
+        "moved": len(draft.moves),
+        "moves": [_move(each, draft, key) for each in listed[:_MOST_MOVES]],
+    }
+
+
+def _move(move: Move, draft: Draft, current: Key) -> Document:
+    before, after = move
+    attempt, clean = draft.base.graded.detail(before[:3]).attempt, draft.base.clean
+    return {
+        "case": clean(before.case),
+        "candidate": clean(before.candidate),
+        "current": before[:3] == current,
+        "answer": clean.line(attempt["output"], 140) if attempt else "",
+        "before": [before.outcome, before.score],
+        "after": [after.outcome, after.score] if after else None,
+    }

@@ -1,0 +1,1 @@
+"""The local web app: the report's pages, live, and the review room."""

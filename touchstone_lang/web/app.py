@@ -1,0 +1,116 @@
+"""Puts the app together, and serves it on loopback."""
+
+import secrets
+import socket
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse, Response
+
+from touchstone_lang.errors import UserError
+from touchstone_lang.review.assistant import Assistant
+from touchstone_lang.review.bench import Bench
+from touchstone_lang.review.regrading import Regraded
+from touchstone_lang.review.room import Room, sentence
+from touchstone_lang.review.threads import Turns
+from touchstone_lang.review.voice import Voice
+from touchstone_lang.scrub import scrub_secrets
+from touchstone_lang.semantics.session import Options
+from touchstone_lang.store.reviews import Reviews
+from touchstone_lang.web.guard import Guard
+from touchstone_lang.web.pages import pages, render
+from touchstone_lang.web.seats import seats
+from touchstone_lang.web.shelf import Shelf
+
+USUAL_PORT = 7410
+
+
+@dataclass
+class App:
+    spec: Path
+    options: Options = field(default_factory=Options)
+    run: str | None = None  # the run to review; by default the latest
+    budget: float | None = None
+    assistant: str | None = None
+    voice: Voice | None = None
+    token: str = field(default_factory=lambda: secrets.token_urlsafe(24))
+    turns: Turns = field(default_factory=Turns)
+    room: Room | None = None
+
+    def open_room(self) -> Room:
+        """On first use, since the pages need no run and no spec that compiles."""
+
+        def opened() -> Room:
+            if self.room is None:
+                bench = Bench(self.spec, self.options, self.run, self.budget, self.turns)
+                name = self.assistant
+                self.room = Room(bench, Assistant(name, bench.snapshot.compilation, bench.purse) if name else None)
+            return self.room
+
+        return self.room or self.turns.take(opened)
+
+    def resume(self) -> None:
+        """Open the room if corrections were made in it, so that the pages show them."""
+        if Reviews.exist(self.spec):
+            try:
+                self.open_room()
+            except UserError:
+                return  # the room says why when someone enters
+
+    def application(self) -> FastAPI:
+        app = FastAPI(openapi_url=None)
+        app.include_router(pages(Shelf(self.spec, self._corrected)))
+        app.include_router(seats(self.open_room, self.voice))
+        app.add_middleware(Guard, token=self.token)
+
+        @app.exception_handler(UserError)
+        def explain(request: Request, error: UserError) -> Response:
+            words = scrub_secrets(sentence(error.message, error.hint))
+            if request.url.path.startswith("/api/"):
+                return JSONResponse({"detail": words}, 409)
+            return render(self.spec, "empty", status=404, page="", problem=words)
+
+        return app
+
+    def serve(self, port: int | None, started: Callable[[str], None]) -> None:
+        """Until Ctrl-C. `started` is given the address, without its token, once requests can be made."""
+        with _listening(port) as listener:
+            config = uvicorn.Config(
+                self.application(), log_level="error", lifespan="off", ws="none", timeout_graceful_shutdown=2
+            )
+            server = uvicorn.Server(config)
+            thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+
+            def begin() -> None:
+                thread.start()
+                started(f"http://127.0.0.1:{listener.getsockname()[1]}")
+
+            try:
+                self.turns.serve(begin, thread.is_alive)
+            finally:
+                server.should_exit = True
+                if thread.is_alive():
+                    thread.join(5)
+
+    def _corrected(self, run: str) -> Regraded | None:
+        if self.room is None:
+            return None
+        snapshot = self.room.bench.snapshot
+        stored, graded = snapshot.regrader.stored, snapshot.graded
+        differs = graded.grades or graded.run.plan.judges != stored.plan.judges
+        return graded if stored.id == run and differs and graded.run.trials else None
+
+
+def _listening(port: int | None) -> socket.socket:
+    """With no port, the usual one or else any that is free."""
+    try:
+        return socket.create_server(("127.0.0.1", USUAL_PORT if port is None else port), backlog=256)
+    except OSError as error:
+        if port is None:
+            return _listening(0)
+        cause = str(error.strerror).partition(" (")[0].lower()
+        raise UserError(f"cannot listen on port {port}: {cause}", "choose another with --port, or 0 for any") from None

@@ -1,0 +1,106 @@
+"""The review room's requests. Each browser tab has a seat, and with it a conversation of its own."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Annotated
+
+from fastapi import APIRouter, Body, HTTPException, Query
+from fastapi.responses import Response
+from pydantic import BaseModel, Field
+
+from touchstone_lang.errors import UserError
+from touchstone_lang.review.commands import Command, read
+from touchstone_lang.review.conversation import Conversation
+from touchstone_lang.review.narration import Document
+from touchstone_lang.review.room import Room
+from touchstone_lang.review.voice import Voice, check_audio, is_echo, sentences
+
+Seat = Annotated[str, Query(min_length=8, max_length=64)]
+
+_MOST_SEATS = 200
+_PRESENT_FOR = 10  # seconds since a tab last asked
+_WRITING = ("undo", "label", "apply")
+
+
+class Turn(BaseModel):
+    turn: int  # the last one that the reviewer saw; an answer to an older one is dropped
+    name: str = Field(default="", max_length=60)
+    words: str = Field(default="", max_length=4000)
+    commands: list[Command] = Field(default=[], max_length=4)
+
+
+def seats(open_room: Callable[[], Room], voice: Voice | None) -> APIRouter:
+    router, lock = APIRouter(prefix="/api/room"), threading.Lock()
+    taken: dict[str, tuple[Conversation, float]] = {}  # the latest seen comes last
+    numbers = iter(range(1, 10**9))
+
+    def conversation_at(seat: str) -> Conversation:
+        room = open_room()
+        with lock:
+            found = taken.pop(seat)[0] if seat in taken else Conversation(room, seat, f"Reviewer {next(numbers)}")
+            taken[seat] = found, time.monotonic()
+            if len(taken) > _MOST_SEATS:
+                del taken[next(iter(taken))]
+        return found
+
+    def state(conversation: Conversation) -> Document:
+        with lock:
+            present = [each.name for each, seen in taken.values() if time.monotonic() - seen < _PRESENT_FOR]
+        with conversation.lock:
+            return conversation.document() | {
+                "name": conversation.name,
+                "present": sorted(present),
+                "voice": voice and {"speaks": voice.speaker is not None, "sentences": sentences(conversation.speech)},
+                "assistant": conversation.room.assistant is not None,
+            }
+
+    @router.get("")
+    def look(seat: Seat) -> Document:
+        return state(conversation_at(seat))
+
+    @router.post("")
+    def answer(seat: Seat, given: Turn) -> Document:
+        conversation = conversation_at(seat)
+        with conversation.lock:
+            conversation.name = " ".join(given.name.split()) or conversation.name
+            if given.turn == conversation.turn and given.commands:
+                conversation.do(*given.commands)
+            elif given.turn == conversation.turn and given.words.strip():
+                conversation.say(given.words)
+            return state(conversation)
+
+    @router.post("/hear")
+    def hear(
+        seat: Seat, turn: int, audio: Annotated[bytes, Body(media_type="audio/wav")], over: bool = False
+    ) -> Document:
+        """`turn` is the one on show when the utterance began, and `over` says that the room was speaking then."""
+        if voice is None:
+            raise UserError("this room has no voice", "start it with --voice")
+        check_audio(audio)
+        conversation, words = conversation_at(seat), voice.listener.hear(audio).strip()[:4000]
+        with conversation.lock:
+            is_speech = any(map(str.isalnum, words))
+            if turn == conversation.turn and is_speech and not (over and _may_be_our_own(words, conversation)):
+                conversation.say(words)
+            return state(conversation)
+
+    @router.get("/speech")
+    def speech(seat: Seat, turn: int, part: Annotated[int, Query(ge=0)]) -> Response:
+        conversation = conversation_at(seat)
+        if voice is None or voice.speaker is None:
+            raise HTTPException(404, "this room does not speak")
+        with conversation.lock:
+            parts = sentences(conversation.speech)[part : part + 1] if turn == conversation.turn else []
+        if not parts:
+            return Response(status_code=204)
+        return Response(voice.speaker.speak(parts[0]), media_type="application/octet-stream")
+
+    return router
+
+
+def _may_be_our_own(words: str, conversation: Conversation) -> bool:
+    """The room reads answers aloud, and a microphone can pick that up. An answer must never get to give orders."""
+    if is_echo(words, conversation.speech):
+        return True
+    return conversation.quotes and any(command.verb in _WRITING for command in read(words) or ())

@@ -1,0 +1,61 @@
+// The form that drafts a correction with no words to learn.
+
+const { el } = Touchstone;
+
+// Returns a function to call with each trial that the form is shown for.
+export function mountFix(form, submit) {
+  const fields = form.elements;
+  const action = fields.namedItem("action");
+  let trial;
+
+  function arrange() {
+    const takes = fields.kind.selectedOptions[0].dataset.takes;
+    for (const label of form.querySelectorAll("[data-for]")) {
+      label.hidden = !label.dataset.for.split(" ").includes(action.value) || label.querySelector("select")?.length === 0;
+      for (const field of label.querySelectorAll("input, select, textarea")) field.disabled = label.hidden;
+    }
+    fields.value.type = takes === "number" ? "number" : "text";
+    fields.value.hidden = takes === "nothing";
+    fields.value.disabled ||= fields.value.hidden;
+    const shared = action.value.endsWith("rubric");
+    if (shared || fields.always.disabled) fields.always.checked = shared;
+    fields.always.disabled = shared;
+    form.querySelector("#always").textContent = shared ? "For every case that this judge grades" : `Always: for every case in ${trial.suite}`;
+  }
+
+  form.addEventListener("change", (event) => {
+    if (event.target === action) fields.text.value = action.value === "instruction" ? trial.instruction : "";
+    arrange();
+  });
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    const given = Object.fromEntries(new FormData(form));
+    submit({
+      action: given.action,
+      line: given.line && Number(given.line),
+      check: given.kind && { kind: given.kind, value: given.value ?? "" },
+      required: !given.optional,
+      number: given.percent ? given.percent / 100 : given.number && Number(given.number),
+      text: given.text,
+      criterion: given.criterion,
+      always: fields.always.checked,
+    });
+  });
+
+  return (shown) => {
+    const identity = (each) => JSON.stringify(each && [each.case, each.candidate, each.number, each.wanted, each.checks]);
+    if (identity(shown) === identity(trial)) return;
+    trial = shown;
+    form.reset();
+    fields.line.replaceChildren(...trial.checks.map((check, at) => el("option", { value: at + 1 }, `${at + 1}. ${check.words}`)));
+    fields.criterion.replaceChildren(...trial.findings.filter((each) => each.criterion).map((each) => el("option", each.criterion)));
+    for (const option of action.options) {
+      const idle = option.value === "weight" ? trial.checks.every((check) => check.required) : option.value.endsWith("rubric") && !trial.findings.length;
+      option.hidden = option.disabled = idle;
+    }
+    // Start from the likeliest fix: a pass that should fail needs a check, and a failure has one too many.
+    const failing = trial.checks.findIndex((check) => ["failed", "partial"].includes(check.outcome));
+    if (trial.outcome === "failed" && failing >= 0) [action.value, fields.line.value] = ["replace", failing + 1];
+    arrange();
+  };
+}
