@@ -1,10 +1,10 @@
 """A ticket goes to the queue of the example that shares the largest part of its words."""
 
 import json
-from pathlib import Path
 
-settings = json.loads(Path("settings.json").read_text())
-examples = [line.split("\t") for line in Path("examples.tsv").read_text().splitlines()]
+with open("settings.json") as one, open("examples.tsv") as other:  # noqa: PTH123  (pathlib is slow to import)
+    settings = json.load(one)
+    examples = [line.split("\t") for line in other.read().splitlines()]
 
 
 def words(text):

@@ -2,10 +2,10 @@
 
 import json
 from collections import Counter
-from pathlib import Path
 
-settings = json.loads(Path("settings.json").read_text())
-examples = [line.split("\t") for line in Path("examples.tsv").read_text().splitlines()]
+with open("settings.json") as one, open("examples.tsv") as other:  # noqa: PTH123  (pathlib is slow to import)
+    settings = json.load(one)
+    examples = [line.split("\t") for line in other.read().splitlines()]
 
 
 def words(text):
