@@ -32,6 +32,11 @@ exec python3 -B /tests/{ARCHIVE} /tests /logs
 """.encode()
 _MAIN = b"""import sys
 from pathlib import Path
+from types import ModuleType
+
+# The real package would load every built-in. case.json names those that this task uses.
+package = sys.modules["touchstone_lang.grading.builtins"] = ModuleType("touchstone_lang.grading.builtins")
+package.__path__ = [sys.path[0] + "/touchstone_lang/grading/builtins"]
 
 from touchstone_lang.harbor.verifier import main
 
@@ -142,7 +147,6 @@ def _archive() -> bytes:
     ]
     for path in (*own, *(package / "grading").rglob("*.py")):
         members[path.relative_to(package.parent).as_posix()] = path.read_bytes()
-    members["touchstone_lang/grading/builtins/__init__.py"] = b""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name in sorted(members):

@@ -127,7 +127,7 @@ def _responses_request(body: Json) -> Request:
 
 
 def _responses_response(reply: Reply, model: str) -> Json:
-    said = {
+    said: Json = {
         "type": "message",
         "role": "assistant",
         "content": [{"type": "output_text", "text": reply["text"], "annotations": []}],
@@ -154,7 +154,7 @@ def _responses_events(whole: Json) -> Iterator[Json]:
     yield {"type": "response.created", "response": whole | {"status": "in_progress", "output": []}}
     for index, item in enumerate(whole["output"]):
         where, is_text = {"output_index": index, "item_id": item["id"]}, item["type"] == "message"
-        empty = item | ({"content": []} if is_text else {"arguments": ""})
+        empty = item | {"content": []} if is_text else item | {"arguments": ""}
         yield {"type": "response.output_item.added", "output_index": index, "item": empty}
         if is_text:
             (part,), where = item["content"], where | {"content_index": 0}
