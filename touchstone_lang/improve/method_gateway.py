@@ -45,7 +45,7 @@ class MethodGateway(Gateway):
         self.failure = ""  # why a model last failed to answer
         self._method, self._allowance = method, allowance
 
-    async def _respond(self, path: str, authorization: str, content: str | bytes) -> web.Response:
+    async def _respond(self, path: str, key: str, content: str | bytes) -> web.Response:
         if path == "/v1/score":
             self.scorings.put_nowait(scoring := Scoring(content, asyncio.get_running_loop().create_future()))
             return await scoring.answer
@@ -60,7 +60,7 @@ class MethodGateway(Gateway):
         self.asked += 1
         one_call = Gateway(partial(self.clients.ask, granted[wanted]), Limits())
         one_call.key = self.key
-        response = await one_call._respond(path, authorization, content)
+        response = await one_call._respond(path, key, content)
         return self._failed(one_call.trouble.result()) if one_call.trouble.done() else response
 
     def _failed(self, error: Exception) -> web.Response:
