@@ -206,6 +206,12 @@ class TestScoring:
             *["failed"] * 3,
         ]
 
+    def test_only_a_written_weight_may_be_zero(self, workspace):
+        spec = 'case a for n in [0, 1] {\nprompt = string(n)\nrequire len(output) > 0\nscore output == "x" weight %s\n}'
+        plan = workspace.plan(spec % "0 if n == 0 else 1")
+        assert [grade(plan, "y", index)["score"] for index in (0, 1)] == [1, 0]
+        assert [each.code for each in workspace.diagnostics(spec % "n")] == ["bad-value"]
+
     def test_one_grader_may_make_up_for_another(self, workspace):
         graders = 'grader a() { require json(output).a == 1 }\ngrader b() { require output == "one" }'
         assert grade(lines(workspace, "require a() or b()", graders), "one")["outcome"] == "passed"

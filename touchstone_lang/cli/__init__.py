@@ -85,6 +85,7 @@ def main() -> None:
     # A command makes many long-lived objects and little cyclic garbage, so the default thresholds only cost time.
     gc.set_threshold(100_000, 20, 100)
     # Stop as Ctrl-C does, which keeps what has arrived and leaves no sandbox behind.
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` leaves it ignored
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     code = invoke(sys.argv[1:])
     gc.freeze()  # nothing is left that needs a last collection
