@@ -144,4 +144,4 @@ def test_cells_arrive_byte_for_byte(rows, separator):
 def test_json_arrives_unchanged(value, escaped):
     text = json.dumps(value, ensure_ascii=escaped)
     assert repr(parse_json(text)) == repr(value)
-    assert parse_json_lines(f"{text}\n{text}") == ([value, value], [1, 2])
+    assert parse_json_lines([f"{text}\n{text}".encode()]) == ([value, value], [1, 2])

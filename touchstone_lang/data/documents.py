@@ -7,6 +7,7 @@ that might have happened, or it refuses, the standard library reads the text aga
 import json
 import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import orjson
@@ -31,26 +32,37 @@ def parse_json(text: str) -> Any:
     return _parse_exactly(text, "if each line is a row of its own, name the file .jsonl")
 
 
-def parse_json_lines(text: str) -> tuple[list[Any], list[int]]:
-    content = text.encode()
-    sources = content.splitlines()  # of bytes, so that U+2028 within a string ends no line
-    lines = [number for number, source in enumerate(sources, 1) if source and not source.isspace()]
+def parse_json_lines(pieces: Iterable[bytes]) -> tuple[list[Any], list[int]]:
+    """`pieces` are whole lines of UTF-8. Only one is in memory at a time."""
+    rows: list[Any] = []
+    lines: list[int] = []
+    before = 0
+    for content in pieces:
+        sources = content.splitlines()  # of bytes, so that U+2028 within a string ends no line
+        filled = {number: line for number, line in enumerate(sources, before + 1) if line and not line.isspace()}
+        rows += _rows(content, filled, is_first=not rows)
+        lines += filled
+        before += len(sources)
+    return rows, lines
+
+
+def _rows(content: bytes, sources: dict[int, bytes], is_first: bool) -> list[Any]:
     try:
-        rows = [orjson.loads(sources[number - 1]) for number in lines]
+        rows = list(map(orjson.loads, sources.values()))
         if _faithful(content, rows):
-            return rows, lines
+            return rows
     except orjson.JSONDecodeError:
         pass
     rows = []
-    for number in lines:
+    for number, source in sources.items():
         try:
             # Joining files that each begin with a byte order mark leaves one at the start of a line.
-            rows.append(_parse_exactly(sources[number - 1].decode("utf-8-sig"), "put each row on a line of its own"))
+            rows.append(_parse_exactly(source.decode("utf-8-sig"), "put each row on a line of its own"))
         except DataError as error:
-            whole = number == lines[0] and sources[number - 1].strip() in (b"[", b"{")
+            whole = is_first and not rows and source.strip() in (b"[", b"{")
             hint = "each line must be a whole row; if the file is one document, name it .json" if whole else error.hint
             raise DataError(error.problem, hint, number) from None
-    return rows, lines
+    return rows
 
 
 def _faithful(content: bytes, value: Any) -> bool:

@@ -3,13 +3,15 @@
 import gzip
 import stat
 import zlib
+from codecs import BOM_UTF8
+from collections.abc import Iterator
 from pathlib import Path
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.spelling import closest
 
 MAX_BYTES = 256 * 1024 * 1024  # after decompression
-_CHUNK = 4 * 1024 * 1024
+_PIECE = 1024 * 1024
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 SAVE_AS_UTF8 = 'save it as UTF-8 (in Excel, as "CSV UTF-8")'
 
@@ -30,28 +32,38 @@ class DataError(UserError):
 def read_text(path: Path) -> str:
     """The text of a UTF-8 file, gzipped or not, with its line endings as they are."""
     try:
-        return _decode(_read_bytes(path))
+        return b"".join(read_pieces(path)).decode()
     except DataError as error:
         raise error.within(path) from None
 
 
-def _decode(content: bytes) -> str:
-    if content.startswith(_LFS_POINTER):
-        raise DataError("this is a Git LFS pointer, not the file itself", "fetch it with `git lfs pull`")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise DataError("the file is not UTF-8 text", SAVE_AS_UTF8, line) from None
+def read_pieces(path: Path) -> Iterator[bytes]:
+    """Valid UTF-8 with no byte order mark, in pieces that end where lines do."""
+    line = 1
+    for piece in _pieces(path):
+        if line == 1 and piece.startswith(_LFS_POINTER):
+            raise DataError("this is a Git LFS pointer, not the file itself", "fetch it with `git lfs pull`")
+        try:
+            piece.decode()
+        except UnicodeDecodeError as error:
+            line += piece.count(b"\n", 0, error.start)
+            raise DataError("the file is not UTF-8 text", SAVE_AS_UTF8, line) from None
+        yield piece.removeprefix(BOM_UTF8) if line == 1 else piece
+        line += piece.count(b"\n")
 
 
-def _read_bytes(path: Path) -> bytes:
+def _pieces(path: Path) -> Iterator[bytes]:
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise DataError("this is a folder, not a file" if path.is_dir() else "this is not an ordinary file")
         _check_size(status.st_size)
-        return _decompress(path) if path.suffix.lower() == ".gz" else path.read_bytes()
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+            if isinstance(stream, gzip.GzipFile):  # measured first, so that a bomb is refused before it is parsed
+                _check_size(stream.seek(MAX_BYTES + 1))
+                stream.rewind()
+            while piece := stream.read(_PIECE):
+                yield piece + stream.readline()
     except FileNotFoundError:
         raise DataError("there is no such file", _neighbour(path)) from None
     except (gzip.BadGzipFile, EOFError, zlib.error):
@@ -60,16 +72,6 @@ def _read_bytes(path: Path) -> bytes:
         raise DataError(f"the file cannot be read: {error.strerror}") from None
     except ValueError:
         raise DataError("this is not a valid path") from None
-
-
-def _decompress(path: Path) -> bytes:
-    chunks, size = [], 0
-    with gzip.open(path) as stream:
-        while chunk := stream.read(_CHUNK):
-            size += len(chunk)
-            _check_size(size)
-            chunks.append(chunk)
-    return b"".join(chunks)
 
 
 def _check_size(size: int) -> None:

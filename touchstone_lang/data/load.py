@@ -1,10 +1,11 @@
 """From a data file to a value."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from touchstone_lang.data.documents import parse_json, parse_json_lines
-from touchstone_lang.data.files import SAVE_AS_UTF8, DataError, read_text
+from touchstone_lang.data.files import SAVE_AS_UTF8, DataError, read_pieces, read_text
 from touchstone_lang.data.tables import parse_table
 
 __all__ = ["SUFFIXES", "DataError", "Loaded", "load", "read_text"]
@@ -22,20 +23,25 @@ def load(path: Path) -> Loaded:
     if suffix not in SUFFIXES:
         kind = f"`{suffix}` files" if suffix else "a file with no suffix"
         raise DataError(f"cannot load {kind}", f"save it as one of {', '.join(SUFFIXES)}", path=path)
-    text = read_text(path)
     try:
-        return _parse(text, suffix)
+        return _parse(path, suffix)
     except DataError as error:
         raise error.within(path) from None
 
 
-def _parse(text: str, suffix: str) -> Loaded:
+def _parse(path: Path, suffix: str) -> Loaded:
+    pieces = read_pieces(path)
+    first = next(pieces, b"")
+    if b"\0" in first[:4]:
+        raise DataError("the file is not UTF-8 text", SAVE_AS_UTF8, 1)
+    if suffix in (".jsonl", ".ndjson"):
+        rows, lines = parse_json_lines(chain([first], pieces))
+        if not rows:
+            raise DataError("the file is empty")
+        return Loaded(rows, lines)
+    text = b"".join([first, *pieces]).decode()
     if not text or text.isspace():
         raise DataError("the file is empty")
-    if "\0" in text[:4]:
-        raise DataError("the file is not UTF-8 text", SAVE_AS_UTF8, 1)
     if suffix == ".json":
         return Loaded(parse_json(text), None)
-    if suffix in (".csv", ".tsv"):
-        return Loaded(*parse_table(text, "\t" if suffix == ".tsv" else ","))
-    return Loaded(*parse_json_lines(text))
+    return Loaded(*parse_table(text, "\t" if suffix == ".tsv" else ","))

@@ -1,6 +1,7 @@
 """Runs the lanes on one event loop."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Protocol
 
@@ -25,7 +26,13 @@ class Driver:
         self._cancelled = False
         workshop.loop = self._runner.get_loop()
 
-    def complete(self, jobs_by_lane: dict[str, list[Job]], to_grade: list[Job], evidence: Evidence) -> None:
+    def complete(
+        self,
+        jobs_by_lane: dict[str, list[Job]],
+        to_grade: list[Job],
+        evidence: Evidence,
+        on_prepared: Callable[[], None] | None = None,
+    ) -> None:
         """Raises what halted the run, or `KeyboardInterrupt`."""
         workshop = self._workshop
         for name, jobs in jobs_by_lane.items():
@@ -35,6 +42,8 @@ class Driver:
             workshop.service(name).prepare()
         if unpaid:
             workshop.graders.prepare()
+        if on_prepared is not None:
+            on_prepared()
         try:
             with workshop.watchdog.watching(), workshop.ledger.room_reserved():
                 self._runner.run(self._work(jobs_by_lane, to_grade, evidence))

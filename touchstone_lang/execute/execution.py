@@ -50,6 +50,7 @@ class Execution:
         self.evidence = Evidence(plan, spec.parent, database)
         self._driver: Driver | None = None
         self._cancelled = False
+        self._has_voided = False
 
     def cancel(self) -> None:
         """From any thread. `run` then returns an interrupted run."""
@@ -140,8 +141,15 @@ class Execution:
                     else:
                         workshop.record(job, stored.id, stored.value())
         if lanes or to_grade or workshop.backlog or self.evidence.needs_calls:
-            self._started().complete(lanes, to_grade, self.evidence)
+            self._started().complete(lanes, to_grade, self.evidence, self._void_old_answers)
         workshop.ledger.flush()
+
+    def _void_old_answers(self) -> None:
+        """Were a fresh run to fail or be stopped, the next run would otherwise pass the old answers off as its own."""
+        if self.settings.fresh and not self.settings.offline and not self._has_voided:
+            self._has_voided = True
+            jobs = jobs_of(self.plan, self.settings.only)
+            answers.void(self.database, (job.key for job in jobs if job.candidate.recordings is None))
 
     def _started(self) -> "Driver":
         # A run that only reads the store never loads asyncio.

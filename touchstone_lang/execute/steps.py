@@ -35,7 +35,7 @@ class Steps:
     def asker(self, job: Job) -> Ask:
         """For one trial. Its key grows by each request's new messages, and only replies are stored."""
         workshop, model = self._workshop, job.candidate.model
-        oldest = self._oldest.get(job.candidate.name, 0)
+        oldest = max(self._oldest.get(job.candidate.name, 0), answers.voided_at(workshop.database, job.key))
         chain = blake2b(b"%s %d" % (self._samples[job.candidate.name, job.case.id], job.number), digest_size=16)
         hashed, replaying = 0, True
 

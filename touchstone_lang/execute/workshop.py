@@ -1,5 +1,6 @@
 """What every lane and service of one run shares: the store, the models, grading, and the results so far."""
 
+import time
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
@@ -47,6 +48,7 @@ class Workshop:
         self.watchdog = self.graders.watchdog
         self.backlog: deque[Job] = deque()  # stored attempts that wait to be graded in the pool
         self.loop: asyncio.AbstractEventLoop | None = None
+        self._oldest = time.time() if settings.fresh else 0.0  # of what `remember` may reuse
         self._clearers = 0
         self._group: asyncio.TaskGroup | None = None
         self._services: dict[str, services.BaseService] = {}
@@ -152,7 +154,7 @@ class Workshop:
         """The JSON value stored under `key`, or else what `make` gives, stored. Nothing is stored if it raises."""
         import asyncio
 
-        if not fresh and (stored := answers.find(self.database, [key]).get(key)):
+        if not fresh and (stored := answers.find(self.database, [key]).get(key)) and stored.made >= self._oldest:
             self.calls.cached += 1
             return cast(T, stored.value())
 

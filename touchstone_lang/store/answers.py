@@ -9,6 +9,8 @@ import orjson
 
 from touchstone_lang.store.database import Damage, Database
 
+_VOID = b"void"  # in place of an answer: those before it are not to be reused
+
 
 class Stored(NamedTuple):
     id: int
@@ -36,7 +38,7 @@ def decode(body: bytes) -> Any:
 
 
 def find(database: Database, keys: Sequence[bytes]) -> dict[bytes, Stored]:
-    """The latest answer for each of up to a few thousand keys that has one. A damaged answer counts as none."""
+    """The latest answer for each of up to a few thousand keys that has one. A void or damaged answer counts as none."""
     query = f"SELECT key, id, made, body FROM answers WHERE key IN ({','.join('?' * len(keys))}) ORDER BY id"
     with database.guarded():
         latest = {row[0]: row for row in database.connection.execute(query, keys)}
@@ -47,6 +49,19 @@ def find(database: Database, keys: Sequence[bytes]) -> dict[bytes, Stored]:
         except Damage:
             continue
     return found
+
+
+def void(database: Database, keys: Iterable[bytes]) -> None:
+    """Keep the answers so far from being reused. The runs that used them still have them."""
+    with database.writing():
+        insert(database, ((key, _VOID) for key in keys))
+
+
+def voided_at(database: Database, key: bytes) -> float:
+    """When the key's answers were last made void, or 0."""
+    query = "SELECT max(made) FROM answers WHERE key = ? AND body = ?"
+    with database.guarded():
+        return database.connection.execute(query, (key, _VOID)).fetchone()[0] or 0.0
 
 
 def read(database: Database, id_: int) -> Any:

@@ -1,10 +1,12 @@
 """The SQLite file in `.touchstone/`: its schema, its format version and its transactions."""
 
+import atexit
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from weakref import WeakSet
 
 from touchstone_lang.errors import UserError
 
@@ -72,12 +74,15 @@ class Database:
 
     def _open(self, options: str) -> None:
         address = self.path.absolute().as_uri() + options
-        self.connection = sqlite3.connect(address, _PATIENCE, isolation_level=None, check_same_thread=False, uri=True)
+        self.connection = sqlite3.connect(
+            address, _PATIENCE, isolation_level=None, check_same_thread=False, uri=True, factory=_Connection
+        )
         try:
             self._prepare()
         except BaseException:
             self.connection.close()
             raise
+        _OPEN.add(self.connection)
 
     @staticmethod
     def exists(root: Path) -> bool:
@@ -147,6 +152,20 @@ class Database:
 
     def close(self) -> None:
         self.connection.close()
+
+
+class _Connection(sqlite3.Connection):
+    """Unlike its base, it can be weakly referred to."""
+
+
+_OPEN: WeakSet[sqlite3.Connection] = WeakSet()
+
+
+@atexit.register
+def _close_all() -> None:
+    """Closing folds the log into the file, so that a copy of store.db alone holds every answer."""
+    for connection in list(_OPEN):
+        connection.close()
 
 
 def _name(error: Exception) -> str:

@@ -1,0 +1,183 @@
+"""Times each command on an input and on one ten times its size. Linux only.
+
+    python benchmarks/scale.py                 every shape
+    python benchmarks/scale.py trials --keep work/
+
+Exits with 1 if ten times the input costs over twelve times the CPU, or 100,000 trials take over 400 MB.
+"""
+
+import argparse
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+TOUCHSTONE = str(Path(sys.executable).with_name("touchstone"))
+MOST_GROWTH = 12
+MOST_MB = 400
+COMMANDS = {
+    "check": ["check"],
+    "run": ["run"],
+    "stored run": ["run"],
+    "show": ["show"],
+    "report": ["report", "-o", "report.html"],
+    "compile": ["compile", "-o", "dataset"],
+    "train": ["train", "-o", "data"],
+}
+GATE = "gate g {\ncandidate = a\nbaseline = b\nrequire no_regression()\n}\n"
+CHECKS = 'require contains(output, row.answer)\nrequire not contains(output, "sorry")'
+
+
+def models(url):
+    return "".join(f'model {name} {{\nid = "{name}"\nendpoint = "{url}"\n}}\n' for name in "ab")
+
+
+def row(n):
+    """One in five is wrong, so that there are failures to explain."""
+    return {"question": f"What is {n} + 7?", "answer": str(n + 7) if n % 5 else "seven"}
+
+
+def write_rows(path, rows):
+    with path.open("w") as file:
+        file.writelines(json.dumps(each) + "\n" for each in rows)
+
+
+def from_rows(folder, count, lines=CHECKS):
+    write_rows(folder / "rows.jsonl", map(row, range(count)))
+    return f'case sum for row in load("rows.jsonl") {{\nprompt = row.question\n{lines}\n}}\n'
+
+
+def by_hand(n):
+    question, answer = row(n).values()
+    return (
+        f'case c{n} {{\nprompt = "{question}"\nrequire contains(output, "{answer}")\nscore len(output) < {n + 99}\n}}\n'
+    )
+
+
+def trials(folder, size, url):
+    return models(url) + from_rows(folder, size // 10) + "matrix m {\nmodels = [a, b]\ntrials = 5\n}\n" + GATE
+
+
+def cases(folder, size, url):
+    return models(url) + from_rows(folder, size // 2) + GATE
+
+
+def long_answers(folder, size, url):
+    answers = (
+        {"prompt": row(n)["question"], "output": f"Step {n} follows from the last. " * 3300 + f"So {n + 7}."}
+        for n in range(size)
+    )
+    write_rows(folder / "answers.jsonl", answers)
+    return 'model a { answers = load("answers.jsonl") }\n' + from_rows(folder, size)
+
+
+def graders(folder, size, url):
+    blocks = "".join(f'grader g{n} {{\nrequire not contains(output, "word{n}")\n}}\n' for n in range(size))
+    return models(url) + blocks + from_rows(folder, 100, "\n".join([CHECKS, *(f"score g{n}()" for n in range(size))]))
+
+
+def written(folder, size, url):
+    return models(url) + "".join(map(by_hand, range(size)))
+
+
+def files(folder, size, url):
+    (folder / "parts").mkdir()
+    for n in range(size):
+        write_rows(folder / "parts" / f"p{n}.jsonl", [row(n)])
+        (folder / "parts" / f"p{n}.tstone").write_text(f'let rows = load("p{n}.jsonl")\n')
+    imports = "".join(f'import "parts/p{n}.tstone" as p{n}\n' for n in range(size))
+    blocks = (f"case c{n} for row in p{n}.rows {{\nprompt = row.question\n{CHECKS}\n}}\n" for n in range(size))
+    return imports + models(url) + "".join(blocks)
+
+
+def old_runs(folder, size, url):
+    from touchstone_lang import load
+
+    (folder / "spec.tstone").write_text(text := models(url) + from_rows(folder, 50) + GATE)
+    spec = load(folder)
+    for _ in range(size):
+        spec.run()
+    return text
+
+
+def heavy_grader(folder, size, url):
+    (folder / "checks.py").write_text("def slow(text):\n    return sum(n * n for n in range(400_000)) > 0\n")
+    return models(url) + from_rows(folder, size // 2, f'require python("checks.py:slow", output)\n{CHECKS}')
+
+
+SHAPES = {
+    "trials": (trials, 100_000, "trials of 10,000 cases"),
+    "cases": (cases, 100_000, "trials of 50,000 cases"),
+    "long": (long_answers, 1000, "recorded answers of 100 KB"),
+    "graders": (graders, 500, "graders on 200 trials"),
+    "written": (written, 10_000, "cases written out"),
+    "files": (files, 1000, "imports, each with a data file"),
+    "old": (old_runs, 1000, "old runs"),
+    "heavy": (heavy_grader, 200, "trials with a slow Python grader"),
+}
+
+
+@contextmanager
+def model_server():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [sys.executable, Path(__file__).parent / "peers" / "server.py", str(port), "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+        try:
+            server.stdout.readline()
+            yield f"http://127.0.0.1:{port}/v1"
+        finally:
+            server.kill()
+
+
+def timed(arguments, folder):
+    """Seconds of CPU, seconds by the clock, and peak MB."""
+    variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    with tempfile.TemporaryFile("w+") as log:
+        started = time.perf_counter()
+        process = subprocess.Popen([TOUCHSTONE, *arguments], cwd=folder, env=variables, stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        wall = time.perf_counter() - started
+        log.seek(0)
+        if (code := os.waitstatus_to_exitcode(status)) not in (0, 3):  # a gate may be inconclusive
+            sys.exit(f"touchstone {' '.join(arguments)} exited with {code}:\n{log.read()[-3000:]}")
+    return usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024
+
+
+def measure(shape, size, url, top, commands):
+    (folder := top / f"{shape.__name__}-{size}").mkdir(parents=True)
+    (folder / "spec.tstone").write_text(shape(folder, size, url))
+    return {name: timed(COMMANDS[name], folder) for name in commands}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("shapes", nargs="*", help=", ".join(SHAPES))
+    parser.add_argument("--commands", nargs="+", choices=COMMANDS, default=list(COMMANDS))
+    parser.add_argument("--keep", type=Path, help="a new folder in which to leave the inputs, for profiling")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.shapes) - set(SHAPES):
+        parser.error(f"there is no shape {unknown.pop()}")
+    misses = 0
+    print("| Input | Command | CPU s | Wall s | Peak MB | CPU against a tenth of it | |\n|---|---|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as scratch, model_server() as url:
+        for name in arguments.shapes or SHAPES:
+            shape, size, noun = SHAPES[name]
+            top = arguments.keep or Path(scratch)
+            small, large = (measure(shape, each, url, top, arguments.commands) for each in (size // 10, size))
+            for command, (cpu, wall, memory) in large.items():
+                growth = cpu / small[command][0]
+                misses += (missed := growth > MOST_GROWTH or (size == 100_000 and memory > MOST_MB))
+                figures = f"{cpu:.2f} | {wall:.2f} | {memory:.0f} | {growth:.1f}× | {'missed' * missed}"
+                print(f"| {size:,} {noun} | {command} | {figures} |", flush=True)
+    return bool(misses)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,126 @@
+"""Grading that is slow, or never ends, holds up neither the calls nor the exit."""
+
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import touchstone_lang
+from tests.execute.specs import asked, right, sums
+from tests.support.server import ModelServer
+
+BACKTRACKS = 'require not matches(output, r"^a*a*a*a*a*a*a*a*a*b")'
+CHECK = 'require python("checks.py:check", output)'
+
+
+@pytest.fixture
+def server():
+    with ModelServer(lambda body: "a" * 200 if asked(body) == "0 + 1?" else right(body)) as running:
+        yield running
+
+
+def until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+def outcomes(results):
+    return [(grade["outcome"], grade.get("reason")) for _, _, grade in results.details()]
+
+
+@pytest.mark.parametrize("on_a_thread", [False, True])
+def test_the_calls_go_on_while_a_pattern_backtracks(workspace, server, monkeypatch, on_a_thread):
+    monkeypatch.setattr("touchstone_lang.execute.watchdog.LIMIT", 0.5)
+    sums(workspace, server.url, 3, model="concurrency = 1", lines=BACKTRACKS)
+    spec, calls_by_then = touchstone_lang.load(workspace.spec), {}
+
+    def run():
+        return spec.run(on_trial=lambda trial: calls_by_then.update({trial.outcome: len(server.requests)}))
+
+    with ThreadPoolExecutor() as threads:
+        first, *others = outcomes(threads.submit(run).result() if on_a_thread else run())
+    assert (first[0], "backtracking" in first[1], others) == ("error", True, [("passed", None)] * 2)
+    assert calls_by_then["error"] == 3
+
+
+def test_a_pattern_after_a_judge_is_stopped_too_and_the_judge_is_asked_once(workspace, server, monkeypatch):
+    monkeypatch.setattr("touchstone_lang.execute.watchdog.LIMIT", 0.2)
+    with ModelServer('{"reason": "fine", "verdict": "yes"}') as judging:
+        judge = f'model j {{\nid = "j"\nendpoint = "{judging.url}"\n}}\njudge fine {{\nmodel = j\nrubric = "Is it fine?"\n}}'
+        sums(workspace, server.url, 2, extra=judge, lines=f"require fine()\n{BACKTRACKS}")
+        first, second = outcomes(touchstone_lang.load(workspace.spec).run())
+    assert ("backtracking" in first[1], second, len(judging.requests)) == (True, ("passed", None), 2), first
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("while True: pass", "did not return within 0.5 s; it was at "),
+        ("signal.signal(signal.SIGALRM, signal.SIG_IGN); time.sleep(600)", "checks.py:4 in check"),
+        ("os._exit(7)", "exit code 7"),
+        ("os.kill(os.getpid(), 9)", "signal 9"),
+        ("input()", "EOFError"),
+    ],
+)
+def test_a_python_grader_that_hangs_or_dies_is_one_error(workspace, server, monkeypatch, body, reason):
+    monkeypatch.setenv("TOUCHSTONE_PYTHON_TIMEOUT", "0.5")
+    source = f"import os, signal, time\ndef check(text):\n    if text.startswith('a'):\n        {body}\n    return True"
+    workspace.write(source, "checks.py")
+    sums(workspace, server.url, 3, lines=CHECK)
+    first, *others = outcomes(touchstone_lang.load(workspace.spec).run())
+    assert (first[0], others) == ("error", [("passed", None)] * 2)
+    assert reason in first[1]
+
+
+def test_a_grader_that_never_returns_is_not_waited_out_for_every_trial(workspace, server, monkeypatch):
+    monkeypatch.setenv("TOUCHSTONE_PYTHON_TIMEOUT", "0.1")
+    workspace.write("import time\ndef check(text):\n    time.sleep(600)", "checks.py")
+    sums(workspace, server.url, 2 * os.cpu_count() + 20, lines=CHECK)
+    found = outcomes(touchstone_lang.load(workspace.spec).run())
+    assert {outcome for outcome, _ in found} == {"error"}
+    assert sum("did not return" in reason for _, reason in found) <= os.cpu_count() + 4
+
+
+def test_a_wrong_limit_costs_no_call(workspace, server, monkeypatch):
+    monkeypatch.setenv("TOUCHSTONE_PYTHON_TIMEOUT", "soon")
+    workspace.write("def check(text):\n    return True", "checks.py")
+    sums(workspace, server.url, lines=CHECK)
+    result = workspace.run()
+    assert (result.code, "`soon`" in result.err, server.requests) == (2, True, [])
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "kill -9"])
+def test_a_stuck_grader_outlives_no_run(workspace, server, how):
+    source = (
+        "import os, pathlib\ndef check(text):\n    pathlib.Path('pids', str(os.getpid())).touch()\n    while True: pass"
+    )
+    workspace.write(source, "checks.py")
+    (pids := workspace.root / "pids").mkdir()
+    sums(workspace, server.url, 10, model="concurrency = 1", lines=CHECK)
+    limit = {"TOUCHSTONE_PYTHON_TIMEOUT": "600" if how == signal.SIGINT else "1"}
+    process = workspace.start("run", env=os.environ | limit)
+    until(lambda: len(server.requests) == 10 and any(pids.iterdir()))
+    process.send_signal(how)
+    _, errors = process.communicate(timeout=30)
+    assert (process.returncode, errors) == (130 if how == signal.SIGINT else -9, "")
+    until(lambda: not any(is_running(path.name) for path in pids.iterdir()))
+
+
+def test_graders_that_wait_get_more_processes_than_there_are_cores(workspace, server, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0}, raising=False)
+    source = "import os, time\ndef check(text):\n    time.sleep(0.1)\n    raise ValueError(os.getpid())"
+    workspace.write(source, "checks.py")
+    sums(workspace, server.url, 5, lines=CHECK)
+    assert len(set(outcomes(touchstone_lang.load(workspace.spec).run()))) > 1
