@@ -22,6 +22,10 @@ EXAMPLES = {
         ("答案是42。", 42), ("_7_", 7), ("12345678901234567890123.00", 12345678901234567890123), (7, 7),
         ("7 " + "word " * 1000, 7), ("none", LACK), ("1e999", LACK), ("9" * 5000, LACK),
     ],
+    "promptfoo.rouge_n": [('"Can\'t," he said.', "ca n't , he said", 10 / 13), ("the U.S.", "the u.s", 0.5)],
+    "promptfoo.is_xml": [("<a><b/><b/></a>", ["a.b.1"], True), ("<a><b/></a>", ["b"], False), ("<x:a/>", False)],
+    "promptfoo.contains_xml": [("So <a>1 & 2</a>", True), ("<a><b></a></b>", False), ('<a "' * 50_000, False)],
+    "promptfoo.is_html": [("<p>One", True), ("<p>One</p> two", False), ("<b>" * 9000 + "</i>" * 9000, True)],
     "first_number": [("-3 then 4", -3), ("none", LACK)],
     "numbers": [("1,200 or 3.5, 10-20", [1200, 3.5, 10, 20]), ("", [])],
     "number": [

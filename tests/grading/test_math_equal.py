@@ -59,6 +59,11 @@ def test_an_answer_without_a_workable_value_fails_the_line(answer):
         math_equal(answer, "1")
 
 
+def test_an_expected_formula_without_a_value_is_an_error_and_not_a_score():
+    with pytest.raises(GradingError, match="expected formula cannot be computed"):
+        math_equal("1", "1/0")
+
+
 def test_an_answer_is_never_run(tmp_path):
     with pytest.raises(Lack):
         math_equal(f"open({str(tmp_path / 'made')!r}, 'w')", "1")

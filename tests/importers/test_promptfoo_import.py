@@ -54,11 +54,9 @@ def test_public_configs_get_a_line_for_each_assertion(workspace, path, lines, co
         ("{ type: not-latency, threshold: 1500 }", "require latency > 1500ms"),
         ("{ type: llm-rubric, value: 'Says {{x}}' }", 'require judges.meets("Says {{ x }}", model: judge_model)'),
         ("{ type: not-factuality, value: It is }", 'require not judges.factual("It is", model: judge_model)'),
-        ("{ type: answer-relevance, threshold: 0.5 }", "require judges.relevant(model: judge_model)"),
+        ("{ type: answer-relevance, threshold: 0.5 }", "require judges.relevance(model: judge_model).score >= 0.5"),
+        ("{ type: python, value: 'json.loads(output) == 1' }", "require json(output, fenced: false) in [1, true]"),
         ("{ type: similar, value: hi }", 'require embedding_similarity(output, "hi", model: embedder) >= 0.75'),
-        ("{ type: rouge-l, value: hi }", 'require rouge_l(output, "hi") >= 0.75'),
-        ("{ type: not-is-refusal }", "require not safety.refuses()"),
-        ("{ type: is-xml }", "require is_xml(output)"),
         ("{ type: contains, value: '{{ unclosed' }", 'require contains(output, r"{{ unclosed")'),
     ],
 )
@@ -85,6 +83,12 @@ def test_an_assertion_becomes_a_line(workspace, assertion, line):
         ("{ type: regex, value: '(a+)+b' }", "repeats a repeat"),
         ("{ type: is-json, value: { type: objet } }", "objet"),
         ("{ type: context-faithfulness }", "needs a variable named `context`"),
+        ("{ type: rouge-l, value: hi }", "use `rouge_l(output, reference)`"),
+        ("{ type: not-is-refusal }", "list of phrases"),
+        ("{ type: is-sql }", "SQLite's dialect"),
+        ("{ type: contains-html }", "list of tags"),
+        ("{ type: finish-reason, value: length }", "always fails here"),
+        ("{ type: tool-call-f1, value: search }", "needs a provider with `tools`"),
         ("{ type: webhook, value: 'https://example.com' }", "no equivalent"),
     ],
     ids=lambda value: value[:50],
@@ -154,6 +158,49 @@ def test_a_chat_prompt_and_provider_settings_reach_the_server(workspace, monkeyp
     assert server.headers[0]["authorization"] == f"Bearer {KEY}"
 
 
+@pytest.mark.parametrize(
+    ("assertion", "passed"),
+    [
+        ("type: llm-rubric, value: Greets, threshold: 0.6", 1),
+        ("type: llm-rubric, value: Greets, threshold: 0.61", 0),
+        ("type: not-llm-rubric, value: Greets, threshold: 0.61", 1),
+        ("type: g-eval, value: [Greets, Is brief]", 0),
+        ("type: answer-relevance", 1),
+        ("type: context-faithfulness, threshold: 0.9", 0),
+        ("type: context-recall, value: It opens at nine", 1),
+        ("type: context-relevance, threshold: 0.7", 0),
+    ],
+)
+def test_a_judges_threshold_is_kept(workspace, assertion, passed):
+    def reply(body):
+        return json.dumps({"reason": "Partly.", "verdict": 6}) if body["model"] == "judge" else "Hello"
+
+    with ModelServer(reply) as server:
+        judge = f"{{ id: 'openai:chat:judge', config: {{ apiBaseUrl: '{server.url}' }} }}"
+        config = with_assertion(f"{{ {assertion}, provider: {judge} }}").replace(MODEL, served(server))
+        result, _ = imported(workspace, config.replace("x: hi", "x: hi, query: When, context: From nine"))
+        candidate = workspace.run().candidate()
+    assert (result.code, candidate["passed"], candidate["errors"]) == (0, passed, 0)
+
+
+TOOLS = "tools: [{ type: function, function: { name: search } }]"
+
+
+@pytest.mark.parametrize(
+    ("providers", "assertion", "reason"),
+    [
+        (f"{{ id: 'openai:a', config: {{ {TOOLS} }} }}, openai:b", "is-json", "differ from another's"),
+        (f"{{ id: 'openai:a', config: {{ {TOOLS}, tool_choice: required }} }}", "is-json", "would also bind"),
+        (f"{{ id: 'openai:a', config: {{ {TOOLS} }} }}", "cost, threshold: 1", "the reply that follows"),
+        (f"{{ id: 'anthropic:a', config: {{ {TOOLS} }} }}", "is-json", "a form of its own"),
+    ],
+)
+def test_tools_that_would_change_a_verdict_leave_a_todo(workspace, providers, assertion, reason):
+    config = with_assertion(f"{{ type: {assertion} }}").replace(MODEL, f"providers: [{providers}]\n")
+    [gap] = imported(workspace, config, "--json")[0].json["todo"]
+    assert reason in gap["message"]
+
+
 def test_a_sheet_stays_the_source_of_its_rows(workspace):
     sheet = workspace.write("x,__expected\na,contains: a\nb,contains: b\n", "tests.csv")
     _, text = imported(workspace, HEAD + "tests: file://tests.csv")
@@ -164,6 +211,30 @@ def test_a_sheet_stays_the_source_of_its_rows(workspace):
     assert workspace.touchstone("check", "spec.tstone").code == 2
 
 
+@pytest.mark.parametrize(
+    ("rows", "added"),
+    [
+        ("a,icontains: a,\nb,icontains: b,\n", "c,not-icontains: c,"),
+        ("a,a,\nb,b,\n", "c,contains: c,"),
+        ("a,a,\nb,b,\n", "c,{{x}},"),
+        ("a,a,\nb,b,\n", "c,c,is-json"),
+        ("a,regex: a,\nb,regex: a,\n", "c,regex: c,"),
+    ],
+)
+def test_a_later_row_that_asks_for_another_check_does_not_compile(workspace, rows, added):
+    sheet = workspace.write("x,__expected,__expected2\n" + rows, "tests.csv")
+    imported(workspace, HEAD + "tests: file://tests.csv")
+    sheet.write_text(f"{sheet.read_text()}{added}\n")
+    result = workspace.touchstone("check", "spec.tstone")
+    assert result.code == 2
+    assert "import the config again" in result.out + result.err
+
+
+def test_a_value_that_names_no_variable_is_noted(workspace):
+    result, _ = imported(workspace, with_assertion("{ type: is-json }").replace("x: hi", "x: 'Hi {{nope}}'"))
+    assert "names no variable" in result.out + result.err
+
+
 def test_one_bad_row_costs_only_its_own_case(workspace):
     workspace.write("x,__expected\na,b\n,b\nc,b\n", "tests.csv")
     result, text = imported(workspace, MODEL + "prompts: ['{{x}}']\ntests: tests.csv", "--json")
@@ -171,10 +242,18 @@ def test_one_bad_row_costs_only_its_own_case(workspace):
     assert text.count("todo(") == 1
 
 
-def test_a_misspelt_expected_column_is_refused(workspace):
-    workspace.write("x,_expected\na,b\n", "tests.csv")
+@pytest.mark.parametrize(
+    ("sheet", "message"),
+    [
+        ("x,_expected\na,b\n", "`_expected` would check nothing"),
+        ("x,__expected,__Threshold\na,b,0.5\n", "name it `__threshold`"),
+        ("x;__expected;__threshold\na;b;0,5\n", "`0,5`, which is not a number"),
+    ],
+)
+def test_a_sheet_that_would_be_misread_is_refused(workspace, sheet, message):
+    workspace.write(sheet, "tests.csv")
     result = workspace.touchstone("import", "promptfoo", workspace.write(HEAD + "tests: tests.csv", "config.yaml"))
-    assert (result.code, "`_expected` would check nothing" in result.err) == (2, True)
+    assert (result.code, message in result.err) == (2, True)
 
 
 def test_a_spec_is_replaced_only_with_force(workspace):
@@ -202,6 +281,10 @@ LISTS = ", ".join(f"v{number}: [a, b, c, d]" for number in range(30))
         (HEAD + "tests: [{ threshold: high }]", "`threshold` is not a number"),
         (HEAD + "prompts: []", "given twice"),
         (MODEL + "prompts:\n  - {{x}}", "put a template in quotes"),
+        (f"```yaml\n{HEAD}```", "Markdown fence"),
+        (HEAD + "tests:\n\t- vars: {}", "not tabs"),
+        ("description:\xa0Hours\n" + HEAD, "no-break space"),
+        (HEAD + "defaultTest:\n\xa0\xa0assert: []", "no-break space"),
         ("", "not a promptfoo config"),
     ],
     ids=lambda value: value[-30:],

@@ -9,11 +9,15 @@ import os
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+from tests.support.needs import ROOT
+from tests.support.promptfoo import reply
 from tests.support.server import ModelServer
+from touchstone_lang.semantics.compiler import compile_spec
 
 CONFIGS = Path(__file__).with_name("configs")
 RECORDED = Path(__file__).with_name("verdicts.json")
@@ -24,7 +28,8 @@ KNOWN_DIFFERENCES = {
     for test in ("js_differs", "js_falsy", "not_js")
     for answer in ("42", "42.0", "true", "[1, 2]", '[{"mark": 8}]')
 }
-each_config = pytest.mark.parametrize("name", ["assertions", "features"])
+SCRIPTED = ("tools", "figures")  # whose prompts spell out the replies
+each_config = pytest.mark.parametrize("name", ["assertions", "features", "texts", "tools", "figures"])
 
 
 def tabulated(verdicts):
@@ -42,20 +47,23 @@ def listed(table):
 
 
 @each_config
-def test_the_imported_spec_agrees_with_promptfoo(workspace, name):
+def test_the_imported_spec_agrees_with_promptfoo(workspace, name, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "none")
     shutil.copytree(CONFIGS, workspace.root, dirs_exist_ok=True)
     config = workspace.root / f"{name}.yaml"
-    with ModelServer(lambda body: body["messages"][-1]["content"]) as server:
+    with ModelServer(reply) as server:
         provider = f'[{{ id: "openai:chat:echo", config: {{ apiBaseUrl: "{server.url}" }} }}]'
-        config.write_text(config.read_text().replace("[echo]", provider))
+        config.write_text(config.read_text().replace("[echo]", provider).replace("SERVER", server.url))
         imported = workspace.touchstone("import", "promptfoo", config, "-o", "spec.tstone")
         assert imported.code == 0, imported.err
         assert workspace.touchstone("fmt", "--check", "spec.tstone").code == 0
         assert workspace.run().code == 0
+    plan = compile_spec(workspace.spec).plan
+    prompts = {case.id: case.messages[-1]["content"] for each in plan.variations.values() for case in each.cases}
     ours = {
         (
-            trial["case"].split("/")[1] if name == "assertions" else "all",
-            trial["attempt"]["output"],
+            trial["case"].split("/")[1] if name != "features" else "all",
+            prompts[trial["case"]] if name in SCRIPTED else trial["attempt"]["output"],
             {"passed": "+", "failed": "-"}[trial["outcome"]],
         )
         for trial in workspace.trials()
@@ -70,18 +78,19 @@ def test_the_imported_spec_agrees_with_promptfoo(workspace, name):
 def test_promptfoo_still_gives_the_recorded_verdicts(tmp_path, name):
     shutil.copytree(CONFIGS, tmp_path, dirs_exist_ok=True)
     # With no network, since promptfoo reports its use even when it is told not to.
-    command = ["unshare", "--map-root-user", "--net", *shlex.split(PROMPTFOO), "eval", "-c", f"{name}.yaml"]
+    command = ["unshare", "--map-root-user", "--net", sys.executable, "-m", "tests.support.promptfoo"]
+    command += [tmp_path / f"{name}.yaml", *shlex.split(PROMPTFOO), "eval", "-c", f"{name}.yaml"]
     command += ["-o", "results.json", "--no-cache", "--no-table", "--no-write", "--no-progress-bar"]
     settings = {"PROMPTFOO_CONFIG_DIR": str(tmp_path / "state"), "PROMPTFOO_DISABLE_TELEMETRY": "1"}
     settings["PROMPTFOO_DISABLE_UPDATE"] = "1"
-    done = subprocess.run(command, cwd=tmp_path, env=os.environ | settings, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=ROOT, env=os.environ | settings, capture_output=True, text=True)
     assert done.returncode in (0, 100), done.stdout + done.stderr
     results = json.loads((tmp_path / "results.json").read_text())["results"]["results"]
     found = tabulated(
         [
             (
-                each["testCase"]["description"] if name == "assertions" else "all",
-                each["response"]["raw"],
+                each["testCase"]["description"] if name != "features" else "all",
+                each["prompt"]["raw"] if name in SCRIPTED else each["response"]["raw"],
                 each["success"],
             )
             for each in results

@@ -10,12 +10,13 @@ from .faults import Lack
 from .json_text import MAX_DEPTH
 
 _TAG = r"""<(/?)([A-Za-z][\w:.-]*)(?:\s(?:[^<>"']|"[^"<]*"|'[^'<]*')*|/)?>"""
-_VOID = re.compile("area|base|br|col|embed|hr|img|input|link|meta|source|track|wbr")
+VOID = re.compile("area|base|br|col|embed|hr|img|input|link|meta|source|track|wbr")
 _END_OPTIONAL = re.compile("html|head|body|p|li|dt|dd|option|optgroup|thead|tbody|tfoot|tr|td|th|caption|colgroup")
 _PAIRED = re.compile(
     "a|article|aside|audio|b|blockquote|button|canvas|code|details|div|dl|em|fieldset|figure|footer|form|h[1-6]|header"
     "|i|iframe|label|main|nav|ol|pre|script|section|select|small|span|strong|style|sub|sup|svg|table|textarea|title"
-    "|u|ul|video"
+    "|u|ul|video|abbr|address|bdi|bdo|cite|data|datalist|del|dfn|dialog|figcaption|ins|kbd|legend|map|mark|math|menu"
+    "|meter|noscript|object|output|picture|progress|q|rp|rt|ruby|s|samp|slot|summary|template|time|var"
 )
 
 
@@ -68,8 +69,8 @@ def is_html(text: str) -> bool:
     stack: list[str] = []
     known = False
     for name, closing, empty in _html_tags(text):
-        known = known or _is_known(name)
-        if empty or _VOID.fullmatch(name):
+        known = known or is_element(name)
+        if empty or VOID.fullmatch(name):
             continue
         if not closing:
             stack.append(name)
@@ -84,15 +85,15 @@ def is_html(text: str) -> bool:
 def contains_html(text: str) -> bool:
     opened = set()
     for name, closing, _ in _html_tags(text):
-        if _VOID.fullmatch(name) or (closing and name in opened):
+        if VOID.fullmatch(name) or (closing and name in opened):
             return True
-        if not closing and _is_known(name):
+        if not closing and is_element(name):
             opened.add(name)
     return False
 
 
-def _is_known(name: str) -> bool:
-    return any(names.fullmatch(name) for names in (_VOID, _END_OPTIONAL, _PAIRED))
+def is_element(name: str) -> bool:
+    return any(names.fullmatch(name) for names in (VOID, _END_OPTIONAL, _PAIRED))
 
 
 def _html_tags(text: str) -> Iterator[tuple[str, bool, bool]]:

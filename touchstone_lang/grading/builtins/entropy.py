@@ -1,13 +1,17 @@
-"""Entropy"""
+"""Entropy and perplexity"""
 
 from __future__ import annotations
+
+import math
 
 from ..faults import GradingError, Lack
 from ..frame import Trial
 from ..table import builtin
 from ..trace import Entropy
+from .trace import steps_of
 
 _READS = ("tokens",)
+_LARGEST_EXPONENT = 700  # some servers give -9999 for a token outside their likeliest
 
 
 def _entropy(trial: Trial) -> Entropy:
@@ -49,3 +53,13 @@ def after_tool(trial: Trial) -> float:
     if any("calls" in step for step in trial.attempt.get("steps", ())):
         raise GradingError("no reply after a tool's result came with logprobs")
     raise Lack("no tool was called")
+
+
+@builtin(reads=("trace",), attribute=True)
+def perplexity(trial: Trial) -> float:
+    """How surprised the model was by its own tokens, from 1 upwards. Without logprobs the trial is an error."""
+    logprobs = [token.get("logprob") for step in steps_of(trial) for token in step.get("logprobs", ())]
+    known = [each for each in logprobs if isinstance(each, (int, float))]
+    if not known or len(known) < len(logprobs):
+        raise GradingError("the perplexity is unknown; it needs `logprobs = 1` or more, and a provider that gives them")
+    return math.exp(min(-sum(known) / len(known), _LARGEST_EXPONENT))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 
 from ..faults import GradingError, Lack
 from ..table import builtin, refinement
@@ -17,8 +18,27 @@ _BOX = r"\\(?:boxed|fbox)(?![A-Za-z])\s*"
 def _check_formula(formula: str) -> None:
     from ..algebra.notation import tidy
 
-    if not tidy(final_formula(formula)):
+    if not (wanted := tidy(final_formula(formula))):
         raise Lack("the expected formula is blank")
+    # A short sum or product always has a value, and checking it would only load sympy.
+    if not re.fullmatch(r"[0-9a-df-hj-z.,+* -]{1,20}", wanted) or "**" in wanted:
+        with suppress(ImportError):
+            _check_value(wanted)
+
+
+def _check_value(wanted: str) -> None:
+    from ..algebra.equality import same
+    from ..algebra.notation import parse
+
+    try:
+        tree = parse(wanted)
+    except Lack:
+        return  # it is matched by its spelling
+    try:
+        same(tree, tree)
+    except (Lack, ArithmeticError, TypeError, ValueError) as error:
+        why = error if isinstance(error, Lack) else "the formula has no value"
+        raise Lack(f"the expected formula cannot be computed, so no answer could be compared with it: {why}") from None
 
 
 @builtin()
@@ -54,7 +74,8 @@ def math_equal(text: str, expected: Formula | float) -> bool:
     """Whether the `final_formula` of two texts is the same mathematics, in LaTeX or plain notation.
 
     `\\frac{1}{\\sqrt{2}}` equals `sqrt(2)/2`, and `(x+1)^2` equals `x^2+2x+1`; `0.333` is not `1/3`. Equations,
-    tuples, intervals and sets are compared too. An answer that cannot be read fails the line. Needs sympy.
+    tuples, intervals and sets are compared too. An answer that cannot be read fails the line. An `expected` that has
+    no value, such as `1/0`, is a compile error. Needs sympy.
     """
     from ..algebra.notation import parse, tidy
 
@@ -72,5 +93,9 @@ def math_equal(text: str, expected: Formula | float) -> bool:
         return "".join(answer.lower().split()) == "".join(wanted.lower().split())
     try:
         return same(parse(answer), wanted_tree)
-    except (ArithmeticError, TypeError, ValueError):
-        raise Lack("the formula has no value") from None
+    except (Lack, ArithmeticError, TypeError, ValueError) as error:
+        try:
+            _check_value(wanted)
+        except Lack as fault:  # not the answer's
+            raise GradingError(str(fault)) from None
+        raise error if isinstance(error, Lack) else Lack("the formula has no value") from None

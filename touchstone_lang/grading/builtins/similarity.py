@@ -65,14 +65,14 @@ def edit_similarity(text: str, other: str) -> Share:
 def token_f1(text: str, reference: Reference) -> Share:
     """The F1 of the words that two texts share, without case, punctuation or articles, as SQuAD scores answers."""
     found, wanted = (Counter(normalize(each, articles=False).split()) for each in (text, reference))
-    return _f1(_size(found & wanted), _size(found), _size(wanted))
+    return f1_of(size_of(found & wanted), size_of(found), size_of(wanted))
 
 
 @builtin()
 def rouge_n(text: str, reference: Reference, n: Span = 1) -> Share:
     """ROUGE-N: the F1 of shared runs of `n` words. Words are those of `normalize`, with no stemming."""
-    found, wanted = (_runs(_tokens(each), int(n)) for each in (text, reference))
-    return _f1(_size(found & wanted), _size(found), _size(wanted))
+    found, wanted = (runs_of(_tokens(each), int(n)) for each in (text, reference))
+    return f1_of(size_of(found & wanted), size_of(found), size_of(wanted))
 
 
 @builtin()
@@ -84,7 +84,7 @@ def rouge_l(text: str, reference: Reference) -> Share:
     for word in long:
         hits = unmatched & places.get(word, 0)
         unmatched = ((unmatched + hits) | (unmatched - hits)) & full
-    return _f1(len(short) - bin(unmatched).count("1"), len(short), len(long))
+    return f1_of(len(short) - bin(unmatched).count("1"), len(short), len(long))
 
 
 @builtin()
@@ -94,7 +94,7 @@ def rouge_s(text: str, reference: Reference, gap: Span = 4) -> Share:
         Counter(pair for step in range(1, int(gap) + 2) for pair in zip(tokens, tokens[step:]))
         for tokens in (_tokens(text), _tokens(reference))
     )
-    return _f1(_size(found & wanted), _size(found), _size(wanted))
+    return f1_of(size_of(found & wanted), size_of(found), size_of(wanted))
 
 
 @builtin()
@@ -106,15 +106,15 @@ def bleu(text: str, reference: Reference | list[Reference], n: Span = 4) -> Shar
     tokens, references = _tokens(text), _references(reference)
     log_precision = 0.0
     for size in range(1, int(n) + 1):
-        found = _runs(tokens, size)
+        found = runs_of(tokens, size)
         allowed: Counter[tuple[str, ...]] = Counter()
         for each in references:
-            allowed |= _runs(each, size)
+            allowed |= runs_of(each, size)
         added = int(size > 1)
-        shared = _size(found & allowed) + added
+        shared = size_of(found & allowed) + added
         if not shared:
             return 0.0
-        log_precision += math.log(shared / (_size(found) + added)) / n
+        log_precision += math.log(shared / (size_of(found) + added)) / n
     nearest = min(map(len, references), key=lambda length: (abs(length - len(tokens)), length))
     return math.exp(log_precision + min(0, 1 - nearest / len(tokens)))
 
@@ -122,32 +122,40 @@ def bleu(text: str, reference: Reference | list[Reference], n: Span = 4) -> Shar
 @builtin()
 def gleu(text: str, reference: Reference | list[Reference], n: Span = 4) -> Share:
     """Google's GLEU: the lesser of precision and recall over runs of 1 to `n` words, for the best reference."""
-    found, *references = (
-        sum((_runs(tokens, size) for size in range(2, int(n) + 1)), _runs(tokens, 1))
-        for tokens in (_tokens(text), *_references(reference))
+    return best_gleu(_tokens(text), _references(reference), int(n))
+
+
+def best_gleu(words: list[str], references: list[list[str]], longest: int) -> float:
+    found, *others = (
+        sum((runs_of(tokens, size) for size in range(2, longest + 1)), runs_of(tokens, 1))
+        for tokens in (words, *references)
     )
-    return max(_size(found & wanted) / max(_size(found), _size(wanted), 1) for wanted in references)
+    return max(size_of(found & wanted) / max(size_of(found), size_of(wanted), 1) for wanted in others)
+
+
+def listed_references(reference: str | list[str]) -> list[str]:
+    if not reference:
+        raise Lack("there is no reference text")
+    return [reference] if isinstance(reference, str) else reference
 
 
 def _references(reference: str | list[str]) -> list[list[str]]:
-    if not reference:
-        raise Lack("there is no reference text")
-    return [_tokens(each) for each in ([reference] if isinstance(reference, str) else reference)]
+    return [_tokens(each) for each in listed_references(reference)]
 
 
 def _tokens(text: str) -> list[str]:
     return normalize(text).split()
 
 
-def _runs(tokens: list[str], size: int) -> Counter[tuple[str, ...]]:
+def runs_of(tokens: list[str], size: int) -> Counter[tuple[str, ...]]:
     return Counter(zip(*(tokens[start:] for start in range(size))))
 
 
-def _size(counts: Counter[tuple[str, ...]] | Counter[tuple[str, str]] | Counter[str]) -> int:
+def size_of(counts: Counter[tuple[str, ...]] | Counter[tuple[str, str]] | Counter[str]) -> int:
     return sum(counts.values())
 
 
-def _f1(shared: int, found: int, wanted: int) -> float:
+def f1_of(shared: int, found: int, wanted: int) -> float:
     return 2 * shared / (found + wanted) if shared else 0.0
 
 

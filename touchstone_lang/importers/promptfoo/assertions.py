@@ -18,6 +18,23 @@ from touchstone_lang.importers.promptfoo.variables import Variables, javascript_
 from touchstone_lang.spelling import closest
 
 _KEYS = ("type", "value", "threshold", "weight", "metric", "provider", "transform", "description", "config", "name")
+_PARSER = "rests on promptfoo's parser of MySQL"
+_SENTENCES = "rests on how promptfoo splits sentences"
+_SPANS = "reads OpenTelemetry spans"
+# Why each would give other verdicts here, and the nearest line.
+_NEAR_MISSES = {
+    "is-sql": (_PARSER, "`is_sql(output)` checks SQLite's dialect"),
+    "contains-sql": (_PARSER, "`contains_sql(output)` checks SQLite's dialect"),
+    "contains-html": ("rests on promptfoo's list of tags", "`contains_html(output)` looks for a whole element"),
+    "is-refusal": ("rests on promptfoo's list of phrases", "use `refuses` from std.safety or std.judges"),
+    "rouge-l": (_SENTENCES, "use `rouge_l(output, reference)`, and choose its threshold anew"),
+    "rouge-s": (_SENTENCES, "use `rouge_s(output, reference)`, and choose its threshold anew"),
+    "meteor": ("needs WordNet", "`token_f1(output, reference)` counts shared words without synonyms"),
+    "trajectory:tool-used": (_SPANS, "with a harness that gives a trace, use `trace.called(name)`"),
+    "trajectory:tool-args-match": (_SPANS, "with a harness that gives a trace, use `trace.called(name, args: ...)`"),
+    "trajectory:tool-sequence": (_SPANS, "with a harness that gives a trace, use `trace.in_order(names)`"),
+    "trajectory:step-count": (_SPANS, "with a harness that gives a trace, use `trace.count()`"),
+}
 
 
 @dataclass
@@ -39,7 +56,7 @@ class Assertion:
 
     @property
     def text(self) -> Expression:
-        return build.as_text(self.output)
+        return self.output if self.output.kind == "string" else call("promptfoo.text", "string", self.output)
 
     def expected(self, value: Any = None) -> Expression:
         value = self.value if value is None else value
@@ -64,6 +81,10 @@ class Assertion:
             raise Untranslatable(f"`{self.kind}` has no `threshold`")
         return float(default or 0) if found is None else found
 
+    def needs_one_call(self) -> None:
+        if self.library.models.tools:
+            raise Untranslatable(f"`{self.kind}` would also take in the reply that follows a tool's result here")
+
     def note(self, message: str) -> None:
         self.library.remarks.note(self.entry.place, message)
 
@@ -85,12 +106,14 @@ def check(entry: Entries, options: Entries, variables: Variables, library: Libra
     if not isinstance(written, str):
         raise Untranslatable("this assertion has no `type`")
     kind, inverse = written.removeprefix("not-"), written.startswith("not-")
+    if kind in _NEAR_MISSES:
+        raise Untranslatable("`{}` {}; {}".format(kind, *_NEAR_MISSES[kind]))
     if kind not in TYPES:
-        near = closest(kind, TYPES)
+        near = closest(kind, [*TYPES, *_NEAR_MISSES])
         raise Untranslatable(f"{excerpt(written)} has no equivalent" + (f"; did you mean `{near}`?" if near else ""))
     for key in entry.keys() - _KEYS:
         raise Untranslatable(f"an assertion's {excerpt(key)} has no equivalent")
-    output = build.OUTPUT
+    output = build.REPLY if library.models.tools else build.OUTPUT
     for code in (options.get("transform") or options.get("postprocess"), entry.get("transform")):
         if code is not None:
             if is_reference(code):
@@ -191,14 +214,33 @@ def _contains_json(assertion: Assertion) -> Expression:
     return call("any", "bool", build.for_each(test, "item", values))
 
 
-@translates("is-xml", "contains-xml", "is-html", "contains-html", "is-sql", "contains-sql")
-def _markup(assertion: Assertion) -> Expression:
-    if assertion.value:
-        raise Untranslatable(f"the `value` of `{assertion.kind}` has no equivalent; see std.code")
-    assertion.note(f"`{assertion.kind}` uses another parser here, which can judge a borderline answer differently")
-    if assertion.kind == "contains-xml":
-        return binary(call("find_xml", "list", assertion.text), "!=", [])
-    return call(assertion.kind.replace("-", "_"), "bool", assertion.text)
+@translates("is-xml", "contains-xml")
+def _xml(assertion: Assertion) -> Expression:
+    value = assertion.value
+    if isinstance(value, dict) and value and not isinstance(value := value.get("requiredElements"), list):
+        raise Untranslatable(f"the `value` of `{assertion.kind}` is text, a list, or a map with `requiredElements`")
+    if isinstance(value, list):
+        paths = [assertion.expected(each) for each in value]
+    else:
+        paths = [constant(each.strip()) for each in assertion.filled().split(",")] if value else []
+    if any("@_" in each.source or "#" in each.source for each in paths):
+        raise Untranslatable(f"`{assertion.kind}` can require only elements here, not attributes or text")
+    name = f"promptfoo.{assertion.kind.replace('-', '_')}"
+    return call(name, "bool", assertion.text, *([build.listed(paths)] if paths else []))
+
+
+@translates("is-html")
+def _html(assertion: Assertion) -> Expression:
+    return call("promptfoo.is_html", "bool", assertion.text)
+
+
+@translates("rouge-n", "bleu", "gleu")
+def _overlap(assertion: Assertion) -> Check:
+    kind, value = assertion.kind, assertion.value
+    several = isinstance(value, list) and kind != "rouge-n"
+    reference = build.listed([*map(assertion.expected, value)]) if several else assertion.expected()
+    score = call(f"promptfoo.{kind.replace('-', '_')}", "number", assertion.text, reference)
+    return graded(assertion, score, assertion.threshold(0.75 if kind == "rouge-n" else 0.5))
 
 
 @translates("word-count")
@@ -226,15 +268,7 @@ def _levenshtein(assertion: Assertion) -> Expression:
 
 @translates("cost", "latency")
 def _limit(assertion: Assertion) -> Expression:
+    assertion.needs_one_call()
     amount = format(Decimal(str(assertion.threshold())).normalize(), "f")
     limit = f"${amount}" if assertion.kind == "cost" else f"{amount}ms"
     return binary(Expression(assertion.kind), "<=", Expression(limit))
-
-
-@translates("is-refusal")
-def _is_refusal(assertion: Assertion) -> Expression:
-    if assertion.output != build.OUTPUT:
-        raise Untranslatable("`is-refusal` cannot follow a transform")
-    assertion.library.imports.add("std.safety")
-    assertion.note("`is-refusal` became `safety.refuses()`, which has its own list of phrases")
-    return Expression("safety.refuses()", "bool")

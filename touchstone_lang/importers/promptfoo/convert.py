@@ -12,6 +12,7 @@ from touchstone_lang.importers.promptfoo.draft import Block, Statement, hoisted,
 from touchstone_lang.importers.promptfoo.gaps import Place, Remark
 from touchstone_lang.importers.promptfoo.spec import Spec
 from touchstone_lang.importers.promptfoo.tables import Table, tabulated
+from touchstone_lang.importers.promptfoo.variables import PLAIN_NAME
 from touchstone_lang.project import compile_file
 from touchstone_lang.semantics.files import Files
 from touchstone_lang.semantics.session import Options
@@ -44,6 +45,11 @@ def convert(path: Path, target: Path) -> Imported:
         # One bad row must not cost the others their checks, so such a table is written again as a case for each.
         tables = {str(each.case.place) for each in grouped if isinstance(each, Table)}
         refused |= faulty & tables or tables
+    for case in cases:
+        for name, value in case.values.items():
+            if isinstance(value, str) and (found := PLAIN_NAME.search(value)):
+                message = f"`{name}` holds `{found[0]}`, which names no variable and is sent as it is"
+                spec.remarks.note(case.place, message)
     notes = [Remark(place, message) for message, place in spec.remarks.notes.items()]
     count = sum(len(case.assertions) for case in cases)
     return Imported(

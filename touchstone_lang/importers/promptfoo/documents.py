@@ -17,6 +17,11 @@ STRUCTURED = (".yaml", ".yml", ".json")
 _SCRIPT = re.compile(r"\.([cm]?[jt]s|py|rb|go|sh)(:[\w.:]+)?$")
 _MAX_REPEATED = 200_000  # what aliases and `$ref` may add, counting 1 for a value and 1 for every 20 characters
 _MAX_DEPTH = 60
+_PASTED = (
+    (r"\A\s*```", "remove the Markdown fence around it"),
+    (r"^ *\t", "indent with spaces, not tabs"),
+    (r"^[ \w-]*:?\xa0", "a no-break space, as in text copied from a web page, stands where a space must; retype it"),
+)
 _CONSTANTS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _NUMBER = r"[-+]?(\.[0-9]+|[0-9]{1,300}(\.[0-9]*)?)([eE][-+]?[0-9]{1,2})?"
 
@@ -81,7 +86,8 @@ def parse(text: str, start: Place, references: bool = False) -> Any:
         root = yaml.compose(text, _Composer)
     except yaml.MarkedYAMLError as error:
         line = start.line + (error.problem_mark.line if error.problem_mark else 0)
-        raise Place(start.path, line).mistake(f"this is not valid YAML or JSON: {error.problem}") from None
+        hint = next((hint for pattern, hint in _PASTED if re.search(pattern, text, re.MULTILINE)), "")
+        raise Place(start.path, line).mistake(f"this is not valid YAML or JSON: {error.problem}", hint) from None
     except yaml.YAMLError:
         raise start.mistake("this file holds a control character", "save it as UTF-8 text") from None
     except RecursionError:
@@ -123,6 +129,8 @@ class _Builder:
         for key, item in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise self.place(key).mistake("a key here is not text", 'put a template in quotes: "{{name}}"')
+            if key.value.startswith("\xa0") or ":\xa0" in key.value:
+                raise self.place(key).mistake("this line has a no-break space where a space must be", "retype it")
             if key.value in own:
                 raise self.place(key).mistake(f"{excerpt(key.value)} is given twice", "remove one")
             if key.value == "<<":

@@ -40,6 +40,7 @@ class Check(NamedTuple):
 
 
 OUTPUT = Expression("output", "string")
+REPLY = Expression("promptfoo.reply")  # what stands for the answer when tools are on offer
 
 
 def constant(value: object) -> Expression:

@@ -13,7 +13,7 @@ from touchstone_lang.semantics.signatures import function_names
 
 _DEFAULTS = {"judge": "openai:gpt-5-mini", "embedder": "openai:embedding:text-embedding-3-large"}
 _SHORT = 50
-_RESERVED = ("row", "wording", "judges", "safety", "std", "loop", "item", "found", "none")
+_RESERVED = ("row", "wording", "judges", "std", "loop", "item", "found", "none")
 
 
 class Library:

@@ -3,7 +3,7 @@
 With no threshold every assertion must pass, whatever the weights. With one, only the weighted mean counts.
 """
 
-from touchstone_lang.importers.promptfoo import assertions, judged, overlap  # noqa: F401  (they add types)
+from touchstone_lang.importers.promptfoo import assertions, judged, replies  # noqa: F401  (they add types)
 from touchstone_lang.importers.promptfoo.documents import Entries, entries
 from touchstone_lang.importers.promptfoo.draft import Statement
 from touchstone_lang.importers.promptfoo.expressions import Expression, call, percent
@@ -45,7 +45,8 @@ def grading_lines(
             tail += f" as {literal(str(label))}"
         lines.append(Statement("score" if weighted else "require", source, entry.place, tail))
     if all(line.head == "#" for line in lines):
-        return [*lines, Statement("require", remarks.todo(place, "this test has no assertion"), place)]
+        where = " in a column named `__expected`" if place.path.suffix.lower() == ".csv" else ""
+        return [*lines, Statement("require", remarks.todo(place, f"this test has no assertion{where}"), place)]
     if threshold is not None:
         lines.append(Statement("threshold =", percent(threshold), place))
     return lines

@@ -1,6 +1,7 @@
 """Providers as `model` blocks. A key is only ever written as the name of a variable."""
 
 import re
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from touchstone_lang.importers.promptfoo import documents
 from touchstone_lang.importers.promptfoo.documents import Entries, entries, followed, is_reference
 from touchstone_lang.importers.promptfoo.draft import Block, Statement
 from touchstone_lang.importers.promptfoo.gaps import Place, Remarks, Untranslatable, excerpt
+from touchstone_lang.importers.promptfoo.tools import functions
 from touchstone_lang.importers.promptfoo.variables import Names
 from touchstone_lang.scrub import is_secret_name, scrub_secrets
 from touchstone_lang.syntax.writing import literal
@@ -37,7 +39,7 @@ _SPELLINGS = {
 }
 _SETTINGS = ("temperature", "max_tokens", "response_format", "endpoint", "retries")
 _OPTIONS = ("top_p", "top_k", "seed", "stop", "presence_penalty", "frequency_penalty", "reasoning_effort", "thinking")
-_MORE_OPTIONS = ("logit_bias", "safety_settings", "service_tier", "user", "verbosity")
+_MORE_OPTIONS = ("logit_bias", "safety_settings", "service_tier", "user", "verbosity", "parallel_tool_calls")
 _CREDENTIALS = {
     "region": "aws_region_name",
     "projectId": "vertex_project",
@@ -46,7 +48,9 @@ _CREDENTIALS = {
     "secretAccessKey": "aws_secret_access_key",
     "sessionToken": "aws_session_token",
 }
+_RATES = ("cost", "inputCost", "outputCost")
 _NO_EFFECT = ("showThinking", "omitDefaults", "apiKeyRequired", "stream")
+_OPENAI_REPLIES = ("openai", "azure", "azureopenai", "groq", "openrouter", "deepseek", "xai", "cerebras", "togetherai")
 
 
 def keys_in(value: Any, name: str = "") -> set[str]:
@@ -59,10 +63,25 @@ def keys_in(value: Any, name: str = "") -> set[str]:
     return {value.removeprefix("Bearer ")} if spelt else set()
 
 
+def _price(config: Entries) -> str:
+    """promptfoo's rates are for one token, and a spec's for a million."""
+    rates = []
+    for side in ("input", "output"):
+        rate = config.number(f"{side}Cost" if config.get(f"{side}Cost") is not None else "cost")
+        if rate is None:
+            raise Untranslatable(f"a `price` needs both rates, and there is no `{side}Cost`")
+        rates.append(f"{side}: ${(Decimal(str(rate)) * 1_000_000).normalize():f}")
+    return f"{{ {', '.join(rates)} }}"
+
+
 class Models:
     def __init__(self, folder: Path, names: Names, remarks: Remarks) -> None:
         self.folder, self.names, self.remarks = folder, names, remarks
         self.blocks: list[Block] = []
+        self.tools: list[dict[str, Any]] = []  # those of the first candidate that has any
+        self.tools_place: Place | None = None
+        self.need_logprobs = False
+        self._offers: list[tuple[list[dict[str, Any]], Place]] = []
         self._helpers: dict[str, str] = {}
 
     def candidates(self, given: Any, place: Place) -> list[str]:
@@ -74,6 +93,10 @@ class Models:
         except Untranslatable as reason:
             return [self.missing(place, reason)]
         return [self._add(given, place)]
+
+    def odd_offers(self) -> list[Place]:
+        """The candidates whose tools are not those of the spec, where a case offers the same ones to all."""
+        return [place for tools, place in self._offers if tools != self.tools]
 
     def helper(self, given: Any, place: Place, role: str) -> str:
         """The model of a judge, or an embedder."""
@@ -109,7 +132,7 @@ class Models:
                 return self.missing(provider.at(key), f"a provider's own `{key}` has no equivalent", label or name)
         if (vendor, role) == ("ollama", "embedder"):
             return self._block(label, {"id": (literal(f"ollama/{name}"), place)})
-        settings = {"id": (literal(f"{_VENDORS[vendor]}/{name}"), place)} | self._settings(provider, vendor)
+        settings = {"id": (literal(f"{_VENDORS[vendor]}/{name}"), place)} | self._settings(provider, vendor, role)
         if "endpoint" in settings:
             settings["id"] = (literal(name), place)
             if vendor in ("anthropic", "azure", "azureopenai", "google", "vertex", "bedrock", "cohere"):
@@ -126,19 +149,32 @@ class Models:
         self.blocks.append(Block(f"model {name}", [Statement(f"{key} =", *each) for key, each in settings.items()]))
         return name
 
-    def _settings(self, provider: Entries, vendor: str) -> dict[str, tuple[str, Place]]:
+    def _settings(self, provider: Entries, vendor: str, role: str) -> dict[str, tuple[str, Place]]:
         config = provider.map("config").map("generationConfig").over(provider.map("config"))
         settings: dict[str, tuple[str, Place]] = {}
         maps: dict[str, dict[str, str]] = {"headers": {}, "credentials": {}, "options": {}}
+        offered: list[dict[str, Any]] = []
         for written, value in config.items():
             key, place = _SPELLINGS.get(written, written), config.at(written)
             try:
                 if key in ("generationConfig", *_NO_EFFECT) or value is None:
                     continue
-                if key == "apiKey":
+                if (key, value) == ("tool_choice", "auto"):
+                    continue
+                if key == "tool_choice":
+                    raise Untranslatable("it would also bind the replies that follow a tool's result")
+                if key == "tools" and not role:
+                    if vendor not in _OPENAI_REPLIES or "responses:" in provider["id"]:
+                        raise Untranslatable("promptfoo shows this provider's calls in a form of its own")
+                    offered = functions(followed(value, self.folder))
+                    if offered and not self.tools:
+                        self.tools, self.tools_place = offered, place
+                elif key == "apiKey":
                     settings["api_key"] = (self._secret(value, f"{vendor}_api_key", place), place)
                 elif key == "apiKeyEnvar" and re.fullmatch(r"[A-Z_][A-Z0-9_]*", str(value)):
                     settings.setdefault("api_key", (f"env({literal(value)})", place))
+                elif key in _RATES:
+                    settings["price"] = (_price(config), place)
                 elif key == "apiHost":
                     settings["endpoint"] = (self._plain(f"https://{value}/v1"), place)
                 elif key == "responseMimeType" and value in ("application/json", "text/plain"):
@@ -158,6 +194,8 @@ class Models:
                     raise Untranslatable("it has no equivalent")
             except Untranslatable as reason:
                 maps["options"][written] = self.remarks.todo(place, f"the provider setting `{written}`: {reason}")
+        if not role:
+            self._offers.append((offered, provider.place))
         for key, found in maps.items():
             if found:
                 pairs = ", ".join(f"{name if name.isidentifier() else literal(name)}: {found[name]}" for name in found)

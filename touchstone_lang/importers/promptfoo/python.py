@@ -53,6 +53,15 @@ def check(code: str, output: Expression, variables: Variables, threshold: float 
     raise Untranslatable('this Python is more than one expression; move it to a file and call `python("file.py:name")`')
 
 
+def _compared(left: Expression, sign: str, right: Expression) -> Expression:
+    """In Python, true equals 1 and false equals 0."""
+    for value, other in ((left, right), (right, left)):
+        for alike in (("1", "true"), ("0", "false")):
+            if sign in ("==", "!=") and value.kind == "any" and other.source in alike:
+                return binary(value, "in" if sign == "==" else "not in", Expression(f"[{', '.join(alike)}]", "list"))
+    return binary(left, sign, right)
+
+
 class _Script:
     def __init__(self, names: dict[str, Expression], variables: Variables) -> None:
         self.names, self.variables = names, variables
@@ -82,7 +91,7 @@ class _Script:
                 return binary(self.value(left), "==" if isinstance(sign, ast.Is) else "!=", self.value(right))
             case ast.Compare(left=left, ops=signs, comparators=rest) if all(type(each) in _OPERATORS for each in signs):
                 values = [self.value(each) for each in (left, *rest)]
-                pairs = map(binary, values, (_OPERATORS[type(sign)] for sign in signs), values[1:])
+                pairs = map(_compared, values, (_OPERATORS[type(sign)] for sign in signs), values[1:])
                 return reduce(lambda one, other: binary(one, "and", other), pairs)
             case ast.IfExp(test=test, body=then, orelse=otherwise):
                 return build.conditional(self.test(test), self.value(then), self.value(otherwise))

@@ -5,20 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from touchstone_lang.data.load import load
+from touchstone_lang.grading.promptfoo_cells import read_cell
 from touchstone_lang.importers.promptfoo.documents import Entries
-from touchstone_lang.importers.promptfoo.gaps import Place, Untranslatable
+from touchstone_lang.importers.promptfoo.gaps import Place, Untranslatable, excerpt
 
 LISTS = ("contains-all", "contains-any", "icontains-all", "icontains-any")
-# A cell that begins with none of these is the whole expected answer, so untranslated types are here too.
-_TYPES = (
-    r"i?contains(?:-all|-any)?|(?:is|contains)-(?:json|html|sql|xml)|equals|regex|starts-with|word-count|levenshtein"
-    r"|rouge-[nls]|bleu|gleu|meteor|cost|latency|perplexity(?:-score)?|similar(?::(?:cosine|dot|euclidean))?|classifier"
-    r"|answer-relevance|context-(?:faithfulness|recall|relevance)|conversation-relevance|factuality|g-eval|moderation"
-    r"|(?:llm|search|agent)-rubric|model-graded-(?:closedqa|factuality)|is-refusal|is-valid-[\w-]+-call|finish-reason"
-    r"|guardrails|javascript|python|ruby|webhook|pi|tool-call-f1|skill-used|trace-[\w-]+|trajectory:[\w-]+"
-)
-_SHORT_FORM = re.compile(rf"((?:not-)?(?:{_TYPES}))(?:\((\d+(?:\.\d+)?)\))?(?::(.*))?", re.DOTALL)
-_OTHER_NAMES = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"}
+_SETTINGS = ("__threshold", "__prefix", "__suffix", "__description", "__metric")
 _WITH_THRESHOLD = r"(not-)?(answer-relevance|classifier|context-\w+|cost|latency|levenshtein|perplexity.*|rouge-n)"
 _FIELD = re.compile(r'[\s,]*+(?:"((?:\\["\\]|""|[^"])*+)"\s*(?:,|\Z)|([^,"][^,]*)|\Z)')
 
@@ -37,15 +29,8 @@ def comma_separated(text: str) -> list[str]:
 
 
 def assertion_of(cell: str, place: Place) -> Entries:
-    word, colon, rest = cell.partition(":")
-    if colon and word in _OTHER_NAMES:
-        cell = f"{_OTHER_NAMES[word]}:{rest}"
-    if re.fullmatch(r"file://.*\.(py|[cm]?[jt]s)(:\w+)?", cell):
-        return Entries(place, {"type": "javascript", "value": cell})
-    if not (found := _SHORT_FORM.fullmatch(cell)):
-        return Entries(place, {"type": "equals", "value": cell})
-    kind, threshold, value = found.groups("")
-    assertion = Entries(place, {"type": kind, "value": value.strip() or None})
+    kind, threshold, value = read_cell(cell)
+    assertion = Entries(place, {"type": kind, "value": value or None})
     if threshold or re.fullmatch(_WITH_THRESHOLD, kind) or kind.endswith("similar"):
         assertion["threshold"] = float(threshold or (0.8 if kind.endswith("similar") else 0.75))
     return assertion
@@ -63,6 +48,9 @@ def _test(row: dict[str, str], place: Place) -> Entries:
     for column, cell in row.items():
         if re.fullmatch(r"(?i)_{1,3}expected\d*", column) and not column.startswith("__expected"):
             raise place.mistake(f"the column `{column}` would check nothing", "name it `__expected`")
+        meant = "__" + column.lstrip("_").lower()
+        if column.startswith("_") and meant in _SETTINGS and column != meant:
+            raise place.mistake(f"the column `{column}` would be a variable, and set nothing", f"name it `{meant}`")
         if not column.startswith("__"):
             test["vars"][column] = cell
         elif not cell.strip():
@@ -91,6 +79,6 @@ def _test(row: dict[str, str], place: Place) -> Entries:
 
 
 def _number(cell: str, column: str, place: Place) -> float:
-    if not re.fullmatch(r"\d{1,15}(\.\d*)?|\.\d+", cell.strip()):
-        raise place.mistake(f"`{column}` is not a number", "write it like 0.5")
+    if not re.fullmatch(r"([0-9]{1,15}(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?", cell.strip()):
+        raise place.mistake(f"`{column}` is {excerpt(cell)}, which is not a number", "write it like 0.5")
     return float(cell)

@@ -12,6 +12,7 @@ from touchstone_lang.importers.promptfoo.lines import grading_lines
 from touchstone_lang.importers.promptfoo.prompts import read_prompts
 from touchstone_lang.importers.promptfoo.providers import keys_in
 from touchstone_lang.importers.promptfoo.tables import Table
+from touchstone_lang.importers.promptfoo.tools import tool_block
 from touchstone_lang.importers.promptfoo.variables import Names, Variables
 from touchstone_lang.spelling import closest
 from touchstone_lang.syntax.writing import identifier, literal
@@ -41,9 +42,14 @@ class Spec:
         self._case_names = Names(set())
         self.gaps = self._review()
         candidates = self._candidates()
+        models = list(self.library.models.blocks)  # without the judges that the cases add
+        offer = self._tools()
         blocks = [self._case(each, number) for number, each in enumerate(cases, 1)]
+        if self.library.models.need_logprobs:
+            for model in models:
+                model.body.append(Statement("logprobs =", "1", config.at("providers")))
         name = self.library.names.new(_short(str(config.get("description") or "imported"), 30))
-        self.suite = Block(f"suite {name}", [*hoisted(blocks), *blocks])
+        self.suite = Block(f"suite {name}", [*offer, *hoisted(blocks), *blocks])
         place = config.place
         self.parts: list[Statement | Block] = [
             *(Statement("import", each, place) for each in sorted(self.library.imports)),
@@ -79,6 +85,21 @@ class Spec:
             for block in models.blocks:
                 block.body.append(Statement("concurrency =", literal(concurrency), self.config.at("evaluateOptions")))
         return names
+
+    def _tools(self) -> list[Statement]:
+        models, names = self.library.models, []
+        if (place := models.tools_place) is None:
+            return []
+        self.gaps += [
+            Remark(odd, "this provider's `tools` differ from another's; import a config for each set of tools")
+            for odd in models.odd_offers()
+        ]
+        self.remarks.note(place, "only the first reply is graded, but a tool call gets a result and one more reply")
+        for function in models.tools:
+            name, block = tool_block(function, self.library.names, place)
+            self.library.blocks.append(block)
+            names.append(name)
+        return [Statement("tools =", f"[{', '.join(names)}]", place)]
 
     def _matrix(self, candidates: list[str]) -> list[Block]:
         place = self.config.at("evaluateOptions")

@@ -1,20 +1,23 @@
 """Keeps data as data: rows that differ only in their values become one case with `for`."""
 
 import os
+import re
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from touchstone_lang.grading.promptfoo_cells import read_cell
 from touchstone_lang.grading.values import kind_of
 from touchstone_lang.importers.promptfoo.cases import Case
 from touchstone_lang.importers.promptfoo.documents import Entries, is_reference
-from touchstone_lang.importers.promptfoo.expressions import Expression, call, member, sliced
+from touchstone_lang.importers.promptfoo.expressions import Expression, call, member
 from touchstone_lang.importers.promptfoo.gaps import Untranslatable
 from touchstone_lang.importers.promptfoo.variables import PLAIN_NAME
 from touchstone_lang.syntax.writing import identifier, literal
 
 ROW = Expression("row")
+_LABELS = re.compile("__(description|metric|metadata)")  # the columns that decide no verdict
 _FEWEST_ROWS = 3  # fewer read better as cases of their own
 # The assertions whose value is text that needs no translation.
 _BY_VALUE = ("equals", "contains", "icontains", "starts-with", "levenshtein", "similar", "llm-rubric", "factuality")
@@ -105,6 +108,7 @@ def _loaded(cases: list[Case], path: Path, folder: Path) -> Table | None:
         elif any(case.values[name] != value for case in cases):
             return None
     columns = [name for name, cell in rows[0].items() if sheet and name.startswith("__expected") and cell.strip()]
+    read = set(values)
     expected, start = {}, len(first.assertions) - len(columns)
     for position in sorted({*_varying(cases), *range(start, len(first.assertions))}):
         if position < start:
@@ -112,18 +116,19 @@ def _loaded(cases: list[Case], path: Path, folder: Path) -> Table | None:
         name = columns[position - start]
         if not _is_column(first.assertions[position]):
             continue
-        wanted = [case.assertions[position]["value"] for case in cases]
-        prefix = rows[0][name].strip().removesuffix(wanted[0]).rstrip()
-        if any(not row[name].startswith(prefix) for row in rows):
+        kinds = {read_cell(row[name]).head for row in rows}
+        if len(kinds) > 1:
             return None
-        if [row[name][len(prefix) :].strip() for row in rows] != wanted:
-            return None
-        cell = member(ROW, name, "string")
-        expected[position] = call("trim", "string", sliced(cell, len(prefix)) if prefix else cell)
-        if prefix and all(row[name].count(prefix) == 1 for row in rows):
-            expected[position] = call("after", "string", cell, prefix)  # which refuses a new row of another type
+        expected[position] = call("promptfoo.expected", "string", member(ROW, name), kinds.pop())
+        read.add(name)
+    # What the rows share is written into the case, so a row that is added later must share it too.
+    shared = [name for name in rows[0] if sheet and name not in read and not _LABELS.match(name)]
+    if any(row[name].strip() != rows[0][name].strip() for name in shared for row in rows):
+        return None
+    guards = [str(call("promptfoo.unchanged", "bool", member(ROW, name), rows[0][name].strip())) for name in shared]
     label = member(ROW, "__description" if sheet else "description") if _has_ids(cases) else None
     source = f"load({literal(Path(os.path.relpath(path, folder)).as_posix())})"
+    source += f" if {' and '.join(guards)}" if guards else ""
     return Table(_case(first, values, expected, first.tags), path.stem, source, label)
 
 
