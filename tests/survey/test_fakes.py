@@ -37,3 +37,10 @@ def test_fakes_are_the_same_in_every_survey_and_can_be_turned_off(workspace):
         workspace.touchstone("survey", "-o", name, *more)
     assert written(workspace.root / "again") == written(workspace.root / "survey")
     assert "Solberg" in written(workspace.root / "real")["simulator.py"]
+
+
+def test_a_name_inside_an_id_that_a_search_returns_is_replaced(workspace):
+    search = "find_id_by_name_zip", {"first_name": "Priya", "last_name": "Raman", "zip": "94110"}, "priya_raman_77"
+    surveyed(workspace, [conversation("Priya Raman, 94110. My id?", search, ("say", "It is priya_raman_77."))])
+    assert not re.search("(?i)priya|raman|94110", "\n".join(written(workspace.root / "survey").values()))
+    assert len(every_row(workspace)[0]["must_say"]) == 1

@@ -104,3 +104,10 @@ def test_fidelity_comes_only_from_episodes_that_were_held_out():
     assert measured([read(1)], [read(1)]) == (1, 0)
     assert measured([read(1)], [read(1)], [read(2)], groups={"0": "a", "1": "a"}) == (None, 1)
     assert measured([read(1, owner_id="a")], [read(1, owner_id="b")]) == (0, 0)
+
+
+def test_a_call_that_was_polled_gets_its_results_in_order():
+    simulator = learned([read(1), read(1, status="ready")])
+    state = new_state(simulator.profiles, "0")
+    statuses = [json.loads(simulator.call("get_card", {"card_id": 1}, state))["status"] for _ in range(3)]
+    assert statuses == ["open", "ready", "ready"]

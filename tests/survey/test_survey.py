@@ -187,3 +187,56 @@ def test_stock_harbor_runs_the_compiled_tasks_without_the_survey(workspace):
         done = harbor("run", "-c", "job.model.m.json", "--job-name", "m", "-y", cwd=workspace.root / "out")
     assert done.returncode == 0, done.stdout + done.stderr
     assert [reward(each) for each in results(workspace.root / "out" / "jobs" / "m")] == [1, 1]
+
+
+def test_what_another_success_at_the_same_task_did_without_is_not_demanded(workspace):
+    handed_over = conversation(
+        "How long is S1? I am cross.",
+        lookup(1),
+        ("escalate", {"summary": "The guest is cross."}, "Done"),
+        ("say", "3 nights."),
+    )
+    rows = [each | {"task": "a", "success": True} for each in (question(1), handed_over)]
+    surveyed(workspace, rows, "--group-by", "task")
+    assert [(row["expected"], row["may_use"]) for row in every_row(workspace)] == [({}, ["escalate"])] * 2
+    workspace.touchstone("survey", "-o", "strict")
+    (row,) = rows_in(workspace, "../strict/cases/escalate_requests.jsonl")
+    assert row["expected"] == {"actions": {"escalate": [{}]}}
+
+
+def test_calls_that_do_not_fit_the_tools_go_to_review_and_the_rest_survive(workspace):
+    parameters = {"type": "object", "properties": {"stay_id": {"type": "string"}}}
+    tools = [
+        {"type": "function", "function": {"name": name, "parameters": parameters}} for name in ("get_stay", "idle")
+    ]
+    mistyped = conversation("Is 7 there?", ("get_stay", {"stay_id": 7}, {}), ("say", "Yes."), tools=tools)
+    made_up = conversation("Hi", ("get_rooms", {}, "Error: unknown tool"), lookup(1), ("say", "Hm."), tools=tools)
+    found = surveyed(workspace, [question(1, tools=tools), mistyped, made_up])
+    assert found["cases"] == 1
+    reasons = " ".join(each["reason"] for each in found["needs_review"])
+    assert ("does not fit its schema" in reasons, "does not exist" in reasons) == (True, True)
+    assert "`idle` was never called" in (workspace.root / "survey" / "report.md").read_text()
+
+
+def test_a_kind_that_the_user_corrected_is_followed(workspace):
+    def knock(number):
+        return conversation(f"Wake S{number}.", ("wake", {"stay_id": f"S{number}"}, "ok"), ("say", "Done."))
+
+    surveyed(workspace, [knock(1)])
+    spec = workspace.root / "survey" / "survey.tstone"
+    spec.write_text(spec.read_text().replace("kind = read", "kind = write"))
+    surveyed(workspace, [knock(2)])
+    (row,) = rows_in(workspace, "cases/wake_requests.jsonl")
+    assert row["expected"] == {"actions": {"wake": [{"stay_id": "S2"}]}}
+
+
+def test_an_inferred_schema_grows_with_new_calls_unless_it_was_edited(workspace):
+    def search(**args):
+        return conversation(f"Rooms? {args}", ("list_rooms", args, []), ("say", "None."))
+
+    schema = workspace.root / "survey" / "tools" / "list_rooms.json"
+    surveyed(workspace, [search(floor=2)])
+    assert surveyed(workspace, [search(view="sea")])["added"] == 1
+    schema.write_text(edited := schema.read_text() + "\n")
+    found = surveyed(workspace, [search(beds=3)])
+    assert (found["added"], len(found["needs_review"]), schema.read_text()) == (0, 1, edited)

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable
+from functools import lru_cache
 
 from touchstone_lang.grading import numerals
 from touchstone_lang.grading.builtins.text import contains_word
@@ -16,6 +17,7 @@ from touchstone_lang.survey.simulator import new_state
 
 _MOST_FACTS = 3
 _USUALLY = 0.6
+_MOST_COMPARED = 20
 _Field = tuple[str, str]  # a tool, and a field of its result
 
 
@@ -32,31 +34,47 @@ def group_of(recording: Recording, profiles: Profiles) -> str:
     return digest(recording.group or named or recording.id, 8)
 
 
-def rows_of(recordings: list[Recording], profiles: Profiles, prompts: dict[str, str]) -> list[Row]:
-    """For the recordings of one job. `prompts` gives the file that holds each system prompt."""
-    found = [list(_facts(each, profiles)) for each in recordings]
-    shown = Counter(field for own in found for field in {field for field, _, _ in own})
-    told = Counter(field for own in found for field in {field for field, _, is_told in own if is_told})
+def successes_by_task(recordings: Iterable[Recording]) -> dict[str, list[Recording]]:
+    found: dict[str, list[Recording]] = {}
+    for each in recordings:
+        if each.group and each.outcome == "success":
+            found.setdefault(each.group, []).append(each)
+    return found
+
+
+def rows_of(
+    recordings: list[Recording], profiles: Profiles, prompts: dict[str, str], successes: dict[str, list[Recording]]
+) -> list[Row]:
+    """For one job. `prompts` gives each system prompt's file. What another success did without is not demanded."""
+    found = [_facts(each, profiles) for each in recordings]
+    shown = Counter(field for own in found for field in own)
+    told = Counter(field for own in found for field, values in own.items() if values)
+    # What the agent tells in most episodes of a job is the answer. What it mentions now and then is small talk.
+    usual = [field for field, count in told.most_common() if count >= max(_USUALLY * shown[field], len(found) / 4)]
     rows = []
     for recording, own in zip(recordings, found, strict=True):
-        # What the agent tells in most episodes of a job is the answer. What it mentions now and then is small talk.
-        usual = [(told[f] / shown[f], v) for f, v, is_told in own if is_told and told[f] >= _USUALLY * shown[f]]
-        facts = list(dict.fromkeys(value for _, value in sorted(usual, key=lambda each: -each[0])))
-        rows.append(_row(recording, profiles, prompts[recording.system], facts[:_MOST_FACTS]))
+        others = successes.get(recording.group, [])[:_MOST_COMPARED]
+        said = ["\n".join(step.say for step in each.steps) for each in others]
+        facts = [value for field in usual for value in own.get(field, ()) if all(_has(text, value) for text in said)]
+        used = [{call.tool for call in each.calls if not call.failed} for each in (recording, *others)]
+        optional = {tool for tool in set.union(*used) - set.intersection(*used) if profiles[tool].writes}
+        optional = {tool for tool in optional if not profiles[tool].table}
+        facts = list(dict.fromkeys(facts))[:_MOST_FACTS]
+        rows.append(_row(recording, profiles, prompts[recording.system], facts, optional))
     return rows
 
 
-def _row(recording: Recording, profiles: Profiles, prompt_file: str, facts: list[Value]) -> Row:
+def _row(recording: Recording, profiles: Profiles, prompt_file: str, facts: list[Value], optional: set[str]) -> Row:
     moments = moments_of(recording.calls, profiles)
-    expected, may_change = _outcome(moments, profiles)
+    expected, may_change = _outcome([each for each in moments if each.call.tool not in optional], profiles)
     return {
         "id": recording.id,
         "tags": ["confirmed" if recording.outcome == "success" else "unconfirmed"],
         "prompt": recording.turns[0],
         "replies": recording.turns[1:],
         "expected": expected,
-        "may_change": may_change,
-        "may_use": sorted({call.tool for call in recording.calls if profiles[call.tool].writes}),
+        "may_change": [*may_change, *(["actions"] if optional else [])],
+        "may_use": sorted({call.tool for call in recording.calls if profiles[call.tool].writes} | optional),
         "must_say": facts,
         "must_look_up": [] if expected or facts else _lookups(recording, profiles),
         "answer": next((step.say for step in reversed(recording.steps) if step.say.strip()), "(no answer)"),
@@ -115,27 +133,34 @@ def _steady(value: Value, prose: set[str]) -> Value:
     }
 
 
-def _facts(recording: Recording, profiles: Profiles) -> Iterator[tuple[_Field, Value, bool]]:
-    """Values that only a tool could have given, and whether the agent passed each on after its last call."""
+def _facts(recording: Recording, profiles: Profiles) -> dict[_Field, list[Value]]:
+    """Each field that only a tool could have given, with its values if the agent told them all after its last call."""
     last_call = max(index for index, step in enumerate(recording.steps) if step.calls)
     said = "\n".join(step.say for step in recording.steps[last_call + 1 :])
     given = "\n".join(recording.turns)
-    writes = [call for call in recording.calls if profiles[call.tool].writes and not call.failed]
-    numbers = {text: set(numerals.every(text)) for text in (said, given)}
-
-    def has(text: str, value: Value) -> bool:
-        if is_number(value):
-            return value in numbers[text]
-        return value.casefold() in text.casefold() and contains_word(text, value)
-
+    answered = [call for call in recording.calls if not call.failed]
+    writes = [call for call in answered if profiles[call.tool].writes]
     # Of a write, only the figures and ids that it made are news: the rest of the record may go unmentioned.
-    known = {written(value) for call in recording.calls if call not in writes for _, value in leaves(call.value)}
-    for call in writes or recording.calls:
-        for path, value in leaves(call.value) if not call.failed else ():
+    known = {written(v) for call in answered if not profiles[call.tool].writes for _, v in leaves(call.value)}
+    fields: dict[_Field, list[Value]] = {}
+    for call in writes or answered:
+        for path, value in leaves(call.value):
             is_short = is_number(value) or (is_scalar(value) and len(value.split()) <= 3 and _is_distinct(value))
             is_news = not writes or (written(value) not in known and re.search(r"\d", written(value)) is not None)
-            if is_short and value not in (0, 1) and is_news and not has(given, value):
-                yield (call.tool, path[-1] if path else ""), value, has(said, value)
+            if is_short and value not in (0, 1) and is_news and not _has(given, value):
+                fields.setdefault((call.tool, path[-1] if path else ""), []).append(value)
+    return {field: values if all(_has(said, each) for each in values) else [] for field, values in fields.items()}
+
+
+def _has(text: str, value: Value) -> bool:
+    if is_number(value):
+        return value in _numbers(text)
+    return value.casefold() in text.casefold() and contains_word(text, value)
+
+
+@lru_cache(maxsize=64)
+def _numbers(text: str) -> set[float]:
+    return set(numerals.every(text))
 
 
 def _is_distinct(text: str) -> bool:

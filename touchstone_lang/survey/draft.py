@@ -20,7 +20,7 @@ OFFERED = "every_tool"
 RESERVED = frozenset(
     {OFFERED, "production", "reviewer", "packaged", "release", "recorded_user", "same_changes", "tells", "looks_up"}
     | {"row", "said", "fact", "facts", "each", "step", "call", "message", "expected", "may_change", "lookups", "main"}
-    | {"read", "write", "pinned", "no_regression", "must_pass", "pass_rate", "conversation", "request"}
+    | {"read", "write", "pinned", "no_regression", "must_pass", "pass_rate", "conversation", "request", "figures"}
 )
 RECORDINGS = "# `touchstone survey` rewrites everything below this line.\n"
 _FEWEST_TO_COMPARE = 16
@@ -45,10 +45,12 @@ grader same_changes(expected: map, may_change: list) {
   require changed_only(may_change + ["simulator"]) as "changed nothing else"
 }
 
-# The agent tells the user each of these, in any words and at any point.
+# The agent tells the user each of these, at any point in the conversation.
 grader tells(facts: list) {
   let said = join([step.text for step in trace.steps if step.source == "agent"], "\\n")
-  require all([fact in numbers(said) if is_type(fact, "number") else contains_word(said, fact) for fact in facts])
+  let figures = [fact for fact in facts if is_type(fact, "number")]
+  require difference(figures, numbers(said)) == [] as "gave the figures"
+  require [fact for fact in difference(facts, figures) if not contains_word(said, fact)] == [] as "named the rest"
 }
 
 # The agent looks at the records that the user asks about.
@@ -112,7 +114,7 @@ class Draft:
             "system = file(row.system)",
             "state = row.state",
             "solution = row.answer",
-            "tags = row.tags",
+            'tags = row.tags + ["allow:unproven"]  # the survey saw the recorded calls pass',
             "group = row.group",
             "max_steps = 20 + 2 * len(row.oracle)",
         ]
@@ -128,7 +130,7 @@ class Draft:
         lines += [f"description = {literal(description)}"] if description else []
         lines += [
             f"kind = {'write' if self.simulator.profiles[tool].writes else 'read'}",
-            f'schema = load("tools/{block}.json")',
+            f'schema = load("{schema_file(block)}")',
             f'python = "{SIMULATOR}:{_function_name(block)}"',
         ]
         return f"tool {block} {{\n{'\n'.join(lines)}\n}}\n"
@@ -155,13 +157,13 @@ class Draft:
         lines = self.simulator.dumps().replace("'''", r"\u0027" * 3)
         return f"{functions.rstrip()}\n\n\n{RECORDINGS}SIMULATOR = Simulator.loads(r'''\n{lines}''')\n"
 
+    def schema_files(self) -> dict[str, bytes]:
+        schemas = {schema_file(self.blocks[tool]): each["parameters"] for tool, each in self.tools.items()}
+        return {path: json.dumps(schema, indent=2).encode() + b"\n" for path, schema in schemas.items()}
+
     def data_files(self) -> dict[str, bytes]:
-        """Those that a later survey leaves as they are."""
         used = {row["system"] for job in self.jobs for row in job.rows}
-        files = {path: text for text, path in self.prompts.items() if path in used}
-        for tool, definition in self.tools.items():
-            files[f"tools/{self.blocks[tool]}.json"] = json.dumps(definition["parameters"], indent=2) + "\n"
-        return {path: text.encode() for path, text in files.items()}
+        return {path: text.encode() for text, path in self.prompts.items() if path in used} | self.schema_files()
 
     def files(self, gated: bool = True) -> dict[str, bytes]:
         files = {SPEC: self.spec(gated), SIMULATOR: self.simulator_source()}
@@ -174,6 +176,10 @@ def simulator_in(source: str) -> tuple[str, Simulator] | None:
     """The user's part of a simulator's file, and its recordings."""
     found = re.search(rf"(?s){re.escape(RECORDINGS)}.*?r'''(.*)'''", source)
     return found and (source[: found.start()], Simulator.loads(found[1]))
+
+
+def schema_file(block: str) -> str:
+    return f"tools/{block}.json"
 
 
 def cases_file(suite: str) -> str:

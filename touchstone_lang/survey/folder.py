@@ -3,7 +3,7 @@
 import re
 from hashlib import sha256
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
@@ -33,7 +33,7 @@ class Manifest(BaseModel):
     suites: dict[str, str] = {}  # by the key of their job
     tools: dict[str, str] = {}  # their names in the spec
     cases: list[str] = []
-    copied: dict[str, str] = {}  # the digest of each file of the app, as it was written
+    copied: dict[str, str] = {}  # the digest of each schema and each file of the app, as it was written
 
 
 class Folder:
@@ -42,6 +42,7 @@ class Folder:
         self.manifest = Manifest()
         self.simulator = Simulator({}, {})
         self.kinds: dict[str, bool] = {}  # whether the spec says that each tool writes
+        self.schemas: dict[str, dict[str, Any]] = {}  # as the spec has them
         self.names: set[str] = set()
         self.present: set[str] = set()  # the ids in its files of cases
         self.notes: list[str] = []
@@ -71,7 +72,8 @@ class Folder:
             raise UserError(f"the recordings at the end of {self.path / SIMULATOR} are damaged", hint)
         self._functions, self.simulator = found
         plan = load_project(self.spec, Options(every_matrix=True)).plan
-        tools = (tool for variation in plan.variations.values() for tool in variation.tools.values())
+        tools = [tool for variation in plan.variations.values() for tool in variation.tools.values()]
+        self.schemas = {tool.name: tool.parameters for tool in tools if tool.parameters}
         self.kinds = {tool.name: tool.kind in ("write", "execute") for tool in tools if tool.kind}
         self.names = set(re.findall(r"(?m)^\w+ +(\w+)", self.spec.read_text(encoding="utf-8")))
         rows = (row for file in sorted(self.path.glob("cases/*.jsonl")) for row in load(file)[0])
@@ -81,15 +83,20 @@ class Folder:
     def known(self) -> set[str]:
         return {*self.manifest.cases, *self.present}
 
+    def is_unedited(self, name: str) -> bool:
+        return _digest(self._content(name) or b"") == self.manifest.copied.get(name)
+
     def add(self, draft: Draft, proof: Proof, entry: str | None, reason: str) -> None:
         """If the whole no longer compiles, every file is put back."""
         known = self.known
         files = draft.files() if self.is_new else self._additions(draft)
         copied = {f"{AGENT}/{path}": content for path, content in draft.agent.items()}
+        copied |= draft.schema_files()
+        grown = [job for job in draft.suites if any(row["id"] not in known for row in job.rows)]
         manifest = Manifest(
             entry=entry or self.manifest.entry,
             reason=reason,
-            suites=self.manifest.suites | {job.key: job.name for job in draft.suites},
+            suites=self.manifest.suites | {job.key: job.name for job in grown},
             tools=self.manifest.tools | draft.blocks,
             cases=sorted({*known, *(row["id"] for job in draft.jobs for row in job.rows)}),
             copied=self.manifest.copied | {path: _digest(copied[path]) for path in copied if path in files},
@@ -122,6 +129,7 @@ class Folder:
         blocks += draft.reviewer_model() if any(job.rubric for job in suites) and "reviewer" not in self.names else []
         blocks += map(draft.tool, tools)
         files = {path: content for path, content in draft.data_files().items() if self._content(path) is None}
+        files |= {path: content for path, content in draft.schema_files().items() if self.is_unedited(path)}
         for job in draft.suites:
             if rows := [row for row in job.rows if row["id"] not in known]:
                 name = drafts.cases_file(job.name)
@@ -133,8 +141,7 @@ class Folder:
             self._functions.rstrip() + "\n" + "".join(map(draft.function, tools))
         ).encode()
         for path, content in ((f"{AGENT}/{path}", content) for path, content in draft.agent.items()):
-            there = self._content(path)
-            if there in (None, content) or _digest(there or b"") == manifest.copied.get(path):
+            if self._content(path) in (None, content) or self.is_unedited(path):
                 files[path] = content
             else:
                 self.notes.append(f"{path} has your edits, so it was not copied again.")

@@ -34,7 +34,9 @@ _IN_PROSE: list[tuple[Sort, re.Pattern[str]]] = [
     ("birth", re.compile(r"(?i:born(?: on)?|birth(?: is)?|\bdob(?: is)?)[:* ]{1,5}(\d{1,4}[-/.]\d\d?[-/.]\d{1,4})")),
     (
         "number",
-        re.compile(r"(?i:phone|mobile|passport|ssn|call me)(?: number)?(?: is| on| at)?:? ([A-Z]{0,2}\d{6,15})\b"),
+        re.compile(
+            r"(?i:phone|mobile|passport|ssn|call me|zip)(?: number| code)?(?: is| on| at)?:? ([A-Z]{0,2}\d{5,15})\b"
+        ),
     ),
 ]
 _PEOPLE = frozenset(
@@ -84,6 +86,8 @@ def in_text(text: str) -> Iterator[tuple[Sort, str]]:
 def _sort_of(key: str, around: str, text: str) -> Sort | None:
     flat = re.sub(r"[\W_]", "", key.lower())
     if sort := next((sort for sort, pattern in _FIELDS if pattern.search(flat)), None):
+        if sort in ("number", "ending") and re.search(r"[^\W\dA-Z]{4}", text):
+            return None  # a word: a fake changes only the digits, and would keep it
         return None if sort in ("number", "ending", "birth") and not re.search(r"\d", text) else sort
     words = [word.removesuffix("s") for word in words_of(key)]
     if words[-1:] == ["name"]:

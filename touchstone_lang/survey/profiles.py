@@ -100,7 +100,7 @@ def _with_table(tool: str, profiles: Profiles, calls: list[Call], fields: dict[s
     always = [name for name, count in names.items() if count == len(calls) and name not in profile.free]
     known = {(each.table, each.key) for each in profiles.values() if each.table and each.key}
     keyed = sorted((table, key) for table, key in known if key in always and _may_mean(tool, table, key))
-    alike = [table for table, theirs in fields.items() if len(own & theirs) >= 0.8 * len(own | theirs) > 0]
+    alike = [table for table, theirs in fields.items() if _are_alike(own, theirs)]
     if not profile.writes:
         if not own or len(always) != 1 or any(len(profile.essential(call.args)) != 1 for call in calls):
             return profile
@@ -117,6 +117,11 @@ def _with_table(tool: str, profiles: Profiles, calls: list[Call], fields: dict[s
         table, key = max(keyed, key=lambda each: each[0].removesuffix("s") in nouns_of(tool))
         return replace(profile, table=table, key=key)
     return profile
+
+
+def _are_alike(fields: set[str], known: set[str]) -> bool:
+    """A write may give a record back with more fields than it had."""
+    return len(fields & known) >= 0.8 * len(fields | known) > 0 or (fields >= known and len(known) >= 3)
 
 
 def _may_mean(tool: str, table: str, key: str) -> bool:

@@ -16,6 +16,7 @@ from touchstone_lang.decide.grading_hash import grading_hashes
 from touchstone_lang.decide.side import PinnedCase
 from touchstone_lang.execute.settings import Settings
 from touchstone_lang.grading.grade import Grade, ungraded
+from touchstone_lang.grading.json_schema.validate import errors
 from touchstone_lang.grading.scoring import LineResult
 from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.harnesses.conductor import Conductor
@@ -61,6 +62,21 @@ def staged(draft: Draft) -> Iterator[Path]:
     with TemporaryDirectory(prefix="touchstone-survey-") as folder:
         write_files(Path(folder), draft.files(gated=False))
         yield Path(folder, SPEC)
+
+
+def misfits(draft: Draft) -> dict[str, str]:
+    """Why each row that could not even be compiled or played does not fit the tools."""
+    found = {}
+    for row in (row for job in draft.jobs for row in job.rows):
+        for call in draft.simulator.logs[row["id"]]:
+            if call.tool not in draft.tools:
+                found[row["id"]] = "the agent called a tool that does not exist"
+                continue
+            schema = draft.tools[call.tool]["parameters"]
+            unknown = [f"it has no `{name}`" for name in call.args if name not in schema.get("properties", call.args)]
+            if not call.failed and (problems := unknown or errors(call.args, schema)):
+                found[row["id"]] = f"a recorded call of `{call.tool}` does not fit its schema: {problems[0]}"
+    return found
 
 
 def prove(draft: Draft) -> Proof:

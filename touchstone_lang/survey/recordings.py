@@ -9,6 +9,7 @@ from touchstone_lang.results.episode import Episode, Outcome, ToolRun
 from touchstone_lang.survey.calls import Call, parsed, written
 
 LARGEST = 1 << 20  # characters of calls and results in one episode
+MOST_CALLS = 200
 
 
 class Step(NamedTuple):
@@ -48,8 +49,8 @@ def recording_of(episode: Episode, group_by: str | None = None) -> Recording:
     if not calls:
         raise Unusable("the agent called no tool, so there is nothing exact to check")
     size = sum(len(call.result) + len(str(call.args)) + len(call.tool) + 16 for call in calls)
-    if size > LARGEST:
-        raise Unusable("its calls and results are over 1 MB")
+    if size > LARGEST or len(calls) > MOST_CALLS:
+        raise Unusable(f"it has over {MOST_CALLS} tool calls, or over 1 MB of them")
     if steps[-1].calls:
         steps.append(Step("", []))
     answered = sum(not step.calls for step in steps)
@@ -62,7 +63,7 @@ def recording_of(episode: Episode, group_by: str | None = None) -> Recording:
         steps,
         calls,
         size,
-        [each["function"]["name"] for each in episode.tools if "name" in each.get("function", ())],
+        [each["function"]["name"] for each in episode.tools if "name" in (each.get("function") or ())],
         written(episode.metadata[group_by]) if group_by in episode.metadata else "",
         episode.cut_short or episode.error is not None,
     )

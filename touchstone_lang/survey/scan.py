@@ -160,6 +160,8 @@ def scan(root: Path, output: Path) -> Scan:
         folders[:] = sorted(name for name in folders if _is_the_apps(here / name, output))
         for path in (here / name for name in sorted(files) if name.endswith(".py") and not name.startswith("test_")):
             relative = path.relative_to(root).as_posix()
+            if here == output and path.name == "simulator.py":
+                continue
             try:
                 if len(found.modules) >= _MOST_FILES or path.is_symlink() or path.stat().st_size > _LARGEST:
                     raise ValueError

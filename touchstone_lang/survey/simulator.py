@@ -77,16 +77,20 @@ class Simulator:
         return answer.result
 
     def answer(self, tool: str, args: Arguments, state: State) -> Answer:
-        """Changes nothing. Raises `CannotAnswer`."""
+        """Changes no record. Raises `CannotAnswer`."""
         profile, actions = self.profiles[tool], state.get("actions", {})
         place = profile.place(args)
         record = self._record(place, state) if place else None
         asked = (tool, signature(profile.essential(args)))
         own = (*asked, state.get("simulator", {}).get("episode", ""), signature(actions))
+        bodies = self._rows("body FROM calls WHERE (tool, signature, episode, earlier) = (?, ?, ?, ?)", own)
+        if len(set(bodies)) > 1:  # it was polled or retried: the results come in order, and the last one stays
+            repeats, key = state["simulator"].setdefault("repeats", {}), signature(own)
+            repeats[key] = min(repeats.get(key, -1) + 1, len(bodies) - 1)
+            return _replayed(profile, args, *json.loads(bodies[repeats[key]][0]))
         # The episode's own recording also shows effects that no rule knows of.
-        if actions or not (profile.is_lookup and record):
-            for (body,) in self._rows("body FROM calls WHERE (tool, signature, episode, earlier) = (?, ?, ?, ?)", own):
-                return _replayed(profile, args, *json.loads(body))
+        if bodies and (actions or not (profile.is_lookup and record)):
+            return _replayed(profile, args, *json.loads(bodies[0][0]))
         if profile.is_lookup and record is not None:
             return Answer(written(record), record)
         select = "earlier, before, body FROM calls WHERE tool = ? AND signature = ?"

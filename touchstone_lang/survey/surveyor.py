@@ -17,17 +17,17 @@ from touchstone_lang.plan.model import Model
 from touchstone_lang.results.episode import Episode
 from touchstone_lang.survey import report
 from touchstone_lang.survey.calls import Call, Profiles
-from touchstone_lang.survey.cases import case_id, group_of, rows_of
-from touchstone_lang.survey.draft import RESERVED, Draft, json_lines, write_files
+from touchstone_lang.survey.cases import case_id, group_of, rows_of, successes_by_task
+from touchstone_lang.survey.draft import RESERVED, Draft, json_lines, schema_file, write_files
 from touchstone_lang.survey.fakes import Fakes
 from touchstone_lang.survey.fidelity import held_out
 from touchstone_lang.survey.findings import Findings, SuiteFinding, ToolFinding
 from touchstone_lang.survey.folder import REPORT, REVIEW, Folder
-from touchstone_lang.survey.jobs import Job, choose, jobs_of, title_of, to_simulate
+from touchstone_lang.survey.jobs import choose, jobs_of, title_of, to_simulate
 from touchstone_lang.survey.learning import examples_of, holds, with_rules
 from touchstone_lang.survey.packaging import App, Packaging, entry_named
 from touchstone_lang.survey.profiles import by_tool, profiles_of
-from touchstone_lang.survey.proof import Proof, prove
+from touchstone_lang.survey.proof import Proof, misfits, prove
 from touchstone_lang.survey.proposals import Proposals
 from touchstone_lang.survey.provider import Provider
 from touchstone_lang.survey.recordings import Recording, Unusable, recording_of
@@ -136,13 +136,14 @@ class _Surveyor:
         tools = {tool: self._definition(tool, calls.get(tool, [])) for tool in self._offered(recordings, profiles)}
         blocks = {tool: folder.manifest.tools.get(tool) or self._free_name(tool) for tool in tools}
         draft = Draft(Simulator(learned, logs), tools, blocks, {}, jobs, self._model())
+        successes = successes_by_task(faked.values())
         names = Counter(each.name for job in jobs for each in job.recordings)
         for job in jobs:
             job.chosen = [faked[each.id] for each in job.chosen]
             name, job.about = title_of(job, names, self._names)
             job.name = folder.manifest.suites.get(job.key) or self._free_name(fakes.text(name).lower())
             draft.prompts |= {each.system: f"prompts/{digest(each.system, 8)}.txt" for each in job.chosen}
-            job.rows = rows_of(job.chosen, profiles, draft.prompts)
+            job.rows = rows_of(job.chosen, profiles, draft.prompts, successes)
         return draft
 
     def _profiles(self, recordings: list[Recording]) -> Profiles:
@@ -165,7 +166,14 @@ class _Surveyor:
 
     def _definition(self, tool: str, calls: list[Call]) -> dict[str, Any]:
         definition = self._fakes.value(self._seen.of(tool).definition or {})
-        schema = definition.get("parameters")
+        schema, folder = definition.get("parameters"), self._folder
+        # New cases have to fit the schema that the old ones use. Only an inferred one can safely be widened.
+        if tool in folder.schemas and (
+            schema or not folder.is_unedited(schema_file(folder.manifest.tools.get(tool, "")))
+        ):
+            if schema and {"type": "object", **schema} != folder.schemas[tool]:
+                self._found.notes.append(f"The schema of `{tool}` in the spec is not the latest recorded one.")
+            schema = folder.schemas[tool]
         try:
             if isinstance(schema, dict) and schema.get("type", "object") == "object":
                 check(schema)
@@ -187,22 +195,16 @@ class _Surveyor:
         return name
 
     def _proven(self, draft: Draft) -> Proof:
-        for job in draft.jobs:
-            for row in job.rows:
-                lost = [c["tool"] for step in row["oracle"] for c in step["calls"] if c["tool"] not in draft.tools]
-                if lost:
-                    self._set_aside(job, row["id"], "the agent called a tool that does not exist")
+        self._set_aside(draft, misfits(draft))
         proof = prove(draft)
-        for job in draft.jobs:
-            for id_ in [row["id"] for row in job.rows if row["id"] in proof.flaws]:
-                self._set_aside(job, id_, proof.flaws[id_])
+        self._set_aside(draft, proof.flaws)
         return proof
 
-    def _set_aside(self, job: Job, id_: str, reason: str) -> None:
-        if id_ not in self._known:
-            row = next(row for row in job.rows if row["id"] == id_)
-            self._found.review.append({"id": id_, "reason": reason, "suite": job.name} | row)
-        job.rows = [row for row in job.rows if row["id"] != id_]
+    def _set_aside(self, draft: Draft, flaws: dict[str, str]) -> None:
+        for job in draft.jobs:
+            for row in (row for row in job.rows if row["id"] in flaws and row["id"] not in self._known):
+                self._found.review.append({"id": row["id"], "reason": flaws[row["id"]], "suite": job.name} | row)
+            job.rows = [row for row in job.rows if row["id"] not in flaws]
 
     def _improve(self, draft: Draft, provider: Provider) -> bool:
         """Only what is new is offered for improvement. Whether anything was taken."""

@@ -53,7 +53,7 @@ def command(
     from touchstone_lang.survey.surveyor import Wishes, survey
 
     output = output or repo / "survey"
-    read_dotenv(repo / output.name)
+    read_dotenv(repo / "spec")  # for the provider's key, and so that the app's secrets are known and left out
     if store is None and "TOUCHSTONE_HOME" not in os.environ and episodes_path(repo / ".touchstone").exists():
         store = str(repo / ".touchstone")
     helper = provider_named(provider) if provider else None
