@@ -35,7 +35,8 @@ def test_specs_are_left_alone_unless_asked_for_and_collecting_calls_nothing(work
 
 def test_each_gate_is_a_test_of_one_run_and_only_a_pass_passes(workspace, server):
     server.reply = lambda body: Response(right(body), usage=None)
-    others = "gate slow {\ncandidate = m\nrequire latency.p95 < 0s\n}\ngate cheap {\ncandidate = m\nrequire cost.total < $1\n}"
+    others = "gate slow {\ncandidate = m\nrequire latency.p95 < 0s\n}\n"
+    others += "gate cheap {\ncandidate = m\nrequire cost.total < $1\n}"
     sums(workspace, server.url, 4, extra=GOOD + others)
     done = run_pytest(workspace, "spec.tstone")
     assert (done.returncode, len(server.requests)) == (1, 4), done.stdout

@@ -1,5 +1,6 @@
 """kill -9 at seeded moments, and two commands at once."""
 
+import os
 import random
 import sqlite3
 import threading
@@ -11,7 +12,7 @@ import pytest
 
 from tests.execute.specs import asked, right, sums
 from tests.sturdiness.moments import moments
-from tests.support.server import ModelServer
+from tests.support.server import ModelServer, Response
 
 CASES, WIDTH = 60, 4
 
@@ -47,12 +48,27 @@ def test_a_killed_run_pays_again_only_for_the_calls_in_flight(workspace, seed):
     assert left.code in (0, 2)
     if left.code == 0 and left.candidate()["trials"] < CASES:
         assert left.json["status"] == "interrupted"
+    if left.code == 0:
+        assert result.json["calls"]["cached"] <= left.json["calls"]["made"] <= result.json["calls"]["cached"] + WIDTH
     found = result.candidate()
     assert (result.code, found["trials"], found["passed"], found["failed"]) == (0, CASES, 54, 6)
     assert found["cost_usd"] == pytest.approx(CASES * 0.005)
     assert len(server.requests) <= CASES + WIDTH
     with closing(sqlite3.connect(store / "store.db")) as connection:
         assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def test_a_run_is_going_only_while_its_own_process_is(workspace):
+    def status():
+        return workspace.touchstone("runs", "--json").json["runs"][0]["status"]
+
+    with ModelServer(Response("late", delay=60)) as server:
+        sums(workspace, server.url)
+        process = workspace.start("run")
+        kill_when(process, lambda: server.requests and status() == "running", 0)
+    with closing(sqlite3.connect(workspace.root / ".touchstone/store.db")) as connection, connection:
+        connection.execute("UPDATE runs SET process = ?", (os.getpid(),))  # as when an id is used again
+    assert (process.returncode, status()) == (-9, "interrupted")
 
 
 @moments(2)

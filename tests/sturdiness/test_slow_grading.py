@@ -58,7 +58,7 @@ def test_the_calls_go_on_while_a_pattern_backtracks(workspace, server, monkeypat
 def test_a_pattern_after_a_judge_is_stopped_too_and_the_judge_is_asked_once(workspace, server, monkeypatch):
     monkeypatch.setattr("touchstone_lang.execute.watchdog.LIMIT", 0.2)
     with ModelServer('{"reason": "fine", "verdict": "yes"}') as judging:
-        judge = f'model j {{\nid = "j"\nendpoint = "{judging.url}"\n}}\njudge fine {{\nmodel = j\nrubric = "Is it fine?"\n}}'
+        judge = f'model j {{\nid = "j"\nendpoint = "{judging.url}"\n}}\njudge fine {{\nmodel = j\nrubric = "Fine?"\n}}'
         sums(workspace, server.url, 2, extra=judge, lines=f"require fine()\n{BACKTRACKS}")
         first, second = outcomes(touchstone_lang.load(workspace.spec).run())
     assert ("backtracking" in first[1], second, len(judging.requests)) == (True, ("passed", None), 2), first

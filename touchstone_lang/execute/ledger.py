@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, TYPE_CHECKING
 
 from touchstone_lang.grading.grade import Grade
-from touchstone_lang.results.run import TrialResult
+from touchstone_lang.results.run import Calls, TrialResult
 from touchstone_lang.store import answers, runs
 from touchstone_lang.store.database import Database, NoRoom, StoreError
 
@@ -20,7 +20,8 @@ _MOST_RESERVED = 32 << 20  # bytes
 class Ledger:
     def __init__(self, database: Database, entry: runs.RunEntry) -> None:
         self._database = database
-        self._run = entry.number
+        self._entry = entry
+        self.calls = Calls()
         self._answers: list[tuple[bytes, bytes]] = []
         self._waiters: list[Future[int]] = []
         self._trials: list[runs.TrialRow] = []
@@ -55,7 +56,7 @@ class Ledger:
 
     def add(self, position: int, result: TrialResult, answer: int | None, grade: Grade) -> None:
         """A grade can be made again for nothing, so it waits for the next commit."""
-        self._trials.append((self._run, position, *result[3:], answer, answers.encode(grade)))
+        self._trials.append((self._entry.number, position, *result[3:], answer, answers.encode(grade)))
         if len(self._trials) >= _MOST_WAITING_TRIALS:
             self.flush()
 
@@ -81,6 +82,7 @@ class Ledger:
             with self._database.writing():
                 ids = answers.insert(self._database, kept)
                 runs.insert_trials(self._database, trials)
+                runs.count_calls(self._database, self._entry, self.calls)
         except NoRoom as error:
             if self._reserve is None or self._reserve.closed:
                 raise

@@ -11,7 +11,7 @@ from touchstone_lang.store import answers, runs
 from touchstone_lang.store.answers import Stored
 from touchstone_lang.store.database import Database
 
-BATCH = 500
+BATCH = 200
 
 
 def oldest_usable(plan: Plan, spec: str, database: Database, settings: Settings) -> dict[str, float]:

@@ -20,7 +20,7 @@ from touchstone_lang.grading.grade import Grade, ungraded
 from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.models.exchange import BudgetSpent, CallError
 from touchstone_lang.plan.plan import Plan
-from touchstone_lang.results.run import Calls, TrialResult
+from touchstone_lang.results.run import TrialResult
 from touchstone_lang.store import answers
 from touchstone_lang.store.database import Database
 
@@ -40,7 +40,7 @@ class Workshop:
         self.database = database
         self.ledger = ledger
         self.settings = settings
-        self.calls = Calls()
+        self.calls = ledger.calls
         self.results: dict[int, TrialResult] = {}
         self.on_trial: Callable[[TrialResult], None] | None = None
         self.halt: Exception | None = None  # why no further trial is started; a spent budget spares free ones

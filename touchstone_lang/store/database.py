@@ -9,6 +9,7 @@ from pathlib import Path
 from weakref import WeakSet
 
 from touchstone_lang.errors import UserError
+from touchstone_lang.store.presence import Presence
 
 FOLDER = ".touchstone"
 FORMAT = 1
@@ -53,6 +54,7 @@ class Database:
         """`root` is the spec's folder. A store that cannot be written can still be read."""
         self.folder = root / FOLDER
         self.path = self.folder / "store.db"
+        self.presence = Presence(self.folder)
         self._unwritable: sqlite3.Error | None = None
         with self.guarded():
             self.folder.mkdir(exist_ok=True)
@@ -151,6 +153,7 @@ class Database:
             raise kind(f"cannot write the store {self.path}: {error}", hint) from None
 
     def close(self) -> None:
+        self.presence.leave_all()
         self.connection.close()
 
 

@@ -46,12 +46,19 @@ def begin(database: Database, spec: str, plan: Plan, only: Sequence[str]) -> Run
             connection.execute("INSERT OR REPLACE INTO plans VALUES (?, ?)", (digest, zlib.compress(body, 1)))
         row = (id_, spec, digest, started, os.getpid(), "running", encode(facts))
         number = connection.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
+        database.presence.enter(id_)
     return RunEntry(number or 0, id_, spec, started, "running", facts)
 
 
 def insert_trials(database: Database, rows: Iterable[TrialRow]) -> None:
     """Inside a transaction."""
     database.connection.executemany("INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+
+
+def count_calls(database: Database, entry: RunEntry, calls: Calls) -> None:
+    """Inside the transaction that stores their answers, so that a killed run still says what it spent."""
+    facts = entry.facts | {"calls": calls}
+    database.connection.execute("UPDATE runs SET facts = ? WHERE number = ?", (encode(facts), entry.number))
 
 
 def _outcomes(plan: Plan, trials: Iterable[TrialResult]) -> dict[str, dict[str, int]]:
@@ -66,6 +73,7 @@ def end(database: Database, entry: RunEntry, run: Run) -> None:
     with database.writing() as connection:
         update = "UPDATE runs SET status = ?, facts = ? WHERE number = ?"
         connection.execute(update, (run.status, encode(facts), entry.number))
+    database.presence.leave(entry.id)
 
 
 def protect(database: Database, run: str, why: str = "pinned") -> None:
@@ -83,28 +91,22 @@ def discard(database: Database, run: str) -> None:
         ).fetchall():
             connection.execute("DELETE FROM trials WHERE run = ?", (number,))
             connection.execute("DELETE FROM plans WHERE digest = ? AND digest NOT IN (SELECT plan FROM runs)", (plan,))
+    database.presence.leave(run)
 
 
 def entries(database: Database, spec: str | None = None) -> Iterator[RunEntry]:
     """Newest first."""
-    query = (
-        "SELECT number, id, spec, started, status, process, facts FROM runs WHERE ifnull(spec = ?, 1) ORDER BY 1 DESC"
-    )
+    query = "SELECT number, id, spec, started, status, facts FROM runs WHERE ifnull(spec = ?, 1) ORDER BY 1 DESC"
     with database.guarded():
         rows = database.connection.execute(query, (spec,)).fetchall()
-    for number, id_, name, started, status, process, body in rows:
+    for number, id_, name, started, status, body in rows:
         with database.guarded():
+            if status == "running" and not database.presence.is_going(id_):
+                # It was killed, unless it has ended since its row was read.
+                again = "SELECT status, facts FROM runs WHERE number = ? AND status != 'running'"
+                status, body = database.connection.execute(again, (number,)).fetchone() or ("interrupted", body)
             facts = decode(body)
-        killed = status == "running" and not _is_alive(process)
-        yield RunEntry(number, id_, name, started, "interrupted" if killed else status, facts)
-
-
-def _is_alive(process: int) -> bool:
-    try:
-        os.kill(process, 0)
-    except OSError as error:
-        return isinstance(error, PermissionError)  # it is another user's
-    return True
+        yield RunEntry(number, id_, name, started, status, facts)
 
 
 def find(database: Database, wanted: str | None, spec: str | None = None) -> RunEntry:
