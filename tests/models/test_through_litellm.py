@@ -1,4 +1,4 @@
-"""Anthropic's and Gemini's own formats, through real LiteLLM."""
+"""Anthropic's and Gemini's own formats, through real LiteLLM and, where a call can, without it."""
 
 import json
 from copy import deepcopy
@@ -45,12 +45,14 @@ CLAUDE_HI = claude_says({"type": "text", "text": "Hi"})
 GEMINI_HI = gemini_says({"text": "Hi"})
 
 
-@pytest.fixture
-def server(monkeypatch):
+@pytest.fixture(params=["plain calls to Anthropic go direct", "every call goes through LiteLLM"])
+def server(monkeypatch, request):
     with ModelServer() as server:
         for provider in ("ANTHROPIC", "GEMINI"):
             monkeypatch.setenv(f"{provider}_API_BASE", server.origin)
             monkeypatch.setenv(f"{provider}_API_KEY", KEY)
+        if request.param.startswith("every"):
+            monkeypatch.setenv("ANTHROPIC_API_BASE", f"{server.url}/messages")
         yield server
 
 
@@ -203,6 +205,7 @@ def test_credentials_reach_litellm(server, monkeypatch):
     assert len(server.requests) == 3
 
 
+@pytest.mark.parametrize("server", ["every call goes through LiteLLM"], indirect=True)
 def test_litellm_prints_nothing_and_looks_up_no_host(server):
     server.reply = in_turn(claude_fails(529, "overloaded_error", "Overloaded"), CLAUDE_HI)
     code = """

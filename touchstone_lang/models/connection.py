@@ -5,6 +5,7 @@ import os
 from importlib import import_module
 
 from touchstone_lang.errors import UserError
+from touchstone_lang.models.anthropic_route import anthropic_route
 from touchstone_lang.models.providers import base_override, problem_with, problem_with_address, provider_of
 from touchstone_lang.models.routes import route_of
 from touchstone_lang.models.secrets import Secrets
@@ -37,7 +38,7 @@ class Connection:
                     f"model `{model.name}`: its {name!r} has a line break or another character that HTTP cannot send",
                     "copy the value again, without anything around it",
                 )
-        self._route = route_of(model, self._key, self._headers)
+        self._route = route_of(model, self._key, self._headers) or anthropic_route(model, self._key)
         self._timeout = model.timeout or TIMEOUT
         self._direct: Transport | None = None
         self._litellm: Transport | None = None

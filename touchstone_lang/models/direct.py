@@ -1,4 +1,4 @@
-"""The transport for servers that speak OpenAI's format."""
+"""The transport for calls that need no LiteLLM."""
 
 from ipaddress import ip_address
 from urllib.request import getproxies, proxy_bypass
@@ -21,7 +21,7 @@ class Direct:
         self._route = route
         base = URL(route.base)
         base = base.with_path(base.path.rstrip("/").removesuffix("/chat/completions"), keep_query=True)
-        self._chat = (base / "chat/completions").with_query(base.query)
+        self._chat = (base / route.dialect.path).with_query(base.query)
         self._embeddings = (base / "embeddings").with_query(base.query)
         self._proxy = _proxy_for(base)
         self._timeout = timeout
@@ -34,22 +34,24 @@ class Direct:
         )
 
     async def chat(self, request: Json) -> Json:
-        return await self._post(self._chat, {**self._route.body, **request})
+        dialect = self._route.dialect
+        headers = self._headers | dialect.headers_for(request)
+        return dialect.completion_of(await self._post(self._chat, {**self._route.body, **request}, headers))
 
     async def embed(self, texts: list[str]) -> Json:
-        return await self._post(self._embeddings, {**self._route.embedding_body, "input": texts})
+        return await self._post(self._embeddings, {**self._route.embedding_body, "input": texts}, self._headers)
 
     async def close(self) -> None:
         await self._session.close()
 
-    async def _post(self, url: URL, body: Json) -> Json:
+    async def _post(self, url: URL, body: Json, headers: dict[str, str]) -> Json:
         try:
             data = orjson.dumps(body)
         except orjson.JSONEncodeError as error:
             raise Failure(Cause.REJECTED, f"the request cannot be written as JSON: {error}") from None
         try:
             async with self._session.post(
-                url, data=data, headers=self._headers, proxy=self._proxy, allow_redirects=False
+                url, data=data, headers=headers, proxy=self._proxy, allow_redirects=False
             ) as response:
                 content = bytearray()
                 while not response.content.at_eof():

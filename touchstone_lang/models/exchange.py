@@ -51,6 +51,7 @@ _STOPS: dict[str, Stop] = {
     "max_tokens": "token_limit",
     "max_output_tokens": "token_limit",
     "model_length": "token_limit",
+    "pause_turn": "token_limit",
     "model_context_window_exceeded": "token_limit",
     "content_filter": "blocked",
     "content_filtered": "blocked",
@@ -61,6 +62,7 @@ _STOPS: dict[str, Stop] = {
     "blocklist": "blocked",
     "prohibited_content": "blocked",
     "spii": "blocked",
+    "sensitive": "blocked",
 }
 
 

@@ -34,11 +34,17 @@ class Failure(Exception):
 
 # Providers disagree on the status of these, so their words decide. Gemini says "exceeded your current quota" of a
 # limit per minute, which is why that phrase is not here.
-_NO_QUOTA = r"insufficient[_ ](quota|balance|credits)|credit balance is too low|billing_(hard|not_active)|key limit"
+_NO_QUOTA = (
+    r"insufficient[_ ](quota|balance|credits)|credit balance is too low|billing_(hard|not_active)|key limit"
+    r"|reached your specified (workspace )?api usage limits|spend_limit_reached|used all available credits"
+    r'|"quotaid": *"\w*perday'
+)
 _BAD_KEY = r"invalid[_ ]api[_ ]key|api_key_invalid|api key not valid|incorrect api key"
 _NOT_FOUND = r"model_not_found|invalid[_ ]model|not a valid model|model not exist"
 _BLOCKED = r"content[_ ]filter|content_policy_violation|content exists risk|flagged (for|as|by)"
 _UNSUPPORTED = r"unsupported_(parameter|value)|unknown_parameter|unrecognized request argument"
+# From here on an error quotes the prompt or the answer, whose words say nothing about its cause.
+_QUOTATION = r"""['"](?:input|flagged_input|failed_generation)\\?['"]:"""
 
 
 def refusal(status: int, body: str, headers: Mapping[str, str]) -> Failure:
@@ -49,7 +55,13 @@ def refusal(status: int, body: str, headers: Mapping[str, str]) -> Failure:
     wait = _retry_after(headers)
     if wait is None and (delay := re.search(r'"retryDelay": *"(\d+(?:\.\d+)?)s"', body)):  # Google's way
         wait = float(delay[1])
-    return Failure(_cause(status, body.lower()), f"HTTP {status}: {_message(body)}", wait)
+    cause = _cause(status, re.split(_QUOTATION, body.lower(), maxsplit=1)[0])
+    advice = headers.get("x-should-retry")  # OpenAI's and Anthropic's way
+    if advice == "false" and cause in (Cause.OUTAGE, Cause.THROTTLED):
+        cause = Cause.REJECTED
+    elif advice == "true" and cause is Cause.REJECTED:
+        cause = Cause.OUTAGE
+    return Failure(cause, f"HTTP {status}: {_message(body)}", wait)
 
 
 def _cause(status: int, body: str) -> Cause:
@@ -57,8 +69,8 @@ def _cause(status: int, body: str) -> Cause:
         return Cause.OUTAGE
     if status == 402 or re.search(_NO_QUOTA, body):
         return Cause.NO_QUOTA
-    if status == 429:
-        return Cause.THROTTLED
+    if status == 429:  # no wait helps a request that is larger than a whole minute's allowance
+        return Cause.REJECTED if "request too large" in body else Cause.THROTTLED
     if status in (400, 403) and re.search(_BLOCKED, body):
         return Cause.BLOCKED
     if status in (401, 407) or re.search(_BAD_KEY, body):

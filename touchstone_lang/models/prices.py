@@ -1,19 +1,28 @@
 """What a call costs."""
 
 import re
+from typing import NamedTuple
 
 from touchstone_lang.models.catalog import Entry, entry_of
 from touchstone_lang.models.providers import split_id
 from touchstone_lang.models.wire import Usage
 from touchstone_lang.plan.model import Model, Price
 
-_RATES = (
-    "input_cost_per_token",
-    "output_cost_per_token",
-    "cache_read_input_token_cost",
-    "cache_creation_input_token_cost",
-)
-_Rates = tuple[float, float, float, float]  # dollars a token, in that order
+_INPUT = "input_cost_per_token"
+
+
+class _Rates(NamedTuple):
+    """Dollars a token."""
+
+    input: float
+    output: float
+    cached: float
+    written: float
+    written_for_an_hour: float
+    reasoning: float
+
+
+_Bands = list[tuple[int, _Rates]]  # the rates for prompts above each length, longest first
 
 
 def price_of(model: Model) -> Price | None:
@@ -23,7 +32,7 @@ def price_of(model: Model) -> Price | None:
     bands = _listed(model)
     if not bands:
         return None
-    sent, received, cached, _ = (round(rate * 1e6, 9) for rate in bands[-1][1])
+    sent, received, cached = (round(rate * 1e6, 9) for rate in bands[-1][1][:3])
     return Price(input=sent, output=received, cached_input=None if cached == sent else cached)
 
 
@@ -31,44 +40,64 @@ class Tariff:
     """Prices a call by the declared price, else by the provider's own figure, else by the list price."""
 
     def __init__(self, model: Model) -> None:
-        self._declared = model.price is not None
-        self._bands = [(0, _declared(model.price))] if model.price else _listed(model)
+        self._model = model
+        self._by_tier: dict[str | None, _Bands] = {}
 
     def cost(self, usage: Usage) -> float | None:
-        sent, received, cached, written, reported = usage
-        if reported is not None and not self._declared:
-            return reported
-        for above, rates in self._bands:
+        price, sent, received = self._model.price, usage.input, usage.output
+        if usage.cost is not None and not price:
+            return usage.cost
+        if usage.tier not in self._by_tier:
+            self._by_tier[usage.tier] = [(0, _declared(price))] if price else _listed(self._model, usage.tier)
+        for above, rates in self._by_tier[usage.tier]:
             if sent is None or received is None:
-                return reported if any(rates) else 0.0
+                return usage.cost if any(rates) else 0.0
             if sent > above or not above:
-                fresh = max(sent - cached - written, 0)
-                return fresh * rates[0] + received * rates[1] + cached * rates[2] + written * rates[3]
+                return (
+                    max(sent - usage.cached - usage.written, 0) * rates.input
+                    + (received - usage.reasoning) * rates.output
+                    + usage.cached * rates.cached
+                    + (usage.written - usage.written_for_an_hour) * rates.written
+                    + usage.written_for_an_hour * rates.written_for_an_hour
+                    + usage.reasoning * rates.reasoning
+                )
         return None
 
 
 def _declared(price: Price) -> _Rates:
-    cached = price.input if price.cached_input is None else price.cached_input
-    return price.input / 1e6, price.output / 1e6, cached / 1e6, price.input / 1e6
+    sent, received = price.input / 1e6, price.output / 1e6
+    return _Rates(
+        sent, received, sent if price.cached_input is None else price.cached_input / 1e6, sent, sent, received
+    )
 
 
-def _listed(model: Model) -> list[tuple[int, _Rates]]:
-    """The rates for prompts above each length, longest first."""
+def _listed(model: Model, served_tier: str | None = None) -> _Bands:
     provider, name = split_id(model)
     entry = entry_of(provider, name) if provider else {}
     if tiers := entry.get("tiered_pricing"):
         bands = [(int(tier["range"][0]), _rates(tier, "")) for tier in tiers if "range" in tier]
     else:
-        tier = model.options.get("service_tier")
-        suffix = f"_{tier}" if f"{_RATES[0]}_{tier}" in entry else ""
+        tier = served_tier or model.options.get("service_tier")
+        suffix = f"_{tier}" if f"{_INPUT}_{tier}" in entry else ""
         bands = [(0, _rates(entry, suffix))]
         for key in entry:
-            if long := re.fullmatch(rf"{_RATES[0]}(_above_(\d+)k_tokens{re.escape(suffix)})", key):
+            if long := re.fullmatch(rf"{_INPUT}(_above_(\d+)k_tokens{re.escape(suffix)})", key):
                 bands.append((int(long[2]) * 1000, _rates(entry, long[1])))
     # The list says 0 for models that are paid for by the hour or by subscription, which is not the same as free.
     return sorted((band for band in bands if any(band[1])), reverse=True)
 
 
 def _rates(entry: Entry, suffix: str) -> _Rates:
-    sent, received, cached, written = (entry.get(name + suffix, entry.get(name)) for name in _RATES)
-    return sent or 0.0, received or 0.0, cached or sent or 0.0, written or sent or 0.0
+    def rate(name: str, otherwise: float = 0.0) -> float:
+        return entry.get(name + suffix, entry.get(name)) or otherwise
+
+    sent, received = rate(_INPUT), rate("output_cost_per_token")
+    written = rate("cache_creation_input_token_cost", sent)
+    return _Rates(
+        sent,
+        received,
+        rate("cache_read_input_token_cost", sent),
+        written,
+        rate("cache_creation_input_token_cost_above_1hr", written),
+        entry.get(f"output_cost_per_reasoning_token{suffix}") or received,
+    )

@@ -31,12 +31,21 @@ _MESSAGE_FIELDS = frozenset(("role", "content", "tool_calls", "tool_call_id"))
 _THINKING_FIELDS = {"openrouter": ("reasoning", "reasoning_details"), "deepseek": ("reasoning_content",)}
 
 
+class Dialect(NamedTuple):
+    """How a chat call differs from one in OpenAI's format, apart from its body."""
+
+    path: str = "chat/completions"
+    headers_for: Callable[[Json], dict[str, str]] = lambda request: {}
+    completion_of: Callable[[Json], Json] = lambda answer: answer
+
+
 class Route(NamedTuple):
     base: str
     headers: dict[str, str]
     body: Json  # all but the conversation
     embedding_body: Json
     adapt: Callable[[Json], Json | None] | None = None  # a request as it is sent, or None if it cannot go direct
+    dialect: Dialect = Dialect()
 
 
 def route_of(model: Model, key: str | None, headers: dict[str, str]) -> Route | None:

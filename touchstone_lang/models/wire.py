@@ -15,6 +15,11 @@ Json = dict[str, Any]
 # OpenAI's encrypted items and Gemini's thought signatures.
 _RETURNED = ("reasoning_details", "thinking_blocks", "reasoning_items", "extra_content")
 _MORE_THAN_TEXT = frozenset((*_RETURNED, "tool_calls", "provider_specific_fields"))
+# Finish reasons which say that the provider failed, and that any text is to be discarded.
+_GAVE_UP = (
+    *("error", "abort", "insufficient_system_resource", "network_error"),
+    *("malformed_response", "missing_thought_signature", "schema_enforcement_failed"),
+)
 
 
 class Transport(Protocol):
@@ -33,6 +38,9 @@ class Usage(NamedTuple):
     cached: int = 0
     written: int = 0  # to the cache
     cost: float | None = None  # as the provider reports it
+    written_for_an_hour: int = 0  # a part of `written`
+    reasoning: int = 0
+    tier: str | None = None  # of service as given, which need not be the one asked for
 
 
 def parameters_of(model: Model) -> Json:
@@ -53,7 +61,10 @@ def reply_of(completion: Json) -> Reply:
         raise _failure_in(completion, "choices")
     choice = choices[0]
     finish_reason = choice.get("finish_reason") or ""
-    if finish_reason in ("error", "abort", "insufficient_system_resource") or choice.get("error"):
+    if finish_reason == "stop" and (extras := choice.get("provider_specific_fields")):
+        # LiteLLM says "stop" for errors, and for every reason that it does not know.
+        finish_reason = extras.get("native_finish_reason") or finish_reason
+    if finish_reason.lower() in _GAVE_UP or choice.get("error"):
         raise Failure(Cause.OUTAGE, f"the provider gave up in mid-answer: {choice.get('error') or finish_reason}")
     stop = stop_of(finish_reason)
     message = choice["message"] if stop == "done" else choice.get("message") or {}
@@ -64,6 +75,8 @@ def reply_of(completion: Json) -> Reply:
     if not isinstance(text, str):
         reasoning = reasoning or "".join(_text(part["thinking"]) for part in text if part["type"] == "thinking")
         text = _text(text)
+    if not (finish_reason or text or message.get("tool_calls")):
+        raise Failure(Cause.OUTAGE, "the reply is empty, and does not say that the model finished")
     reply: Reply = {"text": text, "stop": stop}
     if reasoning and isinstance(reasoning, str):
         reply["reasoning"] = reasoning
@@ -95,19 +108,40 @@ def usage_of(answer: Json) -> Usage:
     usage = answer.get("usage")
     if not isinstance(usage, dict):
         return Usage()
-    cost = usage.get("cost")
-    if type(cost) not in (int, float) or usage["cost"] < 0:
-        cost = None
+    cost = _dollars(usage.get("cost"))
+    if usage.get("is_byok"):  # OpenRouter's figure is then only its fee, and the user's own key pays for the call
+        upstream = _dollars(_part(usage, "cost_details").get("upstream_inference_cost"))
+        cost = None if upstream is None else upstream + (cost or 0)
     sent, received = _count(usage.get("prompt_tokens")), _count(usage.get("completion_tokens"))
     if not sent and not received:  # no call is free of tokens: these zeros stand for "not counted"
         return Usage(cost=cost)
     # xAI and Gemini count reasoning in the total alone, and bill it as output.
     if sent is not None and received is not None and (total := _count(usage.get("total_tokens"))):
         received = max(received, total - sent)
-    details = usage.get("prompt_tokens_details")
-    cached = details.get("cached_tokens") if isinstance(details, dict) else usage.get("prompt_cache_hit_tokens")
-    written = _count(usage.get("cache_creation_input_tokens")) or 0
-    return Usage(sent, received, min(_count(cached) or 0, sent or 0), written, cost)
+    details = _part(usage, "prompt_tokens_details")
+    cached = _count(details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")) or 0
+    written = _count(details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens")) or 0
+    for_an_hour = _count(_part(details, "cache_creation_token_details").get("ephemeral_1h_input_tokens")) or 0
+    reasoning = _count(_part(usage, "completion_tokens_details").get("reasoning_tokens")) or 0
+    tier = answer.get("service_tier")
+    return Usage(
+        sent,
+        received,
+        min(cached, sent or 0),
+        written,
+        cost,
+        min(for_an_hour, written),
+        min(reasoning, received or 0),
+        tier if isinstance(tier, str) else None,
+    )
+
+
+def _part(whole: Json, name: str) -> Json:
+    return part if isinstance(part := whole.get(name), dict) else {}
+
+
+def _dollars(value: Any) -> float | None:
+    return value if type(value) in (int, float) and value >= 0 else None
 
 
 def _count(value: object) -> int | None:
@@ -115,7 +149,9 @@ def _count(value: object) -> int | None:
 
 
 def _text(content: str | list[Json]) -> str:
-    return content if isinstance(content, str) else "".join(p["text"] for p in content if p["type"] == "text")
+    if isinstance(content, str):
+        return content
+    return "".join(part[part["type"]] for part in content if part["type"] in ("text", "refusal"))
 
 
 def _logprob(token: Json) -> Json:
