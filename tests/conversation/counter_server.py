@@ -7,7 +7,7 @@ import sys
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import ResourceLink, ToolAnnotations
 
 server = MCPServer("counter")
 added = []
@@ -30,6 +30,11 @@ def token(context: Context) -> str:
 def crash() -> str:
     print("out of fuel", file=sys.stderr, flush=True)
     os._exit(1)
+
+
+@server.tool(name="total.link", structured_output=False)
+def link() -> ResourceLink:
+    return ResourceLink(name="total", uri="counter://total")
 
 
 if len(sys.argv) > 1:

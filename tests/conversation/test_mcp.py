@@ -33,6 +33,14 @@ def test_each_trial_gets_its_own_server_with_all_its_tools(stage, monkeypatch):
     assert outcome(second) == "error" and "out of fuel" in reason(second)
 
 
+def test_a_dotted_name_is_graded_as_served_and_a_link_keeps_its_address(stage):
+    spec = (
+        f'tool t {{ mcp = {COMMAND} }}\ncase c {{\nprompt = "Go."\ntools = [t]\nrequire trace.called("total.link")\n}}'
+    )
+    trial = stage.play(spec, script(call("total_link"), "Done."))
+    assert (outcome(trial), calls(trial)[0]["result"]) == ("passed", "[resource_link: counter://total]")
+
+
 def test_declared_tools_over_http(stage, monkeypatch):
     monkeypatch.setenv("TOKEN", f"Bearer {SECRET}")
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -58,3 +66,10 @@ def test_a_server_that_does_not_start_costs_no_call(stage):
     trial = stage.play(spec, "Done.")
     assert outcome(trial) == "error" and "did not start" in reason(trial)
     assert stage.server.requests == []
+
+
+def test_a_served_tool_may_write_unless_it_says_that_it_only_reads(stage):
+    spec = f'tool t {{\nmcp = {COMMAND}\nenv = {{ GIVEN: "a" }}\n}}\nresponder r {{ deny when call.kind == write }}\n'
+    spec += 'case c {\nprompt = "Go."\ntools = [t]\nresponder = r\nrequire trace.denials == 1\n}'
+    trial = stage.play(spec, script(call("add", n=1), call("token"), "Done."))
+    assert [each["permission"] for each in calls(trial)] == ["denied", "allowed"]

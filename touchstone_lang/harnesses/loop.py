@@ -11,7 +11,7 @@ from touchstone_lang.grading.trace import Attempt, Step, Stop, ToolCall, final_a
 from touchstone_lang.grading.turns import join_turns
 from touchstone_lang.harnesses.responders import User
 from touchstone_lang.harnesses.states import TrialState
-from touchstone_lang.harnesses.toolbox import LiveTool, Toolbox
+from touchstone_lang.harnesses.toolbox import LiveTool, Toolbox, sendable
 from touchstone_lang.models.exchange import CallError, Reply, Request
 from touchstone_lang.plan.case import Message
 from touchstone_lang.plan.conversation import Limits
@@ -91,7 +91,7 @@ class _Loop:
     async def _until_quiet(self, steps: list[Step], replies: list[Reply]) -> Stop:
         while self._steps_left:
             self._steps_left -= 1
-            replies.append(reply := await self._ask(Request(self.messages[:], self.toolbox.definitions or None)))
+            replies.append(reply := await self._ask(Request(self.messages[:], self.toolbox.offered or None)))
             steps.append(step := agent_step(reply["text"], reply.get("reasoning")))
             if "logprobs" in reply:
                 step["logprobs"] = reply["logprobs"]
@@ -167,12 +167,12 @@ class _Loop:
 def _sent_back(reply: Reply, calls: list[ToolCall]) -> Message:
     """The reply as the provider wants it again, with its signed reasoning."""
     message = reply.get("message") or {"role": "assistant", "content": reply["text"]}
-    if not calls or ("tool_calls" in message and not any("unparsed" in call for call in calls)):
+    if not calls:
         return message
     written = message.get("tool_calls") or [{"id": call["id"], "type": "function"} for call in calls]
-    # Servers parse the arguments in a history, and reject the whole request if they cannot.
+    # Servers check the names and arguments in a history, and reject the whole request for a bad one.
     functions = [
-        {"name": each["name"], "arguments": "{}" if "unparsed" in call else each["arguments"]}
+        {"name": sendable(each["name"]), "arguments": "{}" if "unparsed" in call else each["arguments"]}
         for each, call in zip(reply["calls"], calls, strict=True)
     ]
     return {**message, "tool_calls": [{**w, "function": f} for w, f in zip(written, functions, strict=True)]}

@@ -160,5 +160,7 @@ def _kind(served: types.Tool) -> ToolKind | None:
 
 
 def _text(part: Any) -> str:
-    text = getattr(getattr(part, "resource", part), "text", None)
-    return text if isinstance(text, str) else f"[{part.type}]"
+    held = getattr(part, "resource", part)
+    if isinstance(text := getattr(held, "text", None), str):
+        return text
+    return f"[{part.type}: {held.uri}]" if hasattr(held, "uri") else f"[{part.type}]"

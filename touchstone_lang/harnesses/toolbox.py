@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,6 +18,7 @@ from touchstone_lang.models.exchange import Call, CallError
 
 Arguments = dict[str, Any]
 MISS = "miss:"  # how the reason of a trial begins when a tool could not answer
+_LONGEST_NAME = 64
 
 
 class Miss(CallError):
@@ -47,11 +49,14 @@ class Toolbox:
         for tool in tools:
             if self._tools.setdefault(tool.name, tool) is not tool:
                 raise CallError(f"two of this case's tools are called `{tool.name}`")
-        self.definitions = [_definition(tool) for tool in self._tools.values()]
+        self.definitions = [_definition(tool, name) for name, tool in self._tools.items()]
+        self._own_names = _by_offered_name(list(self._tools))
+        self.offered = [_definition(self._tools[own], name) for name, own in self._own_names.items()]
 
     def read(self, written: Call) -> ToolCall:
         """The call as the trace holds it. One that cannot be run has failed already, and has its result."""
-        name, tool = written["name"], self._tools.get(written["name"])
+        name = self._own_names.get(written["name"], written["name"])
+        tool = self._tools.get(name)
         try:
             args = orjson.loads(written["arguments"])  # unlike `json`, it refuses NaN, which no rule could compare
         except orjson.JSONDecodeError:
@@ -63,7 +68,7 @@ class Toolbox:
         else:
             call["unparsed"] = written["arguments"]
         if tool is None:
-            fail(call, f"there is no tool `{name}`. The tools are: {', '.join(self._tools) or 'none'}")
+            fail(call, f"there is no tool `{name}`. The tools are: {', '.join(self._own_names) or 'none'}")
         elif "unparsed" in call:
             fail(call, f"the arguments are not a JSON object: {preview(call['unparsed'])}")
         elif problems := self.problems(name, args):
@@ -102,9 +107,29 @@ def _stated(tool: LiveTool, args: Arguments) -> Arguments:
     return {key: value for key, value in args.items() if value is not None or key not in tool.defaults}
 
 
-def _definition(tool: LiveTool) -> dict[str, Any]:
+def sendable(name: str) -> str:
+    """Providers refuse a whole request for one tool's name, and MCP allows more in a name than they do."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:_LONGEST_NAME] or "_"
+
+
+def _by_offered_name(names: list[str]) -> dict[str, str]:
+    taken = {name for name in names if sendable(name) == name}
+    own_names = {}
+    for name in names:
+        offered, number = sendable(name), 1
+        while offered != name and offered in taken:
+            number += 1
+            offered = f"{sendable(name)[: _LONGEST_NAME - 1 - len(str(number))]}_{number}"
+        taken.add(offered)
+        own_names[offered] = name
+    return own_names
+
+
+def _definition(tool: LiveTool, name: str) -> dict[str, Any]:
     described = {"description": tool.description} if tool.description else {}
-    return {"type": "function", "function": {"name": tool.name, **described, "parameters": tool.parameters}}
+    # MCP lets a schema leave out `properties`, and OpenAI does not.
+    parameters = {**tool.parameters, "properties": tool.parameters.get("properties") or {}}
+    return {"type": "function", "function": {"name": name, **described, "parameters": parameters}}
 
 
 def _text(name: str, result: Value) -> str:
