@@ -189,3 +189,12 @@ def test_a_model_cannot_confirm_a_draft(workspace, reply):
         state = said(talk, "well, I suppose")
     assert state["trouble"] and state["stage"] == "draft" and workspace.spec.read_text() == SPEC.lstrip()
     assert scores(room.bench)[key_of(room.bench, "chatty", "Kenya")][0] == "passed"
+
+
+def test_a_new_run_keeps_the_trial_on_show_only_while_its_answer_is_the_same(workspace, room):
+    talk = at_trial(room, "chatty", "Kenya")
+    workspace.run()
+    assert said(talk, "no")["trial"]["wanted"] == "failed"
+    stock(workspace, answers={model: ["Something else."] * 4 for model in ANSWERS})
+    state = said(talk, "I agree")
+    assert state["said"].startswith("That trial has changed") and state["room"]["trust"]["overall"]["reviewed"] == 0

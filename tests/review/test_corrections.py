@@ -1,5 +1,6 @@
 import json
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -79,6 +80,12 @@ def test_a_correction_does_what_its_draft_said_and_can_be_undone(workspace, benc
 def test_the_trial_is_graded_as_asked(bench, words, candidate, asked, expected):
     fix(bench, words, candidate, asked)
     assert scores(bench)[key_of(bench, candidate, asked)] == expected
+
+
+def test_trials_that_are_graded_in_other_processes_are_not_lost(bench):
+    with ThreadPoolExecutor() as threads:  # away from the main thread, no line is graded in place
+        away = threads.submit(draft, bench, "always, it must not mention sorry", "chatty", "Kenya").result()
+    assert away.moves == draft(bench, "always, it must not mention sorry", "chatty", "Kenya").moves != []
 
 
 def test_always_reaches_every_case_of_the_suite(workspace, bench):

@@ -1,5 +1,6 @@
 """The spec and the run under review. Corrections are drafted, applied and undone here, one at a time."""
 
+import gc
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -193,6 +194,7 @@ class Bench:
                 raise UserError(f"that broke the grading, so I rolled it back: {cause}", error.hint) from None
             raise
         self.snapshot = after
+        gc.collect()  # a compilation is full of cycles, and the command collects too seldom for a server
 
     def _recorder(self, words: str, reviewer: str, changes: Sequence[Edit]) -> Callable[[], None]:
         run = self.snapshot.regrader.stored.id
@@ -280,7 +282,7 @@ def _check_own(path: Path, snapshot: Snapshot) -> None:
 def _check_grading(moved: Sequence[Move], graded: Regraded) -> None:
     broken = [each.after for each in moved if each.after and each.after.outcome == "error"]
     if broken and len(broken) > _JUDGE_ERRORS * graded.calls:
-        reason = graded.grades[broken[0][:3]].get("reason", "")
+        reason = graded.detail(broken[0][:3]).grade.get("reason", "")
         raise UserError(f"that would leave {counted(len(broken), 'trial')} without a grade: {reason}")
 
 

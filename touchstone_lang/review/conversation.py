@@ -19,6 +19,7 @@ from touchstone_lang.review.narration import Document
 from touchstone_lang.review.queue import TITLES, Pick, Reason
 from touchstone_lang.review.rewriting import NeedsAlways
 from touchstone_lang.review.room import Room, sentence
+from touchstone_lang.review.verdicts import answer_hash
 
 Stage = Literal["lobby", "verdict", "correcting", "scope", "cost", "draft", "corrected", "done"]
 
@@ -50,7 +51,7 @@ class Conversation:
         self.trouble = False
         self._aloud: list[str] = []
         self._pick: Pick | None = None
-        self._run = ""  # the run that the pick is from
+        self._answer = ""  # a hash of what the pick showed
         self._walked: list[Pick] = []
         self._only: Reason | None = None
         self._correction: Correction | None = None
@@ -126,8 +127,6 @@ class Conversation:
 
     def _on_next(self, _: Command) -> None:
         snapshot, _verdicts, queue = self.room.table()
-        if snapshot.regrader.stored.id != self._run:
-            self._run, self._walked = snapshot.regrader.stored.id, []
         with self.room.lock:
             pick = queue.next(snapshot.graded, self.seat, {each.key for each in self._walked}, self._only)
         self._walked += [pick] if pick else []
@@ -152,6 +151,7 @@ class Conversation:
             self._tell("There are no more of that kind." if self._only else "That was the last trial.")
             self._only = None
         else:
+            self._answer = answer_hash(self._detail())
             self._read_out()
 
     def _read_out(self) -> None:
@@ -175,6 +175,8 @@ class Conversation:
 
     def _on_verdict(self, command: Command, wanted: str) -> None:
         detail = self._detail()
+        if detail.result.outcome == "error":
+            raise UserError("this trial has no grade to agree with")
         self._drop_draft()
         self._record(detail, wanted)
         self._label_lone_judge(detail, wanted)
@@ -334,9 +336,8 @@ class Conversation:
 
     def _is_at_hand(self) -> bool:
         """Whether the trial on show is still the one that the reviewer saw."""
-        snapshot = self.room.table().snapshot
-        same_run = snapshot.regrader.stored.id == self._run
-        return same_run and self._pick is not None and self._pick.key in snapshot.graded.results
+        results = self.room.table().snapshot.graded.results
+        return self._pick is not None and self._pick.key in results and answer_hash(self._detail()) == self._answer
 
     def _detail(self) -> TrialDetail:
         assert self._pick is not None

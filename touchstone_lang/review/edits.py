@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from touchstone_lang.errors import UserError
 
-_CONTEXT = 2
+_CONTEXT = 2  # lines around a change, in a diff
 
 
 class Edit(NamedTuple):

@@ -1,5 +1,6 @@
 """Grades a stored run's answers under another plan. No candidate is asked, and no run is written."""
 
+import asyncio
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -23,6 +24,7 @@ from touchstone_lang.plan.model import Model
 from touchstone_lang.plan.plan import Candidate, Plan
 from touchstone_lang.results.positions import Positions
 from touchstone_lang.results.run import Calls, Run, TrialDetail, TrialResult
+from touchstone_lang.store.answers import decode, encode
 from touchstone_lang.store.database import Database
 from touchstone_lang.store.runs import RunEntry
 
@@ -33,7 +35,7 @@ _NOT_ASKED = "its verdict is not stored"
 @dataclass(frozen=True, eq=False)
 class Regraded:
     run: Run  # without the trials whose question has changed, or whose judge has yet to be asked
-    grades: dict[Key, Grade]  # those that replace the stored ones
+    grades: dict[Key, bytes]  # those that replace the stored ones, encoded to take less room
     root: Path
     database: Database
     unasked: int = 0  # the calls to judges that it would take to grade everything
@@ -91,12 +93,13 @@ class Regrader:
         evidence = Evidence(plan, self.root, self.database) if ask or (earlier and plan.judges) else None
         self._grade(workshop, waiting, evidence if ask else None)
         for position, result in workshop.results.items():
-            if not ledger.grades[position].get("reason", "").endswith(_NOT_ASKED):
+            if position in ledger.grades:
                 results[position], grades[result[:3]] = result, ledger.grades[position]
 
         def details(trials: Iterable[TrialResult]) -> Iterator[TrialDetail]:
             for detail in self.stored.details(trials):
-                yield detail._replace(grade=grades.get(detail.result[:3], detail.grade))
+                grade = grades.get(detail.result[:3])
+                yield detail._replace(grade=decode(grade)) if grade else detail
 
         run = replace(self.stored, plan=plan, trials=[each for each in results if each], details=details)
         if evidence and ask:
@@ -106,7 +109,7 @@ class Regrader:
 
     def _sorted(
         self, plan: Plan, earlier: Regraded | None
-    ) -> tuple[list[TrialResult | None], dict[Key, Grade], list[Job]]:
+    ) -> tuple[list[TrialResult | None], dict[Key, bytes], list[Job]]:
         """The results that stand, by their place in the stored run; their grades; and the trials to grade."""
         asked = {each.name: each for each in self.stored.plan.candidates}
         now = {
@@ -115,7 +118,7 @@ class Regrader:
             if each.name in asked and each.identity() == asked[each.name].identity()
         }
         results: list[TrialResult | None] = [None] * len(self.stored.trials)
-        grades: dict[Key, Grade] = {}
+        grades: dict[Key, bytes] = {}
         waiting: list[Job] = []
         for place, trial in enumerate(self.stored.trials):
             if trial.candidate not in now:
@@ -137,12 +140,14 @@ class Regrader:
         here = [job for job in jobs if not workshop.services_of(job)]
         with workshop.watchdog.watching():
             details = self.stored.details(self.stored.trials[job.position] for job in here)
-            for job, detail in zip(here, details, strict=True):
-                workshop.record(job, None, detail.attempt)
-        if len(here) < len(jobs) or (evidence and evidence.needs_calls):
+            for job, (_, attempt, _) in zip(here, details, strict=True):
+                if attempt and (grade := workshop.graders.quickly(job.case, attempt)):
+                    workshop.record(job, None, attempt, grade)
+        rest = [job for job in jobs if job.position not in workshop.results]
+        if rest or (evidence and evidence.needs_calls):
             driver = Driver(workshop)
             try:
-                driver.complete({}, [], _Serviced(self.stored, filter(workshop.services_of, jobs), evidence))
+                driver.complete({}, [], _Slow(self.stored, iter(rest), evidence))
             except BudgetSpent:
                 raise UserError("the budget for judges has run out", "start again with a larger --budget") from None
             finally:
@@ -157,22 +162,23 @@ def _graded_alike(one: Case, other: Case) -> bool:
     return one.grading == other.grading and one.values == other.values
 
 
-class _Serviced(NamedTuple):
-    """Trials whose lines wait for a judge, a command or the user's code."""
+class _Slow(NamedTuple):
+    """Trials whose lines take long, or wait for a judge, a command or the user's code."""
 
     stored: Run
     jobs: Iterator[Job]
     evidence: Evidence | None
 
     async def gather(self, workshop: Workshop) -> None:
-        import asyncio
-
         async def work() -> None:
             for job in self.jobs:
                 result, attempt, _ = next(self.stored.details([self.stored.trials[job.position]]))
                 assert attempt is not None
                 job = job._replace(key=key_of("regraded", self.stored.id, *result[:3]))
-                workshop.record(job, None, attempt, await workshop.graded(job, attempt))
+                grade = await workshop.graded(job, attempt)
+                if grade["outcome"] == "error" and "backtracking" in grade["reason"]:
+                    raise UserError(grade["reason"])  # every other trial could take as long
+                workshop.record(job, None, attempt, grade)
 
         if self.evidence:
             await self.evidence.gather(workshop)
@@ -186,10 +192,11 @@ class _Grades(Ledger):
 
     def __init__(self, database: Database, entry: RunEntry) -> None:
         super().__init__(database, entry)
-        self.grades: dict[int, Grade] = {}
+        self.grades: dict[int, bytes] = {}
 
     def add(self, position: int, result: TrialResult, answer: int | None, grade: Grade) -> None:
-        self.grades[position] = grade
+        if not grade.get("reason", "").endswith(_NOT_ASKED):
+            self.grades[position] = bytes(memoryview(encode(grade)))  # a copy, without the room to grow
 
 
 class _Refusing(Clients):

@@ -33,7 +33,7 @@ class SharedDatabase(Database):
 class Turns:
     """Does one piece of work at a time: on the thread that calls `serve`, or until then on the caller's.
 
-    Only the main thread can be stopped in a regular expression that never ends, so that is where grading belongs.
+    Only the main thread can be interrupted, so only there can grading do without a pool of processes.
     """
 
     def __init__(self) -> None:

@@ -40,7 +40,7 @@ class Verdicts:
         kept = reviews.verdicts()
         reviewed = {each[:3] for each in kept}
         trials = [trial for trial in regrader.stored.trials if trial[:3] in reviewed] if kept else []
-        answers = {detail.result[:3]: _answer(detail) for detail in regrader.stored.details(trials)}
+        answers = {detail.result[:3]: answer_hash(detail) for detail in regrader.stored.details(trials)}
         self.by_trial: dict[Key, Verdict] = {each[:3]: each for each in kept if answers.get(each[:3]) == each.answer}
 
     def record(self, detail: TrialDetail, wanted: str, reviewer: str, sampled: bool) -> None:
@@ -50,7 +50,7 @@ class Verdicts:
         if not self._protected:
             runs.protect(self._regrader.database, run, "reviewed")
             self._protected = True
-        self._keep(Verdict(*key, _answer(detail), shown, wanted, sampled, reviewer, run))
+        self._keep(Verdict(*key, answer_hash(detail), shown, wanted, sampled, reviewer, run))
 
     def count_in_sample(self, key: Key) -> None:
         """The sample drew a trial that was already reviewed. Passing over it would leave hard cases out."""
@@ -77,6 +77,6 @@ def _share(agreements: Collection[bool]) -> Share:
     return Share(sum(agreements), len(agreements))
 
 
-def _answer(detail: TrialDetail) -> str:
+def answer_hash(detail: TrialDetail) -> str:
     attempt = detail.attempt
     return digest(encode([attempt["output"], attempt.get("steps")] if attempt else None).decode())

@@ -80,9 +80,12 @@ class Whisper:
             raise UserError(f"cannot load the Whisper model `{model}`: {_brief(error)}", hint) from None
 
     def hear(self, audio: bytes) -> str:
+        with wave.open(io.BytesIO(audio)) as file:
+            frames = file.readframes(file.getnframes())
+        samples = _extra("numpy").frombuffer(frames, "int16", len(frames) // 2).astype("float32") / 32768
         with self._lock:
             segments, _ = self._model.transcribe(
-                io.BytesIO(audio), "en", initial_prompt=_VOCABULARY, temperature=0, vad_filter=True, max_new_tokens=160
+                samples, "en", initial_prompt=_VOCABULARY, temperature=0, vad_filter=True, max_new_tokens=160
             )
             return "".join(segment.text for segment in segments).strip()
 

@@ -55,7 +55,10 @@ export function mountFix(form, submit) {
     }
     // Start from the likeliest fix: a pass that should fail needs a check, and a failure has one too many.
     const failing = trial.checks.findIndex((check) => ["failed", "partial"].includes(check.outcome));
-    if (trial.outcome === "failed" && failing >= 0) [action.value, fields.line.value] = ["replace", failing + 1];
+    if (trial.outcome === "failed" && failing >= 0) {
+      action.value = /\b(than|most|least) \$?\d/.test(trial.checks[failing].words) ? "limit" : "replace";
+      fields.line.value = failing + 1;
+    }
     arrange();
   };
 }

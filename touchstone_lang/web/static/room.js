@@ -32,7 +32,6 @@ function complain(error) {
 }
 
 function note(words) {
-  $("problem").hidden = !words;
   $("problem").textContent = words ?? "";
 }
 
@@ -73,28 +72,30 @@ function answersView({ stage, trial, draft }) {
       [ask(".primary", "Yes, I agree", "Y", "agree"), ask("", `No, it should have ${other}`, "N", "disagree")],
       [minor("Back", "B", "back"), minor("Skip", "S", "next")],
     ],
+    correcting: () => trial.wanted !== trial.outcome && [[minor("I agree with the grade after all", null, "agree")]],
     draft: () => [
       [ask(".primary", "Make this change", "Y", "apply"), ask("", "Cancel", "N", "cancel")],
-      [draft.always ? minor("For this case only", null, "only_here") : minor(`Always: for every case in ${trial.suite}`, "A", "always")],
+      [draft.always ? ask("", "Try it for this case only", null, "only_here") : ask("", `Try it for every case in ${trial.suite}`, "A", "always")],
     ],
     scope: () => [[ask(".primary", "Draft it for them all", "Y", "always"), ask("", "Cancel", "N", "cancel")]],
     cost: () => [[ask(".primary", "Ask the judge", "Y", "apply"), ask("", "Cancel", "N", "cancel")]],
     corrected: () => [[ask(".primary", "Next trial", "Y", "next"), ask("", "Undo", "U", "undo")]],
   };
   const gone = () => [[ask(".primary", "Next trial", "S", "next"), stage === "corrected" && ask("", "Undo", "U", "undo")]];
-  return ((trial ? rows[stage] : gone)?.() ?? []).map((row) => el("div.row", row));
+  return ((trial ? rows[stage] : gone)?.() || []).map((row) => el("div.row", row));
 }
 
 function show(next) {
-  const isNew = state !== null && next.turn !== state.turn;
+  const isFirst = state === null;
+  const isNew = !isFirst && next.turn !== state.turn;
   const moved = isNew && (next.trial?.case !== state.trial?.case || next.stage === "verdict");
   const { stage, trial, draft, room } = (state = next);
   const atDesk = stage !== "lobby" && stage !== "done";
   document.body.dataset.stage = stage;
   $("offline").hidden = true;
-  const unrun = room.unrun && `${room.unrun.toLocaleString("en-US")} of this run's trials no longer fit the spec, and need a new run.`;
-  if (isNew || room.problem || !drawn.has("noted") || drawn.get("noted") !== unrun) note(room.problem || unrun || null);
-  drawn.set("noted", room.problem || unrun);
+  const unrun = room.unrun ? `Trials that no longer fit the spec, and need a new run: ${room.unrun.toLocaleString("en-US")}.` : "";
+  $("standing").textContent = room.problem ?? unrun;
+  if (isNew || isFirst) note("");
   $("lobby").hidden = atDesk;
   $("desk").hidden = !atDesk;
   $("focus").hidden = !atDesk;
@@ -102,7 +103,7 @@ function show(next) {
   $("promise").textContent =
     stage === "done"
       ? next.said
-      : `You will see one answer at a time with its grade, and say whether you agree. Nothing changes unless you confirm it, and every change can be undone.${next.voice ? " After Start, you can simply talk." : ""}`;
+      : `You will see one answer at a time with its grade, and say whether you agree. No check changes unless you confirm it, and every change can be undone.${next.voice ? " After Start, you can simply talk." : ""}`;
   $("heard").textContent = next.heard && `You: ${next.heard}`;
   $("said").textContent = next.said;
   $("said").classList.toggle("trouble", next.trouble);
@@ -112,9 +113,9 @@ function show(next) {
   if (trial) prepareFix(trial);
   draw("opening", next.opening && [next.opening, stage], () => openingView(next.opening, stage === "done"));
   draw("figures", (atDesk || room.trust.overall.reviewed) && [room.trust, room.judges, next.present], () => figuresView(room, next.present));
-  draw("trial", trial ?? stage, () => (trial ? trialView(trial, send) : el("p.muted", "This trial's case has changed, so it needs a new run.")));
+  draw("trial", trial ?? stage, () => (trial ? trialView(trial, send) : el("p.muted", "This trial has changed since you saw it, or needs a new run.")));
   draw("draft", draft, () => draftView(draft));
-  draw("answers", [stage, trial?.outcome, trial?.suite, draft?.always], () => answersView(next));
+  draw("answers", [stage, trial?.outcome, trial?.wanted, trial?.suite, draft?.always], () => answersView(next));
   draw("changes", room.changes, () => changesView(room.changes, send));
   const focus = $("focus").querySelector("select");
   if (document.activeElement !== focus) {

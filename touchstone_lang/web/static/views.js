@@ -50,7 +50,7 @@ export function figuresView({ trust, judges }, present) {
           `Agreed on ${of(sample)} drawn at random; likely ${sample.interval.map(percent).join(" to ")}`,
         )
       : figure("Trust", "Not known yet", "It comes from the trials drawn at random"),
-    figure("Hard cases", picked.reviewed ? of(picked) : "None yet", "agreed, and counted apart"),
+    figure("Hard cases", picked.reviewed ? of(picked) : "None yet", "agreed; counted apart from trust"),
     matching.agreed !== trust.overall.agreed && figure("After corrections", of(matching), "now match your verdicts"),
     judges.map(({ name, labels, kappa, interval }) =>
       figure(
@@ -69,7 +69,8 @@ function checkView(check, at, weighed) {
   return el(
     `li.${check.outcome}-line`,
     mark(check.outcome),
-    el("div", el("span.number", `${at + 1}`), capital(check.words), check.found.length && el("div.muted.small", capital(check.found.join("; ")))),
+    el("span.muted", `${at + 1}`),
+    el("div", capital(check.words), check.found.length && el("div.muted.small", capital(check.found.join("; ")))),
     el("span.muted.small", [state, worth].filter(Boolean).join(" · ")),
   );
 }
@@ -90,7 +91,7 @@ function findingView(finding, number, label, send) {
 export function trialView(trial, send) {
   const scored = trial.checks.filter((check) => !check.required);
   const weighed = scored.length > 1;
-  const passMark = trial.threshold === null ? "" : `, and ${percent(trial.threshold)} passes`;
+  const passMark = trial.threshold === null ? "" : ` · pass mark ${percent(trial.threshold)}`;
   const scroll = (spec, text) => el(`div.prose${spec}`, text.length > 600 && { tabindex: 0 }, text);
   return [
     el(
@@ -108,7 +109,7 @@ export function trialView(trial, send) {
       "div.part",
       el(
         "div.outcome",
-        el("div.who", "How it was graded"),
+        el("div.who", "Grading"),
         scored.length && trial.score !== null && el("span.muted.small", `Score ${percent(trial.score)}${passMark}`),
         el(`span.badge.${TONES[trial.outcome]}`, { id: "outcome" }, trial.outcome),
       ),
@@ -130,12 +131,14 @@ function moveView({ case: id, candidate, current, answer, before, after }) {
 
 export function draftView(draft) {
   const signs = { "+": ".added", "-": ".removed" };
-  const more = draft.moved - draft.moves.length;
+  const [first, rest] = [draft.moves.slice(0, 3), draft.moves.slice(3)];
+  const more = draft.moved - first.length;
   return [
     el("p.proposal", draft.words),
     el("p.effect", draft.effect),
     draft.cautions.map((words) => el("p.caution", words)),
-    draft.moves.length && el("ul.moves", { tabindex: 0 }, draft.moves.map(moveView), more && el("li.muted.small", el("span"), `and ${more.toLocaleString("en-US")} more`)),
+    first.length && el("ul.moves", first.map(moveView)),
+    more && el("details.rest", el("summary", `${more.toLocaleString("en-US")} more${more > rest.length ? `; show ${rest.length}` : ""}`), el("ul.moves", rest.map(moveView))),
     el(
       "div.diff",
       el("div.file", draft.file),
