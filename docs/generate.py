@@ -71,6 +71,8 @@ def stdlib():
         symbols = [symbol for kind in ("grader", "judge") for symbol in module.blocks.get(kind, {}).values()]
         rows = [(f"`{module.source.text[each.span.start : each.node.opening].strip()}`", each.doc) for each in symbols]
         yield f"## std.{path.stem}\n\n{table(['Grader', 'Meaning'], rows)}"
+        if responders := module.blocks.get("responder"):
+            yield table(["Responder", "Meaning"], [(f"`{each.name}`", each.doc) for each in responders.values()])
 
 
 def commands():

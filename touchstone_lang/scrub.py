@@ -8,8 +8,11 @@ from typing import Any
 REDACTED = "[REDACTED]"
 
 _SHORTEST = 8  # a shorter value is as likely to be an ordinary word
-_SECRET_WORD = r"(?:(?:api|access|secret|private|account|master)[_-]?key|secret|token|password|passwd|credentials?)"
-_SECRET_NAME = re.compile(rf"(?i:{_SECRET_WORD}|authorization|^(?:set-)?cookie)$|[A-Z]_KEY$")
+_SECRET_ENDING = r"(?<=[A-Z0-9])_(?:PASS|PWD)|(?<=[A-Z])_KEY"  # in capitals only: a `boarding_pass` is no credential
+_SECRET_WORD = (
+    r"(?:(?:api|access|secret|private|account|master)[_-]?key|secret|token|pass(?:word|wd|phrase)|credentials?)"
+)
+_SECRET_NAME = re.compile(rf"(?i:{_SECRET_WORD}|authorization|^(?:set-)?cookie)$|(?:{_SECRET_ENDING})$")
 # Tokens and keys that are not credentials.
 _HARMLESS = r"(?:page|next|continuation|eos|bos|pad|unk|stop|start|end|public|primary|foreign|sort|cache|gpg)"
 _HARMLESS_NAME = re.compile(rf"(?i)(?:^|[_.-]|next){_HARMLESS}[_-]?(?:token|key)$")
@@ -40,9 +43,9 @@ _RULES = [
     (("bearer ",), r"(?i:bearer) (?P<secret>(?=[\w.~+/-]{0,80}?\d)[\w.~+/-]{12,}+=*)"),
     (("authorization",), r"(?i:authorization)[\\\"']{0,3}: ?[\\\"']{0,3}(?i:basic|token) (?P<secret>[\w+/-]{8,}+=*)"),
     (
-        ("key", "secret", "token", "passw", "credential"),
+        ("key", "secret", "token", "passw", "passphrase", "_pass", "_pwd", "credential"),
         # A quoted value, or a bare one that holds a digit and is not an expression in code.
-        rf"(?P<name>(?i:{_SECRET_WORD})|(?<=[A-Z])_KEY)(?:\\?[\"'])?[ ]?[:=][ ]?(?P<quote>\\?[\"'])?"
+        rf"(?P<name>(?i:{_SECRET_WORD})|{_SECRET_ENDING})(?:\\?[\"'])?[ ]?[:=][ ]?(?P<quote>\\?[\"'])?"
         r"(?P<secret>(?(quote)(?![$<{\[])[^\s\"'\\]{6,500}+(?=\\?[\"'])"
         r"|(?=[\w+/.!@#%^*~-]{0,80}?\d)(?![\d.]++(?!\w))[\w+/.!@#%^*~-]{8,500}+=*+(?![(\[])))",
     ),
@@ -58,7 +61,8 @@ def is_secret_name(name: str) -> bool:
 def environment_secrets(names: Iterable[str] = ()) -> list[str]:
     """The values of the variables in `names` and of those named like credentials, longest first."""
     named = set(names)
-    values = {value for name, value in os.environ.items() if name in named or is_secret_name(name)}
+    values = {value.strip() for name, value in os.environ.items() if name in named or is_secret_name(name)}
+    values |= {re.sub(r"(?i)^(?:bearer|basic) +", "", value) for value in values}  # a header's key, by itself
     return sorted((value for value in values if len(value) >= _SHORTEST), key=len, reverse=True)
 
 

@@ -39,6 +39,18 @@ def test_a_turns_lines_see_that_turn_alone(stage):
     assert lines(trial)["turn 3: repeats itself"] == "failed"
 
 
+def test_a_failed_turn_shows_its_own_output_and_a_question_that_nobody_answered(stage):
+    turns = 'turn {\nprompt = "A"\nrequire output == "Cancelled."\n}\nturn { prompt = "B" }\n'
+    stage.server.reply = script("Which booking?", "Goodbye.")
+    stage.write(f"case c {{\n{turns}}}")
+    shown = stage.workspace.touchstone("run", "spec.tstone").out
+    assert 'turn 1: output = "Which booking?"' in shown and "nobody answered" in shown and "Goodbye" not in shown
+    stage.server.reply = script("Which booking?", "I will not.", "Goodbye.")
+    stage.write(f'responder r {{ reply "B1" }}\ncase c {{\nresponder = r\n{turns}}}')
+    shown = stage.workspace.touchstone("run", "spec.tstone").out
+    assert 'turn 1: output = "I will not."' in shown and "nobody answered" not in shown
+
+
 def test_a_single_turn_is_a_plain_case(stage):
     trial = stage.play('case c {\nturn {\nprompt = "A"\nrequire output == "You said A"\n}\n}', echo)
     assert outcome(trial) == "passed"

@@ -4,9 +4,11 @@ import asyncio
 import os
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from touchstone_lang.grading.tool_kinds import tool_kind
 from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.grading.user_code import UserCode
 from touchstone_lang.grading.values import Value
@@ -14,6 +16,7 @@ from touchstone_lang.harnesses.backends import Backend, backend_of
 from touchstone_lang.harnesses.loop import Ask, converse
 from touchstone_lang.harnesses.person import Person, check_terminal
 from touchstone_lang.harnesses.responders import RuledUser, Rules, User
+from touchstone_lang.harnesses.secrecy import Secrecy
 from touchstone_lang.harnesses.simulated_user import Consult, SimulatedUser
 from touchstone_lang.harnesses.states import States, TrialState
 from touchstone_lang.harnesses.toolbox import LiveTool
@@ -34,6 +37,7 @@ class Conductor:
         self._plan, self._root = plan, root
         self._states = States(root)
         self._code = UserCode(root)
+        self._secrecy = Secrecy(plan)
         self._backends: dict[str, Backend] = {}
         self._rules: dict[str, Rules] = {}
         self._terminal = asyncio.Lock()
@@ -83,16 +87,17 @@ class Conductor:
                 from touchstone_lang.harnesses.workspace_tools import workspace_tools
 
                 tools += workspace_tools(box, conversation.workspace_tools)
-            return await converse(
+            attempt = await converse(
                 ask,
                 case.messages,
-                tools,
+                map(self._secrecy.tool, tools),
                 self._user(responder, case, conversation.facts, state, consult) if responder else None,
                 turns=conversation.turns,
                 state=state if conversation.state else None,
                 limits=conversation.limits,
                 save_workspace=save_workspace,
             )
+        return self._secrecy.kept(attempt)
 
     async def _live(self, tools: list[Tool], state: TrialState, stack: AsyncExitStack) -> list[LiveTool]:
         live = [
@@ -113,7 +118,10 @@ class Conductor:
 
             if any(tool.mcp and tool.mcp.command for tool in served):
                 await stack.enter_async_context(self._processes)
-            live += await stack.enter_async_context(mcp_tools(served, self._root))
+            for each in await stack.enter_async_context(mcp_tools(served, self._root)):
+                # In MCP, a tool that does not say that it only reads may write.
+                is_known = each.kind or tool_kind(each.name) != "other"
+                live.append(each if is_known else replace(each, kind="write"))
         return live
 
     def _user(self, responder: Responder, case: Case, own: Value, state: TrialState, consult: Consult | None) -> User:
@@ -125,4 +133,4 @@ class Conductor:
         elif responder.model:
             assert consult is not None
             fallback = SimulatedUser(responder, facts, consult)
-        return RuledUser(self._rules[responder.name], facts, state, fallback)
+        return self._secrecy.user(RuledUser(self._rules[responder.name], facts, state, fallback))

@@ -68,10 +68,11 @@ class Responder(Frozen):
     person: bool = False
     approves: tuple[ToolKind, ...] = ()  # the calls that the model or the person decides, when no rule does
     needs: tuple[str, ...] = ()  # the facts that its rules read
+    picks_by_kind: bool = False  # a rule singles out the calls that write or execute, and not those of unknown kind
 
     @cached_property
     def identity(self) -> str:
-        left_out: Any = {"name": True, "model": True, "rules": {"__all__": {"label"}}}
+        left_out: Any = {"name": True, "model": True, "picks_by_kind": True, "rules": {"__all__": {"label"}}}
         settings = self.model_dump(mode="json", exclude_defaults=True, exclude=left_out)
         return digest([settings, self.model and self.model.identity()], 32)
 

@@ -1,15 +1,17 @@
 """One trial for a terminal: briefly why it failed, or all of it."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 
 from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
+from touchstone_lang.grading.builtins.behaviour import ends_on_a_question
 from touchstone_lang.grading.chat import content_text
 from touchstone_lang.grading.scoring import LineResult
-from touchstone_lang.grading.trace import Step
+from touchstone_lang.grading.trace import Attempt, Step
 from touchstone_lang.grading.values import preview
 from touchstone_lang.plan.case import Case
 from touchstone_lang.report.trial_text import own_reason, telling_values
@@ -18,15 +20,40 @@ from touchstone_lang.results.run import TrialDetail
 
 STYLES = {"passed": "green", "partial": "yellow", "failed": "red", "error": "yellow", "skipped": "dim"}
 _MARKS = {"passed": "✓", "partial": "~", "failed": "✗", "error": "!", "skipped": "-"}
+_TURN = re.compile(r"turn (\d+): ")  # how the label of a turn's line begins
+_UNANSWERED = "nobody answered this question; a `responder` with a matching `reply` rule would"
 
 
 def explanation(detail: TrialDetail, numbered: bool) -> RenderableType:
     parts: list[RenderableType] = [_heading(detail, numbered)]
     if reason := detail.grade.get("reason"):
         parts.append(_indented(reason, 2))
-    if detail.attempt and detail.attempt["output"].strip():
-        parts.append(_indented(f"output = {preview(detail.attempt['output'])}", 2, "dim"))
-    return Group(*parts, *lines(detail.grade["lines"], everything=False))
+    by_turn: dict[int | None, list[LineResult]] = {}
+    for line in detail.grade["lines"]:
+        if line["outcome"] not in ("passed", "skipped"):
+            by_turn.setdefault(_turn_of(line, detail.attempt), []).append(line)
+    for turn, own in (by_turn or {None: []}).items():
+        if detail.attempt:
+            parts += _ending(detail.attempt, turn)
+        parts += lines(own, everything=False)
+    return Group(*parts)
+
+
+def _turn_of(line: LineResult, attempt: Attempt | None) -> int | None:
+    found = _TURN.match(line["label"])
+    return int(found[1]) if found and attempt and 0 < int(found[1]) <= len(attempt.get("turns", ())) else None
+
+
+def _ending(attempt: Attempt, turn: int | None) -> Iterator[RenderableType]:
+    """How one turn ended, or the whole trial."""
+    output, steps = attempt["output"], attempt.get("steps", [])
+    if turn is not None:
+        mark = attempt["turns"][turn - 1]
+        output, steps = mark["output"], steps[slice(*mark.get("span", (0, 0)))]
+    if output.strip() or turn:
+        yield _indented(f"{f'turn {turn}: ' if turn else ''}output = {preview(output)}", 2, "dim")
+    if attempt["stop"] == "done" and (turn or "tools" in attempt) and ends_on_a_question(steps):
+        yield _indented(_UNANSWERED, 2, "dim")
 
 
 def whole(detail: TrialDetail, case: Case, numbered: bool) -> RenderableType:

@@ -15,8 +15,10 @@ from touchstone_lang.semantics.bounds import COUNT, TIME_LIMIT
 from touchstone_lang.semantics.files import Table
 from touchstone_lang.semantics.kinds import Key
 from touchstone_lang.semantics.scope import World
+from touchstone_lang.semantics.state_paths import StatePaths
 from touchstone_lang.semantics.terms import Term
-from touchstone_lang.semantics.tool_names import TOOL, Offer, check_mention, declared_tools, mentions
+from touchstone_lang.semantics.tool_effects import check_kinds, line_on_kinds
+from touchstone_lang.semantics.tool_names import TOOL, Offer, check_mention, declared_tools, mentions, tools_in
 from touchstone_lang.semantics.types import MAP, MONEY, STRING, Type
 from touchstone_lang.spelling import suggest
 from touchstone_lang.syntax.diagnostic import Mistake
@@ -60,7 +62,11 @@ class Conversations:
         self._is_whole = len(self._declared) == len([*world.blocks("tool")])
         self._has_harness = any(world.blocks("harness"))
         is_sound = "tools" not in settings or not settings["tools"].is_broken
-        self._mentions = [(each, session.prepare(each.pairs)) for each in mentions(scored) if is_sound]
+        self._mentions = [(each, session.prepare(each.pairs)) for each in mentions(scored, tools_in) if is_sound]
+        self._on_kinds = line_on_kinds(scored)
+        self._paths = None
+        if is_sound and "state" in settings and "changes" in scored.reads:
+            self._paths = StatePaths(scored, settings["state"].is_constant, session)
         self._checked: set[tuple[str, ...]] = set()
         self._tables: dict[int, tuple[Table, str | None]] = {}
         self._indexed: set[int] = set()
@@ -71,6 +77,10 @@ class Conversations:
         tools, responder = own.get("tools", []), own.get("responder")
         if self._mentions and "todo" not in fields:
             self._check_names(tools, "environment" in fields, frame)
+        if self._paths and "state" in own and "todo" not in fields:
+            self._paths.check(own["state"], tools, frame)
+        if tools:
+            check_kinds(tools, responder, self._on_kinds, self._settings["tools"].span)
         # Facts that hold a mistake or a `todo` are missing here, and that has been reported.
         if responder is not None and ("facts" in own) == ("facts" in self._settings):
             self._check_facts(responder, own.get("facts"))

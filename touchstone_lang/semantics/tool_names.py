@@ -1,6 +1,6 @@
 """Tools named in grading lines and rules: bare or as strings, and checked against what a case offers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -102,12 +102,20 @@ class Mention(NamedTuple):
     names: Span
     args: Span
 
+    def each(self, value: Value) -> Iterator[tuple[Value, Value]]:
+        """The pairs in what `pairs` gave for one case."""
+        for _ in range(self.loops):
+            value = [part for item in value for part in item]
+        return zip(value[::2], value[1::2], strict=True)
 
-def mentions(source: Term, loops: tuple[Term, ...] = ()) -> Iterator[Mention]:
-    """Each place in a grading where a tool is named by something that is known before the trial."""
+
+def mentions(
+    source: Term, find: Callable[[Term], tuple[Term, Term] | None], loops: tuple[Term, ...] = ()
+) -> Iterator[Mention]:
+    """Each place in a grading where `find` finds a pair that is known before the trial."""
     if not source.trial_reads and not any(loop.data in source.reads for loop in loops):
         return
-    if named := _named_by(source):
+    if named := find(source):
         pairs = term("list", None, named, LIST, source.span)
         for loop in reversed(loops):
             items, condition, _ = loop.children
@@ -120,10 +128,11 @@ def mentions(source: Term, loops: tuple[Term, ...] = ()) -> Iterator[Mention]:
         if not pairs.trial_reads and not pairs.reads & {BROKEN, PARAMETER, TODO}:
             yield Mention(pairs, len(loops), named[0].span, named[1].span)
     for index, child in enumerate(source.children):
-        yield from mentions(child, (*loops, source) if source.form == "for" and index else loops)
+        yield from mentions(child, find, (*loops, source) if source.form == "for" and index else loops)
 
 
-def _named_by(source: Term) -> tuple[Term, Term] | None:
+def tools_in(source: Term) -> tuple[Term, Term] | None:
+    """The tools that a term names, and the arguments that it gives them."""
     nothing = constant(None, NULL, source.span)
     if source.form == "call" and source.data[0].startswith("trace.") and source.children:
         declared, keywords = signature_of(source.data[0]).parameters, source.data[1:]
@@ -157,9 +166,7 @@ class Offer(NamedTuple):
 
 def check_mention(mention: Mention, value: Value, offer: Offer, session: Session) -> None:
     """`value` is what `mention.pairs` gave for one case."""
-    for _ in range(mention.loops):
-        value = [part for item in value for part in item]
-    for names, args in zip(value[::2], value[1::2], strict=True):
+    for names, args in mention.each(value):
         names = _names(Frame(), names if isinstance(names, list) else [names])
         if isinstance(args, list) and len(args) != len(names):
             message = f"`args` needs one map for each of the {len(names)} expected calls, not {len(args)}"

@@ -13,6 +13,7 @@ from touchstone_lang.semantics.kinds import Key, Kind, register
 from touchstone_lang.semantics.mid_trial import parts, provide, slot, tree_of
 from touchstone_lang.semantics.scope import Scope, Symbol
 from touchstone_lang.semantics.session import Abandoned
+from touchstone_lang.semantics.tool_effects import picks_by_kind
 from touchstone_lang.semantics.tool_names import call_type
 from touchstone_lang.semantics.types import ANY, BOOL, MAP, STRING, Type
 from touchstone_lang.syntax import tree
@@ -48,7 +49,10 @@ def _lower(symbol: Symbol) -> Responder:
     _check(body, values, scope)
     if values.get("person"):
         values.setdefault("approves", KIND.words)
-    return Responder(name=symbol.qualified, rules=tuple(rules), needs=_facts_read(rules), **values)
+    if {"write", "execute"} & {*values.get("approves", ())} and "other" not in values["approves"]:
+        values["approves"] += ("other",)  # a tool of unknown kind may do either
+    needs, by_kind = _facts_read(rules), picks_by_kind(rules)
+    return Responder(name=symbol.qualified, rules=tuple(rules), needs=needs, picks_by_kind=by_kind, **values)
 
 
 def _rule(rule: tree.Rule, call: Type, scope: Scope) -> Rule:

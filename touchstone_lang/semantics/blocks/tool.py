@@ -49,7 +49,9 @@ KEYS = {
     "choices": Key(types.map_of(types.LIST), 'The values that a parameter allows: `{ speed: ["fast", "slow"] }`.'),
     "schema": Key(MAP, "A JSON Schema for the arguments, in place of parameters.", convert=_schema),
     "name": Key(TEXT, "The name that the model sees, when it is not the block's."),
-    "kind": Key(KIND, "What the tool does, for `trace.count(kind: ...)` and for a responder."),
+    "kind": Key(
+        KIND, "What the tool does. Unless it is `read`, `search` or `fetch`, permission checks take it to act."
+    ),
     "returns": Key(ANY, "The result. It can read the parameters and `state`."),
     "python": Key(STRING, 'A function, as `"file.py:function"`. A parameter named `state` gets the trial\'s state.'),
     "replay": Key(types.list_of(MAP), "Recorded calls: rows of `args` and `result`. Any other call is a miss."),

@@ -1,0 +1,104 @@
+"""Keeps the secrets of a run out of what tools and responders say, before the model or the store sees it."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+from pydantic import BaseModel
+
+from touchstone_lang.grading.trace import Attempt
+from touchstone_lang.grading.values import Value
+from touchstone_lang.harnesses import CannotAnswer, ToolError
+from touchstone_lang.harnesses.responders import Ruling, User
+from touchstone_lang.harnesses.toolbox import Arguments, LiveTool, _text
+from touchstone_lang.models.exchange import CallError
+from touchstone_lang.plan.base import Secret
+from touchstone_lang.plan.case import Message
+from touchstone_lang.plan.plan import Plan
+from touchstone_lang.scrub import REDACTED, environment_secrets
+
+_DATA = ("cases", "gradings", "recordings", "replay", "tests")  # large, and never the place of a `Secret`
+
+
+class Secrecy:
+    """Only known values are hidden. What merely looks like a credential may be the case's own data."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._names = set(_secret_names(plan))
+        self._variables = -1
+        self._forms: list[str] = []
+
+    def hide(self, value: Value) -> Value:
+        if isinstance(value, str):
+            for form in self._known():
+                value = value.replace(form, REDACTED)
+        elif isinstance(value, list):
+            return [self.hide(item) for item in value]
+        elif isinstance(value, dict):
+            return {self.hide(key): self.hide(item) for key, item in value.items()}
+        return value
+
+    def _known(self) -> list[str]:
+        if len(os.environ) != self._variables:  # a tool may load a `.env` file at any time
+            self._variables = len(os.environ)
+            forms = {form for value in environment_secrets(self._names) for form in _forms(value)}
+            self._forms = sorted(forms, key=lambda form: (-len(form), form))
+        return self._forms
+
+    def tool(self, tool: LiveTool) -> LiveTool:
+        async def run(args: Arguments) -> Value:
+            try:
+                return self.hide(_text(tool.name, await tool.run(args)))
+            except (ToolError, CannotAnswer, CallError) as error:
+                if (hidden := self.hide(str(error))) == str(error):
+                    raise
+                kind = next(each for each in (ToolError, CannotAnswer, CallError) if isinstance(error, each))
+                raise kind(hidden) from None
+
+        return replace(tool, run=run)
+
+    def user(self, user: User) -> User:
+        return _DiscreetUser(user, self)
+
+    def kept(self, attempt: Attempt) -> Attempt:
+        """Tools work on the real state, and only the record of its changes is scrubbed."""
+        parts: list[Any] = [attempt, *attempt.get("turns", ())]
+        for part in parts:
+            for change in part.get("changes", ()):
+                change.update({key: self.hide(value) for key, value in change.items()})
+        return attempt
+
+
+class _DiscreetUser:
+    """A responder's rules can quote the state."""
+
+    def __init__(self, user: User, secrecy: Secrecy) -> None:
+        self._user, self._hide = user, secrecy.hide
+
+    async def reply(self, message: str, history: Sequence[Message]) -> str | None:
+        said: str | None = self._hide(await self._user.reply(message, history))
+        return said
+
+    async def permit(self, call: dict[str, Any], history: Sequence[Message]) -> Ruling:
+        ruling = await self._user.permit(call, history)
+        return ruling._replace(reason=self._hide(ruling.reason))
+
+
+def _forms(secret: str) -> set[str]:
+    """As it is, and as it stands in JSON, in a traceback and in a URL."""
+    escaped = (json.dumps(secret), json.dumps(secret, ensure_ascii=False), repr(secret))
+    raw = os.fsencode(secret)
+    return {secret, *(each[1:-1] for each in escaped), quote(raw), quote(raw, safe=""), quote_plus(raw)}
+
+
+def _secret_names(part: object) -> Iterator[str]:
+    if isinstance(part, Secret):
+        yield part.env
+    elif isinstance(part, BaseModel):
+        yield from _secret_names([value for name, value in part if name not in _DATA])
+    elif isinstance(part, dict | list | tuple):
+        for item in part.values() if isinstance(part, dict) else part:
+            yield from _secret_names(item)
