@@ -71,3 +71,16 @@ def test_the_first_spec_compiles(workspace, page):
         "question,answer\nWhat is 6 * 7?,42\n" + "".join(f"{n} + 0?,{n}\n" for n in range(40)), "problems.csv"
     )
     assert workspace.diagnostics(blocks(ROOT / page, "tstone")[0]) == []
+
+
+def test_the_tutorial_works_as_written(workspace):
+    page = ROOT / "docs/tutorial.md"
+    (tickets, answers), (spec, gate) = blocks(page, "csv"), blocks(page, "tstone")
+    for name, text in {"tickets.csv": tickets, "answers.csv": answers, "router.tstone": spec}.items():
+        workspace.write(text, name)
+    results = [workspace.touchstone(*line.split()[1:]) for text in blocks(page, "sh") for line in text.splitlines()]
+    assert [(each.code, each.err) for each in results] == [(0, "")] * 5
+    assert "75.0%" in results[2].out
+    workspace.write(spec + gate, "router.tstone")
+    gated = workspace.touchstone("run")
+    assert gated.code == 3 and "at least 16" in gated.err

@@ -147,6 +147,13 @@ def test_recorded_rows_are_trials_in_order(workspace):
     assert (found["pass_at_k"]["3"], found["pass_hat_k"]["3"], found["cost_usd"]) == (1, 0, 1.5)
 
 
+def test_a_recorded_cut_off_is_seen_however_a_spreadsheet_spells_it(workspace):
+    workspace.write("Prompt,Output,Finish Reason,Output Tokens\n?,yes, Length ,1200.0\n", "answers.csv")
+    workspace.write('model m { answers = load("answers.csv") }\ncase a {\nprompt = "?"\nrequire output == "yes"\n}')
+    assert workspace.run().candidate()["truncated"] == 1
+    assert workspace.trials()[0]["output_tokens"] == 1200
+
+
 class TestPython:
     def run(self, workspace, source, line="require"):
         workspace.write(source, "checks.py")

@@ -69,7 +69,7 @@ class Soundness:
                     self._note(number, "unproven", "warning")
                 oracle = case.model_copy(update={"grading": f"oracle {case.grading}"})
                 on_grade = partial(self._on_solution, number, case.solution)
-                script = case.solution if _is_a_script(case, self._plan.gradings[case.grading]) else None
+                script = case.solution if case.solution_is_script(self._plan.gradings[case.grading]) else None
                 attempt = _attempt(case, "" if script else case.solution)
                 yield Paper(oracle, self._oracles[case.grading], attempt, on_grade, variation, script, is_solution=True)
             for probe, answer in _cheats(case, self._plan.gradings[case.grading], options):
@@ -105,10 +105,6 @@ class Soundness:
         variation, case = self._cases[number]
         if f"allow:{kind}" not in case.tags:
             self._found.append((number, Finding(case.id, variation, kind, level, answer, grade)))
-
-
-def _is_a_script(case: Case, grading: Grading) -> bool:
-    return case.environment is not None and ("output" not in grading.reads or (case.solution or "").startswith("#!"))
 
 
 def _for_the_oracle(grading: Grading) -> Grading:

@@ -33,4 +33,4 @@ def _count(value: float) -> None:
 @refinement("Text", "str")
 def _text(value: Value) -> None:
     if not value or value.isspace():
-        raise Lack("this is blank")
+        raise Lack("this text is blank")

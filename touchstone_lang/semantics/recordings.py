@@ -1,5 +1,7 @@
 """Matches recorded answers to cases."""
 
+import re
+import unicodedata
 from collections import deque
 from typing import Any
 
@@ -13,9 +15,16 @@ from touchstone_lang.syntax.diagnostic import Diagnostic, Mistake
 from touchstone_lang.syntax.source import Span
 
 _FIGURES = {"cost": float, "latency": float, "input_tokens": int, "output_tokens": int}
-_WORDS = ("reasoning", "finish_reason")
 
 Match = tuple[Any, str]
+
+
+def _word(cell: Value) -> str:
+    return as_text(cell or "").strip(" \t.").casefold().replace(" ", "_")
+
+
+def _looks(text: str) -> list[str]:
+    return unicodedata.normalize("NFKC", text).split()
 
 
 class Recorded:
@@ -24,7 +33,7 @@ class Recorded:
     def __init__(self, rows: list[dict[str, Value]], span: Span, session: Session) -> None:
         self._span = span
         self._session = session
-        self._columns = {key.strip().casefold(): key for row in rows for key in row}
+        self._columns = {re.sub(r"[\s-]+", "_", key.strip().casefold()): key for row in rows for key in row}
         self._asked = "messages" if "messages" in self._columns and "prompt" not in self._columns else "prompt"
         for needed in (self._asked, "output"):
             if needed not in self._columns:
@@ -36,7 +45,7 @@ class Recorded:
         self._requests: dict[tuple[str, Match], bytes] = {}
         failures = []
         for number, row in enumerate(rows, 1):
-            if self._cell(row, "error") or self._cell(row, "finish_reason") == "error":
+            if self._cell(row, "error") or _word(self._cell(row, "finish_reason")) == "error":
                 failures.append((row, number))
                 continue
             try:
@@ -61,14 +70,15 @@ class Recorded:
 
     def _recording(self, row: dict[str, Value]) -> Recording:
         output = self._cell(row, "output", needed=True)
-        fields: dict[str, Any] = {name: as_text(value) for name in _WORDS if (value := self._cell(row, name))}
+        fields: dict[str, Any] = {"finish_reason": _word(self._cell(row, "finish_reason")) or "stop"}
+        fields["reasoning"] = as_text(self._cell(row, "reasoning") or "")
         for name, convert in _FIGURES.items():
             if (value := self._cell(row, name)) not in (None, ""):
                 try:
-                    fields[name] = convert(value)
+                    fields[name] = convert(float(value))
                     if not 0 <= fields[name] < 1e15:
                         raise ValueError
-                except (TypeError, ValueError):
+                except (TypeError, ValueError, OverflowError):
                     message = f"a recorded `{name}` is {preview(value, 40)}"
                     hint = "give a plain number (dollars, seconds or tokens), or leave it blank"
                     raise Mistake("bad-recording", message, self._span, hint) from None
@@ -113,7 +123,7 @@ class Recorded:
             for other, other_system in self._rows:
                 if other == prompt:
                     hint = f"its system prompt is {preview(system)}, but the recording has {preview(other_system)}"
-                elif other.split() == prompt.split():
-                    hint = f"a row differs only in white space: {preview(other)} against {preview(prompt)}"
+                elif isinstance(other, str) and isinstance(prompt, str) and _looks(other) == _looks(prompt):
+                    hint = f"a row differs only in spaces or accents' encoding: {other[:200]!a} and {prompt[:200]!a}"
         place = self._session.places["/".join(case.id.split("/")[:2])]
         return Mistake("missing-recording", message, self._span, hint, (place, "the case"))
