@@ -10,6 +10,12 @@ from pygls.lsp.client import LanguageClient
 TOUCHSTONE = str(Path(sys.executable).with_name("touchstone"))
 CURSOR = "‸"
 _PATIENCE = 120
+_USUAL = types.ClientCapabilities(
+    text_document=types.TextDocumentClientCapabilities(
+        hover=types.HoverClientCapabilities(content_format=[types.MarkupKind.Markdown]),
+        document_symbol=types.DocumentSymbolClientCapabilities(hierarchical_document_symbol_support=True),
+    )
+)
 
 
 class Editor:
@@ -24,7 +30,7 @@ class Editor:
         self.client.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)(lambda params: self._arrivals.put_nowait(params))
         self.client.feature(types.CLIENT_REGISTER_CAPABILITY)(lambda params: self.registrations.append(params))
         self._runner.run(self.client.start_io(TOUCHSTONE, "lsp", cwd=folder))
-        params = types.InitializeParams(capabilities or types.ClientCapabilities(), root_uri=folder.as_uri())
+        params = types.InitializeParams(capabilities or _USUAL, root_uri=folder.as_uri())
         self.capabilities = self.request(types.INITIALIZE, params).capabilities
         self.client.initialized(types.InitializedParams())
 

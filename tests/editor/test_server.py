@@ -72,6 +72,23 @@ def test_formatting(editor):
     assert not formatting(editor, "let a=1\nlet b=(")
 
 
+def test_a_client_gets_markdown_and_trees_only_if_it_takes_them(tmp_path, editor):
+    text = "let two = 2\nsuite sums {\n  let sum = tw‸o\n}\n"
+    assert editor.ask(types.TEXT_DOCUMENT_HOVER, text).contents.value.startswith("```")
+    plain = Editor(tmp_path, types.ClientCapabilities())
+    try:
+        hover = plain.ask(types.TEXT_DOCUMENT_HOVER, text).contents
+        symbols = plain.request(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, types.DocumentSymbolParams(plain.document(SPEC)))
+    finally:
+        plain.quit()
+    assert hover.kind == "plaintext" and "two" in hover.value and "```" not in hover.value
+    assert [(symbol.name, symbol.container_name) for symbol in symbols] == [
+        ("two", None),
+        ("sums", None),
+        ("sum", "sums"),
+    ]
+
+
 def test_a_client_that_counts_bytes_and_watches_files(tmp_path):
     watching = types.DidChangeWatchedFilesClientCapabilities(dynamic_registration=True)
     capabilities = types.ClientCapabilities(

@@ -4,8 +4,6 @@ import json
 from itertools import islice
 from typing import NamedTuple
 
-from lsprotocol import types
-
 from touchstone_lang.editor.vocabulary import signature_of_symbol
 from touchstone_lang.semantics.kinds import KINDS, Key, Kind, keys_of
 from touchstone_lang.semantics.scope import Symbol
@@ -21,10 +19,6 @@ _LONGEST_VALUE = 80
 class Description(NamedTuple):
     title: str  # in the language's own notation
     text: str = ""  # Markdown
-
-
-def markdown(text: str) -> types.MarkupContent:
-    return types.MarkupContent(types.MarkupKind.Markdown, text)
 
 
 def of_signature(signature: Signature) -> Description:

@@ -1,5 +1,7 @@
 """A file's blocks and names, as the outline that editors show."""
 
+from collections.abc import Iterator, Sequence
+
 from lsprotocol import types
 from lsprotocol.types import SymbolKind
 
@@ -41,3 +43,14 @@ def outline(statements: list[tree.Statement], source: Source, positions: Positio
             )
         )
     return symbols
+
+
+def flattened(
+    symbols: Sequence[types.DocumentSymbol], uri: str, parent: str | None = None
+) -> Iterator[types.SymbolInformation]:
+    """The form for a client that takes no tree."""
+    for symbol in symbols:
+        yield types.SymbolInformation(
+            types.Location(uri, symbol.range), symbol.name, symbol.kind, container_name=parent
+        )
+        yield from flattened(symbol.children or (), uri, symbol.name)

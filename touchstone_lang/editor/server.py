@@ -3,12 +3,13 @@
 import asyncio
 import gc
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
+from pygls.capabilities import get_capability
 from pygls.lsp.server import LanguageServer
 
 from touchstone_lang.editor import navigation, vocabulary
@@ -16,8 +17,7 @@ from touchstone_lang.editor.analysis import Analysis
 from touchstone_lang.editor.buffers import Buffers
 from touchstone_lang.editor.completion import suggestions
 from touchstone_lang.editor.cursor import Cursor
-from touchstone_lang.editor.description import markdown
-from touchstone_lang.editor.outline import outline
+from touchstone_lang.editor.outline import flattened, outline
 from touchstone_lang.editor.positions import Positions
 from touchstone_lang.syntax.diagnostic import Diagnostic
 from touchstone_lang.syntax.formatter import format_file
@@ -27,6 +27,8 @@ _SETTLE = 0.01  # seconds in which edits that queued up during a check are read,
 _PAUSE = 0.2  # seconds without an edit
 _MOST_UNSWEPT = 4
 _SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.DiagnosticSeverity.Warning}
+_COMPLETION_FORMATS = "completion.completion_item.documentation_format"
+_SIGNATURE_FORMATS = "signature_help.signature_information.documentation_format"
 _TOP = types.Range(types.Position(0, 0), types.Position(0, 0))
 
 
@@ -50,6 +52,12 @@ class Server(LanguageServer):
 
     def location(self, span: Span) -> types.Location:
         return types.Location(self.buffers.uri(self.buffers.path_of(span.source)), self.positions.range(span))
+
+    def markup(self, text: str, capability: str) -> types.MarkupContent:
+        """Markdown only where the client lists it among its formats for this feature."""
+        formats = get_capability(self.client_capabilities, f"text_document.{capability}") or ()
+        kind = types.MarkupKind.Markdown if types.MarkupKind.Markdown in formats else types.MarkupKind.PlainText
+        return types.MarkupContent(kind, text)
 
     def check_soon(self, edited: str | None = None) -> None:
         if edited:
@@ -143,12 +151,13 @@ def _completion(ls: Server, params: types.CompletionParams) -> list[types.Comple
     for rank, each in enumerate(suggestions(analysis, cursor)):
         start = cursor.start if each.start is None else each.start
         replaced = ls.positions.range(Span(source, min(start, offset), offset))
+        text = each.about.text if each.about else ""
         items.append(
             types.CompletionItem(
                 label=each.label,
                 kind=each.icon,
                 detail=each.about.title if each.about else None,
-                documentation=markdown(each.about.text) if each.about and each.about.text else None,
+                documentation=ls.markup(text, _COMPLETION_FORMATS) if text else None,
                 sort_text=f"{rank:05}",
                 filter_text=source.text[start : cursor.start] + each.label,
                 text_edit=types.TextEdit(replaced, each.text or each.label),
@@ -161,7 +170,10 @@ def _hover(ls: Server, params: types.HoverParams) -> types.Hover | None:
     analysis, cursor = ls.at(params)
     if about := navigation.describe(analysis, cursor):
         word = ls.positions.range(Span(analysis.source, cursor.start, cursor.end))
-        return types.Hover(markdown(f"```touchstone\n{about.title}\n```\n\n{about.text}".strip()), word)
+        content = ls.markup(about.text, "hover.content_format")
+        title = f"```touchstone\n{about.title}\n```" if content.kind == types.MarkupKind.Markdown else about.title
+        content.value = f"{title}\n\n{about.text}".strip()
+        return types.Hover(content, word)
     return None
 
 
@@ -191,13 +203,20 @@ def _signature_help(ls: Server, params: types.SignatureHelpParams) -> types.Sign
     current = vocabulary.parameter_at(signature, call)
     active = signature.parameters.index(current) if current else len(parameters)
     return types.SignatureHelp(
-        [types.SignatureInformation(str(signature), markdown(signature.doc), parameters)], 0, active
+        [types.SignatureInformation(str(signature), ls.markup(signature.doc, _SIGNATURE_FORMATS), parameters)],
+        0,
+        active,
     )
 
 
-def _symbols(ls: Server, params: types.DocumentSymbolParams) -> list[types.DocumentSymbol]:
+def _symbols(
+    ls: Server, params: types.DocumentSymbolParams
+) -> Sequence[types.DocumentSymbol | types.SymbolInformation]:
     source, file, _ = ls.buffers.files.spec(ls.buffers.path(params.text_document.uri))
-    return outline(file.statements, source, ls.positions)
+    symbols = outline(file.statements, source, ls.positions)
+    if get_capability(ls.client_capabilities, "text_document.document_symbol.hierarchical_document_symbol_support"):
+        return symbols
+    return list(flattened(symbols, params.text_document.uri))
 
 
 def _formatting(ls: Server, params: types.DocumentFormattingParams) -> list[types.TextEdit]:
