@@ -51,7 +51,9 @@ def timed(line: Sequence[object], folder: Path, variables: Mapping[str, str] | N
     words = [str(word) for word in line]
     words[0] = shutil.which(words[0], path=str(Path(sys.executable).parent)) or words[0]
     before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    subprocess.run(words, cwd=folder, env={**os.environ, **QUIET, **(variables or {})}, check=True, capture_output=True)
+    done = subprocess.run(words, cwd=folder, env={**os.environ, **QUIET, **(variables or {})}, capture_output=True)
+    if done.returncode:
+        sys.exit(f"{words[0]} exited with {done.returncode}:\n{done.stderr.decode()}")
     wall, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
     return Timing(wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
 
