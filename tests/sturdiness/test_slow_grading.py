@@ -84,13 +84,17 @@ def test_a_python_grader_that_hangs_or_dies_is_one_error(workspace, server, monk
     assert reason in first[1]
 
 
-def test_a_grader_that_never_returns_is_not_waited_out_for_every_trial(workspace, server, monkeypatch):
-    monkeypatch.setenv("TOUCHSTONE_PYTHON_TIMEOUT", "0.1")
-    workspace.write("import time\ndef check(text):\n    time.sleep(600)", "checks.py")
-    sums(workspace, server.url, 2 * os.cpu_count() + 20, lines=CHECK)
-    found = outcomes(touchstone_lang.load(workspace.spec).run())
-    assert {outcome for outcome, _ in found} == {"error"}
-    assert sum("did not return" in reason for _, reason in found) <= os.cpu_count() + 4
+def test_a_grader_that_keeps_hanging_gets_less_time_and_can_still_pass(workspace, server, monkeypatch):
+    monkeypatch.setenv("TOUCHSTONE_PYTHON_TIMEOUT", "0.4")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0}, raising=False)
+    source = "import time\ndef check(text):\n    with open(__file__ + '.calls', 'a') as calls:\n"
+    source += "        calls.write('.')\n        count = calls.tell()\n    return count > 5 or time.sleep(600)"
+    workspace.write(source, "checks.py")
+    sums(workspace, server.url, 8, lines=CHECK)
+    reasons = [reason or "" for _, reason in outcomes(touchstone_lang.load(workspace.spec).run())]
+    assert sum("within 0.4 s" in reason for reason in reasons) == 4
+    assert any("within 0.02 s, as earlier calls hung" in reason for reason in reasons)
+    assert "" in reasons
 
 
 def test_a_wrong_limit_costs_no_call(workspace, server, monkeypatch):

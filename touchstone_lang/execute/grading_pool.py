@@ -25,7 +25,8 @@ from touchstone_lang.plan.case import Grading
 PYTHON_TIMEOUT = "TOUCHSTONE_PYTHON_TIMEOUT"
 _PYTHON_SECONDS = 60.0
 _MOST_FOR_WAITING = 32  # processes, when the user's function mostly waits
-_HOPELESS = 4  # timeouts, with never a result
+# Lines that have run out of time this often, and never finished, get only a share of the limit until they do.
+_HOPELESS, _SHARE_IF_HOPELESS = 4, 0.05
 _SECONDS_TO_EXIT = 1.0
 # Not `multiprocessing`, which would run the caller's main script again in each process.
 _START = "import sys; sys.path[:] = sys.argv[1:]; from touchstone_lang.execute.grading_process import serve; serve()"
@@ -111,33 +112,31 @@ class GradingPool:
         self.threads.shutdown(cancel_futures=True)
 
     def _ask(self, subject: str, request: Work | tuple[Any, ...]) -> Reply:
-        process = self._take(subject)
+        process = self._take()
+        share = _SHARE_IF_HOPELESS if self._timeouts[subject] >= _HOPELESS and subject not in self._answered else 1.0
         reply: Reply | None = None
         try:
             lines = None
             if isinstance(request, Work) and subject not in process.gradings:
                 lines = self._gradings[subject].tree, self._gradings[subject].reads
-            process.send((request, lines))
+            process.send((request, lines, share))
             process.gradings.add(subject)
             if process.replies.read(1) == MARK:
                 with suppress(EOFError, pickle.UnpicklingError):
                     reply = pickle.load(process.replies)
             if reply is None:
-                raise self._lost(subject, process)
+                raise self._lost(subject, process, share)
             return reply
         except RecursionError:
             raise GradingError("the answer is nested too deeply to grade") from None
         finally:
             self._give_back(subject, process, reply)
 
-    def _take(self, subject: str) -> _Process:
+    def _take(self) -> _Process:
         with self._freed:
             self._freed.wait_for(lambda: self._is_closed or len(self._busy) < self._width())
             if self._is_closed:
                 raise CancelledError
-            if self._timeouts[subject] >= _HOPELESS and subject not in self._answered:
-                self._freed.notify()
-                raise GradingError(f"not graded, since these lines ran out of time on each of {_HOPELESS} trials")
             if self._idle:
                 process = self._idle.pop()
             else:
@@ -171,7 +170,7 @@ class GradingPool:
         """Enough to keep every core busy."""
         return min(self.most, int(self._cores * (1 + self._waited / max(self._worked, 1e-3))))
 
-    def _lost(self, subject: str, process: _Process) -> Exception:
+    def _lost(self, subject: str, process: _Process, share: float) -> Exception:
         last_words, code = process.end(), process.popen.returncode
         if self._is_closed:
             return CancelledError()
@@ -181,11 +180,11 @@ class GradingPool:
         with self._freed:
             self._timeouts[subject] += 1
         if not last_words:
-            return GradingError(watchdog.overtime(self._setup.limit))
+            return GradingError(watchdog.overtime(self._setup.limit * share))
         frames = re.findall(r'File "(.+)", line (\d+) in (\S+)', last_words)
         own = [each for each in frames if Path(each[0]).is_relative_to(self._setup.root.resolve())]
         place = "; it was at {}:{} in {}".format(*own[0]) if own else ""
-        limit = f"{self._setup.python_limit:g} s"
+        limit = f"{self._setup.python_limit * share:g} s" + ", as earlier calls hung" * (share < 1)
         return GradingError(f"python(...) did not return within {limit}{place}; {PYTHON_TIMEOUT} sets that limit")
 
 

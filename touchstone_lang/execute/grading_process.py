@@ -19,7 +19,7 @@ from touchstone_lang.grading.grade import Grader
 from touchstone_lang.grading.user_code import UserCode
 
 MARK = b"="  # opens a reply; anything else is the traceback of a call that ran out of time
-LOADING_ALLOWANCE = 10  # times a call's limit, since a file may load a model
+_LOADING_ALLOWANCE = 10  # times a call's limit, since a file may load a model
 _GRACE = 2.0  # seconds of CPU in which C code must notice the watchdog
 _SHORTEST_WAIT = 0.005
 
@@ -45,10 +45,14 @@ class _Server:
         self._graders: dict[str, Grader] = {}
         self._waited = 0.0
         self.watchdog = Watchdog()
-        self.watchdog.limit = setup.limit
+        self._share = 1.0
 
-    def answer(self, request: Any, lines: tuple[Any, Any] | None) -> Reply:
-        """`request` is `Work`, or the arguments of one Python call. `lines` come with a grading's first work."""
+    def answer(self, request: Any, lines: tuple[Any, Any] | None, share: float) -> Reply:
+        """`request` is `Work`, or the arguments of one Python call. `lines` come with a grading's first work.
+
+        It gets that `share` of the limits.
+        """
+        self._share, self.watchdog.limit = share, self._setup.limit * share
         started, self._waited, self.watchdog.has_fired = time.process_time(), 0.0, False
         value: Any
         if isinstance(request, Work):
@@ -56,7 +60,7 @@ class _Server:
                 self._graders[request.grading] = Grader(*lines)
                 started = time.process_time()
             self.watchdog.ticks = 0
-            signal.setitimer(signal.ITIMER_PROF, self._setup.limit + _GRACE)  # unhandled, so it ends the process
+            signal.setitimer(signal.ITIMER_PROF, self.watchdog.limit + _GRACE)  # unhandled, so it ends the process
             value = replay(self._graders[request.grading], request, self._python)
             self.watchdog.ticks = None
             signal.setitimer(signal.ITIMER_PROF, 0)
@@ -70,10 +74,10 @@ class _Server:
     def _python(self, target: str, arguments: list[Any], named: dict[str, Any]) -> Any:
         with self._lines_paused():
             if target not in self._loaded:
-                self._end_after(self._setup.python_limit * LOADING_ALLOWANCE)
+                self._end_after(self._setup.python_limit * _LOADING_ALLOWANCE)
                 self._code.load(target)
                 self._loaded.add(target)
-            self._end_after(self._setup.python_limit)
+            self._end_after(self._setup.python_limit * self._share)
             began, (cpu, naps) = time.monotonic(), _usage()
             try:
                 return self._code.call(target, arguments, named)

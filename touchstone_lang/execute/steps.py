@@ -49,7 +49,8 @@ class Steps:
                 return reply
             replaying = False
             reply = await workshop.clients.ask(model, request)
-            await workshop.ledger.keep(key, reply)
+            if reply["stop"] != "time_limit":  # with a longer `max_time` the same request may be answered
+                await workshop.ledger.keep(key, reply)
             return reply
 
         return ask
