@@ -91,7 +91,8 @@ class _Loop:
     async def _until_quiet(self, steps: list[Step], replies: list[Reply]) -> Stop:
         while self._steps_left:
             self._steps_left -= 1
-            replies.append(reply := await self._ask(Request(self.messages[:], self.toolbox.offered or None)))
+            request = Request(self.messages[:], self.toolbox.offered or None, time_left=self._time_left())
+            replies.append(reply := await self._ask(request))
             steps.append(step := agent_step(reply["text"], reply.get("reasoning")))
             if "logprobs" in reply:
                 step["logprobs"] = reply["logprobs"]
@@ -110,6 +111,9 @@ class _Loop:
             else:
                 return "done"
         return "step_limit"
+
+    def _time_left(self) -> float | None:
+        return None if self._limits.time is None else self._limits.time - self._time
 
     def _count(self, reply: Reply) -> Stop:
         limits = self._limits
@@ -132,7 +136,7 @@ class _Loop:
             allowed = [call for call in batch if await self._permit(call)]
             started = monotonic()
             try:
-                async with asyncio.timeout(self._limits.time and self._limits.time - self._time):
+                async with asyncio.timeout(self._time_left()):
                     await self._run(allowed)
             except TimeoutError:
                 return False

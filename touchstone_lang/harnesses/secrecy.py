@@ -13,7 +13,7 @@ from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.grading.values import Value
 from touchstone_lang.harnesses import CannotAnswer, ToolError
 from touchstone_lang.harnesses.responders import Ruling, User
-from touchstone_lang.harnesses.toolbox import Arguments, LiveTool, _text
+from touchstone_lang.harnesses.toolbox import Arguments, LiveTool, result_text
 from touchstone_lang.models.exchange import CallError
 from touchstone_lang.plan.base import Secret
 from touchstone_lang.plan.case import Message
@@ -51,7 +51,7 @@ class Secrecy:
     def tool(self, tool: LiveTool) -> LiveTool:
         async def run(args: Arguments) -> Value:
             try:
-                return self.hide(_text(tool.name, await tool.run(args)))
+                return self.hide(result_text(tool.name, await tool.run(args)))
             except (ToolError, CannotAnswer, CallError) as error:
                 if (hidden := self.hide(str(error))) == str(error):
                     raise

@@ -89,7 +89,7 @@ class Toolbox:
         tool, args = self._tools[call["name"]], self.arguments(call)
         try:
             async with asyncio.timeout(tool.timeout):
-                call["result"] = _text(tool.name, await tool.run(args))
+                call["result"] = result_text(tool.name, await tool.run(args))
         except ToolError as error:
             fail(call, str(error))
         except CannotAnswer as error:
@@ -132,7 +132,7 @@ def _definition(tool: LiveTool, name: str) -> dict[str, Any]:
     return {"type": "function", "function": {"name": name, **described, "parameters": parameters}}
 
 
-def _text(name: str, result: Value) -> str:
+def result_text(name: str, result: Value) -> str:
     if isinstance(result, str):
         return result
     try:

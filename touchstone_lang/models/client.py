@@ -1,6 +1,8 @@
 """One model's calls, within its limits and the budget, whichever transport carries them."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 from time import monotonic
 
 from touchstone_lang.models.budget import Budget, Estimate
@@ -37,7 +39,7 @@ class Client:
         if request.tools:
             body["tools"] = request.tools
         wish = None if self._has_format else request.response_format
-        reply, usage, cost = await self._call(self._chat, body, wish)
+        reply, usage, cost = await self._call(partial(self._chat, request.time_left), body, wish)
         if cost is not None:
             reply["cost"] = cost
         if usage.input is not None:
@@ -55,11 +57,16 @@ class Client:
     async def close(self) -> None:
         await self._connection.close()
 
-    async def _chat(self, body: Json) -> tuple[Reply, Usage]:
+    async def _chat(self, time_left: float | None, body: Json) -> tuple[Reply, Usage]:
         transport, body = await self._connection.transport_for(body)
         started = monotonic()
         try:
-            completion = await transport.chat(body)
+            async with asyncio.timeout(time_left) as limit:
+                completion = await transport.chat(body)
+        except TimeoutError:
+            if not limit.expired():
+                raise
+            return {"text": "", "stop": "time_limit", "latency": monotonic() - started}, Usage()
         except Failure as failure:
             if failure.cause is not Cause.BLOCKED:
                 raise

@@ -11,6 +11,7 @@ class Request(NamedTuple):
     messages: list[Message]
     tools: list[dict[str, Any]] | None = None
     response_format: dict[str, Any] | None = None  # a wish: dropped where the provider rejects it
+    time_left: float | None = None  # a try that takes longer is dropped, and its reply stops with "time_limit"
 
 
 class Call(TypedDict):

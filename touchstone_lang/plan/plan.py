@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from touchstone_lang.errors import UserError
-from touchstone_lang.plan.base import Frozen
+from touchstone_lang.plan.base import Frozen, canonical
 from touchstone_lang.plan.case import Case, Grading
 from touchstone_lang.plan.conversation import Responder, Tool
 from touchstone_lang.plan.environment import Environment
@@ -13,6 +13,7 @@ from touchstone_lang.plan.gate import Gate
 from touchstone_lang.plan.harness import Harness
 from touchstone_lang.plan.judge import Judge
 from touchstone_lang.plan.model import Model, Recording
+from touchstone_lang.plan.sharing import restore_shared, without_shared
 from touchstone_lang.plan.spec_test import SpecTest
 from touchstone_lang.plan.training import Training
 
@@ -83,8 +84,9 @@ class Plan(Frozen):
         return ((variation, case) for variation in self.variations.values() for case in variation.cases)
 
     def to_json(self, indent: int | None = None) -> bytes:
-        body = self.__pydantic_serializer__.to_json(self, exclude_defaults=True, exclude={"format"}, indent=indent)
-        return b'{"format":%d,' % self.format + body[1:]
+        plan, shared = without_shared(self, {name: each.cases for name, each in self.variations.items()})
+        body = self.__pydantic_serializer__.to_json(plan, exclude_defaults=True, exclude={"format"}, indent=indent)
+        return b'{"format":%d,' % self.format + (b'"shared":%s,' % canonical(shared) if shared else b"") + body[1:]
 
     @classmethod
     def from_json(cls, text: bytes | str) -> "Plan":
@@ -96,4 +98,5 @@ class Plan(Frozen):
                 f"this plan has format {fields['format']}, and this version of Touchstone reads up to {FORMAT}",
                 "upgrade touchstone-lang",
             )
+        restore_shared(fields)
         return cls.model_validate(fields)

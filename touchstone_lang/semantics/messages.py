@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from base64 import b64encode
 from pathlib import Path
 
@@ -35,7 +36,8 @@ def _data_url(path: Path) -> str:
         raise UserError(f"{path.name} is not a kind of image that models read", "use a PNG, JPEG, GIF or WebP file")
     if not 0 < path.stat().st_size <= MAX_IMAGE_BYTES:
         raise UserError(f"{path.name} is empty or larger than {MAX_IMAGE_BYTES // 10**6} MB", "save it smaller")
-    return f"data:image/{_IMAGE_TYPES[path.suffix.lower()]};base64,{b64encode(path.read_bytes()).decode()}"
+    # Interned, so that the cases which show one image hold one copy of it.
+    return sys.intern(f"data:image/{_IMAGE_TYPES[path.suffix.lower()]};base64,{b64encode(path.read_bytes()).decode()}")
 
 
 def content_of(prompt: Value) -> Value:
