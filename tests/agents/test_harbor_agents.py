@@ -250,3 +250,13 @@ def test_job_files_for_a_cloud_fit_harbor_s_models_and_hold_no_key(repo, monkeyp
     assert (repo.root / "out" / agent.skills[0] / "SKILL.md").is_file() and "my-key" not in file.read_text()
     environment = Task(*(repo.root / "out/tasks").iterdir()).config.environment
     assert (environment.cpus, environment.allowed_hosts) == (2, ["*.example.com"])
+
+
+def test_an_agent_s_totals_are_priced_with_their_cache_and_as_short_prompts(tmp_path):
+    from touchstone_lang.execute.harbor_trials import _cost
+    from touchstone_lang.harbor.trial_folder import read_trial
+    from touchstone_lang.plan.model import Model
+
+    usage = {"n_input_tokens": 1_000_000, "n_cache_tokens": 900_000, "n_output_tokens": 10_000}
+    (tmp_path / "result.json").write_text(json.dumps({"task_name": "a", "agent_result": usage}))
+    assert _cost(read_trial(tmp_path), Model(name="m", id="anthropic/claude-sonnet-4-5")) == pytest.approx(0.72)

@@ -4,7 +4,7 @@ import json
 import signal
 import subprocess
 import sys
-import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -77,7 +77,7 @@ def test_scores_equal_those_in_process_and_nothing_is_paid_for_twice(tmp_path, s
     assert (code, via["calls"]["made"], via["calls"]["cached"]) == (4, 2, 1)
     assert (figures["passed"], figures["failed"], figures["errors"], figures["score"]) == (1, 2, 1, 0.5)
     jobs = [list(map(reward, results(job))) for job in (tmp_path / ".touchstone/harbor/jobs").iterdir()]
-    assert [None, 0.5, 1, 0] in jobs
+    assert [0.5, 1, 0] in jobs
 
     _, in_process = command(capsys, "run", spec)
     assert (in_process["calls"]["made"], in_process["candidates"]) == (0, via["candidates"])
@@ -103,27 +103,23 @@ def test_a_missing_sandbox_stops_the_run_before_any_call(tmp_path, server, capsy
 
 
 @program("bwrap")
-def test_ctrl_c_leaves_no_process_and_keeps_the_answers(tmp_path, capsys):
-    released = threading.Event()
+@program("pgrep")
+def test_ctrl_c_leaves_no_process_and_keeps_the_answers(tmp_path, server, capsys):
+    spec = Path(write_spec(tmp_path, server.url, ["right"]))
+    sound = spec.read_text()
+    spec.write_text(sound.replace('thrifty("42")', 'workspace.run("sleep 62.5").ok'))
 
-    def reply(body):
-        if body["messages"][-1]["content"] == "slow":
-            released.wait(60)
-        return "42 because"
+    def sleepers():
+        return subprocess.run(["pgrep", "-fx", "sleep 62.5"], capture_output=True).stdout
 
-    with ModelServer(reply) as server:
-        spec = write_spec(tmp_path, server.url, ["quick", "slow"])
-        line = [Path(sys.executable).with_name("touchstone"), "run", spec, "--via", "harbor"]
-        with subprocess.Popen(
-            line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
-        ) as process:
-            while not any(tmp_path.glob(".touchstone/harbor/jobs/*/*/result.json")):
-                assert process.poll() is None, process.stderr.read()
-                released.wait(0.05)
-            sandboxes = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-            process.send_signal(signal.SIGINT)
-            assert "Traceback" not in process.communicate(timeout=60)[1]
-        released.set()
-        assert process.returncode == 130
-        assert sandboxes and not any(Path("/proc", pid).exists() for pid in sandboxes)
-        assert command(capsys, "run", spec)[1]["calls"]["cached"] == 1
+    line = [Path(sys.executable).with_name("touchstone"), "run", spec, "--via", "harbor"]
+    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(line, preexec_fn=heed_ctrl_c, **pipes) as process:
+        while not sleepers():
+            assert process.poll() is None, process.stderr.read()
+            time.sleep(0.05)
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.communicate(timeout=60)[1]
+    assert (process.returncode, sleepers()) == (130, b"")
+    spec.write_text(sound)
+    assert (command(capsys, "run", spec)[0], len(server.requests)) == (0, 1)

@@ -66,7 +66,7 @@ async def run(workshop: Workshop, jobs: list[Job]) -> None:
         for own in ours.values():
             width = max(workshop.clients.width(own[0].candidate.model), workshop.settings.width or 1)
             group.create_task(workshop.each(own, min(width, len(own)), attempt))
-        if theirs:
-            from touchstone_lang.execute import harbor_trials
+    if theirs and workshop.halt is None:  # after ours, whose latency a busy Harbor would add to
+        from touchstone_lang.execute import harbor_trials
 
-            group.create_task(harbor_trials.run(workshop, theirs, attempt))
+        await harbor_trials.run(workshop, theirs, attempt)

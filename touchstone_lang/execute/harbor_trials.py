@@ -29,6 +29,7 @@ from touchstone_lang.models.prices import Tariff, price_of
 from touchstone_lang.models.wire import Usage
 from touchstone_lang.plan.case import Case, Message
 from touchstone_lang.plan.harness import Harness
+from touchstone_lang.plan.model import Model
 from touchstone_lang.plan.stock_agents import SCRIPTS, stock_agent
 from touchstone_lang.sandbox.box import Box
 
@@ -61,6 +62,14 @@ async def run(workshop: Workshop, jobs: list[Job], ask: Asker) -> None:
     async with asyncio.TaskGroup() as group:
         for site, own in by_site.items():
             group.create_task(_HarborJob(workshop, own, site, ask).run())
+
+
+def _cost(trial: HarborTrial, model: Model) -> float | None:
+    """Its tokens are totals over many calls, so a list price's dearer rates for long prompts do not apply."""
+    if model.price is None and trial.cost is not None:
+        return trial.cost
+    usage = Usage(trial.input_tokens, trial.output_tokens, trial.cached_tokens or 0, cost=trial.cost)
+    return Tariff(model.model_copy(update={"price": price_of(model)})).cost(usage)
 
 
 class _HarborJob:
@@ -177,7 +186,7 @@ class _HarborJob:
         environment, calls = environment_of(workshop, job), workshop.calls
         cost = trial.cost
         if model.id and harness.agent and (trial.input_tokens or cost):
-            cost = Tariff(model).cost(Usage(trial.input_tokens, trial.output_tokens, cost=cost))
+            cost = _cost(trial, model)
             calls.made, calls.unpriced = calls.made + 1, calls.unpriced + (cost is None)
             calls.spent += cost or 0.0
         workdir = environment.workdir if job.case.environment and environment.task is None else None

@@ -1,11 +1,13 @@
 """The lane for `run --via harbor`: every answer is handed to a Harbor trial, and its verifier gives the score.
 
-Models are asked beside the job and at their own pace, so a few sandboxes do not hold back many calls.
+Models are asked first. Harbor keeps the event loop busy, which would be measured as their latency.
 """
 
 import asyncio
 import os
+from collections.abc import Iterator
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
 from touchstone_lang.errors import UserError
@@ -49,102 +51,72 @@ def _why_not(workshop: Workshop, job: Job) -> str | None:
 
 
 async def run(workshop: Workshop, jobs: list[Job]) -> None:
-    by_site: dict[Site | None, list[Job]] = {}
-    for job in sorted(jobs, key=lambda job: job.stored is None):
-        site = (
-            None if agents.needs_harbor(workshop, job) else Workspaces.of(workshop).site(environment_of(workshop, job))
-        )
-        by_site.setdefault(site, []).append(job)
-    async with asyncio.TaskGroup() as group:
+    by_site: dict[Site, list[Job]] = {}
+    for job in await _answered(workshop, [job for job in jobs if not agents.needs_harbor(workshop, job)]):
+        by_site.setdefault(Workspaces.of(workshop).site(environment_of(workshop, job)), []).append(job)
+    if not isinstance(workshop.halt, UserError):  # what a spent budget has paid for is still graded
         for site, own in by_site.items():
-            group.create_task(_relayed(workshop, own, site) if site else agents.run(workshop, own))
+            await _grade(workshop, own, site)
+    if workshop.halt is None:
+        await agents.run(workshop, [job for job in jobs if agents.needs_harbor(workshop, job)])
 
 
-async def _relayed(workshop: Workshop, jobs: list[Job], site: Site) -> None:
-    # Each job has its own tasks: another run may be compiling a different spec, and `harbor view` reads them later.
-    home, name = workshop.database.folder / "harbor", job_name()
-    cases = {(job.candidate.variation, job.case.id): job.case for job in jobs}
-    tasks = write_tasks(workshop.plan, cases, workshop.root, home / "datasets" / name)
-    relay = _Relay(workshop, jobs)
-    trials = [
-        JobTrial(
-            tasks[job.candidate.variation, job.case.id],
-            {"agents": [chat_agent(job.candidate.name)]},
-            partial(relay.answer, job),
-        )
-        for job in jobs
-    ]
-    width = workshop.settings.width or max(4, os.cpu_count() or 1)
-    async with asyncio.TaskGroup() as group:
-        running = run_job(home / "jobs" / name, trials, relay.finished, width=width, environment=site.config())
-        harbor = group.create_task(running)
-        await relay.ask_all()
-        if workshop.halt is not None:
-            if isinstance(workshop.halt, BudgetSpent):
-                await relay.all_graded()
-            harbor.cancel()
+async def _answered(workshop: Workshop, jobs: list[Job]) -> list[Job]:
+    """Those whose attempts are now in the store, in order. The trial of one that could not be asked is recorded."""
+    ask, answered = agents.asker(workshop), [job for job in jobs if job.stored is not None]
+    by_model: dict[str, list[Job]] = {}
+    for job in (job for job in jobs if job.stored is None):
+        by_model.setdefault(job.candidate.model.name, []).append(job)
 
-
-class _Relay:
-    """Carries answers from the models through the store to Harbor, and grades back. It holds ids, never answers."""
-
-    def __init__(self, workshop: Workshop, jobs: list[Job]) -> None:
-        self._workshop = workshop
-        self._jobs = jobs
-        self._ungraded = {job.position: job.stored for job in jobs if job.stored is not None}
-        self._asked = {job.position: asyncio.Event() for job in jobs if job.stored is None}
-        self._ask = agents.asker(workshop)
-        self._graded_one = asyncio.Event()
-
-    async def ask_all(self) -> None:
-        by_model: dict[str, list[Job]] = {}
-        for job in self._jobs:
-            if job.stored is None:
-                by_model.setdefault(job.candidate.model.name, []).append(job)
-        async with asyncio.TaskGroup() as group:
-            for own in by_model.values():
-                own.reverse()
-                for _ in range(min(self._workshop.clients.width(own[0].candidate.model), len(own))):
-                    group.create_task(self._ask_each(own))
-
-    async def _ask_each(self, waiting: list[Job]) -> None:
-        workshop, ask = self._workshop, self._ask
-        while waiting:
-            job = waiting.pop()
+    async def work(waiting: Iterator[Job]) -> None:
+        for job in takewhile(lambda _: workshop.halt is None, waiting):
             try:
-                if workshop.halt is None:
-                    self._ungraded[job.position], _ = await workshop.obtain(job, ask)
+                stored, _ = await workshop.obtain(job, ask)
+                answered.append(job._replace(stored=stored))
             except CallError as error:
                 workshop.record(job, None, None, ungraded(str(error)))
             except (UserError, BudgetSpent) as error:
                 workshop.halt = workshop.halt or error
-            self._asked.pop(job.position).set()
 
-    async def answer(self, job: Job, box: Box) -> tuple[list[Message], Attempt]:
-        await self._until_asked(job)
-        if job.position not in self._ungraded:
-            raise CallError("the model gave no answer; `touchstone show` says why")
-        attempt: Attempt = answers.read(self._workshop.database, self._ungraded[job.position])
-        workspaces = Workspaces.of(self._workshop)
+    async with asyncio.TaskGroup() as group:
+        for own in by_model.values():
+            waiting = iter(own)
+            for _ in range(min(workshop.clients.width(own[0].candidate.model), len(own))):
+                group.create_task(work(waiting))
+    return sorted(answered, key=lambda job: job.position)
+
+
+async def _grade(workshop: Workshop, jobs: list[Job], site: Site) -> None:
+    # Each job has its own tasks: another run may be compiling a different spec, and `harbor view` reads them later.
+    home, name = workshop.database.folder / "harbor", job_name()
+    cases = {(job.candidate.variation, job.case.id): job.case for job in jobs}
+    tasks = write_tasks(workshop.plan, cases, workshop.root, home / "datasets" / name)
+    workspaces = Workspaces.of(workshop)
+
+    def stored(job: Job) -> Attempt:
+        assert job.stored is not None
+        attempt: Attempt = answers.read(workshop.database, job.stored)
+        return attempt
+
+    async def hand_in(job: Job, box: Box) -> tuple[list[Message], Attempt]:
+        attempt = stored(job)
         if "workspace" in attempt:
             await workspaces.restore(box, attempt["workspace"])
             for turn, mark in enumerate(attempt.get("turns", ()), 1):
                 await workspaces.put(box, mark["workspace"], f"{KEPT_TURNS}/{turn}/workspace")
         return job.case.messages, attempt
 
-    async def finished(self, index: int, folder: Path | None) -> None:
+    async def finished(index: int, folder: Path | None) -> None:
         grade = grade_of(folder) if folder else ungraded("Harbor did not run this trial")
-        job = self._jobs[index]
-        await self._until_asked(job)  # a trial can fail before its answer has come
-        if (stored := self._ungraded.pop(job.position, None)) is not None:
-            self._workshop.record(job, stored, answers.read(self._workshop.database, stored), grade)
-            self._graded_one.set()
+        workshop.record(jobs[index], jobs[index].stored, stored(jobs[index]), grade)
 
-    async def all_graded(self) -> None:
-        while self._ungraded:
-            self._graded_one.clear()
-            await self._graded_one.wait()
-
-    async def _until_asked(self, job: Job) -> None:
-        if job.position in self._asked:
-            await self._asked[job.position].wait()
+    trials = [
+        JobTrial(
+            tasks[job.candidate.variation, job.case.id],
+            {"agents": [chat_agent(job.candidate.name)]},
+            partial(hand_in, job),
+        )
+        for job in jobs
+    ]
+    width = workshop.settings.width or max(4, os.cpu_count() or 1)
+    await run_job(home / "jobs" / name, trials, finished, width=width, environment=site.config())

@@ -60,7 +60,7 @@ def to_atif(
 
 
 def _step(number: int, step: Step) -> dict[str, Any]:
-    calls = step.get("calls", [])
+    calls, logprobs = step.get("calls", []), [token["logprob"] for token in step.get("logprobs", ())]
     results = [_known(source_call_id=call["id"], content=call["result"]) for call in calls if "result" in call]
     if "observation" in step:
         results.append({"content": step["observation"]})
@@ -71,7 +71,7 @@ def _step(number: int, step: Step) -> dict[str, Any]:
         reasoning_content=step.get("reasoning"),
         tool_calls=[_call(call) for call in calls] or None,
         observation={"results": results} if results else None,
-        metrics={"logprobs": [token["logprob"] for token in step["logprobs"]]} if "logprobs" in step else None,
+        metrics={"logprobs": logprobs} if logprobs and None not in logprobs else None,
         is_copied_context=step.get("copied") or None,
         extra={"is_sidechain": True, "agent_id": step["subagent"]} if "subagent" in step else None,
     )

@@ -52,6 +52,7 @@ class HarborTrial(NamedTuple):
     input_tokens: int | None = None
     output_tokens: int | None = None
     steps: tuple[str, ...] = ()  # of a multi-step task
+    cached_tokens: int | None = None  # among the input tokens
     agent_error: str | None = None  # why the agent's work does not count, whatever the verifier made of it
 
     def grade(self) -> Grade:
@@ -149,6 +150,7 @@ def read_trial(folder: Path) -> HarborTrial:
         input_tokens=_sum([part.get("n_input_tokens") for part in usage]),
         output_tokens=_sum([part.get("n_output_tokens") for part in usage]),
         steps=tuple(str(step.get("step_name")) for step in steps),
+        cached_tokens=_sum([part.get("n_cache_tokens") for part in usage]),
         agent_error=_why_ungraded(exceptions) if _failed_before_grading(exceptions, phases) else None,
     )
 

@@ -1,6 +1,7 @@
 """Crosses a matrix's models with its harnesses and its variations."""
 
 from collections.abc import Iterator
+from urllib.parse import urlsplit
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.grading.faults import Lack
@@ -105,4 +106,8 @@ def _model(name: str, root: Module) -> Model:
     if check and (problem := check(model)):
         near = closest(name, declared)
         raise UserError(f"--model: {problem[0]}", f"did you mean `{near}`?" if near else problem[1])
-    return model.model_copy(update={"name": f"{id_}@"}) if id_ in declared else model
+    return (
+        model.model_copy(update={"name": f"{id_}@{urlsplit(model.endpoint or '').netloc}"})
+        if id_ in declared
+        else model
+    )
