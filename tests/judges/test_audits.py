@@ -30,6 +30,13 @@ def test_a_run_audits_its_judge_once_and_a_report_calls_nothing(workspace, serve
     assert len(server.requests) == 21
 
 
+def test_fresh_asks_a_mended_judge_again(workspace, server, audited):
+    mended, server.reply = server.reply, saying("yes")
+    assert audit(workspace).code == 1
+    server.reply = mended
+    assert [audit(workspace, *flags).code for flags in ((), ("--fresh",), ())] == [1, 0, 0]
+
+
 def test_a_new_label_pays_for_its_row_alone(workspace, server, audited):
     audit(workspace)
     write_gold(workspace, good=11)

@@ -54,6 +54,11 @@ def test_a_failure_is_an_error_that_holds_no_key(server, plan, reply):
     assert grade["outcome"] == "error" and KEY not in str(grade) and len(server.requests) <= 3
 
 
+def test_a_verdict_from_a_failed_generation_is_not_read(server, plan):
+    server.reply = Response('{"reason": "fine", "verdict": "yes"}', finish_reason="error")
+    assert graded(plan)["outcome"] == "error"
+
+
 def test_a_redirect_is_not_followed(server, plan):
     with ModelServer() as other:
         server.reply = Response(status=302, headers={"Location": other.url})

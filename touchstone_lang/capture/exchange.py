@@ -4,9 +4,9 @@ import time
 from collections.abc import Container
 from typing import NamedTuple
 
-from touchstone_lang.capture.messages import chat_messages, chat_tools
 from touchstone_lang.capture.replies import Json, Reply
 from touchstone_lang.results.episode import Message
+from touchstone_lang.results.messages import chat_messages, chat_tools
 from touchstone_lang.results.recording import Recording
 
 # Only what is named here is kept of a request, so a key or a header passed beside it never is.

@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple
 
 import orjson
 
-from touchstone_lang.capture.messages import chat_messages
 from touchstone_lang.results.episode import Message
+from touchstone_lang.results.messages import chat_messages
 
 Api = Literal["chat", "responses", "anthropic"]
 Json = dict[str, Any]

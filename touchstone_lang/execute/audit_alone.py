@@ -23,7 +23,7 @@ from touchstone_lang.store.runs import RunEntry
 _NO_RUN = RunEntry(0, "", "", 0.0, "running", {})  # an audit stores verdicts, and no trials
 
 
-def audit_spec(plan: Plan, root: Path, wanted: Sequence[str], budget: float | None) -> tuple[tuple[Trust, ...], Calls]:
+def audit_spec(plan: Plan, root: Path, wanted: Sequence[str], settings: Settings) -> tuple[tuple[Trust, ...], Calls]:
     """The judges in `wanted`, or else all that have an audit or grade a case."""
     judges, used = {name: judge for name, judge in plan.judges.items() if judge.models}, suites_by_judge(plan)
     for name in wanted:
@@ -34,8 +34,8 @@ def audit_spec(plan: Plan, root: Path, wanted: Sequence[str], budget: float | No
         hint = 'add `audit { gold = load("gold.csv") }` to a judge, with rows of prompt, output and label'
         raise UserError(f"judge `{names[0]}` has no audit" if names else "this spec has no judge to audit", hint)
     database = Database(root)
-    audits = Audits(plan, database, names)
-    workshop = Workshop(plan, root, database, Ledger(database, _NO_RUN), Settings(budget=budget))
+    audits = Audits(plan, database, names, settings.fresh)
+    workshop = Workshop(plan, root, database, Ledger(database, _NO_RUN), settings)
     workshop.calls.cached = audits.cached
     if audits.calls_needed:
         _ask(audits, workshop)

@@ -50,8 +50,8 @@ class _Asking(NamedTuple):
 class Audits:
     """The audits of the named judges. What is stored is read at once; `gather` asks for the rest."""
 
-    def __init__(self, plan: Plan, database: Database, names: Iterable[str]) -> None:
-        self._plan, self._database = plan, database
+    def __init__(self, plan: Plan, database: Database, names: Iterable[str], fresh: bool = False) -> None:
+        self._plan, self._database, self._fresh = plan, database, fresh
         self._heard = {name: [_NOT_ASKED] * len(_gold(plan.judges[name])) for name in names}
         self._waiting: list[_Asking] = []
         self._trust: dict[str, Trust] = {}
@@ -68,7 +68,7 @@ class Audits:
         keys = [ballot_keys(each.judge, each.prompts) for each in batch]
         found = answers.find(self._database, [key for row in keys for own in row.values() for key in own])
         for asking, row in zip(batch, keys, strict=True):
-            if all(key in found for own in row.values() for key in own):
+            if not self._fresh and all(key in found for own in row.values() for key in own):
                 ballots = {juror: [found[key].value() for key in own] for juror, own in row.items()}
                 self._heard[asking.judge.name][asking.position] = {"ballots": ballots}
                 self.cached += sum(map(len, ballots.values()))

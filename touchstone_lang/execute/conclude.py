@@ -16,13 +16,13 @@ from touchstone_lang.store.database import Database
 class Evidence:
     """Made before the first call is paid for, so that a damaged pinned file costs nothing."""
 
-    def __init__(self, plan: Plan, root: Path, database: Database) -> None:
+    def __init__(self, plan: Plan, root: Path, database: Database, fresh: bool = False) -> None:
         self._baselines = Baselines(plan, root, database)
         self._audits = None
         if plan.judges:
             from touchstone_lang.execute.audits import Audits, suites_by_judge
 
-            self._audits = Audits(plan, database, suites_by_judge(plan))
+            self._audits = Audits(plan, database, suites_by_judge(plan), fresh)
 
     @property
     def audit_calls(self) -> int:

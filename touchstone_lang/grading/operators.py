@@ -11,6 +11,7 @@ from .values import Value, as_text, described, equal, kind_of
 
 _NUMBERS = (int, float)
 _LONGEST = 64 * 1024 * 1024
+_LONGEST_LIST = 2_000_000
 
 
 def _ordering(symbol: str, compare: Callable[[Value, Value], bool]) -> Callable[[Value, Value], bool]:
@@ -46,7 +47,7 @@ def _add(left: Value, right: Value) -> Value:
     if type(left) is type(right) is dict:
         return {**left, **right}
     if type(left) is type(right) and type(left) in (str, list):
-        _bound(len(left) + len(right))
+        _bound(len(left) + len(right), _LONGEST if type(left) is str else _LONGEST_LIST)
         return left + right
     return _sum(left, right)
 
@@ -57,9 +58,9 @@ def _join(*parts: Value) -> str:
     return "".join(texts)
 
 
-def _bound(length: int) -> None:
-    if length > _LONGEST:
-        raise Lack(f"the result would be longer than {_LONGEST:,}")
+def _bound(length: int, longest: int = _LONGEST) -> None:
+    if length > longest:
+        raise Lack(f"the result would be longer than {longest:,}")
 
 
 def _within(item: Value, whole: Value) -> bool:

@@ -8,6 +8,11 @@ from typing import Any, Literal, TypedDict
 ToolKind = Literal["read", "write", "execute", "search", "fetch", "other"]
 Stop = Literal["done", "token_limit", "step_limit", "time_limit", "cost_limit", "blocked"]
 
+# Finish reasons which say that the provider failed, and that any text is to be discarded.
+GAVE_UP = (
+    *("error", "abort", "insufficient_system_resource", "network_error"),
+    *("malformed_response", "missing_thought_signature", "schema_enforcement_failed"),
+)
 STOP_REASONS = {
     "token_limit": "the answer was cut off at the token limit",
     "step_limit": "the step limit was reached",

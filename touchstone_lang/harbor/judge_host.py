@@ -21,6 +21,7 @@ from ..grading.frame import Host
 from ..grading.judging.prompt import Prompt
 from ..grading.judging.question import Ballot, Hearing, Question
 from ..grading.judging.reading import Inquiry
+from ..grading.trace import GAVE_UP
 
 _STOPS = {"length": "token_limit", "content_filter": "blocked"}
 _MAX_REPLY_BYTES = 64 << 20
@@ -42,6 +43,13 @@ def judge_host(settings: dict[str, Any]) -> Host:
         return _Server(settings["models"][model["name"]]).embed(texts)
 
     return {"judge": hear, "embed": embed}
+
+
+def _gave_up(answer: Any) -> bool:
+    """Some providers report a failure with status 200, beside part of an answer."""
+    choices = answer.get("choices") if isinstance(answer, dict) else None
+    parts = [part for part in (answer, *(choices if isinstance(choices, list) else ())) if isinstance(part, dict)]
+    return any(part.get("error") or str(part.get("finish_reason")).lower() in GAVE_UP for part in parts)
 
 
 class _Refused(GradingError):
@@ -107,14 +115,17 @@ class _Server:
             wait = 0.25 * 2**tries
             try:
                 with self._opener.open(request, timeout=self._model["timeout"]) as response:
-                    return json.loads(response.read(_MAX_REPLY_BYTES))
+                    answer = json.loads(response.read(_MAX_REPLY_BYTES))
+                if not _gave_up(answer):
+                    return answer
+                problem = f"the provider gave up: {answer}"[:4000]
             except urllib.error.HTTPError as error:
                 with error:
                     problem = f"HTTP {error.code}: {error.read(4000).decode(errors='replace')}"
                 # llama-cpp-python answers 500 to a format that it does not know.
                 if error.code in (400, 422) or (error.code == 500 and "response_format" in problem):
                     raise _Refused(self._said(problem)) from None
-                if error.code < 500 and error.code not in (408, 409, 429):
+                if (error.code < 500 and error.code not in (408, 409, 429)) or "insufficient_quota" in problem:
                     raise GradingError(self._said(problem)) from None
                 asked = error.headers.get("Retry-After", "")
                 wait = max(wait, float(asked)) if asked.isdecimal() else wait

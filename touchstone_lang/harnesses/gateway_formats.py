@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from secrets import token_hex
 from typing import Any, NamedTuple
 
-from touchstone_lang.capture.messages import chat_messages, chat_tools
 from touchstone_lang.models.exchange import Reply, Request
 from touchstone_lang.plan.case import Message
+from touchstone_lang.results.messages import chat_messages, chat_tools
 
 Json = dict[str, Any]
 

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, Protocol
 
 import orjson
 
+from touchstone_lang.grading.trace import GAVE_UP
 from touchstone_lang.models.exchange import Call, Reply, stop_of
 from touchstone_lang.models.failures import Cause, Failure, refusal
 from touchstone_lang.plan.case import Message
@@ -15,11 +16,6 @@ Json = dict[str, Any]
 # OpenAI's encrypted items and Gemini's thought signatures.
 _RETURNED = ("reasoning_details", "thinking_blocks", "reasoning_items", "extra_content")
 _MORE_THAN_TEXT = frozenset((*_RETURNED, "tool_calls", "provider_specific_fields"))
-# Finish reasons which say that the provider failed, and that any text is to be discarded.
-_GAVE_UP = (
-    *("error", "abort", "insufficient_system_resource", "network_error"),
-    *("malformed_response", "missing_thought_signature", "schema_enforcement_failed"),
-)
 
 
 class Transport(Protocol):
@@ -64,7 +60,7 @@ def reply_of(completion: Json) -> Reply:
     if finish_reason == "stop" and (extras := choice.get("provider_specific_fields")):
         # LiteLLM says "stop" for errors, and for every reason that it does not know.
         finish_reason = extras.get("native_finish_reason") or finish_reason
-    if finish_reason.lower() in _GAVE_UP or choice.get("error"):
+    if finish_reason.lower() in GAVE_UP or choice.get("error"):
         raise Failure(Cause.OUTAGE, f"the provider gave up in mid-answer: {choice.get('error') or finish_reason}")
     stop = stop_of(finish_reason)
     message = choice["message"] if stop == "done" else choice.get("message") or {}

@@ -86,7 +86,8 @@ class Plan(Frozen):
     def to_json(self, indent: int | None = None) -> bytes:
         plan, shared = without_shared(self, {name: each.cases for name, each in self.variations.items()})
         body = self.__pydantic_serializer__.to_json(plan, exclude_defaults=True, exclude={"format"}, indent=indent)
-        return b'{"format":%d,' % self.format + (b'"shared":%s,' % canonical(shared) if shared else b"") + body[1:]
+        head = b'{"format":%d,' % self.format + (b'"shared":%s,' % canonical(shared) if shared else b"")
+        return b"".join((head, memoryview(body)[1:]))
 
     @classmethod
     def from_json(cls, text: bytes | str) -> "Plan":

@@ -3,9 +3,9 @@
 from typing import Any
 
 from touchstone_lang.capture.exchange import SETTINGS, request_messages
-from touchstone_lang.capture.messages import chat_tools
 from touchstone_lang.capture.replies import Json, Reply, whole_reply
 from touchstone_lang.results.episode import Episode, Outcome, Usage, read_outcome
+from touchstone_lang.results.messages import chat_tools
 
 _OUTCOME_FIELDS = ("outcome", "success", "reward")  # a verdict outranks a figure
 _READ = ("messages", "system", "tools", "functions", "model", "name", "response", "usage", *_OUTCOME_FIELDS, *SETTINGS)

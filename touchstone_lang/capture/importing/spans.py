@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import orjson
 
 from touchstone_lang.capture.exchange import Place, add_exchange
-from touchstone_lang.capture.messages import chat_messages
 from touchstone_lang.capture.replies import Json, Reply
 from touchstone_lang.results.assembly import assemble
 from touchstone_lang.results.episode import Episode
+from touchstone_lang.results.messages import chat_messages
 from touchstone_lang.results.recording import Recording
 
 

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from touchstone_lang.capture.messages import chat_messages, chat_tools
 from touchstone_lang.capture.replies import Json
 from touchstone_lang.grading.atif import from_atif, read_trajectory
 from touchstone_lang.grading.chat import to_messages
 from touchstone_lang.grading.faults import GradingError
 from touchstone_lang.results.episode import Episode, Usage, read_outcome
+from touchstone_lang.results.messages import chat_messages, chat_tools
 
 
 def trajectory_episode(id: str, document: Json, file: Path | None) -> Episode:

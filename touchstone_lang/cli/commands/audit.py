@@ -12,6 +12,7 @@ from touchstone_lang.errors import UserError
 @click.command()
 @target_options
 @click.option("--judge", "names", multiple=True, metavar="NAME", help="Only this judge. May be repeated.")
+@click.option("--fresh", is_flag=True, help="Ask the judges again, whatever is stored.")
 @budget_option
 @click.option("--gold", metavar="COLUMN", help="For a file: the labels that are taken to be right.")
 @click.option("--verdict", "verdicts", multiple=True, metavar="COLUMN", help="For a file: a judge's verdicts.")
@@ -19,7 +20,9 @@ from touchstone_lang.errors import UserError
 @click.option("--answer", "answers", multiple=True, metavar="COLUMN", help="For a file: the answer; twice for a pair.")
 @click.option("--min-kappa", type=click.FloatRange(0, 1), help="For a file: fail below this kappa.")
 @json_option
-def command(target: Target, names: tuple[str, ...], budget: float | None, as_json: bool, **columns: Any) -> int:
+def command(
+    target: Target, names: tuple[str, ...], fresh: bool, budget: float | None, as_json: bool, **columns: Any
+) -> int:
     """Check judges against labelled answers: a spec's judges, or verdicts recorded in a data file.
 
     \b
@@ -34,6 +37,7 @@ def command(target: Target, names: tuple[str, ...], budget: float | None, as_jso
     """
     from touchstone_lang.data.load import SUFFIXES
     from touchstone_lang.execute.audit_alone import audit_file, audit_spec
+    from touchstone_lang.execute.settings import Settings
     from touchstone_lang.results.run import Calls
 
     if target.spec.name.lower().removesuffix(".gz").endswith(SUFFIXES):
@@ -46,7 +50,7 @@ def command(target: Target, names: tuple[str, ...], budget: float | None, as_jso
         raise UserError(f"{target.spec.name} is a spec, and those options are for a data file", hint)
     else:
         project = target.load(every_matrix=True)
-        judges, calls = audit_spec(project.plan, project.root, names, budget)
+        judges, calls = audit_spec(project.plan, project.root, names, Settings(fresh=fresh, budget=budget))
     standings = {each.standing for each in judges}
     code = 1 if "failed" in standings else 4 if "incomplete" in standings else 0
     if as_json:

@@ -9,7 +9,7 @@ from touchstone_lang.cli.output import print_json, show
 @click.command()
 @target_options
 @only_option
-@click.option("--fresh", is_flag=True, help="Ask the candidates again, whatever is stored.")
+@click.option("--fresh", is_flag=True, help="Ask the candidates and judges again, whatever is stored.")
 @budget_option
 @click.option("--via", type=click.Choice(["harbor"]), help="Run and grade every trial under Harbor.")
 @click.option("--on", metavar="PLACE", help="Where environments run: sandbox, docker, podman, ssh://HOST, modal, ...")
