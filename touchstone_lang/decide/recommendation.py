@@ -133,7 +133,8 @@ def _worded(choice: _Choice, blocking: Mapping[str, GateResult]) -> Recommendati
     if difference is None or interval is None:
         return _none(f"{ours.name} and {theirs.name} share no graded case")
     rates = " against ".join(wording.percent(each.summary.pass_rate or 0.0) for each in (ours, theirs))
-    evidence = f"({rates}; {wording.change(difference, interval)})"
+    grouped = "counting each group of cases once, " * bool(ours.results.groups)
+    evidence = f"({rates}; {grouped}{wording.change(difference, interval)})"
     ship, needed = None, None
     if basis == "unclear":
         needed = cases_needed(sample.seen, _told_apart) if sample.worst is sample.seen else None

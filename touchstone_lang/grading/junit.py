@@ -16,7 +16,7 @@ class TestResults(TypedDict):
     skipped: list[str]
 
 
-def read_results(report: bytes) -> TestResults:
+def read_results(report: bytes, allow_skips: bool = False) -> TestResults:
     """A test is named `classname.name`. A skipped one earns nothing, or skipping the hard ones would pay."""
     from xml.etree import ElementTree
 
@@ -36,4 +36,5 @@ def read_results(report: bytes) -> TestResults:
     skipped = {name: None for name, tags in outcomes.items() if "skipped" in tags and name not in failed}
     passed = [name for name in outcomes if name not in failed and name not in skipped]
     share = len(passed) / len(outcomes)
-    return TestResults(ok=bool(passed) and not failed, share=share, passed=passed, failed=[*failed], skipped=[*skipped])
+    ok = bool(passed) and not failed and (allow_skips or not skipped)
+    return TestResults(ok=ok, share=share, passed=passed, failed=[*failed], skipped=[*skipped])

@@ -81,6 +81,8 @@ def _read[T: BaseModel](shape: type[T], text: str | bytes, what: str) -> T:
         return shape.model_validate(value)
     except ValidationError as error:
         first = error.errors()[0]
+        if first["loc"] == ("states",) and first["type"] == "extra_forbidden":
+            raise StepLost(f"{what} has `states`, which only the `trajectory` mode takes") from None
         raise StepLost(f"{what} is not valid: `{'.'.join(map(str, first['loc']))}`: {first['msg']}") from None
 
 

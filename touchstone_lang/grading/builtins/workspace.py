@@ -108,10 +108,13 @@ def python(trial: Trial, program: str, *, tests: str = "", timeout: Duration = 1
 
 
 @builtin("workspace.tests", reads=_READS)
-def tests(trial: Trial, command: Command, *, report: str | None = None, timeout: Duration = 600) -> TestResults:
+def tests(
+    trial: Trial, command: Command, *, report: str | None = None, allow_skips: bool = False, timeout: Duration = 600
+) -> TestResults:
     """Run tests and read their JUnit XML: the names that `passed`, `failed` and were `skipped`, `share` and `ok`.
 
-    The report is the file `$JUNIT`, which pytest writes unasked, or else the path `report`.
+    The report is the file `$JUNIT`, which pytest writes unasked, or else the path `report`. The code under test can
+    skip a test, so a skip is not `ok` unless `allow_skips` says so. A test is named `classname.name`.
     """
     desk, path = _desk(trial), report or f"/tmp/junit-{_hash(command)}.xml"
     desk.run(f"rm -rf -- {shlex.quote(path)}", "", 60, {})
@@ -120,7 +123,17 @@ def tests(trial: Trial, command: Command, *, report: str | None = None, timeout:
     written = desk.read(path, _MAX_FILE)
     if written is None:
         raise Lack("the tests wrote no JUnit report")
-    return read_results(written)
+    return read_results(written, allow_skips)
+
+
+@builtin()
+def junit_name(test: str) -> str:
+    """A pytest id, `tests/test_a.py::test_b`, as JUnit names it: `tests.test_a.test_b`. Other names are kept."""
+    path, bracket, parameters = test.partition("[")
+    file, *names = path.split("::")
+    if not names or not file.endswith(".py"):
+        return test
+    return ".".join([file.removesuffix(".py").replace("/", "."), *names]) + bracket + parameters
 
 
 def _left(trial: Trial, path: str) -> Path | None:
