@@ -96,12 +96,10 @@ def files(folder, size, url):
 
 
 def old_runs(folder, size, url):
-    from touchstone_lang import load
-
     (folder / "spec.tstone").write_text(text := models(url) + from_rows(folder, 50) + GATE)
-    spec = load(folder)
-    for _ in range(size):
-        spec.run()
+    # Not in this process, whose size would count toward the peak of every command that it starts.
+    code = f"import touchstone_lang; spec = touchstone_lang.load()\nfor _ in range({size}): spec.run()"
+    subprocess.run([sys.executable, "-c", code], cwd=folder, check=True)
     return text
 
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _MOST_WAITING_TRIALS = 1000
 _MOST_RESERVED = 32 << 20  # bytes
+_GATHERING = 0.25  # seconds; each commit takes room of its own, so on a full disk they are made few
 
 
 class Ledger:
@@ -48,7 +49,9 @@ class Ledger:
         import asyncio
 
         loop = asyncio.get_running_loop()
-        if not self._answers:
+        if not self._answers and self.trouble is not None:
+            loop.call_later(_GATHERING, self._flush_for_waiters)
+        elif not self._answers:
             loop.call_soon(self._flush_for_waiters)
         self._answers.append((key, answers.encode(answer)))
         self._waiters.append(waiter := loop.create_future())
