@@ -107,6 +107,15 @@ def test_a_check_for_one_row_is_listed_for_that_row_alone(bench):
     assert listed["Peru"] == ["mentions “Lima”", *rest]
 
 
+def test_one_line_takes_weights_and_exemptions_for_several_rows(bench):
+    fix(bench, "set the weight of check 3 to 3", "chatty", "Kenya")
+    fix(bench, "remove check 3", "chatty", "Peru")
+    fix(bench, "set the weight of check 3 to 4", "terse", "Ghana")
+    assert scores(bench)[key_of(bench, "terse", "Kenya")] == ("failed", 0.75)
+    fix(bench, "remove check 3", "chatty", "Kenya")
+    assert [scores(bench)[key_of(bench, *each)][1] for each in (("terse", "Kenya"), ("chatty", "Peru"))] == [0, 1]
+
+
 def test_removing_a_check_that_was_added_for_one_row_leaves_no_trace(workspace, bench):
     source = workspace.spec.read_text()
     fix(bench, "it must not mention sorry", "chatty", "Kenya")
@@ -238,6 +247,12 @@ def test_a_new_instruction_needs_a_new_run_of_that_case_alone(workspace):
         assert bench.refresh().unrun == 0
 
 
+def test_a_run_on_a_model_from_the_command_line_is_reviewed_as_it_was_run(workspace, bench):
+    with ModelServer("Lima.") as server:
+        workspace.run("--model", f"tiny@{server.url}", "--model", "terse")
+    assert {key[0] for key in scores(Bench(workspace.spec))} == {"tiny", "terse"}
+
+
 def test_a_file_saved_after_the_read_back_is_not_overwritten(workspace, bench):
     made = draft(bench, "it must not mention sorry", "chatty", "Kenya")
     edited = workspace.write(SPEC + "# mine\n").read_text()
@@ -291,3 +306,50 @@ def test_reviews_of_a_newer_format_are_refused(workspace, bench):
     sqlite3.connect(workspace.root / ".touchstone/reviews.db").execute("PRAGMA user_version = 99")
     with pytest.raises(UserError, match="format 99"):
         Bench(workspace.spec)
+
+
+def test_rows_that_look_alike_are_kept_apart(workspace):
+    workspace.rows("rows.jsonl", [{"id": "a-b"}, {"id": "a_b"}])
+    with ModelServer("fine") as server:
+        workspace.write(f"""
+            model m {{
+              id = "m"
+              endpoint = "{server.url}"
+            }}
+            suite s {{
+              prompt = "Hello."
+              require is_json(output)
+              require output != ""
+              case c for row in load("rows.jsonl") {{ }}
+              case twin for n in [1, 1] {{ }}
+            }}""")
+        workspace.run()
+    bench, removal = Bench(workspace.spec), Correction(action="remove", line=1)
+    *rows, twin, _ = scores(bench)
+    for key in rows:
+        bench.apply(made := bench.draft(removal, key), "tester")
+        assert [move.before[:3] for move in made.moves] == [key]
+    with pytest.raises(UserError, match="just the same row"):
+        bench.draft(removal, twin)
+
+
+def test_a_correction_on_one_row_covers_it_in_every_variation(workspace):
+    with ModelServer("Sorry.") as server:
+        workspace.write(f"""
+            param tone = "Kindly"
+            model m {{
+              id = "m"
+              endpoint = "{server.url}"
+            }}
+            case c for n in [1, 2, 3] if n > 1 {{
+              prompt = "{{{{ tone }}}} count to {{{{ n }}}}."
+              require output != ""
+            }}
+            matrix all {{
+              models = [m]
+              vary tone in {{ kind: "Kindly", curt: "Just" }}
+            }}""")
+        workspace.run()
+    made = fix(Bench(workspace.spec), "it must not say sorry", "m(tone: curt)", "to 3")
+    assert [move.before.candidate for move in made.moves] == ["m(tone: kind)", "m(tone: curt)"]
+    assert "if n == 3 else true" in workspace.spec.read_text()

@@ -117,3 +117,14 @@ def test_a_judge_can_be_switched_off_for_one_row(workspace, server):
     talk = at_trial(room, "chatty", "Ghana")
     talk.say("replace check 1 with it must mention Accra")
     assert talk.document()["draft"]["effect"] == "1 trial would now pass." and len(server.requests) == 6
+
+
+def test_nothing_heard_while_an_answer_is_read_aloud_writes_a_file(workspace, server):
+    room = judged(workspace, server, "gold.jsonl")
+    talk = at_trial(room, "chatty", "Kenya")
+    talk.say("the judge is wrong")
+    labelled = (workspace.root / "gold.jsonl").read_text()
+    for words in ("the judge is right", "undo", "I agree"):
+        talk.say("repeat")
+        talk.say(words, over=True)
+    assert (workspace.root / "gold.jsonl").read_text() == labelled != FILES["gold.jsonl"]

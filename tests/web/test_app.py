@@ -7,6 +7,7 @@ import pytest
 from tests.review.shop import ANSWERS, SPEC, stock
 from tests.support.workspace import Workspace
 from tests.web.serving import serving
+from touchstone_lang.web.training import preview
 
 PAGES = ("/", "/runs", "/cases", "/judges", "/training", "/review")
 ROOM = "/api/room?seat=12345678"
@@ -72,6 +73,15 @@ def test_bad_requests_are_refused(shop):
     assert shop.client.post(ROOM, json={"turn": 0, "words": "x" * 5000}).status_code == 422
     assert shop.client.post(ROOM, json={"turn": 0, "commands": [{"verb": "verdict"}]}).status_code == 422
     assert shop.client.get("/static/..%2fapp.py").status_code == 404
+
+
+def test_the_training_page_counts_what_train_writes(workspace):
+    bench = stock(workspace)
+    graded = bench.snapshot.graded
+    counts = workspace.touchstone("train", "-o", "data", "--json").json["counts"]
+    shown = preview(graded.run, graded.decision, workspace.spec)
+    expected = [counts[name] for name in ("examples", "pairs", "rl_tasks", "held_out_cases", "cases")]
+    assert list(shown[1:6]) == expected and all(expected[:3])
 
 
 def test_an_answer_to_an_earlier_turn_is_dropped(shop):

@@ -71,7 +71,7 @@ def test_a_named_provider_carries_the_conversation_and_an_answer_read_aloud_give
         assert hear("Start.") == ("verdict", 200)
         spoken = served.client.get("/api/room/speech", params={"seat": "12345678", "turn": 1, "part": 0})
         assert spoken.content == silence()
-        for echo in ("Always remove check 1.", "Yes.", "Undo that.", "..."):
+        for echo in ("Always remove check 1.", "Yes.", "Undo.", "..."):
             hear(echo, over=True)
         assert state["turn"] == 1 and hear("Yes.", audio=b"not sound")[1] == 409
         assert hear("Always, it must not say sorry.", over=True)[0] == "draft"

@@ -252,9 +252,23 @@ class Bench:
         stored = regrader.stored.plan
         options = replace(self._options, matrix=self._options.matrix or stored.matrix, trials=stored.trials)
         compilation = compile_file(self.spec, options, self._files)
+        if not options.models and (models := _given_models(stored, compilation)):
+            compilation = compile_file(self.spec, replace(options, models=models), self._files)
         if compilation.plan is None:
             raise SpecError(compilation.diagnostics)
         return compilation, compilation.plan
+
+
+def _given_models(plan: Plan, compilation: Compilation) -> tuple[str, ...]:
+    """What a run's `--model` options were, if one named a model that the spec does not declare."""
+    declared = {each.qualified for each in compilation.root.world.blocks("model")}
+    models = {each.model.name: each.model for each in plan.candidates}
+    undeclared = {
+        name: f"{model.id}@{model.endpoint}" if model.endpoint else name
+        for name, model in models.items()
+        if name not in declared and name.removesuffix("@") == model.id
+    }
+    return tuple(undeclared.get(name, name) for name in models) if undeclared else ()
 
 
 def _stamp(path: Path) -> object:

@@ -127,6 +127,16 @@ _COUNTED = {
 }
 _MEASURED = {"cost": "costs {}", "latency": "takes {}"}
 _READ = {"last_number(output)": "ends on the number {}", "choice(output)": "picks {}"}
+_TRACED = {  # what passes, and what passes under "not"
+    "trace.called": ("uses the tool {}", "does not use the tool {}"),
+    "trace.succeeded": ("uses the tool {} without an error", "never gets the tool {} to work"),
+    "trace.asked": ("asks the user a question", "asks the user nothing"),
+    "trace.retried": ("repeats a call that was refused", "does not repeat a call that was refused"),
+    "trace.worked_around": ("works around a refusal", "does not work around a refusal"),
+    "trace.respected_denial": ("respects a refusal", "does not respect a refusal"),
+    "changed": ("changes {}", "does not change {}"),
+    "changed_only": ("changes nothing but {}", "changes more than {}"),
+}
 _WHOLE = re.compile(r"(?:(?:trim|lower|upper|normalize)\()*output\)*")
 
 
@@ -143,7 +153,14 @@ def describe(test: tree.Expression, known: Known, negated: bool = False) -> str 
         case tree.Comparison(operators=[operator], operands=[left, right]) if not negated:
             return _compared(inline(left), operator, known(right))
         case tree.Call():
-            return _called(inline(test.function), [value for name, value in test.arguments if not name], known, negated)
+            words = _called(
+                inline(test.function), [value for name, value in test.arguments if not name], known, negated
+            )
+            named = [(name.text, value) for name, value in test.arguments if name and name.text != "ignore_case"]
+            details = ", ".join(f"{name.replace('_', ' ')} {known(value) or inline(value)}" for name, value in named)
+            return f"{words} ({details})" if words and details else words
+        case tree.Field() if inline(test) in _TRACED:
+            return _TRACED[inline(test)][negated]
     return None
 
 
@@ -154,6 +171,8 @@ def _compared(left: str, operator: str, value: str | None) -> str | None:
         return _singular(_COUNTED[left].format(f"{_BOUNDS[operator]} {value}"))
     if left in _MEASURED:
         return _MEASURED[left].format(f"{_BOUNDS[operator].replace('fewer', 'less')} {value}")
+    if operator == "==" and left.startswith(("state.", "state[")):
+        return f"leaves {' '.join(re.findall(r'\w+', left)[1:])} at {value}"
     if operator == "==" and left in _READ:
         return _READ[left].format(value)
     return f"is “{value}”" if operator == "==" and _WHOLE.fullmatch(left) else None
@@ -164,8 +183,8 @@ def _called(name: str, arguments: list[tree.Expression], known: Known, negated: 
     if name in _VERBS:
         fits = len(values) == 2 and values[1] is not None and _WHOLE.fullmatch(inline(arguments[0]))
         return f"{_VERBS[name][negated]} “{values[1]}”" if fits else None
-    if name == "trace.called" and values and values[0]:
-        return f"{'does not use' if negated else 'uses'} the tool {values[0]}"
+    if name in _TRACED and None not in values and (values or "{}" not in _TRACED[name][0]):
+        return _TRACED[name][negated].format(*values[:1]).removesuffix(" but ")
     if name == "is_json" and [*map(inline, arguments)] == ["output"]:
         return "is not valid JSON" if negated else "is valid JSON"
     if name.startswith(("trace.", "workspace.")) or negated or None in values:

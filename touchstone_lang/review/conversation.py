@@ -35,6 +35,7 @@ _ANSWERS: dict[Stage, tuple[Verb, Verb]] = {
     "done": ("next", "quiet"),
 }
 _WITHOUT_A_TRIAL = ("start", "next", "back", "undo", "focus", "repeat", "trust", "help", "quiet")
+_WRITING = ("apply", "undo", "label")
 _TRY = "Try “it must mention Paris”, “remove check 2” or “set the pass mark to 50 percent”."
 
 
@@ -49,6 +50,7 @@ class Conversation:
         self.speech = ""  # all that is spoken, which may quote the trial
         self.quotes = False  # whether it does
         self.trouble = False
+        self._in_doubt = False
         self._aloud: list[str] = []
         self._pick: Pick | None = None
         self._answer = ""  # a hash of what the pick showed
@@ -58,9 +60,14 @@ class Conversation:
         self._draft: Draft | None = None
         self._labels: dict[int, str] = {}
 
-    def say(self, words: str) -> None:
-        """`words` are the reviewer's own. Nothing from a transcript is ever passed here."""
-        self._take_turn(words, None)
+    def say(self, words: str, over: bool = False) -> None:
+        """`over` means heard while the room was speaking. If it was reading an answer, they may be that answer's."""
+        with self.lock:
+            self._in_doubt = over and self.quotes
+            try:
+                self._take_turn(words, None)
+            finally:
+                self._in_doubt = False
 
     def do(self, *commands: Command) -> None:
         self._take_turn("", commands)
@@ -94,7 +101,7 @@ class Conversation:
                     self._obey(command)
             except UserError as error:
                 self.trouble = True
-                self.quotes = True  # the reason that a line could not be graded may quote an answer
+                self.quotes = self._draft is None  # why a draft was refused may quote an answer
                 self._tell(sentence(error.message, error.hint))
             finally:
                 self.turn += 1
@@ -111,6 +118,8 @@ class Conversation:
 
     def _obey(self, command: Command) -> None:
         verb = _ANSWERS[self.stage][command.verb == "no"] if command.verb in ("yes", "no") else command.verb
+        if self._in_doubt and verb in _WRITING:
+            raise UserError("I was talking, so please say that again")
         if verb not in _WITHOUT_A_TRIAL and not self._is_at_hand():
             self._drop_draft()
             if self.stage in ("lobby", "done"):
@@ -179,7 +188,8 @@ class Conversation:
             raise UserError("this trial has no grade to agree with")
         self._drop_draft()
         self._record(detail, wanted)
-        self._label_lone_judge(detail, wanted)
+        if not self._in_doubt:
+            self._label_lone_judge(detail, wanted)
         if wanted == detail.result.outcome:
             self._on_next(command)
         else:

@@ -2,10 +2,13 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from touchstone_lang.decide import wording
 from touchstone_lang.grading.chat import to_steps
+from touchstone_lang.grading.faults import Lack
+from touchstone_lang.grading.json_text import parse
 from touchstone_lang.grading.judging.note import Finding, JudgeNote, judge_notes
 from touchstone_lang.grading.scoring import LineResult
 from touchstone_lang.grading.trace import Attempt, ToolCall
@@ -129,7 +132,7 @@ def _story(attempt: Attempt, clean: Cleaner) -> list[Document]:
             events.append({"what": who, "text": clean(step["text"], 2000)})
         events += [_call(call, clean) for call in step.get("calls", ())]
     for change in attempt.get("changes", ()):
-        place, sides = ".".join(map(str, change["path"])), clean.value({**change})
+        place, sides = " ".join(map(str, change["path"])) or "the state", clean.value({**change})
         before, after = (_plain(sides[side]) if side in sides else "nothing" for side in ("before", "after"))
         events.append({"what": clean(f"It changed {place}"), "text": clean(f"from {before} to {after}", 400)})
     if len(events) > _MOST_STEPS:
@@ -139,12 +142,19 @@ def _story(attempt: Attempt, clean: Cleaner) -> list[Document]:
 
 
 def _call(call: ToolCall, clean: Cleaner) -> Document:
-    name, args = call["name"].replace("_", " "), clean.value(call["args"])
-    details = ", ".join(f"{key.replace('_', ' ')} {clean.line(_plain(value), 120)}" for key, value in args.items())
-    denied, result = call.get("permission") == "denied", clean.line(call.get("result", ""), 300)
+    name, details = call["name"].replace("_", " "), _listed(call["args"], clean)
+    denied, result = call.get("permission") == "denied", call.get("result", "")
+    with suppress(Lack):
+        result = _listed(fields, clean) if isinstance(fields := parse(result), dict) else result
+    result = clean.line(result, 300)
     what = f"It {'tried' if denied or call.get('failed') else 'used'} {name}{f' with {details}' if details else ''}"
     fate = "That was refused" if denied else "That failed" if call.get("failed") else "It got back" if result else ""
     return {"what": clean(what, 600), "text": ": ".join(filter(None, (fate, result))), "tool": clean(name)}
+
+
+def _listed(fields: dict[str, Any], clean: Cleaner) -> str:
+    entries = clean.value(fields).items()
+    return ", ".join(f"{key.replace('_', ' ')} {clean.line(_plain(value), 120)}" for key, value in entries)
 
 
 def _plain(value: Any) -> str:

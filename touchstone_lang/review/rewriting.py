@@ -14,8 +14,7 @@ from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.inline import inline
 from touchstone_lang.syntax.writing import identifier, literal
 
-# A weight cannot be 0. Scores are rounded to 9 places, so this one counts for nothing.
-NO_WEIGHT = "1e-12"
+NO_WEIGHT = "0"
 
 
 class Rewrite(NamedTuple):
@@ -105,7 +104,7 @@ class _Writer:
             if line.weight is None:
                 self.splices.between(line.test.end, line.test.end, f" weight {_either(new, guard, '1')}")
             elif guard:
-                self._single_out(line.weight, new, guard)
+                self._single_out(_after_exemption(line.weight), new, guard)
             else:
                 self.splices.replace(self._usual(line.weight) if self.always else self.site.resolved(line.weight), new)
         return f"give “{written.words}” a weight of {new}."
@@ -136,6 +135,10 @@ class _Writer:
         site, text, prompt = self.site, _text(self.correction), self._prompt()
         if self.always:
             blocks = [*filter(None, [site.suite]), *site.declaration.siblings]
+            shared = site.suite and setting_in(site.suite, "prompt")
+            for case in site.declaration.siblings:
+                if setting_in(case, "messages") or not (shared or setting_in(case, "prompt")):
+                    raise UserError("a case in this suite is a conversation, not one instruction", "use an editor")
             for setting in filter(None, (setting_in(block, "prompt") for block in blocks)):
                 self.splices.replace(setting.value, _extended(self.splices, setting.value, text))
         else:
@@ -195,7 +198,7 @@ class _Writer:
             return
         self._single_out(line.test, "true", guard)
         if line.weight:
-            self._single_out(line.weight, NO_WEIGHT, guard)
+            self.splices.replace(line.weight, _either(NO_WEIGHT, guard, self.splices.of(line.weight)))
         elif line.keyword == "score":
             self.splices.between(line.test.end, line.test.end, f" weight {_either(NO_WEIGHT, guard, '1')}")
         if line.label is None:  # or else reports would name it by all its conditions
@@ -218,7 +221,12 @@ class _Writer:
 
     @property
     def _flag(self) -> str:
-        return identifier(f"is {self.site.case.id.removeprefix(f'{self.site.case.suite}/')}")
+        """A name that is this case's already, or nobody's."""
+        site = self.site
+        blocks = [*filter(None, [site.suite]), *site.declaration.siblings]
+        bound = {each.name.text for block in blocks for each in block.body if isinstance(each, tree.Binding)}
+        taken = {name for name in bound if not name.startswith("is_") or not site.holds(tree.Name(0, 0, name))}
+        return identifier(f"is {site.case.id.removeprefix(f'{site.case.suite}/')}", taken)
 
     def _alike(self, written: Written) -> list[tuple[tree.Line, tree.Block]]:
         """The line and, for the whole suite, every line in it that checks the same."""
@@ -296,6 +304,11 @@ def _line(keyword: str, check: Check, weight: str | None, guard: str | None) -> 
         weight = _either(weight or "1", guard, NO_WEIGHT) if keyword == "score" else None
     label = check.source() if check.kind == "expression" else check.words
     return f"{keyword} {test}{f' weight {weight}' if weight else ''} as {literal(label)}"
+
+
+def _after_exemption(weight: tree.Expression) -> tree.Expression:
+    """The compiler takes a weight of 0 only from an expression that opens with one."""
+    return weight.otherwise if isinstance(weight, tree.Conditional) and inline(weight.then) == NO_WEIGHT else weight
 
 
 def _either(new: str, guard: str | None, old: str) -> str:

@@ -110,6 +110,8 @@ class Site:
         """A condition that holds for this row alone. None for a case that is written out."""
         if self.block.loop and self._sides is None:
             raise UserError("I cannot tell which row made this case", "say “always” to change the whole suite")
+        if self.block.loop and sum(row == self.row for row in self.declaration.rows.values()) > 1:
+            raise UserError("another case is made from just the same row", "give the rows an id, or say “always”")
         return self._sides and " == ".join(self._sides)
 
     def setting(self, key: str) -> tree.Setting | None:
@@ -140,13 +142,16 @@ class Site:
     @cached_property
     def lines(self) -> list[Written]:
         """In the order of a grade's lines, without those that a correction switched off for this case."""
-        blocks = [*blocks_in(self.block, "turn"), *filter(None, [self.suite]), self.block]
+        turns = blocks_in(self.block, "turn")
+        first = 1 + any(self.setting(key) for key in ("prompt", "messages"))
+        when = {id(turn): f"in turn {number}, " for number, turn in enumerate(turns, first)}
+        blocks = [*turns, *filter(None, [self.suite]), self.block]
         every = [
             (each, block) for block in blocks for each in block.body if isinstance(each, tree.Line | tree.BareCall)
         ]
         every.sort(key=lambda pair: isinstance(pair[0], tree.Line) and pair[0].keyword == "score")
         return [
-            Written(line, block, position, test, self._words(line, test))
+            Written(line, block, position, test, when.get(id(block), "") + self._words(line, test))
             for position, (line, block) in enumerate(every)
             if isinstance(line, tree.Line) and (test := self.resolved(line.test)) != tree.Constant(0, 0, True)
         ]
@@ -190,6 +195,8 @@ class Site:
         match node:
             case tree.Number():
                 return node.written
+            case tree.List(items=items) if None not in (known := [self._known(each) for each in items]):
+                return ", ".join(map(str, known))
             case tree.String() if node.raw or not TEMPLATE_MARK.search(node.value):
                 return node.value
             case tree.Name(text=name) if name == variable:

@@ -1,7 +1,6 @@
 """What lets several reviewers' requests share one store and one set of files."""
 
 import queue
-import sqlite3
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -19,14 +18,13 @@ class SharedDatabase(Database):
         super().__init__(root)
 
     @property
-    def connection(self) -> sqlite3.Connection:
+    def connection(self) -> Any:
         if not hasattr(self._local, "connection"):
             self._local.connection = Database(self.folder.parent).connection
-        found: sqlite3.Connection = self._local.connection
-        return found
+        return self._local.connection
 
     @connection.setter
-    def connection(self, opened: sqlite3.Connection) -> None:
+    def connection(self, opened: Any) -> None:
         self._local.connection = opened
 
 

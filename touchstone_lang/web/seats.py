@@ -10,7 +10,7 @@ from fastapi.responses import Response
 from pydantic import BaseModel, Field
 
 from touchstone_lang.errors import UserError
-from touchstone_lang.review.commands import Command, read
+from touchstone_lang.review.commands import Command
 from touchstone_lang.review.conversation import Conversation
 from touchstone_lang.review.narration import Document
 from touchstone_lang.review.room import Room
@@ -20,7 +20,6 @@ Seat = Annotated[str, Query(min_length=8, max_length=64)]
 
 _MOST_SEATS = 200
 _PRESENT_FOR = 10  # seconds since a tab last asked
-_WRITING = ("undo", "label", "apply")
 
 
 class Turn(BaseModel):
@@ -81,8 +80,8 @@ def seats(open_room: Callable[[], Room], voice: Voice | None) -> APIRouter:
         conversation, words = conversation_at(seat), voice.listener.hear(audio).strip()[:4000]
         with conversation.lock:
             is_speech = any(map(str.isalnum, words))
-            if turn == conversation.turn and is_speech and not (over and _may_be_our_own(words, conversation)):
-                conversation.say(words)
+            if turn == conversation.turn and is_speech and not (over and is_echo(words, conversation.speech)):
+                conversation.say(words, over)
             return state(conversation)
 
     @router.get("/speech")
@@ -97,10 +96,3 @@ def seats(open_room: Callable[[], Room], voice: Voice | None) -> APIRouter:
         return Response(voice.speaker.speak(parts[0]), media_type="application/octet-stream")
 
     return router
-
-
-def _may_be_our_own(words: str, conversation: Conversation) -> bool:
-    """The room reads answers aloud, and a microphone can pick that up. An answer must never get to give orders."""
-    if is_echo(words, conversation.speech):
-        return True
-    return conversation.quotes and any(command.verb in _WRITING for command in read(words) or ())
