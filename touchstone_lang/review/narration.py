@@ -1,8 +1,10 @@
 """A run, a trial and a draft in plain words, as documents for the page and sentences for the voice."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
 from touchstone_lang.decide import wording
@@ -34,17 +36,15 @@ _CHECK_OUTCOMES = {"passed": "passed", "failed": "failed", "partial": "partly pa
 
 
 def opening(snapshot: Snapshot) -> Document:
-    """The goal is the comment that the spec opens with."""
+    """The goal is the first sentence of the comment that the spec opens with."""
     run, decision, clean = snapshot.graded.run, snapshot.graded.decision, snapshot.clean
-    comment: list[str] = []
-    for line in snapshot.compilation.root.source.text.lstrip().split("\n"):
-        if not line.startswith("#") or (comment and comment[-1].endswith((".", "?", "!"))):
-            break
-        comment += [words] if (words := line.lstrip("# ")) and not words.endswith(".tstone") else []
+    comment = takewhile(lambda line: line.startswith("#"), snapshot.compilation.root.source.text.lstrip().split("\n"))
+    words = " ".join(line.lstrip("# ") for line in comment if not line.endswith(".tstone"))
+    goal = re.split(r"(?<=[.?!])\s", words.strip())[0]
     suites = wording.listed([each.name for each in decision.suites])
     rated = [each for each in (*decision.baselines, *decision.summaries) if each.pass_rate is not None]
     return {
-        "goal": clean(" ".join(comment) or f"Check that {run.plan.name} grades {suites} as you would.", 400),
+        "goal": clean(goal or f"Check that {run.plan.name} grades {suites} as you would.", 400),
         "headline": clean(headline(decision).title),
         "rates": [{"name": clean(each.name), "rate": each.pass_rate} for each in rated],
     }
