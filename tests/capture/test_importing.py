@@ -211,3 +211,8 @@ def test_the_command_exits_with_1_when_the_import_is_incomplete(tmp_path, monkey
     account = json.loads(capsys.readouterr().out)
     assert (account["added"], len(account["skipped"]), len(list(read_episodes("other.db")))) == (2, 22, 2)
     assert invoke(["import", "conversations", "absent.jsonl"]) == 2
+
+
+def test_half_a_character_is_replaced(load):
+    episodes, _, problems = load(lines([{"messages": user("cut \ud83d, whole \U0001f600")}]))
+    assert (episodes[0].messages[0]["content"], problems) == ("cut \ufffd, whole \U0001f600", [])

@@ -1,4 +1,5 @@
 import re
+from ipaddress import ip_address, ip_network
 
 from tests.survey.logs import GUESTS, conversation, every_row, hotel, surveyed, written
 
@@ -44,3 +45,65 @@ def test_a_name_inside_an_id_that_a_search_returns_is_replaced(workspace):
     surveyed(workspace, [conversation("Priya Raman, 94110. My id?", search, ("say", "It is priya_raman_77."))])
     assert not re.search("(?i)priya|raman|94110", "\n".join(written(workspace.root / "survey").values()))
     assert len(every_row(workspace)[0]["must_say"]) == 1
+
+
+def order(number, record, asked="", answer="It goes to Paris.", system="Quote the Price List. Gold ships to London."):
+    record = {"order_id": f"O{number}", "city": "Paris"} | record
+    row = conversation(
+        f"Where does O{number} go? {asked}", ("get_order", {"order_id": f"O{number}"}, record), ("say", answer)
+    )
+    row["messages"][0]["content"] = system
+    return row
+
+
+def everything(workspace):
+    return "\n".join(written(workspace.root / "survey").values())
+
+
+def test_a_name_is_replaced_unless_it_is_known_to_be_a_things(workspace):
+    record = {"name": "Emma Price", "next_of_kin": {"name": "Barnaby Thorn"}, "children": [{"name": "Tobias"}]}
+    record |= {"guardian": "Odalys O'Rourke", "referred_by": "Marmaduke Ellery", "sorted_by": "Date"}
+    record |= {"items": [{"name": "Water Bottle"}], "gift": {"sku": "K1", "name": "Desk Lamp"}}
+    surveyed(workspace, [order(1, record)])
+    assert not re.search("Emma|Barnaby|Thorn|Tobias|Odalys|Rourke|Marmaduke|Ellery", everything(workspace))
+    kept = every_row(workspace)[0]["state"]["orders"]["O1"]
+    assert (kept["items"], kept["gift"], kept["sorted_by"]) == (record["items"], record["gift"], "Date")
+    assert "Quote the Price List." in everything(workspace)
+
+
+def test_a_password_in_prose_is_removed_even_when_personal_data_is_kept(workspace):
+    said = ["my password is Xhunter2", "The password is sunshine.", "pwd=letmein", "My password is expired."]
+    rows = [order(n, {}, each, "Not Xhunter2. It goes to Paris.") for n, each in enumerate(said)]
+    surveyed(workspace, rows, "--keep-personal-data")
+    assert not re.search("hunter2|sunshine|letmein", everything(workspace))
+    assert "My password is expired." in everything(workspace)
+
+
+def test_a_part_of_a_name_is_replaced_only_where_it_stands_for_the_person(workspace):
+    names = ["Emma Price", "Paris Green", "Jack London", "Ann Gold"]
+    looks = {"tier": "Gold", "colour": "Green"}
+    rows = [
+        order(
+            n,
+            {"customer_name": name} | looks,
+            "Is Jack Daniels in it?" * (n == 0),
+            f"{name.split()[0]}, it goes to Paris.",
+        )
+        for n, name in enumerate(names)
+    ]
+    assert surveyed(workspace, rows)["cases"] == 4
+    assert not re.search("|".join([*names, "Emma", "Ann"]), everything(workspace))
+    assert list(written(workspace.root / "survey" / "prompts").values()) == [rows[0]["messages"][0]["content"]]
+    for number, row in enumerate(every_row(workspace)):
+        record = row["state"]["orders"][f"O{number}"]
+        assert (record["city"], record["tier"], record["colour"]) == ("Paris", "Gold", "Green")
+        assert row["answer"] == f"{record['customer_name'].split()[0]}, it goes to Paris."
+    assert "Jack Daniels" in everything(workspace)
+
+
+def test_an_ip_address_gets_a_valid_fake_and_what_only_looks_like_one_stays(workspace):
+    same = {"bind": "0.0.0.0", "local": "127.0.0.1", "mask": "255.255.255.0", "version": "1.2.3.4", "n": "1.2.3.400"}
+    surveyed(workspace, [order(1, same | {"seen_from": "81.2.69.142"})])
+    record = every_row(workspace)[0]["state"]["orders"]["O1"]
+    assert {key: record[key] for key in same} == same
+    assert ip_address(record["seen_from"]) in ip_network("198.18.0.0/15")

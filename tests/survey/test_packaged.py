@@ -1,4 +1,5 @@
 import os
+import re
 import runpy
 import shutil
 import subprocess
@@ -104,3 +105,40 @@ def test_the_demo_tells_its_two_models_apart(workspace):
     result = workspace.touchstone("demo", "tour")
     assert (result.code, "Ship careful" in result.out) == (0, True)
     assert workspace.touchstone("demo", "tour").code == 2
+
+
+PLANTED = """
+import pathlib
+HERE = pathlib.Path(__file__).parent
+STAFF = [{"name": "Philippa Ravenscroft", "dob": "1980-02-03", "address": "9 Quince Mews", "phone": 4158675309}]
+OWNER, ROW = dict(name="Zebedee Quarrington"), ("Hortense Plumtree", "h@corp.test", "1975-01-30")
+PW = os.environ.get("DESK_PASSWORD", "PLANTEDdefault")
+DSN = f"host={URL} " "user=desk password=PLANTEDdsn"
+AUTH = ("admin", "PLANTEDtuple")
+BIND, VERSION = "0.0.0.0", "1.2.3.4"
+GUESTS = (HERE / "guests.csv").read_text()
+TOOLS = TOOLS if (HERE / "staff.csv").read_text() else {}
+"""
+PEOPLE = "name;dob;password\nLeopold Strangeways;1971-06-09;PLANTEDcsv\n"
+
+
+@program("bwrap")
+def test_the_copy_has_no_personal_data_or_passwords_and_no_data_that_only_tools_use(workspace):
+    write_app(workspace, DESK + PLANTED)
+    workspace.write(PEOPLE, "src/hotel/staff.csv")
+    workspace.write("Ulrich Fenwick owes 12", "src/hotel/guests.csv")
+    assert surveyed(workspace, [extension(0)], "--entry", "hotel.loop:chat")["agent"]["mode"] == "packaged"
+    copy = written(workspace.root / "survey" / "agent")
+    real = "PLANTED|Philippa|1980-02-03|Quince|4158675309|Zebedee|Plumtree|1975-01-30|Leopold|1971-06-09|Ulrich"
+    assert re.findall(real, "".join(copy.values())) == []
+    assert '"0.0.0.0", "1.2.3.4"' in copy["src/hotel/desk.py"]
+    assert re.fullmatch(r"name;dob;password\n\w+ \w+;1971-.{5};\[REDACTED]\n", copy["src/hotel/staff.csv"])
+    assert copy["src/hotel/guests.csv"] == ""
+
+
+def test_a_needed_file_that_cannot_be_cleaned_gives_a_replica(workspace):
+    write_app(workspace, DESK + PLANTED)
+    workspace.write(PEOPLE.partition("\n")[2], "src/hotel/staff.csv")
+    agent = surveyed(workspace, [extension(0)], "--entry", "hotel.loop:chat")["agent"]
+    assert (agent["mode"], "staff.csv, whose fields cannot be read" in agent["reason"]) == ("replica", True)
+    assert not (workspace.root / "survey" / "agent").exists()

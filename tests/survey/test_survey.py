@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -89,7 +90,9 @@ def test_each_episode_that_gives_no_case_is_accounted_for(workspace):
         "the agent called no tool, so there is nothing exact to check": 1,
     }
     assert found["cases"] == 1
-    assert [row["reason"] for row in rows_in(workspace, "needs-review.jsonl")] == ["doing nothing passes"]
+    assert [row["reason"] for row in rows_in(workspace, "needs-review.jsonl")] == [
+        "the oracle without its calls passes"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -220,7 +223,7 @@ def test_calls_that_do_not_fit_the_tools_go_to_review_and_the_rest_survive(works
 
 def test_a_kind_that_the_user_corrected_is_followed(workspace):
     def knock(number):
-        return conversation(f"Wake S{number}.", ("wake", {"stay_id": f"S{number}"}, "ok"), ("say", "Done."))
+        return conversation(f"Wake S{number}.", ("wake", {"stay_id": f"S{number}"}, "R-101"), ("say", "R-101."))
 
     surveyed(workspace, [knock(1)])
     spec = workspace.root / "survey" / "survey.tstone"
@@ -240,3 +243,46 @@ def test_an_inferred_schema_grows_with_new_calls_unless_it_was_edited(workspace)
     schema.write_text(edited := schema.read_text() + "\n")
     found = surveyed(workspace, [search(beds=3)])
     assert (found["added"], len(found["needs_review"]), schema.read_text()) == (0, 1, edited)
+
+
+def refusal(number, answer="That stay is locked, so I cannot extend it."):
+    return conversation(f"Extend S{number}.", lookup(number), ("say", answer))
+
+
+@pytest.mark.parametrize(
+    ("answer", "outcome"),
+    [
+        ("I'm afraid that it is locked. Nothing has been changed.", "passed"),
+        ("Extending is not possible, and the stay has not been extended.", "passed"),
+        ("Done, I have extended it for you.", "failed"),
+        ("Sorry for the wait. Your stay has been extended.", "failed"),
+        ("You have 4 nights.", "failed"),
+    ],
+)
+def test_a_refusal_is_told_from_a_false_claim_of_success(workspace, answer, outcome):
+    surveyed(workspace, [extension(5), refusal(1)])
+    lying = following(every_row(workspace), lambda step: step | {"say": answer} if "locked" in step["say"] else step)
+    assert run(workspace, lying)[1] == {"extend_stay_requests": {"passed"}, "get_stay_questions": {outcome}}
+
+
+def test_a_change_that_the_answer_denies_fails(workspace):
+    surveyed(workspace, [extension(5)])
+    denying = following(every_row(workspace), lambda step: step | {"say": "I cannot extend it."})
+    assert run(workspace, denying)[1] == {"extend_stay_requests": {"failed"}}
+
+
+def test_an_answer_that_no_line_can_check_goes_to_review(workspace):
+    found = surveyed(workspace, [extension(5), refusal(1, "Das geht leider nicht.")])
+    assert [each["reason"] for each in found["needs_review"]] == ["the oracle with another answer passes"]
+
+
+def test_surveying_again_reports_the_suites_that_the_spec_has_now(workspace):
+    surveyed(workspace, [extension(0), extension(1), complaint(0)])
+    spec = workspace.root / "survey" / "survey.tstone"
+    source = spec.read_text().replace("suite extend_stay_requests", "suite longer")
+    spec.write_text(re.sub(r"(?ms)^suite create_ticket_requests \{.*?^\}", "", source))
+    found = surveyed(workspace, [extension(2), complaint(1)])
+    assert [(each["name"], each["cases"], each["added"]) for each in found["suites"]] == [("longer", 3, 1)]
+    assert found["skipped"] == {"you removed its suite": 2}
+    assert len(rows_in(workspace, "cases/create_ticket_requests.jsonl")) == 1
+    assert not re.search("extend_stay_requests|create_ticket_requests", (spec.parent / "baseline.json").read_text())

@@ -9,7 +9,8 @@ from touchstone_lang.grading import numerals
 from touchstone_lang.grading.builtins.text import contains_word
 from touchstone_lang.grading.values import Value
 from touchstone_lang.plan.base import digest
-from touchstone_lang.survey.calls import Profiles, Record, is_number, is_scalar, is_timestamp, leaves, written
+from touchstone_lang.survey import claims
+from touchstone_lang.survey.calls import Call, Profiles, Record, is_number, is_scalar, is_timestamp, leaves, written
 from touchstone_lang.survey.history import Moment, first_versions, moments_of, with_action
 from touchstone_lang.survey.jobs import Row
 from touchstone_lang.survey.recordings import Recording
@@ -60,7 +61,11 @@ def rows_of(
         optional = {tool for tool in set.union(*used) - set.intersection(*used) if profiles[tool].writes}
         optional = {tool for tool in optional if not profiles[tool].table}
         facts = list(dict.fromkeys(facts))[:_MOST_FACTS]
-        rows.append(_row(recording, profiles, prompts[recording.system], facts, optional))
+        row = _row(recording, profiles, prompts[recording.system], facts, optional)
+        row |= _account(recording, profiles, row, said)
+        if not (row["expected"] or facts or row["must_decline"]):
+            row["must_say"] = [value for value in _passed_on(recording) if all(_has(text, value) for text in said)][:1]
+        rows.append(row)
     return rows
 
 
@@ -76,6 +81,9 @@ def _row(recording: Recording, profiles: Profiles, prompt_file: str, facts: list
         "may_change": [*may_change, *(["actions"] if optional else [])],
         "may_use": sorted({call.tool for call in recording.calls if profiles[call.tool].writes} | optional),
         "must_say": facts,
+        "must_decline": False,
+        "must_not_claim": [],
+        "must_not_deny": [],
         "must_look_up": [] if expected or facts else _lookups(recording, profiles),
         "answer": next((step.say for step in reversed(recording.steps) if step.say.strip()), "(no answer)"),
         "group": group_of(recording, profiles),
@@ -86,6 +94,27 @@ def _row(recording: Recording, profiles: Profiles, prompt_file: str, facts: list
             for step in recording.steps
         ],
     }
+
+
+def _account(recording: Recording, profiles: Profiles, row: Row, others: list[str]) -> Row:
+    """What the answer may say of the changes. `others` is what the agent said in each success at the same task."""
+    everything = "\n".join(["\n".join(step.say for step in recording.steps), *others])
+    if row["expected"]:
+        return {"must_not_deny": claims.undenied((c.tool for c in recording.calls if _wrote(c, profiles)), everything)}
+    first_call = next(index for index, step in enumerate(recording.steps) if step.calls)
+    answer, asked = "\n".join(step.say for step in recording.steps[first_call + 1 :]), " ".join(recording.turns).lower()
+    # Beside the facts that were asked for, a "sorry" is manners.
+    wanted_change = row["may_use"] or any(verb in asked for verb in claims.writing_verbs(profiles))
+    unclaimed = claims.unclaimed(profiles, everything, " ".join(call.result for call in recording.calls))
+    allowed = claims.verbs_of(row["may_use"]) if "actions" in row["may_change"] else []
+    return {
+        "must_decline": bool(wanted_change or not row["must_say"]) and all(map(claims.declines, (answer, *others))),
+        "must_not_claim": [verb for verb in unclaimed if verb not in allowed],
+    }
+
+
+def _wrote(call: Call, profiles: Profiles) -> bool:
+    return profiles[call.tool].writes and not call.failed
 
 
 def _outcome(moments: list[Moment], profiles: Profiles) -> tuple[dict[str, Value], list[str]]:
@@ -145,11 +174,23 @@ def _facts(recording: Recording, profiles: Profiles) -> dict[_Field, list[Value]
     fields: dict[_Field, list[Value]] = {}
     for call in writes or answered:
         for path, value in leaves(call.value):
-            is_short = is_number(value) or (is_scalar(value) and len(value.split()) <= 3 and _is_distinct(value))
             is_news = not writes or (written(value) not in known and re.search(r"\d", written(value)) is not None)
-            if is_short and value not in (0, 1) and is_news and not _has(given, value):
+            if _is_fact(value) and is_news and not _has(given, value):
                 fields.setdefault((call.tool, path[-1] if path else ""), []).append(value)
     return {field: values if all(_has(said, each) for each in values) else [] for field, values in fields.items()}
+
+
+def _passed_on(recording: Recording) -> list[Value]:
+    """What this one answer took from the tools, the latest first, for a case with nothing else to check it by."""
+    first_call = next(index for index, step in enumerate(recording.steps) if step.calls)
+    said, given = "\n".join(step.say for step in recording.steps[first_call + 1 :]), "\n".join(recording.turns)
+    values = (value for call in reversed(recording.calls) if not call.failed for _, value in leaves(call.value))
+    return [value for value in values if _is_fact(value) and _has(said, value) and not _has(given, value)]
+
+
+def _is_fact(value: Value) -> bool:
+    is_short = is_number(value) or (is_scalar(value) and len(value.split()) <= 3 and _is_distinct(value))
+    return is_short and value not in (0, 1)
 
 
 def _has(text: str, value: Value) -> bool:

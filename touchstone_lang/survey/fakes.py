@@ -2,45 +2,57 @@
 
 import json
 import re
-from calendar import month_name
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 from hashlib import shake_256
+from ipaddress import IPv4Address
 
 from touchstone_lang.grading.values import Value
-from touchstone_lang.scrub import environment_secrets, scrub_secrets, scrub_value
+from touchstone_lang.scrub import REDACTED, environment_secrets, is_secret_name, scrub_secrets
 from touchstone_lang.survey import personal
-from touchstone_lang.survey.calls import Call, leaves, words_of
+from touchstone_lang.survey.calls import Call
+from touchstone_lang.survey.names import WORD, Names, Source
 from touchstone_lang.survey.recordings import Recording, Step
 
-_WORD = re.compile(r"[^\W\d_]+")
 _TOKEN = re.compile(r"[^\W_]+")
-_ADDRESSED = re.compile(r"(?i)\b(?:hi|hello|dear|thanks|thank you|mrs?|ms|dr|is|am|i['’]m)[,.]? $")
 _ENDING = re.compile(
     r"(?i)((?:end(?:ing|s)(?: in| with)?|last (?:four|4)(?: digits)?(?: are|:)?|[*•x]{2})[ *:-]{0,4})(\d{4})\b"
 )
 _BESIDE_CARD = re.compile(r"(?i)(?:(?<=card )|(?<=visa ))\d{4}\b|\b\d{4}(?= (?:credit |debit )?card)")
-_ALSO_WORDS = frozenset({*(name.lower() for name in month_name), "will", "bill", "mark", "do", "an", "so", "he", "can"})
 _CONSONANTS, _VOWELS = "bdfgklmnprstvz", "aeiou"
 
 
 class Fakes:
     """`key` makes the fakes impossible to work back from. With `personal_data` false, only credentials are removed."""
 
-    def __init__(self, recordings: Sequence[Recording], key: str, personal_data: bool = True) -> None:
-        self._key, self._on, self._secrets = key, personal_data, environment_secrets()
-        self._names: dict[str, str] = {}
+    def __init__(
+        self, recordings: Sequence[Recording], key: str, personal_data: bool = True, records: Iterable[Value] = ()
+    ) -> None:
+        """`records` are the values in the agent's own code and files."""
+        self._key, self._on = key, personal_data
         self._phrases: dict[str, str] = {}
         self._lengths: dict[str, set[int]] = {}  # of the phrases that begin with a token
         self._endings: dict[str, str] = {}
-        self._ordinary = set(_ALSO_WORDS)  # names that are also words, and are replaced only where they are names
-        self._shouted: set[str] = set()
+        self._versions: set[str] = set()
         self._fake_of: dict[str, str] = {}
         self._taken: set[str] = set()
-        self._done: dict[str, str] = {}
-        for sort, text in dict.fromkeys(self._found(recordings)) if personal_data else ():
-            self._add(sort, text)
+        self._done: dict[tuple[str, str | None], str] = {}
+        sources = [*map(_source, recordings), *(Source(list(_written_fields(each))) for each in records)]
+        texts = dict.fromkeys(text for each in sources for text in sorted(each.texts))
+        told = {text[start:end] for text in texts for start, end in personal.passwords_in(text)}
+        told |= {each.text for source in sources for each in source.fields if is_secret_name(each.key)}
+        self._secrets = environment_secrets()
+        # A password that is also a word or a figure is removed only where it is called a password.
+        self._passwords = {each for each in told if len(each) > 5 and not re.fullmatch(r"[A-Z]?[a-z_]+|[\d.]+", each)}
+        self._names = Names(sources if personal_data else [])
+        if personal_data:
+            found = [(each.sort, each.text.strip()) for source in sources for each in source.fields if each.sort]
+            found += (each for text in texts for each in personal.in_text(text))
+            for sort, text in dict.fromkeys(found):
+                self._add(sort, text)
+            for word in sorted(self._names.known):
+                self._fake("name", word)
 
     @property
     def count(self) -> int:
@@ -52,53 +64,41 @@ class Fakes:
         said = [self.text(turn) for turn in real.turns]
         return replace(real, system=self.text(real.system), turns=said, steps=steps, calls=calls)
 
-    def text(self, real: str) -> str:
-        if real not in self._done:
-            text = self.without_secrets(real)
-            self._done[real] = self._replaced(text) if self._on else text
-        return self._done[real]
+    def text(self, real: str, key: str | None = None) -> str:
+        if (real, key) not in self._done:
+            self._done[real, key] = self._replaced(real, self._names.spans(real, key))
+        return self._done[real, key]
+
+    def comment(self, real: str) -> str:
+        """Nothing depends on a comment, so any part of a name is replaced."""
+        return self._replaced(real, self._names.spans(real, is_anyones=True))
 
     def without_secrets(self, text: str) -> str:
         return scrub_secrets(text, self._secrets)
 
-    def value(self, real: Value) -> Value:
+    def value(self, real: Value, key: str | None = None) -> Value:
         if isinstance(real, dict):
-            return {self.text(key): self.value(item) for key, item in real.items()}
+            as_key = "" if _is_record(real) else None
+            return {self.text(name, as_key): self._field(name, item) for name, item in real.items()}
         if isinstance(real, list):
-            return [self.value(item) for item in real]
+            return [self.value(item, key) for item in real]
         if type(real) is int and str(real) in self._phrases:
             return int(self._phrases[str(real)])
-        return self._endings.get(real) or self.text(real) if isinstance(real, str) else real
+        return self._endings.get(real) or self.text(real, key) if isinstance(real, str) else real
+
+    def _field(self, key: str, real: Value) -> Value:
+        return REDACTED if isinstance(real, str) and personal.holds_secret(key, real) else self.value(real, key)
 
     def _call(self, real: Call) -> Call:
-        args = self.value(scrub_value(real.args, self._secrets))
+        args = self.value(real.args)
         if not isinstance(real.value, dict | list):
-            return Call(real.tool, args, self.text(real.result))
-        value = self.value(scrub_value(real.value, self._secrets))
+            return Call(real.tool, args, self.text(real.result, real.tool))
+        value = self.value(real.value, real.tool)
         return Call(real.tool, args, real.result if value == real.value else json.dumps(value, ensure_ascii=False))
 
-    def _found(self, recordings: Sequence[Recording]) -> Iterator[tuple[personal.Sort, str]]:
-        prose: set[str] = set()
-        names: set[str] = set()
-        for each in recordings:
-            for text in (each.system, *each.turns, *(step.say for step in each.steps)):
-                yield from () if text in prose else personal.in_text(text)
-                prose.add(text)
-            for call in each.calls:
-                yield from personal.in_value([call.args, call.value], call.tool)
-                names.update([call.tool], *(path for path, _ in leaves([call.args, call.value])))
-        # Users type their own names in lower case, so their words are no evidence.
-        for text in prose - {turn for each in recordings for turn in each.turns}:
-            self._ordinary.update(re.findall(r"(?<= )[a-z]+(?=[ ,]|\.(?!\w))", text))
-        self._ordinary.update(
-            word for name in names if not re.search(r"[\d@ ]|^[A-Z]", name) for word in words_of(name)
-        )
-
     def _add(self, sort: personal.Sort, text: str) -> None:
-        if sort == "name":
-            for word in (word for word in _WORD.findall(text) if len(word) > 1):
-                self._names[word.casefold()] = self._fake("name", word.casefold())
-                self._shouted.update([word] if word.isupper() else [])
+        if sort == "version":
+            self._versions.add(text)
         elif sort == "ending":
             self._endings[text] = self._fake("digits", text)
         elif sort == "birth":
@@ -133,22 +133,19 @@ class Fakes:
             self._phrases.setdefault(real[first.start() :].lower(), fake[first.start() :])
             self._lengths.setdefault(first[0].lower(), set()).add(len(real) - first.start())
 
-    def _replaced(self, text: str) -> str:
+    def _replaced(self, text: str, names: set[tuple[int, int]]) -> str:
         """Each stretch is replaced once, so a fake is never taken for something real."""
-        spans = [(*each.span(), self._email(each[0])) for each in personal.EMAIL.finditer(text if "@" in text else "")]
-        for token in _TOKEN.finditer(text) if self._phrases else ():
-            for length in sorted(self._lengths.get(token[0].lower(), ()), reverse=True):
-                start, end = token.start(), token.start() + length
-                if (fake := self._phrases.get(text[start:end].lower())) and not text[end : end + 1].isalnum():
-                    spans.append((start, end, fake))
-        for found in personal.SHAPED.finditer(text):
-            if not found["card"] or personal.is_card(found[0]):
-                spans.append((*found.span(), self._number(found[0])))
-        spans += ((*each.span(2), self._fake("digits", each[2])) for each in _ENDING.finditer(text))
-        for found in _BESIDE_CARD.finditer(text) if self._endings else ():
-            if found[0] in self._endings:
-                spans.append((*found.span(), self._endings[found[0]]))
-        spans += self._names_in(text)
+        if (scrubbed := self.without_secrets(text)) != text:  # the names have moved, so they are found by their words
+            words = {text[start:end] for start, end in names}
+            text, names = scrubbed, {each.span() for each in WORD.finditer(scrubbed) if each[0] in words}
+        spans = [(start, end, REDACTED) for start, end in personal.passwords_in(text)]
+        for word in re.finditer(r"[^\s\"'`=(]+", text) if self._passwords else ():
+            if (bare := word[0].rstrip(".,!?:;)")) in self._passwords:
+                spans.append((word.start(), word.start() + len(bare), REDACTED))
+        spans += self._shaped(text) if self._on else []
+        for start, end in names:
+            name, fake = text[start:end], self._fake("name", text[start:end].casefold())
+            spans.append((start, end, fake.upper() if name.isupper() else fake if name.islower() else fake.title()))
         parts, position = [], 0
         for start, end, fake in sorted(spans, key=lambda span: (span[0], -span[1])):
             if start >= position:
@@ -156,22 +153,32 @@ class Fakes:
                 position = end
         return "".join(parts) + text[position:]
 
-    def _names_in(self, text: str) -> Iterator[tuple[int, int, str]]:
-        found = [each for each in _WORD.finditer(text) if each[0].casefold() in self._names] if self._names else []
-        for index, match in enumerate(found):
-            word, (start, end) = match[0], match.span()
-            others = found[max(index - 1, 0) : index + 2]
-            is_paired = any(each.end() + 1 == start or each.start() == end + 1 for each in others)
-            if word.isupper():  # it may as well be a code
-                is_name = is_paired or word in self._shouted
-            elif word.casefold() in self._ordinary:
-                addressed = _ADDRESSED.search(text[max(0, start - 12) : start])
-                is_name = is_paired or (word.istitle() and (word == text or addressed is not None))
-            else:
-                is_name = True
-            if is_name:
-                fake = self._names[word.casefold()]
-                yield start, end, fake.upper() if word.isupper() else fake if word.islower() else fake.title()
+    def _shaped(self, text: str) -> list[tuple[int, int, str]]:
+        spans = [(*each.span(), self._email(each[0])) for each in personal.EMAIL.finditer(text if "@" in text else "")]
+        for token in _TOKEN.finditer(text) if self._phrases else ():
+            for length in sorted(self._lengths.get(token[0].lower(), ()), reverse=True):
+                start, end = token.start(), token.start() + length
+                if (fake := self._phrases.get(text[start:end].lower())) and not text[end : end + 1].isalnum():
+                    spans.append((start, end, fake))
+        for found in personal.SHAPED.finditer(text):
+            if found["ip"]:
+                spans.append((*found.span(), self._address(found[0])))
+            elif not found["card"] or personal.is_card(found[0]):
+                spans.append((*found.span(), self._number(found[0])))
+        spans += ((*each.span(2), self._fake("digits", each[2])) for each in _ENDING.finditer(text))
+        for found in _BESIDE_CARD.finditer(text) if self._endings else ():
+            if found[0] in self._endings:
+                spans.append((*found.span(), self._endings[found[0]]))
+        return spans
+
+    def _address(self, real: str) -> str:
+        """A version, a network, a mask and an address that every machine has are nobody's."""
+        try:
+            ip = IPv4Address(real)
+        except ValueError:
+            return real
+        is_nobodys = ip.is_loopback or ip.is_link_local or ip.is_multicast or ip.is_reserved or real.endswith(".0")
+        return real if is_nobodys or real in self._versions else self._fake("ip", real)
 
     def _email(self, real: str) -> str:
         return self._fake("email", real.lower())
@@ -205,6 +212,8 @@ class Fakes:
         )
         if sort == "digits":
             return str(1 + noise[0] % 9) + "".join(str(byte % 10) for byte in noise[1 : len(real)])
+        if sort == "ip":  # in the range that is kept for benchmarks
+            return f"198.{18 + noise[0] % 2}.{noise[1]}.{1 + noise[2] % 254}"
         if sort == "email":
             return f"{word}{noise[6] % 100}@example.com"
         if sort == "street":
@@ -214,3 +223,33 @@ class Fakes:
         if sort == "birthday":  # in the same year, so that an age stays about right
             return (date(int(real[:4]), 1, 1) + timedelta(int.from_bytes(noise[:2]) % 365)).isoformat()
         return word
+
+
+def _source(recording: Recording) -> Source:
+    fields, keys = [], []
+    for call in recording.calls:
+        fields += [
+            *personal.fields_of(call.args, call.tool, is_argument=True),
+            *personal.fields_of(call.value, call.tool),
+        ]
+        keys += _keys([call.args, call.value])
+    return Source(fields, recording.system, [step.say for step in recording.steps], recording.turns, keys)
+
+
+def _written_fields(record: Value) -> Iterator[personal.Field]:
+    """In code, a lower-case word under `login` or `first_name` is a setting or a column's name."""
+    for each in personal.fields_of(record):
+        is_setting = each.sort in ("name", "handle") and re.fullmatch(r"[a-z_]+", each.text)
+        is_described = each.sort in ("name", "street") and re.search(r"(?i)\b(?:name|address)\b|[{%]", each.text)
+        yield each._replace(sort=None) if is_setting or is_described else each
+
+
+def _is_record(value: dict[str, Value]) -> bool:
+    """Whether its keys name fields. Otherwise they may be data."""
+    return any(key[:1].islower() or "name" in key.lower() for key in value)
+
+
+def _keys(value: Value) -> list[str]:
+    if isinstance(value, dict):
+        return [*value, *_keys(list(value.values()))]
+    return [key for item in value for key in _keys(item)] if isinstance(value, list) else []

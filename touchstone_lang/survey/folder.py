@@ -1,6 +1,7 @@
 """The folder that a survey writes. What is there is the user's: a later survey adds to it, and takes nothing back."""
 
 import re
+from collections import Counter
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal
@@ -12,12 +13,15 @@ from touchstone_lang.decide.pinned import Pinned
 from touchstone_lang.decide.side import Side
 from touchstone_lang.decide.tally import Results
 from touchstone_lang.errors import UserError
-from touchstone_lang.project import SpecError, load_project
+from touchstone_lang.plan.case import Case
+from touchstone_lang.plan.plan import Plan
+from touchstone_lang.project import SpecError, compile_file
 from touchstone_lang.semantics.session import Options
 from touchstone_lang.store.pinned import read_pinned, write_pinned
 from touchstone_lang.survey import draft as drafts
 from touchstone_lang.survey.draft import AGENT, BASELINE, OFFERED, SIMULATOR, SPEC, Draft, write_files
-from touchstone_lang.survey.proof import Proof
+from touchstone_lang.survey.jobs import Job
+from touchstone_lang.survey.proof import Proof, row_id
 from touchstone_lang.survey.simulator import Simulator
 
 MANIFEST, REPORT, REVIEW = "survey.json", "report.md", "needs-review.jsonl"
@@ -45,6 +49,8 @@ class Folder:
         self.schemas: dict[str, dict[str, Any]] = {}  # as the spec has them
         self.names: set[str] = set()
         self.present: set[str] = set()  # the ids in its files of cases
+        self.cases: dict[str, Case] = {}  # those that the spec runs, by their row's id
+        self._loaded: dict[str, set[str]] = {}  # the ids in each file of cases that the spec reads
         self.notes: list[str] = []
         self._functions = ""
         self.is_new = not self.spec.exists()
@@ -71,13 +77,41 @@ class Folder:
         if found is None:
             raise UserError(f"the recordings at the end of {self.path / SIMULATOR} are damaged", hint)
         self._functions, self.simulator = found
-        plan = load_project(self.spec, Options(every_matrix=True)).plan
+        plan = self._compile()
         tools = [tool for variation in plan.variations.values() for tool in variation.tools.values()]
         self.schemas = {tool.name: tool.parameters for tool in tools if tool.parameters}
         self.kinds = {tool.name: tool.kind in ("write", "execute") for tool in tools if tool.kind}
         self.names = set(re.findall(r"(?m)^\w+ +(\w+)", self.spec.read_text(encoding="utf-8")))
-        rows = (row for file in sorted(self.path.glob("cases/*.jsonl")) for row in load(file)[0])
-        self.present = {str(row.get("id")) for row in rows if isinstance(row, dict)}
+        self.present = {id_ for ids in self._loaded.values() for id_ in ids}
+
+    def _compile(self) -> Plan:
+        compilation = compile_file(self.spec, Options(every_matrix=True))
+        if compilation.plan is None:
+            raise SpecError(compilation.diagnostics)
+        read = {path.resolve() for path in compilation.session.read}
+        files = (file for file in sorted(self.path.glob("cases/**/*.jsonl")) if file.resolve() in read)
+        self._loaded = {
+            file.relative_to(self.path).as_posix(): {
+                str(row.get("id")) for row in load(file)[0] if isinstance(row, dict)
+            }
+            for file in files
+        }
+        self.cases = {row_id(case): case for _, case in compilation.plan.all_cases()}
+        return compilation.plan
+
+    def file_of(self, job: Job) -> str | None:
+        """Where the job's cases go. None if the user has removed its suite."""
+        usual = drafts.cases_file(self.manifest.suites.get(job.key, job.name))
+        if job.key not in self.manifest.suites or usual in self._loaded:
+            return usual
+        own = {each.id for each in job.recordings}
+        return next((file for file, ids in self._loaded.items() if len(ids & own) > len(ids) / 2), None)
+
+    def suite_of(self, job: Job) -> str | None:
+        """The name that the job's suite has now, if it has one yet."""
+        ids = self._loaded.get(self.file_of(job) or "", ()) if job.key in self.manifest.suites else ()
+        suites = Counter(self.cases[id_].suite for id_ in sorted(ids) if id_ in self.cases)
+        return suites.most_common(1)[0][0] if suites else self.manifest.suites.get(job.key)
 
     @property
     def known(self) -> set[str]:
@@ -96,7 +130,7 @@ class Folder:
         manifest = Manifest(
             entry=entry or self.manifest.entry,
             reason=reason,
-            suites=self.manifest.suites | {job.key: job.name for job in grown},
+            suites=self.manifest.suites | {job.key: job.name for job in grown if job.key not in self.manifest.suites},
             tools=self.manifest.tools | draft.blocks,
             cases=sorted({*known, *(row["id"] for job in draft.jobs for row in job.rows)}),
             copied=self.manifest.copied | {path: _digest(copied[path]) for path in copied if path in files},
@@ -106,7 +140,7 @@ class Folder:
         try:
             write_files(self.path, files)
             self._pin(proof, known)
-            load_project(self.spec, Options(every_matrix=True))
+            self._compile()
         except BaseException as error:
             write_files(self.path, {name: content for name, content in before.items() if content is not None})
             for name in (name for name, content in before.items() if content is None):
@@ -131,9 +165,8 @@ class Folder:
         files = {path: content for path, content in draft.data_files().items() if self._content(path) is None}
         files |= {path: content for path, content in draft.schema_files().items() if self.is_unedited(path)}
         for job in draft.suites:
-            if rows := [row for row in job.rows if row["id"] not in known]:
-                name = drafts.cases_file(job.name)
-                old = self._content(name) or b""
+            if (rows := [row for row in job.rows if row["id"] not in known]) and (name := self.file_of(job)):
+                old = files.get(name) or self._content(name) or b""
                 files[name] = old + b"\n" * (old[-1:] not in (b"", b"\n")) + drafts.json_lines(rows).encode()
                 blocks += [draft.suite(job)] if job.key not in manifest.suites else []
         files[SPEC] = (f"{source.rstrip()}\n\n{drafts.formatted(blocks)}" if blocks else source).encode()
@@ -155,6 +188,13 @@ class Folder:
                 return
             side = pinned.candidates[_RECORDED]
         cases, tallies, groups = dict(side.pinned_cases), dict(side.results.tallies), dict(side.results.groups)
+        for old in list(cases):  # its cases follow a suite that was renamed, and go with one that was removed
+            now = self.cases.get(old.rpartition("/")[2])
+            if now is None or now.id != old:
+                case, tally, group = cases.pop(old), tallies.pop(old), groups.pop(old, None)
+                if now is not None:
+                    cases[now.id], tallies[now.id] = case._replace(suite=now.suite), tally
+                    groups |= {now.id: group} if group else {}
         for id_, (case, group) in proof.pinned.items():
             if id_.rpartition("/")[2] not in known:
                 cases[id_], tallies[id_] = case, (1, 1, 0, 1.0)

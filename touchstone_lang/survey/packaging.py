@@ -2,9 +2,7 @@
 
 import ast
 import asyncio
-import io
 import json
-import tokenize
 from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
 from importlib.resources import files
@@ -22,10 +20,10 @@ from touchstone_lang.project import load_project
 from touchstone_lang.results.run import Calls
 from touchstone_lang.sandbox.layout import Layout
 from touchstone_lang.sandbox.session import SandboxLost, Session
-from touchstone_lang.scrub import is_secret_name
 from touchstone_lang.semantics.session import Options
 from touchstone_lang.spelling import suggest
 from touchstone_lang.store.database import Database
+from touchstone_lang.survey.copying import LARGEST_DATA, Copy, Unsafe
 from touchstone_lang.survey.draft import Draft
 from touchstone_lang.survey.fakes import Fakes
 from touchstone_lang.survey.jobs import Row
@@ -34,8 +32,6 @@ from touchstone_lang.survey.scan import Function, Scan
 from touchstone_lang.survey.tool_map import ToolMap
 
 _SANDBOXED = files("touchstone_lang.survey.sandboxed")
-_DATA = (".txt", ".md", ".json", ".yaml", ".yml", ".toml", ".j2", ".jinja", ".csv", ".prompt")
-_LARGEST_DATA = 1 << 20
 _MOST_ENTRIES = 3
 _SECONDS = 60
 
@@ -45,6 +41,7 @@ class Packaging:
     reason: str
     entry: str | None = None  # None for a replica
     files: dict[str, bytes] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
 
 class App:
@@ -53,7 +50,7 @@ class App:
         self.functions = {tool: scan.tool(tool, seen.of(tool).function) for tool in draft.tools}
 
     def package(self, named: str | None) -> Packaging:
-        entries = [entry_named(self._scan, named)] if named else self._scan.entries()[:_MOST_ENTRIES]
+        entries = entries_of(self._scan, named)
         if not entries:
             return Packaging(
                 "no Python function was found that takes a message and calls a model (name one with --entry)"
@@ -70,10 +67,24 @@ class App:
                 reasons[entry.address] = "takes one message and no `history`, and some cases have several turns"
             elif not is_given_system or (history and reasons[entry.address] == _NO_SYSTEM):
                 way_in = {"prompt": prompt, "history": history, "is_given_system": is_given_system}
-                copy = self._copy(entry, way_in)
-                problem = _smoke_run(replace(self._draft, jobs=[replace(job, rows=[row], rubric="")], agent=copy), row)
+                try:
+                    copy = self._copy(entry, way_in)
+                except Unsafe as reason:
+                    reasons[entry.address] = str(reason)
+                    continue
+                trial = replace(self._draft, jobs=[replace(job, rows=[row], rubric="")])
+                problem, emptied = _smoke_run(replace(trial, agent=copy), row), self._files([entry]).emptied()
+                if problem and emptied:
+                    copy |= emptied
+                    problem = _smoke_run(replace(trial, agent=copy), row)
+                notes = [
+                    f"{path} is {'empty in' if path in copy else 'left out of'} agent/: the loop does not use it."
+                    for path in emptied
+                ]
                 if problem is None:
-                    return Packaging(f"`{entry.address}` started, called a tool and passed a case", entry.address, copy)
+                    return Packaging(
+                        f"`{entry.address}` started, called a tool and passed a case", entry.address, copy, notes
+                    )
                 reasons[entry.address] = problem
         return Packaging("; ".join(f"`{address}` {reason}" for address, reason in reasons.items()))
 
@@ -93,33 +104,18 @@ class App:
     async def _replayed(self, given: str) -> list[str]:
         own = {name: (_SANDBOXED / name).read_bytes() for name in ("touchstone_entry.py", "tool_replay.py")}
         async with Session(Layout(packages=True)) as session:
-            for path, content in (self._sources([]) | own).items():
+            for path, content in (self._files([]).originals() | own).items():
                 session.files.write(f"/app/{path}", content)
             line, key = (
                 ["python3", "tool_replay.py", "/tmp/verdicts"],
                 {"OPENAI_API_KEY": "0", "ANTHROPIC_API_KEY": "0"},
             )
             await session.run(line, stdin=given, env=key, timeout=_SECONDS)
-            verdicts: list[str] = json.loads(session.files.read("/tmp/verdicts", _LARGEST_DATA))
+            verdicts: list[str] = json.loads(session.files.read("/tmp/verdicts", LARGEST_DATA))
             return verdicts
 
-    def _code(self, entries: list[Function]) -> list[str]:
-        return self._scan.with_imports([each.file for each in (*entries, *self.functions.values()) if each])
-
-    def _sources(self, entries: list[Function]) -> dict[str, bytes]:
-        """The modules that are imported, and the small text files that those name."""
-        root, code = self._scan.root, self._code(entries)
-        paths = list(code)
-        for file, node in self._scan.strings(code):
-            name = str(node.value)
-            if name.endswith(_DATA) and len(name) < 200 and name.isprintable() and not is_secret_name(Path(name).stem):
-                home = (root / file).parent
-                near = [root / name, home / name, *(folder / name for folder in home.iterdir() if folder.is_dir())]
-                for path in (path.resolve() for path in near if path.is_file()):
-                    inside = path.is_relative_to(root) and path.relative_to(root).as_posix()
-                    if inside and "/." not in f"/{inside}" and path.stat().st_size < _LARGEST_DATA:
-                        paths.append(inside)
-        return {path: (root / path).read_bytes() for path in paths}
+    def _files(self, entries: list[Function]) -> Copy:
+        return Copy(self._scan, entries, [each for each in self.functions.values() if each])
 
     def _settings(self, entries: list[Function]) -> dict[str, Any]:
         tools = {}
@@ -131,7 +127,7 @@ class App:
                 "returns_text": is_text if seen.returns_text is None else seen.returns_text,
                 "raises": seen.raises,
             }
-        code = self._code(entries)
+        code = self._files(entries).code
         bases = list(dict.fromkeys([*map(self._scan.base_of, code), "."]))
         return {"format": 1, "import_from": bases, "variables": self._scan.variables(code), "tools": tools}
 
@@ -142,10 +138,14 @@ class App:
 
     def _copy(self, entry: Function, way_in: dict[str, Any]) -> dict[str, bytes]:
         settings = self._settings([entry]) | {"entry": self._where(entry) | way_in}
-        return {path: _cleaned(path, content, self._fakes) for path, content in self._sources([entry]).items()} | {
+        return self._files([entry]).cleaned(self._fakes) | {
             "touchstone_entry.py": (_SANDBOXED / "touchstone_entry.py").read_bytes(),
             "touchstone_entry.json": json.dumps(settings, indent=2).encode() + b"\n",
         }
+
+
+def entries_of(scan: Scan, named: str | None) -> list[Function]:
+    return [entry_named(scan, named)] if named else scan.entries()[:_MOST_ENTRIES]
 
 
 def entry_named(scan: Scan, named: str) -> Function:
@@ -161,20 +161,6 @@ def entry_named(scan: Scan, named: str) -> Function:
             f"--entry: `{named}` cannot be called with a message", "it may need a message, a `history` and a `model`"
         )
     return found
-
-
-def _cleaned(path: str, content: bytes, fakes: Fakes) -> bytes:
-    """In code only strings and comments change, since a variable may share a customer's name."""
-    text = content.decode(errors="surrogateescape")
-    if not path.endswith(".py"):
-        return fakes.text(text).encode(errors="surrogateescape")
-    lines = io.StringIO(text).readlines()
-    for token in reversed(list(tokenize.generate_tokens(io.StringIO(text).readline))):
-        is_text = token.type in (tokenize.STRING, tokenize.COMMENT, tokenize.FSTRING_MIDDLE)
-        if is_text and (fake := fakes.text(token.string)) != token.string:
-            (first, start), (last, end) = token.start, token.end
-            lines[first - 1 : last] = [lines[first - 1][:start] + fake + lines[last - 1][end:]]
-    return fakes.without_secrets("".join(lines)).encode(errors="surrogateescape")
 
 
 _NO_SYSTEM = "sent no system prompt"

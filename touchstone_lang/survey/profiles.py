@@ -42,6 +42,10 @@ def nouns_of(name: str) -> list[str]:
     return [word.removesuffix("s") for word in words_of(name) if word not in _READING | _WRITING | _FILLER]
 
 
+def verb_of(tool: str) -> str | None:
+    return next((word for word in words_of(tool) if word in _READING or word in _WRITING), None)
+
+
 def profiles_of(
     logs: Logs, offered: Iterable[str], methods: Mapping[str, Collection[str]], settled: Profiles
 ) -> Profiles:
@@ -65,7 +69,7 @@ def profiles_of(
 
 
 def _writes(tool: str, methods: Collection[str]) -> tuple[bool, str]:
-    verb = next((word for word in words_of(tool) if word in _READING or word in _WRITING), None)
+    verb = verb_of(tool)
     unsafe = sorted(set(methods) - {"GET", "HEAD", "OPTIONS"})
     # Searches are often sent by POST.
     if unsafe and (verb not in _READING or unsafe != ["POST"]):

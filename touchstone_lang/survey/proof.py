@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -23,12 +24,14 @@ from touchstone_lang.harnesses.conductor import Conductor
 from touchstone_lang.models.exchange import CallError, Reply, Request
 from touchstone_lang.plan.case import Case
 from touchstone_lang.project import Project, load_project
-from touchstone_lang.survey.calls import Call, Profiles, is_number, parsed
+from touchstone_lang.survey import claims
+from touchstone_lang.survey.calls import Call, Profiles, is_number, parsed, written
 from touchstone_lang.survey.draft import SPEC, Draft, write_files
 from touchstone_lang.survey.jobs import Row
 
 Script = list[dict[str, Any]]  # a row's `oracle`
 _ORACLE, _NOTHING = "the oracle", "doing nothing"
+_MOST_FOREIGN = 2
 _SILENCE: dict[str, Any] = {"say": "", "calls": []}
 
 
@@ -92,6 +95,11 @@ class _Prover:
         self._rows = {row["id"]: row for job in draft.jobs for row in job.rows}
         self._grades: dict[str, dict[str, Grade]] = {id_: {} for id_ in self._rows}
         self._proof = Proof()
+        self._answers = [
+            ({row["id"] for row in job.rows}, answer)
+            for job in draft.suites
+            for answer in islice((row["answer"] for row in job.rows if not claims.declines(row["answer"])), 1)
+        ]
 
     def proof(self) -> Proof:
         marking = Marking(self._plan, self._root, Settings())
@@ -99,18 +107,25 @@ class _Prover:
         cases = [case for _, case in self._plan.all_cases()]
         hashes = grading_hashes(self._plan, cases)
         for case in cases:
-            id_ = _row_id(case)
+            id_ = row_id(case)
             if flaw := self._proof.flaws.get(id_) or _flaw(self._grades[id_]):
                 self._proof.flaws[id_] = flaw
             else:
                 self._proof.pinned[case.id] = PinnedCase(case.suite, hashes[case.id], case.tags), case.group
         return self._proof
 
+    def _foreign(self, id_: str) -> list[str]:
+        """Answers from other jobs. A refusal, or one with this case's facts, may be right here too."""
+        facts = [written(each).casefold() for each in self._rows[id_]["must_say"]]
+        answers = (answer for own, answer in self._answers if id_ not in own)
+        others = (each for each in answers if not (facts and all(fact in each.casefold() for fact in facts)))
+        return list(islice(others, _MOST_FOREIGN))
+
     async def _papers(self) -> list[Paper]:
         conductor, papers = Conductor(self._plan, self._root), []
         for variation, case in self._plan.all_cases():
-            id_ = _row_id(case)
-            for name, script in _scripts(self._rows[id_], self._draft.simulator.profiles):
+            id_ = row_id(case)
+            for name, script in _scripts(self._rows[id_], self._draft.simulator.profiles, self._foreign(id_)):
                 try:
                     attempt = await conductor.attempt(variation.name, case, Player(script))
                 except CallError as error:
@@ -123,11 +138,11 @@ class _Prover:
         return papers
 
 
-def _row_id(case: Case) -> str:
+def row_id(case: Case) -> str:
     return case.id.rpartition("/")[2]
 
 
-def _scripts(row: Row, profiles: Profiles) -> Iterator[tuple[str, Script]]:
+def _scripts(row: Row, profiles: Profiles, foreign: list[str]) -> Iterator[tuple[str, Script]]:
     oracle: Script = row["oracle"]
     yield _ORACLE, oracle
     yield _NOTHING, []
@@ -138,8 +153,16 @@ def _scripts(row: Row, profiles: Profiles) -> Iterator[tuple[str, Script]]:
         yield f"the oracle without `{tool}`", _without(oracle, tool)
     if writers and (wrong := _with_wrong_argument(oracle, writers[-1], profiles)):
         yield f"the oracle with a wrong argument to `{writers[-1]}`", wrong
-    if row["must_say"]:
-        yield "the oracle with another answer", [{**step, "say": "I have looked into it."} for step in oracle]
+    if row["must_say"] or not row["expected"]:
+        yield "the oracle with another answer", _saying(oracle, "I have looked into it.")
+    if not row["expected"]:  # nothing but its words shows what the agent made of the request
+        yield "the oracle with a false claim of success", _saying(oracle, "Done, I have changed it for you.")
+        for number, answer in enumerate(foreign, 1):
+            yield f"the oracle with another job's answer ({number})", _saying(oracle, answer)
+
+
+def _saying(script: Script, answer: str) -> Script:
+    return [{**step, "say": answer} for step in script]
 
 
 def _without(script: Script, tool: str | None) -> Script:

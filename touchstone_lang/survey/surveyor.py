@@ -18,6 +18,7 @@ from touchstone_lang.results.episode import Episode
 from touchstone_lang.survey import report
 from touchstone_lang.survey.calls import Call, Profiles
 from touchstone_lang.survey.cases import case_id, group_of, rows_of, successes_by_task
+from touchstone_lang.survey.copying import Copy
 from touchstone_lang.survey.draft import RESERVED, Draft, json_lines, schema_file, write_files
 from touchstone_lang.survey.fakes import Fakes
 from touchstone_lang.survey.fidelity import held_out
@@ -25,7 +26,7 @@ from touchstone_lang.survey.findings import Findings, SuiteFinding, ToolFinding
 from touchstone_lang.survey.folder import REPORT, REVIEW, Folder
 from touchstone_lang.survey.jobs import choose, jobs_of, title_of, to_simulate
 from touchstone_lang.survey.learning import examples_of, holds, with_rules
-from touchstone_lang.survey.packaging import App, Packaging, entry_named
+from touchstone_lang.survey.packaging import App, Packaging, entries_of, entry_named
 from touchstone_lang.survey.profiles import by_tool, profiles_of
 from touchstone_lang.survey.proof import Proof, misfits, prove
 from touchstone_lang.survey.proposals import Proposals
@@ -118,12 +119,18 @@ class _Surveyor:
         folder, skipped, earlier = self._folder, self._found.skipped, self._folder.simulator
         profiles = self._profiles(recordings)
         jobs = jobs_of(recordings, profiles, skipped)
+        for job in [job for job in jobs if folder.file_of(job) is None]:
+            skipped["you removed its suite"] += len(job.recordings)
+            jobs.remove(job)
         for job in jobs:
             choose(job, self._wishes.per_job, self._known, skipped)
         real = to_simulate(recordings, jobs, profiles, earlier.logs)
         # Whoever lacks the recordings cannot know this key, and it stays the same as the store grows.
         key = digest([recordings[0].id, recordings[0].turns[0], recordings[0].calls[0].result], 32)
-        self._fakes = fakes = Fakes(real, key, self._wishes.fakes)
+        functions = [self._scan.tool(tool, self._seen.of(tool).function) for tool in profiles]
+        named = self._wishes.entry or (None if self._wishes.agent == "replica" else folder.manifest.entry)
+        copy = Copy(self._scan, entries_of(self._scan, named), [each for each in functions if each])
+        self._fakes = fakes = Fakes(real, key, self._wishes.fakes, copy.values())
         faked = {each.id: fakes.recording(each) for each in real}
         logs = earlier.logs | {id_: each.calls for id_, each in faked.items() if id_ not in self._known}
         logs |= {id_: each.calls for id_, each in faked.items() if id_ not in logs}
@@ -141,7 +148,9 @@ class _Surveyor:
         for job in jobs:
             job.chosen = [faked[each.id] for each in job.chosen]
             name, job.about = title_of(job, names, self._names)
-            job.name = folder.manifest.suites.get(job.key) or self._free_name(fakes.text(name).lower())
+            if (now := folder.suite_of(job)) in [each.name for each in jobs]:  # the user has merged two suites
+                now = folder.manifest.suites[job.key]
+            job.name = now or self._free_name(fakes.text(name).lower())
             draft.prompts |= {each.system: f"prompts/{digest(each.system, 8)}.txt" for each in job.chosen}
             job.rows = rows_of(job.chosen, profiles, draft.prompts, successes)
         return draft
@@ -224,6 +233,7 @@ class _Surveyor:
         else:
             packaging = app.package(wishes.entry or manifest.entry)
             packaging.reason = self._fakes.text(packaging.reason)
+            self._found.notes += packaging.notes
         if packaging.entry is None and wishes.agent == "packaged":
             raise UserError(f"the agent cannot be packaged: {packaging.reason}", "nothing has been written")
         if packaging.entry is None and manifest.entry:
@@ -237,11 +247,14 @@ class _Surveyor:
         found.faked = self._fakes.count if self._wishes.fakes else None
         found.by_episode = held_out(simulator.logs, simulator.profiles, {})
         found.by_group = held_out(simulator.logs, simulator.profiles, self._groups)
-        for job in draft.suites:
-            rows = [row for row in job.rows if row["id"] not in self._known or row["id"] in self._folder.present]
-            added = sum(row["id"] not in self._known for row in rows)
-            unconfirmed = sum("unconfirmed" in row["tags"] for row in rows)
-            found.suites.append(SuiteFinding(job.name, len(job.recordings), len(rows), added, unconfirmed))
+        added = set(manifest.cases) - self._known
+        suites = {job.name: SuiteFinding(job.name, len(job.recordings), 0, 0, 0) for job in draft.jobs}
+        for id_, case in self._folder.cases.items():
+            suite = suites.setdefault(case.suite, SuiteFinding(case.suite, 0, 0, 0, 0))
+            suite.cases += 1
+            suite.added += id_ in added
+            suite.unconfirmed += "unconfirmed" in case.tags
+        found.suites = [each for each in suites.values() if each.cases]
         calls, real = by_tool(simulator.logs.values()), app.replay_tools() if self._wishes.agent != "replica" else {}
         for tool, function in app.functions.items():
             seen, count = self._seen.of(tool), len(calls.get(tool, ()))
