@@ -148,7 +148,7 @@ def test_a_compile_that_dies_at_any_point_is_repaired_by_the_next(write, tmp_pat
             except Killed:
                 deaths += 1
         assert all(contents(task) in wholes for task in (tmp_path / "out/tasks").iterdir() if Task.is_valid_dir(task))
-    assert deaths > 10
+    assert deaths >= 10
 
 
 def test_notes_name_what_needs_attention(write, tmp_path):

@@ -35,6 +35,8 @@ def test_fresh_asks_a_mended_judge_again(workspace, server, audited):
     assert audit(workspace).code == 1
     server.reply = mended
     assert [audit(workspace, *flags).code for flags in ((), ("--fresh",), ())] == [1, 0, 0]
+    server.reply = saying("yes")
+    assert workspace.run("--fresh").json["judges"][0]["standing"] == "failed"
 
 
 def test_a_new_label_pays_for_its_row_alone(workspace, server, audited):

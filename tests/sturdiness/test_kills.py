@@ -90,7 +90,7 @@ def test_a_killed_compile_is_repaired_by_the_next(workspace, seed):
 
     kill_when(workspace.start("compile", "-o", "out"), is_written, chance.random() / 1000)
     left = contents(out)
-    for task in (name.removesuffix("task.toml") for name in left if name.endswith("/task.toml") and left[name]):
+    for task in (name.removesuffix("task.toml") for name in left if name.endswith("/task.toml")):
         own = [name for name in clean if name.startswith(task)]
         assert all(left.get(name) for name in own), f"{task} looks whole and is not"
     assert workspace.touchstone("compile", "-o", "out").code == 0

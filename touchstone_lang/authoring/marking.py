@@ -105,7 +105,8 @@ class Marking:
 async def _after_its_script(workshop: Workshop, job: Job, paper: Paper) -> Attempt:
     if paper.script is None:
         return paper.attempt
-    from touchstone_lang.execute.workspaces import SETUP_SECONDS, open_workspace
+    from touchstone_lang.execute.workspaces import open_workspace
+    from touchstone_lang.harbor.environment_files import SETUP_SECONDS
 
     script = paper.script if paper.script.startswith("#!") else f"#!/usr/bin/env bash\n{paper.script}"
     async with open_workspace(workshop, job) as workspace:

@@ -12,6 +12,9 @@ from touchstone_lang.execute.lane import open_lane
 from touchstone_lang.execute.workshop import GRADING_THREADS, Workshop
 from touchstone_lang.grading.trace import Attempt
 
+# Harbor keeps the loop busy, which would be measured as the latency of any call in flight.
+_LAST_LANE = "agents"
+
 
 class Evidence(Protocol):
     async def gather(self, workshop: Workshop) -> None:
@@ -59,10 +62,13 @@ class Driver:
         if self._cancelled:
             raise asyncio.CancelledError
         await evidence.gather(self._workshop)
-        async with self._workshop.clearing_backlog(), asyncio.TaskGroup() as group:
-            for name, jobs in jobs_by_lane.items():
-                group.create_task(open_lane(name).run(self._workshop, jobs))
-            group.create_task(self._workshop.each(to_grade, min(GRADING_THREADS, len(to_grade)), _never))
+        async with self._workshop.clearing_backlog():
+            async with asyncio.TaskGroup() as group:
+                for name in jobs_by_lane.keys() - {_LAST_LANE}:
+                    group.create_task(open_lane(name).run(self._workshop, jobs_by_lane[name]))
+                group.create_task(self._workshop.each(to_grade, min(GRADING_THREADS, len(to_grade)), _never))
+            if _LAST_LANE in jobs_by_lane:
+                await open_lane(_LAST_LANE).run(self._workshop, jobs_by_lane[_LAST_LANE])
 
     def cancel(self) -> None:
         self._cancelled = True

@@ -47,7 +47,7 @@ class Execution:
             if each.name in names
             for case in plan.cases_of(each)
         )
-        self.evidence = Evidence(plan, spec.parent, database)
+        self.evidence = Evidence(plan, spec.parent, database, self.settings.fresh)
         self._driver: Driver | None = None
         self._cancelled = False
         self._has_voided = False

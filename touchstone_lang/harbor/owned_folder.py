@@ -88,7 +88,11 @@ class _Folder:
         for name in changed:
             if owned:
                 self._delete(folder, name)
-            self._create(folder, name, files[name])
+            if folder and name == changed[-1]:
+                self._enter(folder, create=True)
+                self._replace(self._path(folder, name), files[name])
+            else:
+                self._create(folder, name, files[name])
         return True
 
     def _holds(self, folder: str, name: str, content: bytes) -> bool:
@@ -164,7 +168,11 @@ class _Folder:
     def _write_ledger(self, files: dict[str, list[str]]) -> None:
         content = json.dumps({"format": FORMAT, "files": files}, sort_keys=True).encode() + b"\n"
         if not self._holds("", LEDGER, content):
-            draft = self._out / _DRAFT
-            draft.unlink(missing_ok=True)
-            draft.write_bytes(content)
-            draft.replace(self._out / LEDGER)
+            self._replace(self._path(LEDGER), content)
+
+    def _replace(self, path: str, content: bytes) -> None:
+        """The file appears whole or not at all."""
+        draft = self._out / _DRAFT
+        draft.unlink(missing_ok=True)
+        draft.write_bytes(content)
+        draft.replace(path)

@@ -21,7 +21,7 @@ from touchstone_lang.review.commands import Command, Verb
 from touchstone_lang.review.correction import Correction
 from touchstone_lang.review.regrading import Purse
 from touchstone_lang.review.sites import Site
-from touchstone_lang.semantics.candidates import _model
+from touchstone_lang.semantics.candidates import model_named
 from touchstone_lang.semantics.compiler import Compilation
 from touchstone_lang.syntax.inline import inline
 
@@ -51,7 +51,7 @@ Reply with only the JSON object."""
 class Assistant:
     def __init__(self, name: str, compilation: Compilation, purse: Purse | None = None) -> None:
         """`name` is a declared model, a LiteLLM id or ID@URL."""
-        self.model: Model = _model(name, compilation.root)
+        self.model: Model = model_named(name, compilation.root)
         self._purse = purse or Purse(Calls(), None)
         if self.model.id is None:
             raise UserError(f"`{name}` holds recorded answers, so it cannot assist", "name a live model")

@@ -27,7 +27,7 @@ def candidates_of(matrix: Matrix, roots: list[Module], variations: list[Variatio
         for root, variation in zip(roots, variations, strict=True):
             with session.recovering():
                 harness = _harness(harness_name, root)
-                model, recordings = _model(name, root) if name else Model(name=str(harness_name)), None
+                model, recordings = model_named(name, root) if name else Model(name=str(harness_name)), None
                 if model.name in root.world.answers and not session.failed:
                     rows, span = root.world.answers[model.name]
                     if harness is not None:
@@ -91,7 +91,7 @@ def _names(node: tree.Node) -> Iterator[str]:
         yield from _names(child)
 
 
-def _model(name: str, root: Module) -> Model:
+def model_named(name: str, root: Module) -> Model:
     """A declared model or, from `--model`, `ID` or `ID@URL`."""
     declared = {symbol.qualified: symbol for symbol in root.world.blocks("model")}
     if name in declared:

@@ -86,9 +86,8 @@ def protect(database: Database, run: str, why: str = "pinned") -> None:
 def discard(database: Database, run: str) -> None:
     """Forget a run. Its answers stay."""
     with database.writing() as connection:
-        for number, plan in connection.execute(
-            "DELETE FROM runs WHERE id = ? RETURNING number, plan", (run,)
-        ).fetchall():
+        for number, plan in connection.execute("SELECT number, plan FROM runs WHERE id = ?", (run,)).fetchall():
+            connection.execute("DELETE FROM runs WHERE number = ?", (number,))
             connection.execute("DELETE FROM trials WHERE run = ?", (number,))
             connection.execute("DELETE FROM plans WHERE digest = ? AND digest NOT IN (SELECT plan FROM runs)", (plan,))
     database.presence.leave(run)

@@ -1,7 +1,6 @@
 """`python("file.py:function", ...)`"""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 from touchstone_lang.errors import UserError
@@ -13,19 +12,16 @@ from touchstone_lang.grading.user_code import UserCode, user_traceback
 
 
 class Service(BaseService):
-    @cached_property
-    def _code(self) -> UserCode:
-        return UserCode(self.workshop.root)
-
     def prepare(self) -> None:
+        code = UserCode(self.workshop.root)
         for target in {each for grading in self.workshop.plan.gradings.values() for each in _targets(grading.tree)}:
             try:
-                self._code.function(target)
+                code.function(target)
             except (Exception, SystemExit) as error:
                 raise UserError(f"cannot load {target}: {user_traceback(error)}", "no call has been made") from None
 
     def bind(self, job: Job, attempt: Attempt) -> Callable[..., Any]:
-        return self._code.call
+        return self.workshop.graders.pool.python
 
 
 def _targets(tree: Tree) -> list[str]:
