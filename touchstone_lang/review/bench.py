@@ -1,6 +1,5 @@
 """The spec and the run under review. Corrections are drafted, applied and undone here, one at a time."""
 
-import gc
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -194,7 +193,6 @@ class Bench:
                 raise UserError(f"that broke the grading, so I rolled it back: {cause}", error.hint) from None
             raise
         self.snapshot = after
-        gc.collect()  # a compilation is full of cycles, and the command collects too seldom for a server
 
     def _recorder(self, words: str, reviewer: str, changes: Sequence[Edit]) -> Callable[[], None]:
         run = self.snapshot.regrader.stored.id

@@ -1,5 +1,6 @@
 """Puts the app together, and serves it on loopback."""
 
+import gc
 import secrets
 import socket
 import threading
@@ -83,6 +84,8 @@ class App:
                 self.application(), log_level="error", lifespan="off", ws="none", timeout_graceful_shutdown=2
             )
             server = uvicorn.Server(config)
+            # A compilation is full of cycles, and the thresholds are set for commands that end.
+            gc.set_threshold(10_000, 10, 10)
             thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
 
             def begin() -> None:
