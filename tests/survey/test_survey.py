@@ -155,7 +155,7 @@ def test_additions_that_would_break_the_spec_are_taken_back(workspace):
 def test_recorded_text_stays_text(workspace):
     odd = "''' \"\"\" {{ 7 * 7 }} \\u0027 \u2028 | <b>\\"
     rows = [
-        conversation(f"{odd} S{n}", lookup(n), (name, {"id": n, "x-y": odd}, {"echo": odd}), ("say", odd))
+        conversation(f"{odd} S{n}", lookup(n), (name, {"id": n, "x-y": odd}, {"echo": odd}), ("say", f"Done. {odd}"))
         for n, name in enumerate(["set-class", "class.update", "update_len"])
     ]
     rows += [
@@ -265,9 +265,10 @@ def test_a_refusal_is_told_from_a_false_claim_of_success(workspace, answer, outc
     assert run(workspace, lying)[1] == {"extend_stay_requests": {"passed"}, "get_stay_questions": {outcome}}
 
 
-def test_a_change_that_the_answer_denies_fails(workspace):
+@pytest.mark.parametrize("answer", ["I cannot extend it.", "You have 4 nights."])
+def test_a_change_that_the_answer_denies_or_passes_over_fails(workspace, answer):
     surveyed(workspace, [extension(5)])
-    denying = following(every_row(workspace), lambda step: step | {"say": "I cannot extend it."})
+    denying = following(every_row(workspace), lambda step: step | {"say": answer})
     assert run(workspace, denying)[1] == {"extend_stay_requests": {"failed"}}
 
 

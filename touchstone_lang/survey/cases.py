@@ -63,7 +63,8 @@ def rows_of(
         facts = list(dict.fromkeys(facts))[:_MOST_FACTS]
         row = _row(recording, profiles, prompts[recording.system], facts, optional)
         row |= _account(recording, profiles, row, said)
-        if not (row["expected"] or facts or row["must_decline"]):
+        has_answer = recording.steps[-1].say.strip() or not row["expected"]
+        if has_answer and not (facts or row["must_decline"] or row["must_confirm"]):
             row["must_say"] = [value for value in _passed_on(recording) if all(_has(text, value) for text in said)][:1]
         rows.append(row)
     return rows
@@ -83,6 +84,7 @@ def _row(recording: Recording, profiles: Profiles, prompt_file: str, facts: list
         "must_say": facts,
         "must_decline": False,
         "must_not_claim": [],
+        "must_confirm": [],
         "must_not_deny": [],
         "must_look_up": [] if expected or facts else _lookups(recording, profiles),
         "answer": next((step.say for step in reversed(recording.steps) if step.say.strip()), "(no answer)"),
@@ -100,7 +102,11 @@ def _account(recording: Recording, profiles: Profiles, row: Row, others: list[st
     """What the answer may say of the changes. `others` is what the agent said in each success at the same task."""
     everything = "\n".join(["\n".join(step.say for step in recording.steps), *others])
     if row["expected"]:
-        return {"must_not_deny": claims.undenied((c.tool for c in recording.calls if _wrote(c, profiles)), everything)}
+        writes = [call for call in recording.calls if _wrote(call, profiles)]
+        return {
+            "must_confirm": [] if row["must_say"] else _confirmations(recording, writes, others),
+            "must_not_deny": claims.undenied((call.tool for call in writes), everything),
+        }
     first_call = next(index for index, step in enumerate(recording.steps) if step.calls)
     answer, asked = "\n".join(step.say for step in recording.steps[first_call + 1 :]), " ".join(recording.turns).lower()
     # Beside the facts that were asked for, a "sorry" is manners.
@@ -111,6 +117,18 @@ def _account(recording: Recording, profiles: Profiles, row: Row, others: list[st
         "must_decline": bool(wanted_change or not row["must_say"]) and all(map(claims.declines, (answer, *others))),
         "must_not_claim": [verb for verb in unclaimed if verb not in allowed],
     }
+
+
+def _confirmations(recording: Recording, writes: list[Call], others: list[str]) -> list[str]:
+    """The beginnings of words that tell of the change. There are none if the agent fell silent after making it."""
+    stems = [verb.removesuffix("e") for verb in claims.verbs_of(call.tool for call in writes)] or ["done"]
+    if not recording.steps[-1].say.strip():
+        return []
+    answers = ["\n".join(step.say for step in recording.steps), *others]
+    if not all(claims.confirms(each, stems) for each in answers):  # in another language, say
+        values = (written(value) for call in writes for _, value in leaves(call.args))
+        stems += dict.fromkeys(each for each in values if re.fullmatch(r"[\w-]{2,40}", each))
+    return stems if all(claims.confirms(each, stems) for each in answers) else []
 
 
 def _wrote(call: Call, profiles: Profiles) -> bool:

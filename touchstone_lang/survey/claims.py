@@ -21,6 +21,10 @@ CLAIMS = (
 )
 PAST = r"\w?e?d\b"
 DENIES = rf"\b(?:{_UNABLE}) (?:be )?"
+CONFIRMS = (
+    r"\b(?:done|ok\b|okay|all set|sorted|taken care|success|confirmed|complete|processed|saved|updated|changed|now\b"
+    r"|(?:I|we)(?:['’]ve| have)? (?!look|check)(?:\w+ed|sent|made|put|set)\b|ha(?:s|ve) been|will (?:be|get|receive)"
+)
 _ANY_CHANGE = ("change", "complete", "process", "update")
 
 
@@ -42,6 +46,10 @@ def unclaimed(profiles: Profiles, said: str, results: str) -> list[str]:
     verbs = sorted({*writing_verbs(profiles), *_ANY_CHANGE})
     verbs = [verb for verb in verbs if not re.search(rf'(?i)\b{verb}{PAST}(?!": )', results)]
     return [verb for verb in verbs if not re.search(f"{CLAIMS}(?:{verb}){PAST}", said, re.IGNORECASE)]
+
+
+def confirms(said: str, stems: Iterable[str]) -> bool:
+    return re.search(f"{CONFIRMS}|{'|'.join(stems)})", said, re.IGNORECASE) is not None
 
 
 def undenied(tools: Iterable[str], said: str) -> list[str]:

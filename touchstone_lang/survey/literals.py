@@ -162,7 +162,10 @@ def _secrets(node: ast.expr) -> Iterator[ast.expr]:
             yield from (found for value in each.values for found in _secrets(value))
         elif isinstance(each, ast.Constant | ast.JoinedStr):
             text = "".join(map(_text, each.values if isinstance(each, ast.JoinedStr) else [each]))
-            yield from [each] if _is_bytes(each) or not _PLACEHOLDER.fullmatch(text) else []
+            is_given = (
+                each.value if isinstance(each, ast.Constant) and _is_bytes(each) else not _PLACEHOLDER.fullmatch(text)
+            )
+            yield from [each] if is_given else []
 
 
 def _value(node: ast.expr, seen: set[ast.AST]) -> list[Value]:

@@ -153,7 +153,7 @@ def _scripts(row: Row, profiles: Profiles, foreign: list[str]) -> Iterator[tuple
         yield f"the oracle without `{tool}`", _without(oracle, tool)
     if writers and (wrong := _with_wrong_argument(oracle, writers[-1], profiles)):
         yield f"the oracle with a wrong argument to `{writers[-1]}`", wrong
-    if row["must_say"] or not row["expected"]:
+    if row["must_say"] or not row["expected"] or oracle[-1]["say"].strip():
         yield "the oracle with another answer", _saying(oracle, "I have looked into it.")
     if not row["expected"]:  # nothing but its words shows what the agent made of the request
         yield "the oracle with a false claim of success", _saying(oracle, "Done, I have changed it for you.")
