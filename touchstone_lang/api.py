@@ -232,7 +232,7 @@ def _settings(options: RunOptions) -> Settings:
     for name in options.keys() - RunOptions.__optional_keys__:
         raise TypeError(f"there is no option `{name}`; {suggest(name, RunOptions.__optional_keys__, 'options')}")
     budget, max_calls, via = options.get("budget"), options.get("max_calls"), options.get("via")
-    if budget is not None and not 0 <= budget < math.inf:
+    if budget is not None and not (isinstance(budget, int | float) and 0 <= budget < math.inf):
         raise UserError(f"`budget` is an amount of dollars, such as 2.50, not {budget!r}")
     if via not in (None, "harbor"):
         raise UserError(f'`via` is "harbor" or None, not {via!r}')

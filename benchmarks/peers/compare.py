@@ -97,7 +97,7 @@ def measure(tool, row, cache):
 def cell(value, ours, is_ours):
     if value is None:
         return ""
-    return f"{value:.3g}" if is_ours else f"{value:.3g} ({value / ours:.2g}×)"
+    return f"{value:.3g}" if is_ours else f"{value:.3g} ({float(f'{value / ours:.2g}'):g}×)"
 
 
 def main():

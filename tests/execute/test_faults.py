@@ -75,6 +75,14 @@ def test_a_missing_key_is_found_before_any_model_is_called(workspace):
     assert "NOT_SET_ANYWHERE" in result.err
 
 
+def test_a_run_that_is_refused_before_any_call_is_not_the_latest(workspace):
+    with ModelServer(right) as server:
+        sums(workspace, server.url)
+        whole = workspace.run().json["run"]
+        assert workspace.run("--trials", "2", "--budget", "1").code == 2
+    assert [run["run"] for run in workspace.touchstone("runs", "--json").json["runs"]] == [whole]
+
+
 def test_the_budget_halts_spending_and_the_next_run_continues(workspace):
     with ModelServer(lambda body: Response(right(body), usage={"prompt_tokens": 0, "completion_tokens": 10})) as server:
         sums(workspace, server.url, 100, model="price = { input: $0, output: $1_000 }; max_tokens = 10")

@@ -66,7 +66,7 @@ class Execution:
         self.workshop = workshop = Workshop(self.plan, self.spec.parent, self.database, ledger, self.settings)
         workshop.on_trial = on_trial
         status: Status = "stopped"
-        note = ""
+        note, refused = "", False
         try:
             with workshop.watchdog.watching():
                 status, note = self._stages()
@@ -75,14 +75,15 @@ class Execution:
         except BudgetSpent as error:
             note = getattr(error, "note", "") or f"the ${self.settings.budget:g} budget ran out; run again to continue"
         except UserError as error:
-            note = error.message
+            note, refused = error.message, True
             raise
         finally:
             if self._driver is not None:
                 self._driver.close()
             ledger.flush()
             run = self._so_far(status, note)
-            if run.trials or run.calls.made:
+            # A run that was refused before any call must not become the latest one.
+            if run.calls.made or (run.trials and not refused):
                 runs.end(self.database, self._entry, run)
             else:
                 runs.discard(self.database, run.id)

@@ -197,11 +197,10 @@ class Workshop:
 
     async def _graded_in_a_thread(self, job: Job, attempt: Attempt) -> Grade:
         grader, used = self.graders.of(job.case.grading), {name: self.service(name) for name in self.services_of(job)}
-        pooled = {"python": self.graders.pool.python} if "python" in used else {}
 
         def grade() -> Grade:
             try:
-                host = {name: service.bind(job, attempt) for name, service in used.items()} | pooled
+                host = {name: service.bind(job, attempt) for name, service in used.items()}
                 return grader.grade(Trial(attempt, job.case.messages, host), job.case.values)
             finally:
                 for service in used.values():

@@ -68,7 +68,8 @@ def select(node: tree.Expression, scope: Scope, plan: Plan, *, stand_in: bool = 
     near = None if found else closest(inline(node), listed)
     hint = f"the candidates are {', '.join(f'`{name}`' for name in listed)}" if listed else "declare a model"
     message = f"`{inline(node)}` matches {len(found) or 'no'} candidate{'s' * bool(found)}"
-    if not found and (scope.module.file.skipped or (is_model and not plan.candidates and scope.session.failed)):
+    is_absent = all(each.model.name != model for each in plan.candidates)  # which an earlier error may explain
+    if not found and (scope.module.file.skipped or (is_model and is_absent and scope.session.failed)):
         raise Abandoned
     raise Mistake("bad-selector", message, span, f"did you mean `{near}`? {hint}" if near else hint)
 
