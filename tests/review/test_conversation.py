@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -198,3 +199,98 @@ def test_a_new_run_keeps_the_trial_on_show_only_while_its_answer_is_the_same(wor
     stock(workspace, answers={model: ["Something else."] * 4 for model in ANSWERS})
     state = said(talk, "I agree")
     assert state["said"].startswith("That trial has changed") and state["room"]["trust"]["overall"]["reviewed"] == 0
+
+
+@pytest.mark.parametrize("then", ["yes", "only here"])
+def test_a_draft_stays_with_its_check_when_a_colleague_renumbers_it(workspace, room, then):
+    one, other = at_trial(room, "chatty", "Kenya", "one"), at_trial(room, "terse", "hello", "other")
+    assert "concise" in said(one, "always remove check 3")["draft"]["words"]
+    other.say("always, it must not say sorry")
+    other.say("yes")
+    assert "concise" in said(one, then)["draft"]["words"]
+    checks = [each["words"] for each in said(one, "yes")["trial"]["checks"]]
+    assert "mentions “Nairobi”" in checks and not any("concise" in each for each in checks)
+
+
+def test_a_draft_follows_its_check_through_an_editors_changes_until_it_is_gone(workspace, room):
+    talk = at_trial(room, "chatty", "Kenya")
+    talk.say("always remove check 3")
+    edited = SPEC.replace("    # The name", "    require len(output) > 0\n    # The name")
+    workspace.write(edited)
+    state = said(talk, "yes")
+    assert "Here it is again" in state["said"] and "concise" in state["draft"]["words"]
+    workspace.write(edited.replace('len(output) < 30 as "concise"', "len(words(output)) < 9"))
+    saved, state = workspace.spec.read_text(), said(talk, "yes")
+    assert "has since been changed or removed" in state["said"] and "again" not in state["said"]
+    assert state["draft"] is None and said(talk, "always")["draft"] is None and workspace.spec.read_text() == saved
+
+
+def test_an_offer_to_undo_waits_for_a_yes(workspace, room):
+    talk = at_trial(room, "chatty", "Kenya")
+    talk.say("it must not say sorry")
+    talk.say("yes")
+    for words in ("no", "trust", "yes"):
+        talk.do(Command(verb="offer_undo"))
+        assert "does not mention “sorry”" in talk.speech and "sorry" in workspace.spec.read_text()
+        assert said(talk, words)["stage"] == ("correcting" if words == "yes" else "corrected")
+    assert workspace.spec.read_text() == SPEC.lstrip()
+
+
+@pytest.mark.parametrize(
+    ("words", "check", "reading", "outcome"),
+    [
+        ("not mention sorry or apologies", "does not mention “sorry” or “apologies”", "none is allowed", "failed"),
+        ("not say apologies and sorry", "does not mention “apologies” or “sorry”", "none is allowed", "failed"),
+        ("say neither oops nor sorry", "does not mention “oops” or “sorry”", "none is allowed", "failed"),
+        ("mention either Riga, Lima or Nairobi", "mentions “Riga” or “Lima” or “Nairobi”", "any one", "passed"),
+        ("mention Nairobi and Kenya", "mentions “Nairobi” and “Kenya”", "each is needed", "failed"),
+        ('mention "this and that" or “it is”', "mentions “this and that” or “it is”", "any one", "passed"),
+        ('not mention "sorry or apologies"', "does not mention “sorry or apologies”", "", "passed"),
+        ("mention sorry, it is", "mentions “sorry, it is”", "", "passed"),
+        ("not start with The", "does not start with “The”", "", "passed"),
+        ("not start with The or Sorry", "does not start with “The” or “Sorry”", "none is allowed", "failed"),
+        ("not end with 'Nairobi.'", "does not end with “Nairobi.”", "", "failed"),
+    ],
+)
+def test_or_and_and_separate_terms_unless_quoted(room, words, check, reading, outcome):
+    talk = at_trial(room, "chatty", "Kenya")
+    draft = said(talk, f"it must {words}")["draft"]
+    assert draft["words"] == f"For this case only, require that the answer {check}."
+    assert [reading in each for each in draft["cautions"]] == [True] * bool(reading)
+    assert said(talk, "yes")["trial"]["outcome"] == outcome
+
+
+def test_a_mix_of_and_and_or_is_not_guessed_at(room):
+    state = said(at_trial(room, "chatty", "Kenya"), "it must mention Kenya and Nairobi or Mombasa")
+    assert state["draft"] is None and "how “and” and “or” group" in state["said"]
+
+
+def test_a_change_to_every_row_is_worded_by_the_column(room):
+    talk = at_trial(room, "terse", "Ghana")
+    assert said(talk, "remove check 2")["draft"]["words"] == "For this case only, stop checking “mentions “Accra””."
+    words = said(talk, "always")["draft"]["words"]
+    assert words == "For every case in geography, stop checking “mentions each row's capital”."
+
+
+def test_a_complete_run_is_preferred_to_a_newer_fragment(workspace, room):
+    complete = room.bench.snapshot.regrader.entry.id
+    assert room.document()["coverage"] == ""
+    workspace.run("--only", "geography/greeting")
+    limited = next(runs.entries(room.bench.database)).id
+    for each in (room, Room(Bench(workspace.spec))):
+        assert f"--run {limited}" in each.document()["coverage"] and each.bench.snapshot.regrader.entry.id == complete
+    assert "limited by --only to geography/greeting" in Room(Bench(workspace.spec, run=limited)).document()["coverage"]
+
+    stored = room.bench.snapshot.regrader.stored
+    entry = runs.begin(room.bench.database, workspace.spec.name, stored.plan, ())
+    runs.end(room.bench.database, entry, replace(stored, status="stopped", trials=[]))
+    assert f"--run {entry.id}" in room.document()["coverage"]
+
+
+def test_a_fragment_is_shown_as_one_when_no_complete_run_fits(workspace, room):
+    workspace.write(SPEC.replace("suite geography", "suite places"))
+    workspace.run("--only", "places/greeting")
+    assert "limited by --only to places/greeting" in room.document()["coverage"]
+    stored, entry = room.bench.snapshot.regrader.stored, room.bench.snapshot.regrader.entry
+    runs.end(room.bench.database, entry, replace(stored, status="stopped"))
+    assert "was stopped early" in Room(Bench(workspace.spec)).document()["coverage"]

@@ -66,6 +66,40 @@ def test_a_reviewer_disagrees_corrects_the_spec_and_undoes_it(workspace):
         assert all(url.startswith(served.origin) for url in page.requested)
 
 
+def test_the_keyboard_alone_reviews_and_no_single_key_rewrites_the_spec(workspace):
+    stock(workspace)
+    workspace.run("--only", "geography/greeting")
+    with serving(workspace, "review") as served, chromium() as browser, visit(browser, served.url) as page:
+        expect(page.locator("#standing")).to_contain_text("This is the latest complete run")
+        press(page, "Enter")
+        expect(page.locator("#figures")).to_contain_text("None yetThey are counted apart from trust")
+        field = page.locator("[name=words]")
+        press(page, "n")
+        expect(field).to_be_focused()
+        for words in ("always, it must not say sorry", "y"):
+            page.keyboard.type(words)
+            press(page, "Enter")
+        corrected = workspace.spec.read_text()
+        assert "sorry" in corrected
+
+        page.keyboard.press("Escape")
+        page.keyboard.type("it must")
+        expect(field).to_have_value("it must")
+        page.keyboard.press("Escape")
+        for key in "unu":
+            press(page, key)
+        expect(page.locator("#said")).to_contain_text("Shall I undo it?")
+        assert workspace.spec.read_text() == corrected
+        press(page, "y")
+        assert workspace.spec.read_text() == SPEC.lstrip()
+
+        while page.locator("#desk").is_visible():
+            press(page, "s")
+        expect(page.locator("#opening")).to_contain_text("All done")
+        press(page, "b")
+        expect(page.locator("#desk")).to_be_visible()
+
+
 def test_the_pages_follow_a_run_as_it_goes(workspace):
     released = threading.Event()
 

@@ -18,7 +18,7 @@ from touchstone_lang.review.correction import Correction
 from touchstone_lang.review.edits import ChangedMeanwhile, Edit
 from touchstone_lang.review.regrading import Key, Move, Purse, Regraded, Regrader, moves
 from touchstone_lang.review.rewriting import rewrite
-from touchstone_lang.review.sites import Site, Sites
+from touchstone_lang.review.sites import Site, Sites, Written
 from touchstone_lang.review.threads import SharedDatabase, Turns
 from touchstone_lang.semantics.compiler import Compilation
 from touchstone_lang.semantics.files import Files
@@ -43,6 +43,7 @@ class Snapshot:
     stamps: dict[Path, object]
     regrader: Regrader
     graded: Regraded
+    offered: tuple[str, ...]  # the runs that this one was chosen from, the newest last
 
     @cached_property
     def clean(self) -> Cleaner:
@@ -86,14 +87,14 @@ class Bench:
         budget: float | None = None,
         turns: Turns | None = None,
     ) -> None:
-        """`run` is a run's id; by default the bench follows the latest."""
+        """`run` is a run's id; by default the bench follows the latest, and prefers a complete one."""
         if not SharedDatabase.exists(spec.parent):
             raise UserError(f"there is no run of {spec.name} to review yet", "`touchstone run` makes one")
         self.spec, self.database, self.reviews = spec, SharedDatabase(spec.parent), Reviews(spec)
         self._options, self._run, self._turns = options or Options(), run, turns or Turns()
         self.purse = Purse(Calls(), budget)
         self._files = Files()
-        self._failed: tuple[dict[Path, object], str] | None = None
+        self._failed: tuple[dict[Path, object], tuple[str, ...]] | None = None
         self.problem: UserError | None = None  # why the snapshot is behind the files or the store
         self.snapshot = self._turns.take(lambda: self._opened(None))
 
@@ -103,9 +104,9 @@ class Bench:
             self._turns.take(self._catch_up)
         return self.snapshot
 
-    def draft(self, correction: Correction, key: Key, consented: bool = False) -> Draft:
-        """Compile and grade a correction without writing it."""
-        return self._turns.take(lambda: self._draft(correction, key, consented))
+    def draft(self, correction: Correction, key: Key, consented: bool = False, meant: Written | None = None) -> Draft:
+        """Compile and grade a correction without writing it. `meant` is its check, whatever number that has now."""
+        return self._turns.take(lambda: self._draft(correction, key, consented, meant))
 
     def apply(self, draft: Draft, reviewer: str) -> None:
         """Write exactly the draft's bytes."""
@@ -144,8 +145,10 @@ class Bench:
 
         return self._turns.take(work)
 
-    def _draft(self, correction: Correction, key: Key, consented: bool) -> Draft:
+    def _draft(self, correction: Correction, key: Key, consented: bool, meant: Written | None) -> Draft:
         base = self._current()
+        if meant:
+            correction = correction.model_copy(update={"line": base.site(key).number_of(meant)})
         path, splices, words = rewrite(correction, base.site(key))
         _check_own(path, base)
         saved = path.read_bytes()
@@ -184,7 +187,7 @@ class Bench:
             graded = draft.graded if draft else before.regrader.regrade(plan, before.graded)
             if plan.judges and graded.unasked <= FREE_CALLS:  # this brings the audits up to date
                 graded = before.regrader.regrade(plan, graded, self.purse)
-            after = Snapshot(compilation, _stamps(compilation), before.regrader, graded)
+            after = Snapshot(compilation, _stamps(compilation), before.regrader, graded, before.offered)
             record()
         except BaseException as error:
             edits.write([edits.reverse(each) for each in reversed(changes)])
@@ -209,13 +212,13 @@ class Bench:
         return self.snapshot
 
     def _is_behind(self) -> bool:
-        stamps, run = self._failed or (self.snapshot.stamps, self.snapshot.regrader.entry.id)
-        return any(_stamp(path) != stamp for path, stamp in stamps.items()) or self._entry().id != run
+        stamps, offered = self._failed or (self.snapshot.stamps, self.snapshot.offered)
+        return any(_stamp(path) != stamp for path, stamp in stamps.items()) or _ids(self._entries()) != offered
 
     def _catch_up(self) -> None:
         if not self._is_behind():
             return
-        seen = {path: _stamp(path) for path in self.snapshot.stamps}, self._entry().id
+        seen = {path: _stamp(path) for path in self.snapshot.stamps}, _ids(self._entries())
         try:
             self.snapshot, self.problem, self._failed = self._opened(self.snapshot), None, None
         except SpecError as error:
@@ -224,27 +227,35 @@ class Bench:
         except UserError as error:
             self.problem, self._failed = error, seen
 
-    def _entry(self) -> runs.RunEntry:
+    def _entries(self) -> list[runs.RunEntry]:
+        """The runs to review, best first: the latest complete one, and the latest if that is only a fragment."""
         if self._run is not None:
-            return runs.find(self.database, self._run, self.spec.name)
-        entry = next((each for each in runs.entries(self.database, self.spec.name) if each.status != "running"), None)
-        if entry is None:
+            return [runs.find(self.database, self._run, self.spec.name)]
+        ended = (each for each in runs.entries(self.database, self.spec.name) if each.status != "running")
+        if (latest := next(ended, None)) is None:
             raise UserError(f"there is no finished run of {self.spec.name} to review", "`touchstone run` makes one")
-        return entry
+        complete = None if _is_complete(latest) else next(filter(_is_complete, ended), None)
+        return [complete, latest] if complete else [latest]
 
     def _opened(self, earlier: Snapshot | None) -> Snapshot:
-        entry = self._entry()
+        entries = self._entries()
+        for entry in entries:
+            snapshot = self._snapshot_of(entry, earlier, _ids(entries))
+            if snapshot.graded.run.trials:
+                return snapshot
+        if not self.reviews.changes():
+            hint = "run it again, or give the --set, --model and --matrix that the run had"
+            raise UserError(f"run {entry.id} asked other questions or other models than the spec does now", hint)
+        return snapshot
+
+    def _snapshot_of(self, entry: runs.RunEntry, earlier: Snapshot | None, offered: tuple[str, ...]) -> Snapshot:
         if earlier and earlier.regrader.entry.id == entry.id:
             regrader, reusable = earlier.regrader, earlier.graded
         else:
             regrader, reusable = Regrader(runs.load(self.database, entry), entry, self.spec.parent, self.database), None
         compilation, plan = self._compiled(regrader)
         stamps = _stamps(compilation)
-        graded = regrader.regrade(plan, reusable)
-        if not graded.run.trials and not self.reviews.changes():
-            hint = "run it again, or give the --set, --model and --matrix that the run had"
-            raise UserError(f"run {entry.id} asked other questions or other models than the spec does now", hint)
-        return Snapshot(compilation, stamps, regrader, graded)
+        return Snapshot(compilation, stamps, regrader, regrader.regrade(plan, reusable), offered)
 
     def _compiled(self, regrader: Regrader) -> tuple[Compilation, Plan]:
         stored = regrader.stored.plan
@@ -255,6 +266,14 @@ class Bench:
         if compilation.plan is None:
             raise SpecError(compilation.diagnostics)
         return compilation, compilation.plan
+
+
+def _is_complete(entry: runs.RunEntry) -> bool:
+    return entry.status == "finished" and not entry.facts["only"]
+
+
+def _ids(entries: Sequence[runs.RunEntry]) -> tuple[str, ...]:
+    return tuple(each.id for each in entries)
 
 
 def _given_models(plan: Plan, compilation: Compilation) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.plan.base import Frozen
+from touchstone_lang.review import alternatives
 from touchstone_lang.semantics.signatures import COMPILE_TIME
 from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.inline import inline
@@ -22,7 +23,9 @@ CheckKind = Literal[
     "most_characters",
     "most_sentences",
     "starts",
+    "never_starts",
     "ends",
+    "never_ends",
     "calls",
     "never_calls",
     "json",
@@ -47,7 +50,13 @@ FORMS: dict[CheckKind, Form] = {
         "have at most … sentences", "number", "len(sentences(output)) <= {}", "has at most {} sentences"
     ),
     "starts": Form("start with", "text", "starts_with(trim(output), {}, ignore_case: true)", "starts with “{}”"),
+    "never_starts": Form(
+        "not start with", "text", "not starts_with(trim(output), {}, ignore_case: true)", "does not start with “{}”"
+    ),
     "ends": Form("end with", "text", "ends_with(trim(output), {}, ignore_case: true)", "ends with “{}”"),
+    "never_ends": Form(
+        "not end with", "text", "not ends_with(trim(output), {}, ignore_case: true)", "does not end with “{}”"
+    ),
     "calls": Form("use the tool", "text", "trace.called({})", "uses the tool {}"),
     "never_calls": Form("not use the tool", "text", "not trace.called({})", "does not use the tool {}"),
     "json": Form("be valid JSON", "nothing", "is_json(output)", "is valid JSON"),
@@ -64,10 +73,44 @@ class Check(Frozen):
 
     @property
     def words(self) -> str:
-        return _singular(FORMS[self.kind].words.format(self._value()))
+        terms, joiner = self._terms()
+        words, joiner = FORMS[self.kind].words, "or" if self._forbids else joiner
+        return _singular(words.format((f"” {joiner} “" if "“" in words else f" {joiner} ").join(terms)))
+
+    @property
+    def reading(self) -> str:
+        """How an "or" or an "and" was taken, if there was one."""
+        terms, joiner = self._terms()
+        if len(terms) == 1:
+            return ""
+        rule = "none is allowed" if self._forbids else "any one will do" if joiner == "or" else "each is needed"
+        return f"I read that as {len(terms)} separate terms, and {rule}. Put a phrase in quotes to keep it whole."
 
     def source(self) -> str:
-        form, value = FORMS[self.kind], self._value()
+        terms, joiner = self._terms()
+        return f" {joiner} ".join(map(self._test, terms))
+
+    @property
+    def _forbids(self) -> bool:
+        return FORMS[self.kind].source.startswith("not ")
+
+    def _terms(self) -> tuple[list[str], str]:
+        """What is looked for, and the operator that joins the tests."""
+        value = self._value()
+        if FORMS[self.kind].takes != "text" or self.kind == "expression":
+            return [value], "and"
+        terms, joiners = alternatives.split(value)
+        if joiners and self.kind in ("calls", "never_calls"):
+            terms = [each.replace(" ", "_") for each in terms]
+        if self._forbids:
+            return terms, "and"
+        if len(joiners) > 1:
+            raise UserError("I cannot tell how “and” and “or” group there", "put a phrase in quotes, or add two checks")
+        # An answer has only one start and one end.
+        return terms, "and" if joiners == {"and"} and self.kind not in ("starts", "ends") else "or"
+
+    def _test(self, value: str) -> str:
+        form = FORMS[self.kind]
         if self.kind == "expression":
             return _expression(value)
         if self.kind in ("mentions", "avoids") and not (value[0].isalnum() and value[-1].isalnum()):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from touchstone_lang.plan.base import Frozen
+from touchstone_lang.review.alternatives import is_joined
 from touchstone_lang.review.checks import Check, CheckKind
 from touchstone_lang.review.correction import Correction
 from touchstone_lang.review.queue import Reason
@@ -25,6 +26,7 @@ Verb = Literal[
     "always",
     "only_here",
     "undo",  # change; the latest by default
+    "offer_undo",  # the same, once it is confirmed
     "label",  # finding, verdict; "right" and "wrong" are relative to the judge's
     "focus",  # reason
     "repeat",
@@ -48,7 +50,7 @@ EXAMPLES = (
     "it must not mention sorry",
     "it must have at most 40 words",
     "it must use the tool refund",
-    "give credit if it mentions the order number",
+    "give credit if it mentions refund or exchange",
     "remove check 2",
     "change check 2 to 120",
     "replace check 1 with it must start with Dear",
@@ -64,8 +66,8 @@ EXAMPLES = (
 _IT = r"(?:(?:it|that|this|this one|that one|the answer|the agent) )?"
 _WHOLE: dict[Verb, str] = {
     "start": r"start|begin|let's (?:start|go|begin)",
-    "yes": r"(?:yes|yeah|yep|ok|okay|sure|right|correct)(?: please)?",
-    "no": r"no|nope|no thanks|no thank you",
+    "yes": r"(?:y|yes|yeah|yep|ok|okay|sure|right|correct)(?: please)?",
+    "no": r"n|no|nope|no thanks|no thank you",
     "agree": r"(?:yes )?(?:i agree|agreed?|(?:that's|that is|looks) (?:right|correct|fine|good))",
     "disagree": r"(?:no )?(?:i disagree|disagree|i don't agree|(?:that's|that is|it's) (?:wrong|not right)|wrong)",
     "should_pass": rf"(?:no )?{_IT}should(?: have|'ve| of)? (?:pass(?:ed)?|past)",
@@ -103,8 +105,8 @@ _CHECKS: tuple[tuple[str, CheckKind, CheckKind | None], ...] = (  # a phrase, it
     (rf"(?:be|is|have|has|uses?) {_AT_LEAST} {_NUMBER} words?(?: long)?", "least_words", None),
     (rf"(?:be|is|have|has) {_AT_MOST} {_NUMBER} characters?(?: long)?", "most_characters", None),
     (rf"(?:be|is|have|has) {_AT_MOST} {_NUMBER} sentences?(?: long)?", "most_sentences", None),
-    (rf"(?:start|begin)s? with {_THE}(?P<value>.+)", "starts", None),
-    (rf"ends? with {_THE}(?P<value>.+)", "ends", None),
+    (rf"(?:start|begin)s? with {_THE}(?P<value>.+)", "starts", "never_starts"),
+    (rf"ends? with {_THE}(?P<value>.+)", "ends", "never_ends"),
     (r"(?:calls?(?: the tool)?|uses? the tool) (?P<value>[\w -]+)", "calls", "never_calls"),
     (r"(?:call|use)s? the (?P<value>[\w -]+) tool", "calls", "never_calls"),
     (r"(?:be|is) (?:valid )?json", "json", None),
@@ -224,8 +226,12 @@ def _check(text: str) -> Check | None:
         if (part := _match(pattern, found["rest"])) and (chosen := opposite if found["no"] else kind):
             groups = part.groupdict()
             if "number" not in groups:
-                value = _unquoted(groups.get("value", ""))
-                return Check(kind=chosen, value=value.replace(" ", "_") if kind == "calls" else value)
+                value = groups.get("value", "")
+                if opposite and (neither := _match(r"neither (.+ nor .+)", value)):
+                    chosen, value = opposite, neither[1]
+                if is_joined(value):  # its quotes say where a phrase ends
+                    return Check(kind=chosen, value=value)
+                return Check(kind=chosen, value=value.replace(" ", "_") if kind == "calls" else _unquoted(value))
             step = (1 if kind == "least_words" else -1) if groups["strictly"] else 0
             return Check(kind=chosen, value=f"{_number(groups['number']) + step:.12g}")
     return None

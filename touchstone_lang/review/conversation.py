@@ -17,11 +17,13 @@ from touchstone_lang.review.edits import ChangedMeanwhile
 from touchstone_lang.review.gold import label_edits
 from touchstone_lang.review.narration import Document
 from touchstone_lang.review.queue import TITLES, Pick, Reason
-from touchstone_lang.review.rewriting import NeedsAlways
+from touchstone_lang.review.rewriting import NeedsAlways, subject
 from touchstone_lang.review.room import Room, sentence
+from touchstone_lang.review.sites import CheckGone, Written
 from touchstone_lang.review.verdicts import answer_hash
+from touchstone_lang.store.reviews import Change
 
-Stage = Literal["lobby", "verdict", "correcting", "scope", "cost", "draft", "corrected", "done"]
+Stage = Literal["lobby", "verdict", "correcting", "scope", "cost", "draft", "corrected", "undoing", "done"]
 
 # What a bare yes and a bare no mean, given what was last asked.
 _ANSWERS: dict[Stage, tuple[Verb, Verb]] = {
@@ -32,9 +34,22 @@ _ANSWERS: dict[Stage, tuple[Verb, Verb]] = {
     "cost": ("apply", "cancel"),
     "draft": ("apply", "cancel"),
     "corrected": ("next", "quiet"),
+    "undoing": ("undo", "cancel"),
     "done": ("next", "quiet"),
 }
-_WITHOUT_A_TRIAL = ("start", "next", "back", "undo", "focus", "repeat", "trust", "help", "quiet")
+_WITHOUT_A_TRIAL = (
+    "start",
+    "next",
+    "back",
+    "undo",
+    "offer_undo",
+    "cancel",
+    "focus",
+    "repeat",
+    "trust",
+    "help",
+    "quiet",
+)
 _WRITING = ("apply", "undo", "label")
 _TRY = "Try “it must mention Paris”, “remove check 2” or “set the pass mark to 50 percent”."
 
@@ -57,7 +72,9 @@ class Conversation:
         self._walked: list[Pick] = []
         self._only: Reason | None = None
         self._correction: Correction | None = None
+        self._meant: Written | None = None  # the check that it is about, whose number may change
         self._draft: Draft | None = None
+        self._undoing: tuple[int, Stage] | None = None  # the change that waits for a yes, and the stage to return to
         self._labels: dict[int, str] = {}
 
     def say(self, words: str, over: bool = False) -> None:
@@ -120,6 +137,10 @@ class Conversation:
         verb = _ANSWERS[self.stage][command.verb == "no"] if command.verb in ("yes", "no") else command.verb
         if self._in_doubt and verb in _WRITING:
             raise UserError("I was talking, so please say that again")
+        if self._undoing:
+            (change, self.stage), self._undoing = self._undoing, None
+            if verb in ("undo", "apply"):
+                verb, command = "undo", Command(verb="undo", change=command.change or change)
         if verb not in _WITHOUT_A_TRIAL and not self._is_at_hand():
             self._drop_draft()
             if self.stage in ("lobby", "done"):
@@ -131,7 +152,10 @@ class Conversation:
     def _on_start(self, command: Command) -> None:
         if self.stage != "lobby":
             return self._on_repeat(command)
-        self._aloud.append(narration.opening_speech(narration.opening(self.room.table().snapshot)))
+        snapshot = self.room.table().snapshot
+        self._aloud += filter(
+            None, (narration.opening_speech(narration.opening(snapshot)), narration.coverage(snapshot))
+        )
         return self._on_next(command)
 
     def _on_next(self, _: Command) -> None:
@@ -242,6 +266,9 @@ class Conversation:
     def _on_correct(self, command: Command) -> None:
         if command.correction is None:
             raise UserError("I need to know what to change")
+        assert self._pick is not None
+        self._drop_draft()
+        self._meant = subject(command.correction, self.room.bench.snapshot.site(self._pick.key))
         self._propose(command.correction)
 
     def _on_always(self, _: Command) -> None:
@@ -255,14 +282,17 @@ class Conversation:
             raise UserError("there is no change on the table", _TRY)
         return self._correction
 
-    def _propose(self, correction: Correction, consented: bool = False) -> None:
+    def _propose(self, correction: Correction, consented: bool = False, again: bool = False) -> None:
         assert self._pick is not None
         self._drop_draft()
         self.said = [each for each in self.said if each != "What should change?"]
         self._aloud = list(self.said)
         self._correction = correction
         try:
-            self._draft = self.room.bench.draft(correction, self._pick.key, consented)
+            self._draft = self.room.bench.draft(correction, self._pick.key, consented, self._meant)
+        except CheckGone:
+            self._drop_draft()
+            raise
         except NeedsAlways as error:
             self.stage = "scope"
             self._tell(sentence(error.message), "Shall I draft it for them all?")
@@ -271,6 +301,8 @@ class Conversation:
             self._tell(sentence(error.message), "Shall I make them?")
         else:
             self.stage = "draft"
+            if again:
+                self._tell("Here it is again.")
             self._read_back()
 
     def _read_back(self) -> None:
@@ -289,8 +321,8 @@ class Conversation:
         try:
             self.room.bench.apply(draft, self.name)
         except ChangedMeanwhile:
-            self._tell("The spec changed after I read that back, so I wrote nothing. Here it is again.")
-            return self._propose(correction)
+            self._tell("The spec changed after I read that back, so I wrote nothing.")
+            return self._propose(correction, again=True)
         now = draft.graded.results.get(before.result[:3])
         reviewed = before.result[:3] in self.room.table().verdicts.by_trial
         if now and now.outcome not in (before.result.outcome, "error") and not reviewed:
@@ -308,13 +340,23 @@ class Conversation:
             reviewed = self._pick is not None and self._pick.key in self.room.table().verdicts.by_trial
             self.stage = "correcting" if reviewed else "verdict"
 
-    def _on_undo(self, command: Command) -> None:
+    def _to_undo(self, command: Command) -> Change:
         changes = [each for each in self.room.bench.reviews.changes() if not each.undone]
         # A bare "undo" takes back the speaker's own last change, never a colleague's.
         wanted = (each.id == command.change if command.change else each.reviewer == self.name for each in changes)
         change = next((each for each, fits in zip(changes, wanted, strict=True) if fits), None)
         if change is None:
             raise UserError("there is nothing to undo")
+        return change
+
+    def _on_offer_undo(self, command: Command) -> None:
+        change = self._to_undo(command)
+        self._drop_draft()
+        self._undoing, self.stage = (change.id, self.stage), "undoing"
+        self._tell(sentence(f"The last change was: {change.words}"), "Shall I undo it?")
+
+    def _on_undo(self, command: Command) -> None:
+        change = self._to_undo(command)
         self._drop_draft()
         moves = self.room.bench.undo(change)
         self._labels = {}

@@ -50,6 +50,17 @@ def opening(snapshot: Snapshot) -> Document:
     }
 
 
+def coverage(snapshot: Snapshot) -> str:
+    """What to know if the run on show is a fragment, or was preferred to one."""
+    run, newest = snapshot.regrader.stored, snapshot.offered[-1]
+    if newest != run.id:
+        return f"This is the latest complete run. A newer one covers only part of the spec: --run {newest} reviews it."
+    limits = [f"was limited by --only to {wording.listed(run.only)}"] if run.only else []
+    if run.status != "finished":
+        limits.append("is still going" if run.status == "running" else "was stopped early")
+    return f"This run {' and '.join(limits)}, so its figures cover only part of the spec." if limits else ""
+
+
 def opening_speech(document: Document) -> str:
     rates = [f"{each['name']} passes {wording.percent(each['rate'])}" for each in document["rates"][:4]]
     return f"{document['goal']} As it stands, {wording.listed(rates, 4)}." if rates else str(document["goal"])
@@ -210,6 +221,8 @@ def draft_document(draft: Draft, key: Key, verdicts: Mapping[Key, Verdict]) -> D
     cautions = [f"That goes against {counted(len(against), 'earlier verdict')}."] if against else []
     if now and wanted and now.outcome != wanted:
         cautions.append(f"This trial would still {'pass' if now.outcome == 'passed' else 'fail'}.")
+    if draft.correction.check and (reading := draft.correction.check.reading):
+        cautions.append(reading)
     if draft.correction.action.endswith("instruction"):
         cautions.append("The stored answers were given to the old instruction, so this needs a new run.")
     own = [each for each in draft.moves if each.before[:3] == key]

@@ -36,6 +36,15 @@ def rewrite(correction: Correction, site: Site) -> Rewrite:
     return Rewrite(site.declaration.path, writer.splices, f"For {scope}, {what}")
 
 
+def subject(correction: Correction, site: Site) -> Written | None:
+    """The check that a correction is about, if it is about one."""
+    if correction.action in ("rubric", "extend_rubric") and correction.line is None:
+        judged = [each for each in site.lines if any(site.judges(each.test))]
+        return judged[0] if len({judge for each in judged for judge in site.judges(each.test)}) == 1 else None
+    is_about_one = correction.action in ("replace", "remove", "limit", "weight", "rubric", "extend_rubric")
+    return site.line(correction.line) if is_about_one else None
+
+
 class _Writer:
     """A method for each action, which makes its edits and returns its words."""
 
@@ -60,7 +69,7 @@ class _Writer:
         written = self.site.line(self.correction.line)
         for line, block in self._alike(written):
             self._switch_off(line, block)
-        return f"stop checking “{written.words}”."
+        return f"stop checking “{self._named(written)}”."
 
     def replace(self) -> str:
         written, check = self.site.line(self.correction.line), self._check()
@@ -76,14 +85,14 @@ class _Writer:
                 weight = self.splices.of(self.site.resolved(line.weight)) if line.weight else None
                 own = self.site.block if block is self.site.suite else block
                 self.splices.add(own, _line(line.keyword, check, weight, self.site.guard))
-        return f"check that the answer {check.words}, in place of “{written.words}”."
+        return f"check that the answer {check.words}, in place of “{self._named(written)}”."
 
     def limit(self) -> str:
         written, number = self.site.line(self.correction.line), self._number()
         for line, block in self._alike(written):
             found = list(self._numbers(self.site.resolved(line.test)))
             if len(found) != 1:
-                raise UserError(f"“{written.words}” has no single number to change", "replace the check instead")
+                raise UserError(f"“{self._named(written)}” has no single number to change", "replace the check instead")
             whole, old = found[0]
             unit = old.written.lstrip("$0123456789_.")
             new = f"{'$' * old.written.startswith('$')}{number:.12g}{unit}"
@@ -91,12 +100,12 @@ class _Writer:
                 self._single_out(whole, new, guard, "({})")
             else:
                 self.splices.replace(whole, new)
-        return f"use {new} in place of {old.written} in “{written.words}”."
+        return f"use {new} in place of {old.written} in “{self._named(written)}”."
 
     def weight(self) -> str:
         written, new = self.site.line(self.correction.line), f"{self._number():.12g}"
         if written.line.keyword != "score":
-            raise UserError(f"“{written.words}” is required, so it has no weight")
+            raise UserError(f"“{self._named(written)}” is required, so it has no weight")
         if self._number() <= 0:
             raise UserError("a weight is more than 0", "remove the check instead")
         for line, block in self._alike(written):
@@ -107,7 +116,7 @@ class _Writer:
                 self._single_out(_after_exemption(line.weight), new, guard)
             else:
                 self.splices.replace(self._usual(line.weight) if self.always else self.site.resolved(line.weight), new)
-        return f"give “{written.words}” a weight of {new}."
+        return f"give “{self._named(written)}” a weight of {new}."
 
     def threshold(self) -> str:
         share, site = self._number(), self.site
@@ -148,6 +157,9 @@ class _Writer:
             else:
                 self.splices.add(site.block, f"prompt = {new}")
         return f"add to the instruction: “{text}”"
+
+    def _named(self, written: Written) -> str:
+        return self.site.words_for_all(written) if self.always else written.words
 
     def _prompt(self) -> tree.Setting:
         prompt = self.site.setting("prompt")

@@ -4,7 +4,7 @@ import threading
 from typing import TYPE_CHECKING, NamedTuple
 
 from touchstone_lang.review.bench import Bench, Snapshot
-from touchstone_lang.review.narration import Document
+from touchstone_lang.review.narration import Document, coverage
 from touchstone_lang.review.queue import TITLES, Queue
 from touchstone_lang.review.verdicts import Share, Verdicts
 
@@ -62,6 +62,7 @@ class Room:
                 {"id": each.id, "words": clean(each.words), "by": clean(each.reviewer), "undone": bool(each.undone)}
                 for each in self.bench.reviews.changes()[:_MOST_CHANGES]
             ],
+            "coverage": clean(coverage(snapshot)),
             "unrun": snapshot.unrun,
             "problem": problem and clean(sentence(problem.message, problem.hint)),
         }

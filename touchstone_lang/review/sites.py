@@ -1,7 +1,8 @@
 """Where a case stands in the source, which lines grade it, and how to single it out from the rows beside it."""
 
+import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,6 +31,10 @@ class Written(NamedTuple):
     position: int  # among the lines of the trial's grade
     test: tree.Expression  # without the conditions that single cases out
     words: str
+
+
+class CheckGone(UserError):
+    """The check that a correction was about cannot be found in the spec as it is now."""
 
 
 class Declaration:
@@ -168,6 +173,25 @@ class Site:
             raise UserError("I cannot tell which check you mean" if found else f"there is no check “{wanted}”", hint)
         return found[0]
 
+    def number_of(self, meant: Written) -> int:
+        """The number that a line, perhaps of an earlier compilation, has now. It is known by what it checks."""
+
+        def identity(each: Written) -> object:
+            return each.line.keyword, each.test, each.words, each.block.kind.text
+
+        numbered = list(enumerate(self.lines, 1))
+        found = [number for number, each in numbered if each.line is meant.line]
+        found = found or [number for number, each in numbered if identity(each) == identity(meant)]
+        if len(found) != 1:
+            fate = "is now there more than once" if found else "has since been changed or removed"
+            raise CheckGone(f"the check “{meant.words}” {fate}, so I dropped the draft", "nothing was written")
+        return found[0]
+
+    def words_for_all(self, written: Written) -> str:
+        """A line's words with this row's values left out, for a change that reaches every row."""
+        when = written.words.removesuffix(self._words(written.line, written.test))
+        return when + re.sub(r"“(each row(?:'s [^”]*)?)”", r"\1", self._words(written.line, written.test, True))
+
     def judges(self, node: tree.Node) -> Iterator[Symbol]:
         """Those that an expression calls by name."""
         if isinstance(node, tree.Call) and (judge := self.judge_of(node)):
@@ -180,36 +204,36 @@ class Site:
         called = inline(test.function) if isinstance(test, tree.Call) else None
         return next((each for each in self._world.blocks("judge") if called in (each.name, each.qualified)), None)
 
-    def _words(self, line: tree.Line, test: tree.Expression) -> str:
+    def _words(self, line: tree.Line, test: tree.Expression, by_column: bool = False) -> str:
         label = line.label.value if line.label and not TEMPLATE_MARK.search(line.label.value) else None
-        meaning = describe(test, self._known)
+        meaning = describe(test, partial(self._known, by_column=by_column))
         if judge := self.judge_of(test):
             meaning = f"is judged {judge.name.replace('_', ' ')}"
         if label and meaning and label != inline(test) and meaning.split()[:2] != label.split()[:2]:
             return f"{label}: {meaning}"
         return meaning or label or inline(test)
 
-    def _known(self, node: tree.Expression) -> str | None:
+    def _known(self, node: tree.Expression, by_column: bool) -> str | None:
         node = self.resolved(node)
         variable = self.block.loop.variable.text if self.block.loop else None
         match node:
             case tree.Number():
                 return node.written
-            case tree.List(items=items) if None not in (known := [self._known(each) for each in items]):
+            case tree.List(items=items) if None not in (known := [self._known(each, by_column) for each in items]):
                 return ", ".join(map(str, known))
             case tree.String() if node.raw or not TEMPLATE_MARK.search(node.value):
                 return node.value
             case tree.Name(text=name) if name == variable:
-                return as_text(self.row)
+                return "each row" if by_column else as_text(self.row)
             case tree.Name(text=name) if any(name == each.name for each in self._world.blocks("tool")):
                 return name
             case (
                 tree.Field(target=tree.Name(text=name), name=tree.Name(text=column))
                 | tree.Index(target=tree.Name(text=name), key=tree.String(value=column))
             ) if name == variable and isinstance(self.row, dict) and column in self.row:
-                return as_text(self.row[column])
+                return f"each row's {column}" if by_column else as_text(self.row[column])
             case tree.Call(function=tree.Name(text="number" | "last_number" | "string"), arguments=[(None, inner)]):
-                return self._known(inner)
+                return self._known(inner, by_column)
         return None
 
 

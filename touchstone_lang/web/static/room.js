@@ -7,7 +7,7 @@ import { openVoice } from "./voice.js";
 const { el } = Touchstone;
 const $ = (id) => document.getElementById(id);
 const LISTENING = { listening: "Listening", hearing: "Hearing you", speaking: "Speaking", muted: "Muted", off: "Use voice" };
-const KEYS = { y: "yes", n: "no", s: "next", ArrowRight: "next", b: "back", ArrowLeft: "back", u: "undo", a: "always" };
+const KEYS = { y: "yes", n: "no", s: "next", ArrowRight: "next", b: "back", ArrowLeft: "back", u: "offer_undo", a: "always" };
 
 const seat = (sessionStorage.seat ??= crypto.randomUUID());
 const drawn = new Map();
@@ -82,6 +82,7 @@ function answersView({ stage, trial, draft }) {
     corrected: () => [[ask(".primary", "Next trial", "Y", "next"), ask("", "Undo", "U", "undo")]],
   };
   const gone = () => [[ask(".primary", "Next trial", "S", "next"), stage === "corrected" && ask("", "Undo", "U", "undo")]];
+  if (stage === "undoing") return el("div.row", ask(".primary", "Undo it", "Y", "yes"), ask("", "Keep it", "N", "no"));
   return ((trial ? rows[stage] : gone)?.() || []).map((row) => el("div.row", row));
 }
 
@@ -89,17 +90,19 @@ function show(next) {
   const isFirst = state === null;
   const isNew = !isFirst && next.turn !== state.turn;
   const moved = isNew && (next.trial?.case !== state.trial?.case || next.stage === "verdict");
+  const disagreed = isNew && state.stage === "verdict" && next.stage === "correcting";
   const { stage, trial, draft, room } = (state = next);
   const atDesk = stage !== "lobby" && stage !== "done";
   document.body.dataset.stage = stage;
   $("offline").hidden = true;
   const unrun = room.unrun ? `Trials that no longer fit the spec, and need a new run: ${room.unrun.toLocaleString("en-US")}.` : "";
-  $("standing").textContent = room.problem ?? unrun;
+  $("standing").textContent = [room.coverage, room.problem ?? unrun].filter(Boolean).join(" ");
   if (isNew || isFirst) note("");
   $("lobby").hidden = atDesk;
   $("desk").hidden = !atDesk;
   $("focus").hidden = !atDesk;
   $("start").textContent = stage === "done" ? "Look for more" : "Start";
+  $("back").hidden = stage !== "done";
   $("promise").textContent =
     stage === "done"
       ? next.said
@@ -124,6 +127,7 @@ function show(next) {
     focus.value = next.only ?? "";
   }
   if (!isNew) return;
+  if (disagreed) $("type").elements.words.focus({ preventScroll: true });
   if (moved) scrollTo(0, 0);
   else if (atDesk) $("talk").scrollIntoView({ block: "nearest" });
   speak();
@@ -183,6 +187,7 @@ $("start").addEventListener("click", async () => {
   await send({ verb: state.stage === "done" ? "next" : "start" });
   if (trouble) note(trouble);
 });
+$("back").addEventListener("click", () => send({ verb: "back" }));
 $("leave").addEventListener("click", () => send({ verb: "next" }));
 $("microphone").addEventListener("click", toggleVoice);
 $("focus").addEventListener("change", ({ target }) => {
@@ -202,12 +207,18 @@ document.addEventListener("keydown", (event) => {
     return document.activeElement.blur();
   }
   const typing = event.target.matches("input:not([type=checkbox]), textarea, select");
-  if (typing || event.repeat || event.altKey || event.ctrlKey || event.metaKey || $("desk").hidden) return;
+  if (typing || event.repeat || event.altKey || event.ctrlKey || event.metaKey || !state) return;
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-  if (key === "/") $("type").elements.words.focus();
+  if ($("desk").hidden) {
+    if (key === "Enter" && !event.target.matches("a, button, summary")) $("start").click();
+    else if (KEYS[key] === "back" && state.stage === "done") send({ verb: "back" });
+    else return;
+  } else if (key === "/") $("type").elements.words.focus();
   else if (key === "?") $("help").open = !$("help").open;
   else if (key === "m") toggleVoice();
   else if (KEYS[key]) send({ verb: KEYS[key] });
+  // A letter that is no shortcut starts a sentence, whose other letters must not be taken for shortcuts.
+  else if (/^\p{L}$/u.test(key)) return $("type").elements.words.focus();
   else return;
   event.preventDefault();
 });

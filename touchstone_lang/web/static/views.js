@@ -50,7 +50,9 @@ export function figuresView({ trust, judges }, present) {
           `Agreed on ${of(sample)} drawn at random; likely ${sample.interval.map(percent).join(" to ")}`,
         )
       : figure("Trust", "Not known yet", "It comes from the trials drawn at random"),
-    figure("Hard cases", picked.reviewed ? of(picked) : "None yet", "agreed; counted apart from trust"),
+    picked.reviewed
+      ? figure("Hard cases", of(picked), "agreed; counted apart from trust")
+      : figure("Hard cases", "None yet", "They are counted apart from trust"),
     matching.agreed !== trust.overall.agreed && figure("After corrections", of(matching), "now match your verdicts"),
     judges.map(({ name, labels, kappa, interval }) =>
       figure(
