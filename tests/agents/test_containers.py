@@ -110,3 +110,19 @@ def test_a_harbor_job_runs_on_an_engine_behind_ssh(repo, home, variables, tmp_pa
     repo.write("", "fixtures/parser/more.py")
     code, said = run(repo, client, address)
     assert code == 2 and "cannot be reached" in said
+
+
+def test_a_compose_service_answers_the_agent(repo, variables):
+    serve = "echo ready > /tmp/note; exec python3 -m http.server 8000 -d /tmp"
+    repo.write(f'services:\n  shop:\n    image: {IMAGE}\n    command: ["bash", "-c", "{serve}"]\n', "compose.yaml")
+    fetch = "import urllib.request as u; print(u.urlopen('http://shop:8000/note', timeout=5).read().decode())"
+    script = f'for _ in 1 2 3 4 5 6 7 8 9 10; do python3 -c "{fetch}" > got.txt && break; sleep 1; done'
+    repo.write(
+        'harness reference { agent = "oracle" }\n'
+        f'environment shop {{\nimage = "{IMAGE}"\ncompose = "compose.yaml"\n}}\n'
+        + case("environment = shop", f"solution = {quoted(script)}", 'require "ready" in workspace.read("got.txt")')
+    )
+    code, said = run(repo, variables, "podman")
+    assert code == 0, (said, repo.touchstone("show", "spec.tstone", "*").out)
+    assert repo.trials()[0]["grade"]["outcome"] == "passed", repo.trials()
+    assert engine(variables, "ps", "--all", "--quiet") == ""

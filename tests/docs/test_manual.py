@@ -84,3 +84,14 @@ def test_the_tutorial_works_as_written(workspace):
     workspace.write(spec + gate, "router.tstone")
     gated = workspace.touchstone("run")
     assert gated.code == 3 and "at least 16" in gated.err
+
+
+# An excerpt may lean on names and files that its page only describes, or be a block's inside.
+OF_AN_EXCERPT = {"unknown-name", "unknown-function", "missing-file", "misplaced", "bad-selector", "bad-python"}
+
+
+@every_page
+def test_every_spec_is_checked(workspace, page):
+    for text in blocks(page, "tstone"):
+        errors = [each for each in workspace.diagnostics(text) if each.level == "error"]
+        assert [each.message for each in errors if each.code not in OF_AN_EXCERPT or "did you mean" in each.hint] == []

@@ -222,3 +222,14 @@ def test_user_namespaces_that_are_off_get_a_remedy():
     line = ["bwrap", "--unshare-user", "--disable-userns", "--dev-bind", "/", "/", sys.executable, "-c"]
     done = subprocess.run([*line, textwrap.dedent(script)], cwd=ROOT, capture_output=True, text=True)
     assert "user.max_user_namespaces" in done.stdout, done.stderr
+
+
+def test_it_needs_nothing_that_a_portable_python_lacks(monkeypatch):
+    for name in ("memfd_create", "pidfd_open"):
+        monkeypatch.delattr(os, name, raising=False)
+
+    async def echo():
+        async with Session() as session:
+            return await session.run("cat", stdin="here")
+
+    assert asyncio.run(echo()).stdout == "here"

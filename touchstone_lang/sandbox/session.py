@@ -1,6 +1,7 @@
 """One sandbox, from its start to its end."""
 
 import asyncio
+import ctypes
 import marshal
 import os
 import socket
@@ -11,7 +12,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.sandbox.files import Files
@@ -21,6 +22,7 @@ from touchstone_lang.sandbox.output import Capture
 OUTPUT_LIMIT = 4 << 20
 TIMED_OUT = 124
 _GRACE = 5.0
+_CLOSE_ON_EXEC = 1
 
 
 class SandboxLost(Exception):
@@ -63,7 +65,7 @@ class Session:
     async def start(self) -> None:
         line = [*self.layout.command(), str(interpreter()), "-I", "-S", "-c", _supervisor()]
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        with theirs, os.fdopen(os.memfd_create("complaints"), "w+b") as complaints:
+        with theirs, _memory_file() as complaints:
             # Its own session keeps Ctrl-C from reaching it before the host has had its say.
             self._process = subprocess.Popen(
                 line,
@@ -146,12 +148,12 @@ class Session:
         self.files.close()
         if self._door is not None:
             self._door.close()
-        exited = os.pidfd_open(process.pid)
         try:
             with suppress(TimeoutError):
-                await asyncio.wait_for(_readable(exited), _GRACE)
+                async with asyncio.timeout(_GRACE):
+                    while process.poll() is None:
+                        await asyncio.sleep(0.002)
         finally:
-            os.close(exited)
             process.kill()
             process.wait()
 
@@ -171,8 +173,21 @@ async def _readable(descriptor: int) -> None:
         loop.remove_reader(descriptor)
 
 
+def _memory_file() -> BinaryIO:
+    """Through libc, since the Pythons of conda and others built for old systems lack `os.memfd_create`."""
+    descriptor = _libc().memfd_create(b"touchstone", _CLOSE_ON_EXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return os.fdopen(descriptor, "w+b")
+
+
+@cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None, use_errno=True)
+
+
 def _in_memory(stack: ExitStack, content: bytes) -> int:
-    file = stack.enter_context(os.fdopen(os.memfd_create("input"), "w+b"))
+    file = stack.enter_context(_memory_file())
     file.write(content)
     file.flush()
     file.seek(0)
