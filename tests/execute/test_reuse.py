@@ -188,3 +188,10 @@ def test_a_store_that_cannot_be_used_is_left_alone(workspace, server, fault):
     result = workspace.run()
     assert (result.code, path.read_bytes(), len(server.requests)) == (2, before, 1)
     assert {"newer": "format 99", "damaged": "is damaged"}[fault] in result.err
+
+
+def test_runs_that_draw_the_same_id_get_different_ones(workspace, server, monkeypatch):
+    drawn = iter(["same", "same", "other"])
+    monkeypatch.setattr("touchstone_lang.store.runs._new_id", lambda _: next(drawn))
+    sums(workspace, server.url)
+    assert [workspace.run().json["run"] for _ in range(2)] == ["same", "other"]

@@ -77,7 +77,7 @@ class Database:
     def _open(self, options: str) -> None:
         address = self.path.absolute().as_uri() + options
         self.connection = sqlite3.connect(
-            address, _PATIENCE, isolation_level=None, check_same_thread=False, uri=True, factory=_Connection
+            address, timeout=_PATIENCE, isolation_level=None, check_same_thread=False, uri=True, factory=_Connection
         )
         try:
             self._prepare()

@@ -62,7 +62,7 @@ class Reviews:
     def __init__(self, spec: Path) -> None:
         self._spec, self._path, self._lock = spec.name, spec.parent / FOLDER / _NAME, threading.Lock()
         with self._guarded():
-            self._connection = sqlite3.connect(self._path, 60, check_same_thread=False)
+            self._connection = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
             found = self._connection.execute("PRAGMA user_version").fetchone()[0]
             if found > FORMAT:
                 message = f"{self._path} has format {found}, and this version of Touchstone reads up to {FORMAT}"

@@ -38,16 +38,23 @@ class RunEntry(NamedTuple):
 def begin(database: Database, spec: str, plan: Plan, only: Sequence[str]) -> RunEntry:
     body, started = plan.to_json(), time.time()
     digest = sha256(body).hexdigest()[:32]
-    id_ = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(started))}-{os.urandom(2).hex()}"
     facts = {"only": list(only)}
     with database.writing() as connection:
         stored = connection.execute("SELECT body FROM plans WHERE digest = ?", (digest,)).fetchone()
         if stored is None or _unpacked(stored[0]) != body:  # a damaged copy is mended, for the earlier runs too
             connection.execute("INSERT OR REPLACE INTO plans VALUES (?, ?)", (digest, zlib.compress(body, 1)))
+        id_ = _new_id(started)
+        while connection.execute("SELECT 1 FROM runs WHERE id = ?", (id_,)).fetchone():
+            id_ = _new_id(started)
         row = (id_, spec, digest, started, os.getpid(), "running", encode(facts))
         number = connection.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
         database.presence.enter(id_)
     return RunEntry(number or 0, id_, spec, started, "running", facts)
+
+
+def _new_id(started: float) -> str:
+    """Its end is short enough to type, so two runs in one second can draw the same."""
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(started))}-{os.urandom(2).hex()}"
 
 
 def insert_trials(database: Database, rows: Iterable[TrialRow]) -> None:
