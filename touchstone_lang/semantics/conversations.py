@@ -62,8 +62,10 @@ class Conversations:
         self._is_whole = len(self._declared) == len([*world.blocks("tool")])
         self._has_harness = any(world.blocks("harness"))
         is_sound = "tools" not in settings or not settings["tools"].is_broken
-        self._mentions = [(each, session.prepare(each.pairs)) for each in mentions(scored, tools_in) if is_sound]
-        self._on_kinds = line_on_kinds(scored)
+        reads_calls = "trace" in scored.reads
+        found = mentions(scored, tools_in) if is_sound and reads_calls else ()
+        self._mentions = [(each, session.prepare(each.pairs)) for each in found]
+        self._on_kinds = line_on_kinds(scored) if reads_calls else None
         self._paths = None
         if is_sound and "state" in settings and "changes" in scored.reads:
             self._paths = StatePaths(scored, settings["state"].is_constant, session)
