@@ -97,16 +97,10 @@ class Spec:
 
     def compile(self, out: PathLike, *, image: str | None = None, on: str | None = None) -> "Dataset":
         """Write it as a Harbor dataset. Calls nothing."""
-        from touchstone_lang.harbor.dataset import write_dataset
+        from touchstone_lang.harbor.dataset import compile_dataset
         from touchstone_lang.harbor.environment_files import IMAGE
-        from touchstone_lang.harbor.sites import site_of
 
-        if not self.cases:
-            raise UserError(f"{self.path.name} has no cases to compile", "add a `case` block")
-        site = site_of(on) if on else None
-        if site and site.host:
-            raise UserError("a job file cannot name a remote engine", "set DOCKER_HOST or CONTAINER_HOST instead")
-        return write_dataset(self._project.plan, self._project.root, Path(out), image=image or IMAGE, site=site)
+        return compile_dataset(self._project.plan, self._project.spec, Path(out), image or IMAGE, on)
 
     def run(self, **options: Unpack[RunOptions]) -> "Results":
         """Run what is not stored yet, grade it and decide. A failed gate is a result, not an exception."""

@@ -17,7 +17,7 @@ from touchstone_lang.harbor.job_files import NO_SYSTEM_OPTION, PLAN, TASKS, Task
 from touchstone_lang.harbor.loop_files import loop_files
 from touchstone_lang.harbor.names import slug, task_name
 from touchstone_lang.harbor.owned_folder import sync
-from touchstone_lang.harbor.sites import Site
+from touchstone_lang.harbor.sites import Site, site_of
 from touchstone_lang.harbor.task_files import needs_our_agent, task_files, why_no_task
 from touchstone_lang.harbor.verifier_files import VerifierFiles
 from touchstone_lang.plan.case import Case
@@ -34,6 +34,16 @@ class Dataset:
     written: int  # tasks that are new or changed
     removed: int
     notes: list[str]  # what its owner should know before running it
+
+
+def compile_dataset(plan: Plan, spec: Path, out: Path, image: str, on: str | None) -> Dataset:
+    """`write_dataset` for a user, who names the spec and where its job files are to run."""
+    if next(plan.all_cases(), None) is None:
+        raise UserError(f"{spec.name} has no cases to compile", "add a `case` block")
+    site = site_of(on) if on else None
+    if site and site.host:
+        raise UserError("a job file cannot name a remote engine", "set DOCKER_HOST or CONTAINER_HOST for `harbor run`")
+    return write_dataset(plan, spec.parent, out, image=image, site=site)
 
 
 def write_dataset(plan: Plan, root: Path, out: Path, *, image: str = IMAGE, site: Site | None = None) -> Dataset:

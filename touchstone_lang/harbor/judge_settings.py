@@ -42,11 +42,6 @@ class JudgeSettings:
         return {"judges": self._judges, "models": self._models} if self._models else {}
 
     @property
-    def verifier_config(self) -> dict[str, Any]:
-        """For the task's `[verifier]`. Naming no image there keeps the task's own, or the verifier's Dockerfile."""
-        return {"env": self.env, "environment": {"network_mode": "public"}} if self._models else {}
-
-    @property
     def note(self) -> str:
         """What the dataset's owner should know."""
         if problems := [model["problem"] for model in self._models.values() if "problem" in model]:

@@ -5,10 +5,9 @@ import click
 
 from touchstone_lang.cli.options import Target, json_option, target_options
 from touchstone_lang.cli.output import print_json
-from touchstone_lang.errors import UserError
-from touchstone_lang.harbor.dataset import write_dataset
+from touchstone_lang.harbor.dataset import compile_dataset
 from touchstone_lang.harbor.environment_files import IMAGE
-from touchstone_lang.harbor.sites import SANDBOX, site_of
+from touchstone_lang.harbor.sites import SANDBOX
 from touchstone_lang.report.wording import counted, printable
 
 
@@ -29,12 +28,7 @@ def command(target: Target, out: Path, image: str, on: str | None, as_json: bool
       touchstone compile evals/support.tstone -o dataset --matrix nightly
     """
     project = target.load()
-    if next(project.plan.all_cases(), None) is None:
-        raise UserError(f"{target.spec.name} has no cases to compile", "add a `case` block")
-    site = site_of(on) if on else None
-    if site and site.host:
-        raise UserError("a job file cannot name a remote engine", "set DOCKER_HOST or CONTAINER_HOST for `harbor run`")
-    dataset = write_dataset(project.plan, project.root, out, image=image, site=site)
+    dataset = compile_dataset(project.plan, project.spec, out, image, on)
     if as_json:
         counts = {"tasks": len(dataset.tasks), "written": dataset.written, "removed": dataset.removed}
         print_json({"format": 1, **counts, "job_files": dataset.job_files, "notes": dataset.notes})
@@ -48,5 +42,5 @@ def command(target: Target, out: Path, image: str, on: str | None, as_json: bool
         environments = (
             each for variation in project.plan.variations.values() for each in variation.environments.values()
         )
-        place = "" if site or any(each.needs_container for each in environments) else f" -e {SANDBOX}"
+        place = "" if on or any(each.needs_container for each in environments) else f" -e {SANDBOX}"
         click.echo(f"Try it: cd {shlex.quote(str(out))} && harbor run -c {dataset.job_files[0]}{place}")

@@ -5,6 +5,7 @@ A service's functions run in a thread of their own and may block; `Workshop.wait
 
 import importlib
 import pkgutil
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -17,20 +18,20 @@ if TYPE_CHECKING:
 NAMES = frozenset(module.name for module in pkgutil.iter_modules(__path__))
 
 
-class BaseService:
+class BaseService(ABC):
     """One for each run that needs it."""
 
     def __init__(self, workshop: "Workshop") -> None:
         self.workshop = workshop
 
-    def prepare(self) -> None:
+    def prepare(self) -> None:  # noqa: B027  (optional)
         """Called before a candidate is paid for. Raises `UserError` if its answers could not be graded."""
 
+    @abstractmethod
     def bind(self, job: "Job", attempt: Attempt) -> Callable[..., Any]:
         """The function that the built-ins get from `trial.reach(NAME)`."""
-        raise NotImplementedError
 
-    def release(self, job: "Job") -> None:
+    def release(self, job: "Job") -> None:  # noqa: B027  (optional)
         """Called, in the grading thread, when that trial has been graded."""
 
 
