@@ -10,6 +10,7 @@ import pytest
 
 import touchstone_lang
 from tests.execute.specs import asked, right, sums
+from tests.support import needs
 from tests.support.server import ModelServer
 
 BACKTRACKS = 'require not matches(output, r"^a*a*a*a*a*a*a*a*a*b")'
@@ -128,3 +129,12 @@ def test_graders_that_wait_get_more_processes_than_there_are_cores(workspace, se
     workspace.write(source, "checks.py")
     sums(workspace, server.url, 5, lines=CHECK)
     assert len(set(outcomes(touchstone_lang.load(workspace.spec).run()))) > 1
+
+
+@needs.program("bwrap")
+def test_a_pattern_over_a_commands_output_is_stopped_too(workspace, server, monkeypatch):
+    monkeypatch.setattr("touchstone_lang.execute.watchdog.LIMIT", 0.2)
+    line = BACKTRACKS.replace("output", 'workspace.run("cat", stdin: output).stdout')
+    sums(workspace, server.url, 2, lines=line)
+    first, second = outcomes(touchstone_lang.load(workspace.spec).run())
+    assert ("backtracking" in first[1], second) == (True, ("passed", None)), first

@@ -11,12 +11,11 @@ from touchstone_lang.decide.pinned import Pinned
 from touchstone_lang.decide.side import Side
 from touchstone_lang.decide.tally import Tally
 from touchstone_lang.execute import services
+from touchstone_lang.execute.graders import Graders
 from touchstone_lang.execute.jobs import Job, key_of
 from touchstone_lang.execute.lookup import BATCH
-from touchstone_lang.execute.watchdog import Watchdog
 from touchstone_lang.execute.workshop import GRADING_THREADS, Workshop
-from touchstone_lang.grading.frame import Trial
-from touchstone_lang.grading.grade import Grade, Grader
+from touchstone_lang.grading.grade import Grade
 from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.plan import Plan
@@ -77,10 +76,12 @@ class Regrading:
         self._run = _stored_run(database, run) if self._hashes else None
         if self._run is None:
             return
-        # A workspace is gone once its trial ends, so lines that read one cannot be graded again.
-        stale = [case for case in cases if case.id in self._hashes and "workspace" not in self._reads(case)]
-        self._grade_here({case.id: case for case in stale if services.NAMES.isdisjoint(self._reads(case))})
-        for batch in batched((case for case in stale if not services.NAMES.isdisjoint(self._reads(case))), BATCH):
+        stale = [case for case in cases if case.id in self._hashes]
+        free = {case.id: case for case in stale if services.NAMES.isdisjoint(self._reads(case))}
+        with Graders(plan.gradings, database.folder.parent).at_work() as graders:
+            for case, attempts in self._answered(free):
+                self._tallies[case.id] = self._tally(case, [graders.grade(case, attempt) for attempt in attempts])
+        for batch in batched((case for case in stale if case.id not in free), BATCH):
             found = answers.find(database, [self._key(case) for case in batch])
             for case in batch:
                 if stored := found.get(self._key(case)):
@@ -93,7 +94,7 @@ class Regrading:
         return bool(self._waiting)
 
     async def gather(self, workshop: Workshop) -> None:
-        """Grade what needs a judge or the user's code. The results are kept, so that reports need no call."""
+        """Grade what needs a service. The results are kept, so that reports need no call."""
         import asyncio
 
         waiting, self._waiting = self._answered(self._waiting), {}
@@ -121,18 +122,6 @@ class Regrading:
         cases = {id_: side.pinned_cases[id_]._replace(grading=self._hashes[id_]) for id_ in self._tallies}
         results = replace(side.results, tallies=side.results.tallies | self._tallies)
         return replace(side, results=results, pinned_cases=side.pinned_cases | cases)
-
-    def _grade_here(self, cases: dict[str, Case]) -> None:
-        used = {case.grading: self._plan.gradings[case.grading] for case in cases.values()}
-        graders, watchdog = {key: Grader(each.tree, each.reads) for key, each in used.items()}, Watchdog()
-        with watchdog.watching():
-            for case, attempts in self._answered(cases):
-                grades = []
-                for attempt in attempts:
-                    watchdog.ticks = 0
-                    grades.append(graders[case.grading].grade(Trial(attempt, case.messages, {}), case.values))
-                    watchdog.ticks = None
-                self._tallies[case.id] = self._tally(case, grades)
 
     def _answered(self, cases: dict[str, Case]) -> Iterator[_Answered]:
         if self._run is None or not cases:

@@ -27,7 +27,6 @@ class Driver:
         self._runner = asyncio.Runner(loop_factory=uvloop.new_event_loop)
         self._task: asyncio.Task[None] | None = None
         self._cancelled = False
-        workshop.loop = self._runner.get_loop()
 
     def complete(
         self,
@@ -77,15 +76,12 @@ class Driver:
                 self._task.get_loop().call_soon_threadsafe(self._task.cancel)
 
     def close(self) -> None:
-        opened = vars(self._workshop)
-        if "threads" in opened:
-            self._workshop.threads.shutdown(wait=False, cancel_futures=True)
         self._workshop.graders.close()
         with self._runner:
-            self._runner.run(self._settle("clients" in opened))
+            self._runner.run(self._settle("clients" in vars(self._workshop)))
 
     async def _settle(self, has_clients: bool) -> None:
-        """Calls that grading threads were waiting for must end before their connections do."""
+        """Calls that grading was waiting for must end before their connections do."""
         others = asyncio.all_tasks() - {asyncio.current_task()}
         for task in others:
             task.cancel()

@@ -1,10 +1,11 @@
 """Chooses where each trial is graded: on the run's own thread while that is quick, and otherwise in the pool."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from touchstone_lang.execute.replay import Need, Work, replay
 from touchstone_lang.execute.watchdog import Evicted, Watchdog
@@ -12,8 +13,7 @@ from touchstone_lang.grading.faults import GradingError
 from touchstone_lang.grading.frame import Trial
 from touchstone_lang.grading.grade import Grade, Grader, ungraded
 from touchstone_lang.grading.trace import Attempt
-from touchstone_lang.plan.case import Case
-from touchstone_lang.plan.plan import Plan
+from touchstone_lang.plan.case import Case, Grading
 
 if TYPE_CHECKING:
     from touchstone_lang.execute.grading_pool import GradingPool
@@ -24,8 +24,8 @@ _NO_HOST: dict[str, Any] = {}
 
 
 class Graders:
-    def __init__(self, plan: Plan, root: Path) -> None:
-        self._plan, self._root = plan, root
+    def __init__(self, gradings: Mapping[str, Grading], root: Path) -> None:
+        self._gradings, self._root = gradings, root
         self.watchdog = Watchdog(evicts=True)
         self._prepared: dict[str, Grader] = {}
         self._debts: dict[str, float] = {}
@@ -35,45 +35,68 @@ class Graders:
     def pool(self) -> "GradingPool":
         from touchstone_lang.execute.grading_pool import GradingPool
 
-        return GradingPool(self._root, self._plan.gradings)
+        return GradingPool(self._root, self._gradings)
 
     def prepare(self) -> None:
         """Raise `UserError` for a setting that would stop the pool, before anything is paid for."""
-        if any(each.python for each in self._plan.gradings.values()):
+        if any(each.python for each in self._gradings.values()):
             _ = self.pool
 
     def close(self) -> None:
-        if "pool" in vars(self):
-            self.pool.close()
+        if pool := vars(self).pop("pool", None):
+            pool.close()
 
-    def of(self, key: str) -> Grader:
+    @contextmanager
+    def at_work(self) -> Iterator["Graders"]:
+        """Outside this block, and off the main thread, every trial goes to the pool."""
+        try:
+            with self.watchdog.watching():
+                yield self
+        finally:
+            self.close()
+
+    def _of(self, key: str) -> Grader:
         if key not in self._prepared:
-            self._prepared[key] = Grader(self._plan.gradings[key].tree, self._plan.gradings[key].reads)
+            self._prepared[key] = Grader(self._gradings[key].tree, self._gradings[key].reads)
         return self._prepared[key]
 
     def quickly(self, case: Case, attempt: Attempt) -> Grade | None:
         """The grade of lines that need no service, or None if they belong in the pool."""
         return self._here(case.grading, Grader.grade, Trial(attempt, case.messages, _NO_HOST), case.values)
 
+    def grade(self, case: Case, attempt: Attempt) -> Grade:
+        """The grade of lines that need no service. It blocks, on any thread."""
+        work = Work(case.grading, attempt, case.messages, case.values, (), [])
+        return self.quickly(case, attempt) or cast(Grade, self._in_pool(work))
+
+    def advance(self, work: Work) -> Grade | Need:
+        """Grade as far as the replies in `work` allow. It blocks, on any thread."""
+        return self._replayed_here(work) or self._in_pool(work)
+
     async def step(self, work: Work) -> Grade | Need:
-        """Grade as far as the replies in `work` allow."""
+        """`advance`, without holding the loop."""
         import asyncio
 
-        result = None if "python" in work.services else self._here(work.grading, replay, work)
-        if result is None:
-            try:
-                reply = await asyncio.wrap_future(self.pool.threads.submit(self.pool.grade, work))
-            except GradingError as error:
-                return ungraded(str(error))
-            self._charge(work.grading, reply.worked)
-            result = reply.value
-        return result
+        if result := self._replayed_here(work):
+            return result
+        return await asyncio.wrap_future(self.pool.threads.submit(self._in_pool, work))
+
+    def _replayed_here(self, work: Work) -> Grade | Need | None:
+        return None if "python" in work.services else self._here(work.grading, replay, work)
+
+    def _in_pool(self, work: Work) -> Grade | Need:
+        try:
+            reply = self.pool.grade(work)
+        except GradingError as error:
+            return ungraded(str(error))
+        self._charge(work.grading, reply.worked)
+        return reply.value
 
     def _here[T](self, key: str, grade: Callable[..., T], *arguments: object) -> T | None:
         watchdog = self.watchdog
-        if not watchdog.is_on or key in self._slow:  # where nothing could interrupt it, no grading is safe
+        if not watchdog.guards_this_thread or key in self._slow:  # where nothing could interrupt it, no grading is safe
             return None
-        grader, started = self.of(key), perf_counter()
+        grader, started = self._of(key), perf_counter()
         try:
             watchdog.ticks = 0
             result = grade(grader, *arguments)
@@ -93,5 +116,5 @@ class Graders:
         if debt > _PATIENCE:
             self._slow.add(key)
         elif debt <= 0:
-            del self._debts[key]
+            self._debts.pop(key, None)
             self._slow.discard(key)

@@ -13,7 +13,6 @@ from collections.abc import Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute import watchdog
@@ -87,17 +86,6 @@ class GradingPool:
         self._answered: set[str] = set()
         self._is_closed = False
 
-    def grade(self, work: Work) -> Reply:
-        """Raises `GradingError` if the process ends before it replies."""
-        return self._ask(work.grading, work)
-
-    def python(self, target: str, arguments: list[Any], named: dict[str, Any]) -> Any:
-        """The `python` service."""
-        value = self._ask(target, (target, arguments, named)).value
-        if isinstance(value, GradingError):
-            raise value
-        return value
-
     def close(self) -> None:
         with self._freed:
             self._is_closed = True
@@ -111,15 +99,17 @@ class GradingPool:
             process.end()
         self.threads.shutdown(cancel_futures=True)
 
-    def _ask(self, subject: str, request: Work | tuple[Any, ...]) -> Reply:
+    def grade(self, work: Work) -> Reply:
+        """Raises `GradingError` if the process ends before it replies."""
+        subject = work.grading
         process = self._take()
         share = _SHARE_IF_HOPELESS if self._timeouts[subject] >= _HOPELESS and subject not in self._answered else 1.0
         reply: Reply | None = None
         try:
             lines = None
-            if isinstance(request, Work) and subject not in process.gradings:
+            if subject not in process.gradings:
                 lines = self._gradings[subject].tree, self._gradings[subject].reads
-            process.send((request, lines, share))
+            process.send((work, lines, share))
             process.gradings.add(subject)
             if process.replies.read(1) == MARK:
                 with suppress(EOFError, pickle.UnpicklingError):

@@ -12,10 +12,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from touchstone_lang.execute.replay import Work, replay
+from touchstone_lang.execute.replay import Need, Work, replay
 from touchstone_lang.execute.watchdog import Watchdog
-from touchstone_lang.grading.faults import GradingError
-from touchstone_lang.grading.grade import Grader
+from touchstone_lang.grading.grade import Grade, Grader
 from touchstone_lang.grading.user_code import UserCode
 
 MARK = b"="  # opens a reply; anything else is the traceback of a call that ran out of time
@@ -31,7 +30,7 @@ class Setup(NamedTuple):
 
 
 class Reply(NamedTuple):
-    value: Any  # a grade, a need, what a function returned, or the `GradingError` that it raised
+    value: Grade | Need
     worked: float  # seconds of CPU
     waited: float  # seconds that the user's function spent asleep, as on a network
     overran: bool
@@ -47,28 +46,17 @@ class _Server:
         self.watchdog = Watchdog()
         self._share = 1.0
 
-    def answer(self, request: Any, lines: tuple[Any, Any] | None, share: float) -> Reply:
-        """`request` is `Work`, or the arguments of one Python call. `lines` come with a grading's first work.
-
-        It gets that `share` of the limits.
-        """
+    def answer(self, work: Work, lines: tuple[Any, Any] | None, share: float) -> Reply:
+        """`lines` come with a grading's first work. It gets that `share` of the limits."""
+        if lines is not None:
+            self._graders[work.grading] = Grader(*lines)
         self._share, self.watchdog.limit = share, self._setup.limit * share
         started, self._waited, self.watchdog.has_fired = time.process_time(), 0.0, False
-        value: Any
-        if isinstance(request, Work):
-            if lines is not None:
-                self._graders[request.grading] = Grader(*lines)
-                started = time.process_time()
-            self.watchdog.ticks = 0
-            signal.setitimer(signal.ITIMER_PROF, self.watchdog.limit + _GRACE)  # unhandled, so it ends the process
-            value = replay(self._graders[request.grading], request, self._python)
-            self.watchdog.ticks = None
-            signal.setitimer(signal.ITIMER_PROF, 0)
-        else:
-            try:
-                value = self._python(*request)
-            except GradingError as error:
-                value = error
+        self.watchdog.ticks = 0
+        signal.setitimer(signal.ITIMER_PROF, self.watchdog.limit + _GRACE)  # unhandled, so it ends the process
+        value = replay(self._graders[work.grading], work, self._python)
+        self.watchdog.ticks = None
+        signal.setitimer(signal.ITIMER_PROF, 0)
         return Reply(value, time.process_time() - started, self._waited, self.watchdog.has_fired)
 
     def _python(self, target: str, arguments: list[Any], named: dict[str, Any]) -> Any:

@@ -22,9 +22,13 @@ class Watchdog:
     def __init__(self, *, evicts: bool = False) -> None:
         self.ticks: int | None = None
         self.limit = LIMIT
-        self.is_on = False
+        self._is_on = False
         self.has_fired = False
         self._evicts = evicts
+
+    @property
+    def guards_this_thread(self) -> bool:
+        return self._is_on and _takes_signals()
 
     def _tick(self, _: int, frame: FrameType | None) -> None:
         if self.ticks is None or _is_importing(frame):
@@ -39,22 +43,26 @@ class Watchdog:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        if self.is_on or threading.current_thread() is not threading.main_thread():  # only it can take signals
+        if self._is_on or not _takes_signals():
             yield
             return
         earlier = signal.signal(signal.SIGVTALRM, self._tick)
         timer = signal.setitimer(signal.ITIMER_VIRTUAL, _TICK, _TICK)
-        self.is_on = True
+        self._is_on = True
         try:
             yield
         finally:
-            self.is_on = False
+            self._is_on = False
             signal.setitimer(signal.ITIMER_VIRTUAL, *timer)
             signal.signal(signal.SIGVTALRM, earlier)
 
 
 def overtime(limit: float) -> str:
     return f"grading took more than {limit:g} s; a regular expression may be backtracking"
+
+
+def _takes_signals() -> bool:
+    return threading.current_thread() is threading.main_thread()
 
 
 def _is_importing(frame: FrameType | None) -> bool:

@@ -2,8 +2,8 @@
 
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -15,7 +15,6 @@ from touchstone_lang.execute.jobs import Job
 from touchstone_lang.execute.ledger import Ledger
 from touchstone_lang.execute.settings import Settings
 from touchstone_lang.grading.faults import Fault
-from touchstone_lang.grading.frame import Trial
 from touchstone_lang.grading.grade import Grade, ungraded
 from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.models.exchange import BudgetSpent, CallError
@@ -26,7 +25,6 @@ from touchstone_lang.store.database import Database
 
 if TYPE_CHECKING:
     import asyncio
-    from concurrent.futures import ThreadPoolExecutor
 
     from touchstone_lang.models.clients import Clients
 
@@ -44,10 +42,9 @@ class Workshop:
         self.results: dict[int, TrialResult] = {}
         self.on_trial: Callable[[TrialResult], None] | None = None
         self.halt: Exception | None = None  # why no further trial is started; a spent budget spares free ones
-        self.graders = Graders(plan, root)
+        self.graders = Graders(plan.gradings, root)
         self.watchdog = self.graders.watchdog
         self.backlog: deque[Job] = deque()  # stored attempts that wait to be graded in the pool
-        self.loop: asyncio.AbstractEventLoop | None = None
         self._oldest = time.time() if settings.fresh else 0.0  # of what `remember` may reuse
         self._clearers = 0
         self._group: asyncio.TaskGroup | None = None
@@ -61,12 +58,6 @@ class Workshop:
 
         make = self.settings.clients
         return make(self.calls) if make else Clients(self.calls, self.settings.budget)
-
-    @cached_property
-    def threads(self) -> "ThreadPoolExecutor":
-        from concurrent.futures import ThreadPoolExecutor
-
-        return ThreadPoolExecutor(GRADING_THREADS, "touchstone")
 
     def service(self, name: str) -> services.BaseService:
         if name not in self._services:
@@ -172,42 +163,21 @@ class Workshop:
             self._in_flight[key] = asyncio.ensure_future(make_and_keep())
         return cast(T, await self._in_flight[key])
 
-    def wait[T](self, coroutine: Coroutine[Any, Any, T]) -> T:
-        """From a grading thread: run `coroutine` on the run's loop."""
-        import asyncio
-
-        assert self.loop is not None
-        return asyncio.run_coroutine_threadsafe(coroutine, self.loop).result()
-
     async def graded(self, job: Job, attempt: Attempt) -> Grade:
         """Grade lines that may be slow, or wait for judges, commands and the user's code, without holding the loop."""
-        assert self.loop is not None
-        case, names = job.case, self.services_of(job)
-        if not replay.SERVICES.issuperset(names):
-            return await self._graded_in_a_thread(job, attempt)
-        work = replay.Work(case.grading, attempt, case.messages, case.values, names, [])
-        while isinstance(step := await self.graders.step(work), replay.Need):
-            serve = self.service(step.service).bind(job, attempt)
-            try:
-                reply = await self.loop.run_in_executor(self.threads, serve, *step.arguments)
-            except Fault as fault:
-                reply = fault
-            work = work._replace(replies=[*step.replies, reply])
+        case = job.case
+        work = replay.Work(case.grading, attempt, case.messages, case.values, self.services_of(job), [])
+        bound: dict[str, services.Serve] = {}
+        async with AsyncExitStack() as stack:
+            while isinstance(step := await self.graders.step(work), replay.Need):
+                if step.service not in bound:
+                    bound[step.service] = self.service(step.service).bind(job, attempt, stack)
+                try:
+                    reply = await bound[step.service](*step.arguments)
+                except Fault as fault:
+                    reply = fault
+                work = work._replace(replies=[*step.replies, reply])
         return step
-
-    async def _graded_in_a_thread(self, job: Job, attempt: Attempt) -> Grade:
-        grader, used = self.graders.of(job.case.grading), {name: self.service(name) for name in self.services_of(job)}
-
-        def grade() -> Grade:
-            try:
-                host = {name: service.bind(job, attempt) for name, service in used.items()}
-                return grader.grade(Trial(attempt, job.case.messages, host), job.case.values)
-            finally:
-                for service in used.values():
-                    service.release(job)
-
-        assert self.loop is not None
-        return await self.loop.run_in_executor(self.threads, grade)
 
     def record(self, job: Job, id_: int | None, attempt: Attempt | None, grade: Grade | None = None) -> None:
         """Finish a trial. With no `grade` its lines must call nothing paid; unless they are quick, it ends later."""

@@ -1,12 +1,13 @@
 """What grading can reach outside the evaluator. A built-in that reads NAME gets the `Service` of the module NAME.
 
-A service's functions run in a thread of their own and may block; `Workshop.wait` runs a coroutine from there.
+Grading never waits for a service: see `replay`. So a service takes plain values, gives plain values, and raises a
+`Fault` for what it cannot do.
 """
 
 import importlib
 import pkgutil
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Any
 
 from touchstone_lang.grading.trace import Attempt
@@ -17,22 +18,21 @@ if TYPE_CHECKING:
 
 NAMES = frozenset(module.name for module in pkgutil.iter_modules(__path__))
 
+Serve = Callable[..., Awaitable[Any]]
 
-class BaseService(ABC):
+
+class BaseService:
     """One for each run that needs it."""
 
     def __init__(self, workshop: "Workshop") -> None:
         self.workshop = workshop
 
-    def prepare(self) -> None:  # noqa: B027  (optional)
+    def prepare(self) -> None:
         """Called before a candidate is paid for. Raises `UserError` if its answers could not be graded."""
 
-    @abstractmethod
-    def bind(self, job: "Job", attempt: Attempt) -> Callable[..., Any]:
-        """The function that the built-ins get from `trial.reach(NAME)`."""
-
-    def release(self, job: "Job") -> None:  # noqa: B027  (optional)
-        """Called, in the grading thread, when that trial has been graded."""
+    def bind(self, job: "Job", attempt: Attempt, stack: AsyncExitStack) -> Serve:
+        """What answers one trial's calls. `stack` is closed when that trial has been graded."""
+        raise TypeError(f"{type(self).__module__} is answered where its lines are graded")
 
 
 def open_service(name: str, workshop: "Workshop") -> BaseService:

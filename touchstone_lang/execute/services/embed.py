@@ -1,10 +1,10 @@
 """Embeddings, for `embedding_similarity`."""
 
-from collections.abc import Callable
+from contextlib import AsyncExitStack
 from typing import Any
 
 from touchstone_lang.execute.jobs import Job, key_of, model_key
-from touchstone_lang.execute.services import BaseService
+from touchstone_lang.execute.services import BaseService, Serve
 from touchstone_lang.grading.faults import GradingError
 from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.models.exchange import CallError
@@ -18,13 +18,13 @@ class Service(BaseService):
             for model in embedders_in(grading.tree):
                 self.workshop.clients.prepare(model)
 
-    def bind(self, job: Job, attempt: Attempt) -> Callable[..., Any]:
+    def bind(self, job: Job, attempt: Attempt, stack: AsyncExitStack) -> Serve:
         return self._embed
 
-    def _embed(self, settings: dict[str, Any], texts: list[str]) -> list[list[float]]:
+    async def _embed(self, settings: dict[str, Any], texts: list[str]) -> list[list[float]]:
         model = Model.model_validate(settings)
         try:
-            return [self.workshop.wait(self._vector(model, text)) for text in texts]
+            return [await self._vector(model, text) for text in texts]
         except CallError as error:
             raise GradingError(f"no embedding: {error}") from None
 

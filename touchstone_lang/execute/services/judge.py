@@ -1,11 +1,10 @@
 """Judges' models, for grading lines."""
 
-from collections.abc import Callable
-from typing import Any
+from contextlib import AsyncExitStack
 
 from touchstone_lang.execute.ballots import ballots_of
 from touchstone_lang.execute.jobs import Job
-from touchstone_lang.execute.services import BaseService
+from touchstone_lang.execute.services import BaseService, Serve
 from touchstone_lang.grading.faults import GradingError
 from touchstone_lang.grading.judging.prompt import Prompt
 from touchstone_lang.grading.judging.question import Hearing, Question
@@ -20,13 +19,13 @@ class Service(BaseService):
             for model in plan.judges[name].models:
                 self.workshop.clients.prepare(model)
 
-    def bind(self, job: Job, attempt: Attempt) -> Callable[..., Any]:
+    def bind(self, job: Job, attempt: Attempt, stack: AsyncExitStack) -> Serve:
         return self._hear
 
-    def _hear(self, question: Question, prompts: list[Prompt]) -> Hearing:
+    async def _hear(self, question: Question, prompts: list[Prompt]) -> Hearing:
         judge = self.workshop.plan.judges[question["judge"]]
         try:
-            ballots = self.workshop.wait(ballots_of(self.workshop, judge, question, prompts))
+            ballots = await ballots_of(self.workshop, judge, question, prompts)
         except CallError as error:
             raise GradingError(f"judge `{judge.name}` could not be asked: {error}") from None
         return Hearing(ballots, judge.audit is not None)

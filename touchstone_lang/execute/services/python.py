@@ -1,13 +1,8 @@
-"""`python("file.py:function", ...)`"""
-
-from collections.abc import Callable
-from typing import Any
+"""`python("file.py:function", ...)`, which the process that grades a trial answers itself."""
 
 from touchstone_lang.errors import UserError
-from touchstone_lang.execute.jobs import Job
 from touchstone_lang.execute.services import BaseService
 from touchstone_lang.grading.evaluator import Tree
-from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.grading.user_code import UserCode, user_traceback
 
 
@@ -19,9 +14,6 @@ class Service(BaseService):
                 code.function(target)
             except (Exception, SystemExit) as error:
                 raise UserError(f"cannot load {target}: {user_traceback(error)}", "no call has been made") from None
-
-    def bind(self, job: Job, attempt: Attempt) -> Callable[..., Any]:
-        return self.workshop.graders.pool.python
 
 
 def _targets(tree: Tree) -> list[str]:

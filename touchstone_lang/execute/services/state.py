@@ -1,11 +1,11 @@
 """`state` and `initial_state`: a trial stores only its changes, and the rest is the case's."""
 
-from collections.abc import Callable
+from contextlib import AsyncExitStack
 from functools import cached_property
 from typing import Any
 
 from touchstone_lang.execute.jobs import Job
-from touchstone_lang.execute.services import BaseService
+from touchstone_lang.execute.services import BaseService, Serve
 from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.harnesses.states import States
 
@@ -15,5 +15,8 @@ class Service(BaseService):
     def states(self) -> States:
         return States(self.workshop.root)
 
-    def bind(self, job: Job, attempt: Attempt) -> Callable[..., Any]:
-        return lambda: self.states.initial(job.case)
+    def bind(self, job: Job, attempt: Attempt, stack: AsyncExitStack) -> Serve:
+        async def initial() -> Any:
+            return self.states.initial(job.case)
+
+        return initial

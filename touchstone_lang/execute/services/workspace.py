@@ -1,16 +1,14 @@
 """`workspace.*`: a kept workspace, restored only when a line needs it."""
 
 import asyncio
-import threading
-from collections.abc import Callable, Coroutine
-from concurrent.futures import CancelledError, Future
-from contextlib import AsyncExitStack, ExitStack, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute.jobs import Job, key_of, selection
-from touchstone_lang.execute.services import BaseService
+from touchstone_lang.execute.services import BaseService, Serve
 from touchstone_lang.execute.workshop import Workshop
 from touchstone_lang.execute.workspaces import EMPTY, Workspaces, environment_of, secrets_in
 from touchstone_lang.grading.desk import Ran
@@ -21,17 +19,13 @@ from touchstone_lang.plan.environment import Environment
 from touchstone_lang.sandbox.box import Box
 from touchstone_lang.sandbox.session import SandboxLost
 from touchstone_lang.store import answers
-from touchstone_lang.store.answers import Stored
 
 _MAX_STORED = 1 << 20
 
+_Step = Callable[[Box], Awaitable[list[Any]]]  # its result starts with 0 if it succeeded
+
 
 class Service(BaseService):
-    def __init__(self, workshop: Workshop) -> None:
-        super().__init__(workshop)
-        self._workspaces = Workspaces.of(workshop)
-        self._thread = threading.local()
-
     def prepare(self) -> None:
         plan = self.workshop.plan
         ids = selection(plan, self.workshop.settings.only)[1]
@@ -41,58 +35,38 @@ class Service(BaseService):
             if "workspace" in plan.gradings[case.grading].reads and (ids is None or case.id in ids)
         }
         for variation, name in used:
-            self._workspaces.prepare(EMPTY if name is None else plan.variations[variation].environments[name])
+            environment = EMPTY if name is None else plan.variations[variation].environments[name]
+            Workspaces.of(self.workshop).prepare(environment)
 
-    def bind(self, job: Job, attempt: Attempt) -> Callable[..., Any]:
-        environment = environment_of(self.workshop, job)
-        self._thread.grading = grading = _Grading(self.workshop, self._workspaces, environment)
-        final = attempt.get("workspace")
-        return lambda snapshot: grading.desk(snapshot or final)
-
-    def release(self, job: Job) -> None:
-        if grading := vars(self._thread).pop("grading", None):
-            grading.close()
+    def bind(self, job: Job, attempt: Attempt, stack: AsyncExitStack) -> Serve:
+        return _Desks(self.workshop, environment_of(self.workshop, job), attempt.get("workspace"), stack).serve
 
 
-class _Grading:
-    """The desks of one trial. A task on the run's loop owns their boxes, so that Ctrl-C closes them too."""
+class _Desks:
+    """Those of one trial: one for each turn whose lines read the workspace."""
 
-    def __init__(self, workshop: Workshop, workspaces: Workspaces, environment: Environment) -> None:
-        self.workspaces, self.environment = workspaces, environment
-        self.folders, self.secrets = ExitStack(), secrets_in(environment.env)
-        self.workshop = workshop
+    def __init__(self, workshop: Workshop, environment: Environment, final: str | None, stack: AsyncExitStack) -> None:
+        self.workshop, self.environment, self.stack = workshop, environment, stack
+        self.workspaces, self.secrets = Workspaces.of(workshop), secrets_in(environment.env)
+        self._final = final
         self._desks: dict[str | None, _Desk] = {}
-        self._boxes = AsyncExitStack()
-        self._graded = asyncio.Event()
-        self._owner: Future[None] | None = None
+        self._has_room = False
 
-    def desk(self, snapshot: str | None) -> "_Desk":
-        return self._desks.setdefault(snapshot, _Desk(self, snapshot))
-
-    def wait[T](self, work: Coroutine[Any, Any, T]) -> T:
+    async def serve(self, snapshot: str | None, method: str, *arguments: Any) -> Any:
+        """`method` is one of `grading.desk.Desk`."""
+        snapshot = snapshot or self._final
+        if snapshot not in self._desks:
+            self._desks[snapshot] = _Desk(self, snapshot)
         try:
-            return self.workshop.wait(work)
+            return await getattr(self._desks[snapshot], method)(*arguments)
         except (CallError, SandboxLost, UserError, OSError) as error:
             raise GradingError(str(error)) from None
 
-    def box(self, snapshot: str | None) -> Box:
-        if self._owner is None:
-            assert self.workshop.loop is not None
-            self._owner = asyncio.run_coroutine_threadsafe(self._own(), self.workshop.loop)
-            self.wait(self._boxes.enter_async_context(self.workspaces.graders))
-        return self.wait(self._boxes.enter_async_context(self.workspaces.restored(self.environment, snapshot)))
-
-    async def _own(self) -> None:
-        async with self._boxes:
-            await self._graded.wait()
-
-    def close(self) -> None:
-        self.folders.close()
-        if self._owner is not None and not self._owner.done():
-            assert self.workshop.loop is not None
-            with suppress(CancelledError, RuntimeError):  # the run was interrupted, and its loop may have closed
-                self.workshop.loop.call_soon_threadsafe(self._graded.set)
-                self._owner.result()
+    async def box(self, snapshot: str | None) -> Box:
+        if not self._has_room:
+            await self.stack.enter_async_context(self.workspaces.graders)
+            self._has_room = True
+        return await self.stack.enter_async_context(self.workspaces.restored(self.environment, snapshot))
 
 
 class _Desk:
@@ -102,66 +76,55 @@ class _Desk:
     run again, since the cause may have been a busy machine or a missing package.
     """
 
-    def __init__(self, grading: _Grading, snapshot: str | None) -> None:
-        self._grading, self._snapshot = grading, snapshot
-        self._snapshots, environment = grading.workspaces.snapshots, grading.environment
+    def __init__(self, desks: _Desks, snapshot: str | None) -> None:
+        self._desks, self._snapshot = desks, snapshot
+        self._snapshots, environment = desks.workspaces.snapshots, desks.environment
         self._box: Box | None = None
         self._folders: dict[str, Path] = {}
-        self._skipped: list[Callable[[Box], Coroutine[Any, Any, Any]]] = []
+        self._skipped: list[_Step] = []
         hidden = [each.content() for each in environment.hidden]
-        self._key = key_of("workspace", grading.workspaces.on, environment.given(), hidden, snapshot)
+        self._key = key_of("workspace", desks.workspaces.on, environment.given(), hidden, snapshot)
 
-    def before(self) -> Path:
-        return self._folder(earlier=True)
+    async def before(self) -> Path:
+        return await self._folder(self._snapshot and self._snapshots.before(self._snapshot))
 
-    def left(self) -> Path:
-        return self._folder(earlier=False)
+    async def left(self) -> Path:
+        return await self._folder(self._snapshot)
 
-    def run(self, command: str, stdin: str, timeout: float, env: dict[str, str]) -> Ran:
+    async def run(self, command: str, stdin: str, timeout: float, env: dict[str, str]) -> Ran:
         async def run(box: Box) -> list[Any]:
             done = await box.run(command, stdin=stdin, timeout=timeout, env=env)
-            return [done.exit_code, *map(self._grading.secrets.scrub, (done.stdout, done.stderr)), done.timed_out]
+            return [done.exit_code, *map(self._desks.secrets.scrub, (done.stdout, done.stderr)), done.timed_out]
 
-        return Ran(*self._step([command, stdin, timeout, env], run))
+        return Ran(*await self._step([command, stdin, timeout, env], run))
 
-    def read(self, path: str, limit: int) -> bytes | None:
+    async def read(self, path: str, limit: int) -> bytes | None:
         async def read(box: Box) -> list[Any]:
             with suppress(OSError):
                 return [0, (await box.read(path, limit)).decode("latin-1")]
             return [1]
 
-        failed, *text = self._step([path, limit], read)
+        failed, *text = await self._step([path, limit], read)
         return None if failed else str(*text).encode("latin-1")
 
-    def _step(self, what: list[Any], step: Callable[[Box], Coroutine[Any, Any, list[Any]]]) -> list[Any]:
-        """A step's result starts with 0 if it succeeded."""
-        grading, workshop = self._grading, self._grading.workshop
+    async def _step(self, what: list[Any], step: _Step) -> list[Any]:
+        workshop = self._desks.workshop
         key = self._key = key_of(self._key.hex(), what)
+        if self._box is None:
+            if not workshop.settings.fresh and (stored := answers.find(workshop.database, [key]).get(key)):
+                self._skipped.append(step)
+                return list(stored.value())
+            self._box = await self._desks.box(self._snapshot)
+        while self._skipped:
+            await self._skipped.pop(0)(self._box)
+        result = await step(self._box)
+        if result[0] == 0 and sum(map(len, map(str, result))) < _MAX_STORED:
+            await workshop.ledger.keep(key, result)
+        return result
 
-        async def recall() -> Stored | None:
-            return answers.find(workshop.database, [key]).get(key)
-
-        async def take(box: Box) -> list[Any]:
-            while self._skipped:
-                await self._skipped.pop(0)(box)
-            result = await step(box)
-            if result[0] == 0 and sum(map(len, map(str, result))) < _MAX_STORED:
-                await workshop.ledger.keep(key, result)
-            return result
-
-        if self._box is None and not workshop.settings.fresh and (stored := grading.wait(recall())):
-            self._skipped.append(step)
-            return list(stored.value())
-        self._box = self._box or grading.box(self._snapshot)
-        return grading.wait(take(self._box))
-
-    def _folder(self, *, earlier: bool) -> Path:
-        try:
-            name = self._snapshots.before(self._snapshot) if earlier and self._snapshot else self._snapshot
-            name = name or self._grading.wait(self._grading.workspaces.untouched(self._grading.environment))
-            if name not in self._folders:
-                scratch = self._grading.folders.enter_context(self._snapshots.scratch())
-                self._folders[name] = self._snapshots.lay_out(name, Path(scratch))
-        except (UserError, OSError) as error:
-            raise GradingError(str(error)) from None
+    async def _folder(self, snapshot: str | None) -> Path:
+        name = snapshot or await self._desks.workspaces.untouched(self._desks.environment)
+        if name not in self._folders:
+            scratch = self._desks.stack.enter_context(self._snapshots.scratch())
+            self._folders[name] = await asyncio.to_thread(self._snapshots.lay_out, name, Path(scratch))
         return self._folders[name]
