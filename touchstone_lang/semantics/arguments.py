@@ -22,19 +22,17 @@ def bind(signature: Signature, call: tree.Call, scope: Scope) -> list[Argument]:
     """The arguments as written, each fitted to its parameter. Every mistake among them is reported."""
     from touchstone_lang.semantics.expressions import lower, lower_as
 
-    in_order = [each for each in signature.parameters if each.form in ("either", "positional", "rest")]
-    by_name = {each.name: each for each in signature.parameters if each.form in ("either", "named")}
-    any_name = next((each for each in signature.parameters if each.form == "named rest"), None)
+    in_order, by_name = signature.in_order, signature.by_name
     bound: list[Argument] = []
-    wrong = False
+    wrong = after_a_name = False
     for position, (name, value) in enumerate(call.arguments):
         if name is None:
             takes_rest = bool(in_order) and in_order[-1].form == "rest"
             parameter = in_order[position] if position < len(in_order) else in_order[-1] if takes_rest else None
         else:
-            parameter = by_name.get(name.text, any_name)
+            parameter = by_name.get(name.text) or _any_name(signature)
         problem = None
-        if name is None and any(each.keyword for each in bound):
+        if name is None and after_a_name:
             problem = "bad-arguments", "an argument without a name follows one with a name", _usage(signature)
         elif parameter is None and name is not None:
             message = f"`{signature.name}` has no parameter `{name.text}`"
@@ -51,9 +49,9 @@ def bind(signature: Signature, call: tree.Call, scope: Scope) -> list[Argument]:
         else:
             fitted = lower_as(value, scope, parameter.type, f"`{parameter.name}` of `{signature.name}`")
             bound.append(Argument(parameter, name.text if name else None, fitted))
+            after_a_name = name is not None
     given = {each.parameter.name for each in bound}
-    needed = [each for each in signature.parameters if each.default is None and not each.form.endswith("rest")]
-    if not wrong and (missing := [f"`{each.name}`" for each in needed if each.name not in given]):
+    if not wrong and (missing := [f"`{each}`" for each in signature.needed if each not in given]):
         scope.session.error(
             "bad-arguments", f"`{signature.name}` needs {' and '.join(missing)}", scope.span(call), _usage(signature)
         )
@@ -61,6 +59,10 @@ def bind(signature: Signature, call: tree.Call, scope: Scope) -> list[Argument]:
     if wrong or any(each.term.is_broken for each in bound):
         raise Abandoned
     return bound
+
+
+def _any_name(signature: Signature) -> Parameter | None:
+    return next((each for each in signature.parameters if each.form == "named rest"), None)
 
 
 def _usage(signature: Signature) -> str:

@@ -1,17 +1,17 @@
 """Fitting a term to the type that its place wants."""
 
-from dataclasses import replace
-
 from touchstone_lang.semantics import types
 from touchstone_lang.semantics.terms import Term, constant, term
 from touchstone_lang.semantics.types import BOOL, NUMERIC, SHARE, STRING, UNDECIDED, UNITS, Type
 from touchstone_lang.spelling import suggest
 from touchstone_lang.syntax.diagnostic import Mistake
 
+_SETTLED_BY_TYPE = ("bool", "string", "number")
+
 
 def coerce(found: Term, wanted: Type, place: str) -> Term:
     """`found` as a `wanted`, with a check on its value where its type alone cannot tell."""
-    if found.is_broken:
+    if found.is_broken or (found.type is wanted and wanted.kind in _SETTLED_BY_TYPE):
         return found
     if found.type.kind == "grade":
         found = verdict_of(found) if types.fits(BOOL, wanted) else score_of(found)
@@ -32,11 +32,12 @@ def coerce(found: Term, wanted: Type, place: str) -> Term:
     checked = term("ensure", types.shape_of(wanted), (found,), known, found.span)
     if source := _user_function(found):
         checked = term("trusted", source, (found, checked), known, found.span)
-    return replace(checked, path=found.path)
+    checked.path = found.path
+    return checked
 
 
 def words_of(wanted: Type | None) -> tuple[str, ...]:
-    if wanted is None:
+    if wanted is None or wanted.kind not in ("word", "either"):
         return ()
     return tuple(word for option in (wanted, *wanted.options) if option.kind == "word" for word in option.words)
 

@@ -1,12 +1,13 @@
 """The settings that make a case a conversation, and their form in the plan."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from touchstone_lang.grading.faults import Fault, Lack
 from touchstone_lang.grading.frame import Frame
-from touchstone_lang.grading.values import Value
+from touchstone_lang.grading.values import Value, as_text
 from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.conversation import WORKSPACE_TOOLS, Conversation, Limits, Loaded, Responder, State, Tool
 from touchstone_lang.plan.plan import Plan
@@ -18,8 +19,17 @@ from touchstone_lang.semantics.scope import World
 from touchstone_lang.semantics.state_paths import StatePaths
 from touchstone_lang.semantics.terms import Term
 from touchstone_lang.semantics.tool_effects import check_kinds, line_on_kinds
-from touchstone_lang.semantics.tool_names import TOOL, Offer, check_mention, declared_tools, mentions, tools_in
+from touchstone_lang.semantics.tool_names import (
+    TOOL,
+    Offer,
+    check_call,
+    check_mention,
+    declared_tools,
+    mentions,
+    tools_in,
+)
 from touchstone_lang.semantics.types import MAP, MONEY, STRING, Type
+from touchstone_lang.semantics.written_steps import solution_steps
 from touchstone_lang.spelling import suggest
 from touchstone_lang.syntax.diagnostic import Mistake
 
@@ -58,20 +68,19 @@ class Conversations:
     def __init__(self, settings: dict[str, Term], scored: Term, world: World) -> None:
         self._settings = settings
         self._session = session = world.session
-        self._declared = declared_tools(world)
-        self._is_whole = len(self._declared) == len([*world.blocks("tool")])
-        self._has_harness = any(world.blocks("harness"))
         is_sound = "tools" not in settings or not settings["tools"].is_broken
         reads_calls = "trace" in scored.reads
         found = mentions(scored, tools_in) if is_sound and reads_calls else ()
         self._mentions = [(each, session.prepare(each.pairs)) for each in found]
+        if self._mentions:  # asked only then, since each answer looks through every file
+            self._declared = declared_tools(world)
+            self._is_whole = len(self._declared) == len([*world.blocks("tool")])
+            self._has_harness = any(world.blocks("harness"))
         self._on_kinds = line_on_kinds(scored) if reads_calls else None
         self._paths = None
         if is_sound and "state" in settings and "changes" in scored.reads:
             self._paths = StatePaths(scored, settings["state"].is_constant, session)
-        self._checked: set[tuple[str, ...]] = set()
-        self._tables: dict[int, tuple[Table, str | None]] = {}
-        self._indexed: set[int] = set()
+        self._checked: dict[tuple[str, ...], bool] = {}
 
     def take(self, fields: dict[str, Any], frame: Frame) -> Conversation | None:
         """Removes its settings from `fields`."""
@@ -86,6 +95,8 @@ class Conversations:
         # Facts that hold a mistake or a `todo` are missing here, and that has been reported.
         if responder is not None and ("facts" in own) == ("facts" in self._settings):
             self._check_facts(responder, own.get("facts"))
+        if "solution" in fields:
+            self._read_solution(fields, tools, can_act=bool(own) or "environment" in fields)
         if not own:
             return None
         return Conversation(
@@ -98,16 +109,37 @@ class Conversations:
             workspace_tools=own.get("workspace_tools"),
         )
 
-    def _check_names(self, tools: list[Tool], has_workspace: bool, frame: Frame) -> None:
+    def _read_solution(self, fields: dict[str, Any], tools: list[Tool], can_act: bool) -> None:
+        written, span = fields["solution"], self._settings["solution"].span
+        if not (can_act and type(written) is list and written and all(type(each) is dict for each in written)):
+            fields["solution"] = as_text(written)
+            return
+        try:
+            steps = fields["solution_steps"] = solution_steps(written)
+        except Lack as lack:
+            lack.place = span
+            raise
+        fields["solution"] = next((step.agent for step in reversed(steps) if step.agent.strip()), None)
+        offer = self._offer(tools, "environment" in fields)
+        for step in (step for step in steps if step.call is not None and not step.failed):
+            try:
+                check_call(step.call or "", step.args, span, offer, self._session)
+            except Mistake as mistake:  # no run depends on a solution, so it stops none
+                self._session.report(replace(mistake.diagnostic, level="warning"))
+
+    def _offer(self, tools: list[Tool], has_workspace: bool) -> Offer:
         has_others = has_workspace or not (tools and self._is_whole) or any(tool.parameters is None for tool in tools)
-        offer = Offer(tools, self._declared, has_others, self._has_harness)
+        return Offer(tools, self._declared, has_others, self._has_harness)
+
+    def _check_names(self, tools: list[Tool], has_workspace: bool, frame: Frame) -> None:
+        offer = self._offer(tools, has_workspace)
         keys = tuple(tool.key for tool in tools)
         for mention, evaluate in self._mentions:
             if keys not in self._checked or not mention.pairs.is_constant:
                 # A line that this case never reaches may lack its data; any other lack is reported with the values.
                 with suppress(Fault):
                     check_mention(mention, evaluate(frame), offer, self._session)
-        self._checked.add(keys)
+        self._checked[keys] = True
 
     def _check_facts(self, responder: Responder, own: Value) -> None:
         shared = {} if type(own) is str else responder.facts
@@ -122,17 +154,11 @@ class Conversations:
 
     def _state(self, value: dict[str, Value]) -> State:
         """What came whole from a data file is named in the plan and not copied into it."""
-        for table in self._session.tables.values():
-            if id(table) not in self._indexed:
-                self._indexed.add(id(table))
-                entries = table.value.items() if type(table.value) is dict else ()
-                self._tables |= {id(part): (table, key) for key, part in entries if type(part) in (dict, list)}
-                self._tables[id(table.value)] = (table, None)
         loaded: list[Loaded] = []
 
         def inline(part: Value, at: tuple[str, ...]) -> Value:
-            if type(part) in (dict, list) and id(part) in self._tables:
-                table, key = self._tables[id(part)]
+            if type(part) in (dict, list) and id(part) in self._session.origins:
+                table, key = self._session.origins[id(part)]
                 loaded.append(Loaded(at=at, file=self._session.relative(table.path), digest=_digest(table), key=key))
                 return None
             if type(part) is dict and len(at) < _LINKED_DEPTH:

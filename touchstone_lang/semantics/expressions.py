@@ -59,7 +59,7 @@ def _lower(node: tree.Expression, scope: Scope, span: Span, wanted: Type | None)
         case tree.Call():
             return calls.lower_call(node, scope)
         case tree.Number():
-            return constant(node.value, Type(node.unit), span)
+            return constant(node.value, types.OF_UNIT[node.unit], span)
         case tree.Constant():
             return constant(node.value, NULL if node.value is None else BOOL, span)
         case tree.Group():

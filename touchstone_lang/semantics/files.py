@@ -34,8 +34,8 @@ class Table:
 
 def display(path: Path) -> str:
     """A path as messages give it: relative when it is under the current folder."""
-    here = Path.cwd()
-    return str(path.relative_to(here) if path.is_relative_to(here) else path)
+    here = os.path.join(os.getcwd(), "")  # noqa: PTH109, PTH118  (pathlib takes twenty times as long)
+    return f"{path}{os.sep}".removeprefix(here).removesuffix(os.sep) or "."
 
 
 class Files:
@@ -63,6 +63,9 @@ class Files:
             too_long = Diagnostic("limit", message, source.line(1), "move its cases to a data file and `load` it")
             return source, tree.File([], [], [tree.Skipped(0, len(source.text), [])]), [too_long]
         return source, *self._cached("spec", path, lambda: parse(source))
+
+    def real(self, path: Path) -> Path:
+        return self._cached("real", path, path.resolve)
 
     def keep_only(self, paths: set[Path]) -> None:
         self._cache = {key: entry for key, entry in self._cache.items() if key[1] in paths}

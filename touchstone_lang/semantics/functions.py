@@ -25,10 +25,7 @@ UNKNOWN_COLUMNS = f"{COLUMN}?"  # read by a template that each row chooses for i
 @compile_time
 def load(place: Place, path: str) -> Value:
     """The rows of a .csv, .tsv or .jsonl file, or the value in a .json file. Any of them may be gzipped."""
-    session = place.scope.session
-    table = session.open(place.scope.path(path), place.span, session.files.table)
-    session.tables[id(table.value)] = table
-    return table.value
+    return place.scope.session.load(place.scope.path(path), place.span)
 
 
 @compile_time

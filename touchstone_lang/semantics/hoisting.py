@@ -34,14 +34,17 @@ class _Hoister:
         self.slots: list[Term] = []
 
     def is_known(self, source: Term) -> bool:
-        return all(read in self.known or read[0] in (COLUMN, NEEDS) for read in source.reads)
+        for read in source.reads:  # noqa: SIM110  (asked of every term, and `all` costs three times as much)
+            if read not in self.known and read[0] not in (COLUMN, NEEDS):
+                return False
+        return True
 
     def number(self, key: object) -> int:
         return self.numbers.setdefault(key, len(self.numbers))
 
     def residual(self, source: Term, guards: Guards, show: bool) -> Tree:
         if self.is_known(source):
-            tree, label = self.fixed(source, guards), _label(source)
+            tree, label = self.fixed(source, guards), show and _label(source)
         else:
             tree, label = self.varying(source, guards), source.label
         return ["show", label, tree] if show and label else tree
@@ -66,17 +69,13 @@ class _Hoister:
             return ["name", f"@{self.number(data)}"]
         if form == "once":
             data = self.number(data)
-        extra: list[Guards] = [()] * len(children)
-        if form in ("and", "or", "if"):
-            extra[1] = self.implied(children[0], form != "or")
-        if form == "if":
-            extra[2] = self.implied(children[0], False)
-        parts = []
-        for child, more in zip(children, extra, strict=True):
+        tree, branches, wraps = [form, data], form in ("and", "or", "if"), form in ("once", "trusted")
+        for position, child in enumerate(children):
+            more = self.implied(children[0], position == 1 and form != "or") if branches and position else ()
             # A line's own result, and a wrapper's inner value, would only be said twice.
-            repeats = form in ("once", "trusted") or (form == "scored" and (child.type == BOOL or child.is_constant))
-            parts.append(self.residual(child, guards + more, not repeats and child.type.kind != "grade"))
-        return [form, data, *parts]
+            repeats = wraps or (form == "scored" and (not child.reads or child.type.kind == "bool"))
+            tree.append(self.residual(child, guards + more, not repeats and child.type.kind != "grade"))
+        return tree
 
     def implied(self, condition: Term, truth: bool) -> Guards:
         """The known conditions that must hold for `condition` to come out as `truth`."""

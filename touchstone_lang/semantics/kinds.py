@@ -5,6 +5,7 @@ A new kind of block is a module in `blocks/` that calls `register`.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Literal
 
 from touchstone_lang.plan.plan import Plan
@@ -59,10 +60,14 @@ KINDS: dict[str, Kind] = {}
 
 def register(kind: Kind) -> Kind:
     KINDS[kind.name] = kind
+    _case_keys.cache_clear()
     return kind
 
 
 def keys_of(kind: Kind) -> dict[str, Key]:
-    if kind.name not in ("case", "suite"):
-        return kind.keys
-    return kind.keys | {name: key for other in KINDS.values() for name, key in other.case_keys.items()}
+    return _case_keys() if kind.name in ("case", "suite") else kind.keys
+
+
+@cache
+def _case_keys() -> dict[str, Key]:
+    return KINDS["case"].keys | {name: key for other in KINDS.values() for name, key in other.case_keys.items()}

@@ -86,13 +86,9 @@ def store_grading(scored: Term, session: Session) -> tuple[str, Term]:
         raise Abandoned
     tree_, values = hoist(scored, session.evaluate)
     python = {file.path: file for path in scored.needs("python") for file in session.python[path]}
-    grading = Grading(
-        tree=tree_,
-        reads=tuple(scored.trial_reads),
-        packages=scored.needs("package"),
-        python=tuple(python.values()),
-        judges=scored.needs("judge"),
-    )
-    key = digest([tree_, grading.python])
-    session.gradings.setdefault(key, grading)
+    files = tuple(python.values())
+    key = digest([tree_, files])
+    if key not in session.gradings:
+        reads, packages, judges = tuple(scored.trial_reads), scored.needs("package"), scored.needs("judge")
+        session.gradings[key] = Grading(tree=tree_, reads=reads, packages=packages, python=files, judges=judges)
     return key, values

@@ -67,7 +67,8 @@ def _import(statement: tree.Import, scope: Scope, importing: tuple[Path, ...]) -
             raise Mistake("bad-import", f"`{name}` cannot be used as a name", span, "add `as NAME`")
         path = _standard(target, scope) if isinstance(target, list) else scope.path(target.value)
         scope.session.open(path, span, scope.session.files.source)
-        if cycle := [each for each in importing if each.resolve() == path.resolve()]:
+        real = scope.session.files.real(path)
+        if cycle := [each for each in importing if scope.session.files.real(each) == real]:
             chain = " -> ".join(display(each) for each in (*importing[importing.index(cycle[0]) :], path))
             raise Mistake(
                 "import-cycle", f"these files import each other: {chain}", span, "move what they share to a third"

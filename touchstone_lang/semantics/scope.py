@@ -42,10 +42,10 @@ class Module:
 
     def is_damaged(self, node: tree.Node) -> bool:
         """Whether part of `node` did not parse, so that what it seems to lack may be there."""
-        return any(node.start <= gap.start < node.end for gap in self.file.skipped)
+        return bool(self.file.skipped) and any(node.start <= gap.start < node.end for gap in self.file.skipped)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Symbol:
     """A declared name. Its value is worked out on first use, so declarations may come in any order."""
 
@@ -120,7 +120,7 @@ class Scope:
         return scope
 
     def span(self, node: tree.Node) -> Span:
-        return Span(self.source, node.start, node.end)
+        return tuple.__new__(Span, (self.source, node.start, node.end))  # `Span(...)` costs twice as much
 
     def path(self, written: str) -> Path:
         return Path(os.path.normpath(self.module.path.parent / written))

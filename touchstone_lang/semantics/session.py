@@ -54,6 +54,8 @@ class Session:
         self.files = files
         self.read: set[Path] = set()  # every path asked for, whether or not it was there
         self.tables: dict[int, Table] = {}  # by the identity of their value
+        # The file, and the key in it, that a list or map came whole from; by its identity.
+        self.origins: dict[int, tuple[Table, str | None]] = {}
         self.gradings: dict[str, Grading] = {}
         self.python: dict[str, tuple[PythonFile, ...]] = {}  # a file and those that it imports, by its path
         self.assistants: set[str] = set()  # models that judge, respond or embed
@@ -147,6 +149,15 @@ class Session:
             raise Mistake(
                 "bad-file", getattr(error, "problem", ""), self._line(path, line), hint, (span, "read here")
             ) from None
+
+    def load(self, path: Path, span: Span) -> Value:
+        table = self.open(path, span, self.files.table)
+        if id(table.value) not in self.tables:
+            self.tables[id(table.value)] = table
+            entries = table.value.items() if type(table.value) is dict else ()
+            self.origins |= {id(part): (table, key) for key, part in entries if type(part) in (dict, list)}
+            self.origins[id(table.value)] = (table, None)
+        return table.value
 
     def _line(self, path: Path, line: int) -> Span:
         try:

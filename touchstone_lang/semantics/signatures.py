@@ -5,7 +5,7 @@ import json
 import typing
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union
 
@@ -54,6 +54,18 @@ class Signature:
     doc: str = ""
     reads: tuple[str, ...] = ()
     attribute: bool = False
+
+    @cached_property
+    def in_order(self) -> list[Parameter]:
+        return [each for each in self.parameters if each.form in ("either", "positional", "rest")]
+
+    @cached_property
+    def by_name(self) -> dict[str, Parameter]:
+        return {each.name: each for each in self.parameters if each.form in ("either", "named")}
+
+    @cached_property
+    def needed(self) -> list[str]:
+        return [each.name for each in self.parameters if each.default is None and not each.form.endswith("rest")]
 
     def __str__(self) -> str:
         if self.attribute:

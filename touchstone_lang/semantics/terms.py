@@ -33,7 +33,7 @@ class Term:
 
     @property
     def trial_reads(self) -> list[str]:
-        return sorted(read for read in self.reads if read[0].isalpha())
+        return sorted([read for read in self.reads if read[0].isalpha()]) if self.reads else []
 
     @property
     def is_constant(self) -> bool:
@@ -45,19 +45,19 @@ class Term:
 
     def needs(self, what: str) -> tuple[str, ...]:
         prefix = f"{NEEDS}{what}:"
-        return tuple(sorted(read.removeprefix(prefix) for read in self.reads if read.startswith(prefix)))
+        return tuple(sorted([read.removeprefix(prefix) for read in self.reads if read.startswith(prefix)]))
 
     def labelled(self, label: str | None, span: Span) -> "Term":
         return Term(self.form, self.data, self.children, self.type, self.reads, span, label, self.path, self.size)
 
 
 def term(form: str, data: Any, children: tuple[Term, ...], type_: Type, span: Span, *reads: str) -> Term:
-    all_reads, size = frozenset(reads), 1
+    all_reads, size = frozenset(reads) if reads else NOTHING, 1
     for child in children:
         size += child.size
-        if child.reads:
+        if not child.reads <= all_reads:
             all_reads = all_reads | child.reads if all_reads else child.reads
-    return Term(form, data, children, type_, all_reads, span, size=size)
+    return Term(form, data, children, type_, all_reads, span, None, None, size)
 
 
 def constant(value: Value, type_: Type, span: Span) -> Term:

@@ -51,6 +51,7 @@ RATIO = Type("ratio")  # a quotient: it too compares with both
 SECRET = Type("secret")
 LIST = Type("list", ANY)
 MAP = Type("map", ANY)
+OF_UNIT = {each.kind: each for each in (NUMBER, PERCENT, DURATION, SIZE, MONEY)}
 
 FRACTIONAL = "fractional"  # the grader can score between 0 and 1
 UNDECIDED = "undecided"  # it has a fractional line and no threshold, so it has a score but no verdict
@@ -157,7 +158,7 @@ def _join(left: Type, right: Type) -> Type:
 
 
 def comparable(left: Type, right: Type) -> bool:
-    kinds = {"string" if kind == "word" else kind for kind in (left.kind, right.kind)}
+    kinds = {"string" if left.kind == "word" else left.kind, "string" if right.kind == "word" else right.kind}
     if kinds & {"any", "null"}:
         return True
     if kinds == {"list"}:
@@ -187,8 +188,9 @@ def fits(found: Type, wanted: Type) -> bool:
 
 def is_data(type_: Type) -> bool:
     """Whether its values are JSON, unlike a secret or a model."""
-    parts = [type_.item] if type_.item else list((type_.fields or {}).values())
-    return type_.kind in _DATA and all(map(is_data, parts))
+    if type_.kind not in _DATA:
+        return False
+    return is_data(type_.item) if type_.item else not type_.fields or all(map(is_data, type_.fields.values()))
 
 
 def needs_check(found: Type, wanted: Type) -> bool:

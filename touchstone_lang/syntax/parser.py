@@ -1,9 +1,9 @@
 """Parses a source, and carries on past syntax errors so that one pass reports them all."""
 
-from collections.abc import Callable
 from typing import Any, cast
 
 from touchstone_lang.syntax import tree
+from touchstone_lang.syntax.automaton import Automaton, Unexpected
 from touchstone_lang.syntax.diagnostic import Diagnostic
 from touchstone_lang.syntax.explanation import Failure, explain, unclosed_block
 from touchstone_lang.syntax.grammar import grammar
@@ -23,17 +23,13 @@ def parse(source: Source) -> tuple[tree.File, list[Diagnostic]]:
     return parser.file() or tree.File([], [], [tree.Skipped(0, len(source.text), [])]), parser.diagnostics
 
 
-class _Unexpected(Exception):
-    """A token that is known to be wrong before the grammar sees it."""
-
-
 class _Parser:
     def __init__(self, source: Source) -> None:
         self.diagnostics: list[Diagnostic] = []
         self._source = source
         self._grammar = grammar()
-        self._state = self._grammar.start()
-        self._feed = cast(Callable[..., Any], self._state.feed_token)
+        self._automaton = Automaton(self._grammar.first_state)
+        self._feed = self._automaton.feed
         self._comments: list[tree.Comment] = []
         self._skipped: list[tree.Skipped] = []
         self._blocks: list[int] = []  # the offset of each open block's `{`
@@ -56,7 +52,7 @@ class _Parser:
             self._skipped.append(tree.Skipped(self.diagnostics[-1].span.start, end, []))
         for _ in self._blocks:
             self._feed(Token("RBRACE", "}", end, end))
-        statements: list[tree.Statement] = self._feed(Token("$END", "", end, end), True)
+        statements: list[tree.Statement] = self._automaton.finish(end)
         if deep := _too_deep(statements, 0):
             self.diagnostics.append(_limit(self._source, deep.start))
             return None
@@ -65,7 +61,7 @@ class _Parser:
     def _read(self, position: int) -> Failure | None:
         """Feeds the grammar from `position` up to the first mistake, leaving out comments and bracketed newlines."""
         text, feed, blocks, previous = self._source.text, self._feed, self._blocks, self._previous
-        table, stack = self._state.parse_conf.states, self._state.state_stack
+        states = self._automaton.states
         brackets: list[int] = []
         statement: int | None = None
         try:
@@ -81,10 +77,10 @@ class _Parser:
                     continue
                 if statement is None:
                     statement = token.start
-                if kind not in table[stack[-1]] and token.value in KEYWORDS:
+                if token.value in KEYWORDS and kind not in states[-1]:
                     kind = token.type = "NAME"
                 if kind in CLOSERS and not brackets and not (blocks and kind == "RBRACE"):
-                    raise _Unexpected
+                    raise Unexpected
                 feed(token)
                 if kind in OPENERS:
                     if kind == "LBRACE" and not brackets and opens_block(previous):
@@ -105,15 +101,15 @@ class _Parser:
                 token = Token("_NEWLINE", "", len(text), len(text))
                 feed(token)
             return None
-        except (self._grammar.unexpected_token, _Unexpected, BadLiteral) as error:
+        except (Unexpected, BadLiteral) as error:
             self._previous = previous
             literal = error if isinstance(error, BadLiteral) else None
             start = token.start if statement is None else statement
-            return Failure(token, start, brackets, bool(blocks), frozenset(table[stack[-1]]), previous, literal)
+            return Failure(token, start, brackets, bool(blocks), frozenset(states[-1]), previous, literal)
 
     def _recover(self, failure: Failure) -> int:
         """Reports the mistake and drops its statement. Returns where to go on reading."""
-        text, state = self._source.text, self._state
+        text = self._source.text
         broken = broken_statement(text, failure.statement, self._blocks[-1] if self._blocks else None)
         self.diagnostics.append(explain(self._source, failure, broken))
         self._skipped.append(tree.Skipped(broken.start, broken.end, broken.words))
@@ -121,9 +117,7 @@ class _Parser:
             self._comments.pop()
         if failure.previous == "END_OF_BLOCK":
             self._feed(Token("_NEWLINE", "\n", broken.start, broken.start))
-        while "LET" not in state.parse_conf.states[state.position]:
-            state.state_stack.pop()
-            state.value_stack.pop()
+        self._automaton.back_to("LET")
         self._previous = "_NEWLINE"
         if broken.body is None:
             return broken.end

@@ -37,7 +37,7 @@ KEYS = {
         given=True,
     ),
     "system": Key(STRING, "The system prompt. A blank one is left out.", given=True),
-    "solution": Key(ANY, "The reference answer: Harbor's oracle, never shown to a candidate.", convert=as_text),
+    "solution": Key(ANY, "The reference answer, or with tools a list of replies and calls. No candidate sees it."),
     "threshold": THRESHOLD,
     "id": Key(_LABEL, "What a generated case adds to its id. By default the row's `id`, else a hash.", convert=as_text),
     "tags": Key(types.list_of(TEXT), "Labels for `--only` and for gates.", convert=tuple),
@@ -47,7 +47,7 @@ KEYS = {
 _TURNS = Key(LIST, "What each `turn` says.", convert=lambda prompts: [*map(content_of, prompts)], given=True)
 
 
-@dataclass
+@dataclass(slots=True)
 class Declared:
     """One `case` block, checked: a term for each setting, in which only the row is unknown."""
 
@@ -121,7 +121,7 @@ def _case(suite: str, name: str, shared: Body | None, own: Body, outer: Scope) -
         raise Abandoned
     grading, values = store_grading(scored, session)
     session.places[f"{suite}/{name}"] = own.title
-    keys = body.keys | {conversations.TURNS: _TURNS}
+    keys = body.keys | {conversations.TURNS: _TURNS} if own.children else body.keys
     conversing = conversations.Conversations(settings, scored, scope.module.world)
     return Declared(
         suite, name, own.title, session, keys, settings, grading, values, scored.reads, conversing, rows, condition
