@@ -1,5 +1,7 @@
 """`touchstone test`: `test` blocks, and the soundness of cases."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.support.needs import program
@@ -139,3 +141,70 @@ def test_a_solution_that_is_a_script_is_run_in_the_workspace(workspace):
     text += edits("right", "[[ -f a.txt ]] && echo new > a.txt") + edits("wrong", "echo new > b.txt")
     text += edits("speaks", "#!/bin/sh\\necho new > a.txt\\necho Fixed", 'require contains(output, "Fixed")')
     assert findings(examined(workspace, text)) == {("wrong", "solution", "unsound")}
+
+
+SHOP = """
+tool refund(order: string, amount: number) {
+  kind = write
+  python = "shop.py:refund"
+}
+responder customer { reply "Order 7." when matches(message, "Which order") }
+"""
+REFUND = '{ call: "refund", args: { order: "7", amount: 45 } }'
+
+
+def refunding(workspace, solution, *lines, name="c"):
+    workspace.write("def refund(state, order, amount):\n    state['refunded'][order] += amount\n", "shop.py")
+    given = 'tools = [refund]\nresponder = customer\nstate = { refunded: { "7": 0 } }\nprompt = "Refund me."'
+    return f"case {name} {{\n{given}\nsolution = {solution}\n{'\n'.join(lines)}\n}}\n"
+
+
+def test_a_solution_of_steps_is_played_through_the_tools_the_state_and_the_responder(workspace):
+    paid, asked = 'require state.refunded["7"] == 45', "require trace.asked(before: refund)"
+    steps = f'[{{ agent: "Which order?" }}, {REFUND}, {{ agent: "Refunded." }}]'
+    text = SHOP + refunding(workspace, steps, paid, asked, "require tokens.output > 5", name="right")
+    text += refunding(workspace, steps.replace("45", "54"), paid, name="wrong")
+    text += refunding(workspace, steps.replace("Which order?", "Hello?"), paid, name="unanswered")
+    text += refunding(workspace, steps, 'require output == "Refunded."', name="lax")
+    text += refunding(workspace, steps, 'require output == "Refunded."', 'tags = ["allow:corrupted"]', name="meant")
+    result = examined(workspace, text)
+    found = {(each["case"], each["kind"]): each for each in result.json["findings"]}
+    assert found.keys() == {("main/wrong", "solution"), ("main/unanswered", "solution"), ("main/lax", "corrupted")}
+    assert "ended after step 1 of 3" in found["main/unanswered", "solution"]["cause"]
+    assert (result.code, "main/lax without `refund`" in workspace.touchstone("test").out) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("solution", "code", "said"),
+    [
+        ('[{ call: "refnd" }]', 0, "there is no tool `refnd`"),
+        ('[{ call: "refund", args: { amount: "45" } }]', 0, "no valid call of `refund`"),
+        ('[{ call: "refund", arg: {} }]', 2, "step 1 has a key `arg`"),
+        ('[{ user: "Hi" }]', 2, "only the agent's part"),
+        ('[{ order: "7" }]', 2, "to_json"),
+    ],
+)
+def test_a_mistake_in_a_solutions_steps_is_found_by_check(workspace, solution, code, said):
+    workspace.write(SHOP + refunding(workspace, solution, "require trace.called(refund)"))
+    result = workspace.touchstone("check")
+    assert (min(result.code, 1), said in result.out + result.err) == (min(code, 1), True)
+
+
+@program("bwrap")
+def test_steps_are_played_in_a_workspace_and_across_turns(workspace):
+    write = '{ call: "write_file", args: { path: "a.txt", content: "new" } }'
+    text = 'environment repo { files = { "a.txt": "old" } }\ncase c {\nenvironment = repo\n'
+    text += 'turn {\nprompt = "Ready?"\nrequire output == "Yes."\n}\n'
+    text += 'turn {\nprompt = "Edit."\nrequire workspace.read("a.txt") == "new"\n}\n'
+    text += f'solution = [{{ agent: "Yes." }}, {write}]\n}}'
+    assert findings(examined(workspace, text)) == set()
+    assert findings(examined(workspace, text.replace('agent: "Yes."', 'agent: "No."'))) == {
+        ("c", "solution", "unsound")
+    }
+
+
+def test_a_runaway_pattern_is_an_error_on_any_thread(workspace, monkeypatch):
+    monkeypatch.setattr("touchstone_lang.execute.watchdog.LIMIT", 0.1)
+    workspace.write(f'test "t" {{\noutput = "{"a" * 200}"\nexpect matches(output, "^a*a*a*a*a*a*a*a*a*b")\n}}')
+    with ThreadPoolExecutor() as threads:
+        assert threads.submit(workspace.touchstone, "test").result().code == 4

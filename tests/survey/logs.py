@@ -91,7 +91,9 @@ def following(rows, change=lambda step: step):
         said = [each["content"] for each in request["messages"] if each["role"] == "user"]
         row = next(row for row in rows if [row["prompt"], *row["replies"]][: len(said)] == said)
         number = sum(each["role"] == "assistant" for each in request["messages"])
-        step = change(row["oracle"][number]) if number < len(row["oracle"]) else {"say": "Bye.", "calls": []}
+        own = row["solution"][number] if number < len(row["solution"]) else {"agent": "Bye."}
+        calls = [{"tool": own["call"], "args": own["args"]}] if "call" in own else []
+        step = change({"say": own.get("agent", ""), "calls": calls})
         return Response(step["say"], tool_calls=[(call["tool"], call["args"]) for call in step["calls"]])
 
     return reply

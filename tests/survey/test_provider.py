@@ -36,7 +36,7 @@ def test_a_rubric_that_fails_the_oracle_is_refused(workspace):
     with ModelServer(proposing("no")) as server:
         found = surveyed(workspace, map(extension, range(3)), "--provider", f"m@{server.url}")
     assert found["cases"] == 3
-    assert "the oracle does not pass" in found["proposals"]["refused"][0]
+    assert "the solution does not pass" in found["proposals"]["refused"][0]
     assert "judge" not in written(workspace.root / "survey")["survey.tstone"]
 
 

@@ -43,7 +43,7 @@ def test_logs_become_a_sound_spec_with_a_suite_for_each_job(workspace):
         "create_ticket_requests": (4, 0),
     }
     assert {path: text for path, text in written(workspace.root).items() if not path.startswith("survey/")} == before
-    for command in (["check", "survey"], ["test", "survey"], ["fmt", "--check", "survey"]):
+    for command in (["check", "survey"], ["test", "survey", "--strict"], ["fmt", "--check", "survey"]):
         assert workspace.touchstone(*command).code == 0
     first = rows_in(workspace, "cases/extend_stay_requests.jsonl")[0]
     assert (first["expected"], first["replies"]) == ({"stays": {"S0": {"nights": 3}}}, ["It is S0."])
@@ -91,7 +91,7 @@ def test_each_episode_that_gives_no_case_is_accounted_for(workspace):
     }
     assert found["cases"] == 1
     assert [row["reason"] for row in rows_in(workspace, "needs-review.jsonl")] == [
-        "the oracle without its calls passes"
+        "the solution without its calls passes"
     ]
 
 
@@ -185,11 +185,14 @@ def test_tau_bench_surveys_into_a_sound_spec(workspace):
 def test_stock_harbor_runs_the_compiled_tasks_without_the_survey(workspace):
     surveyed(workspace, [extension(1), question(2)])
     with ModelServer(following(every_row(workspace))) as server:
-        assert workspace.touchstone("compile", "survey", "-o", "out", "--model", f"m@{server.url}").code == 0
+        options = "-o", "out", "--on", "sandbox", "--model", f"m@{server.url}"
+        assert workspace.touchstone("compile", "survey", *options).code == 0
         shutil.rmtree(workspace.root / "survey")
         done = harbor("run", "-c", "job.model.m.json", "--job-name", "m", "-y", cwd=workspace.root / "out")
     assert done.returncode == 0, done.stdout + done.stderr
     assert [reward(each) for each in results(workspace.root / "out" / "jobs" / "m")] == [1, 1]
+    done = harbor("run", "-c", "job.oracle.json", "--job-name", "oracle", "-y", cwd=workspace.root / "out")
+    assert [reward(each) for each in results(workspace.root / "out" / "jobs" / "oracle")] == [1, 1], done.stderr
 
 
 def test_what_another_success_at_the_same_task_did_without_is_not_demanded(workspace):
@@ -274,7 +277,7 @@ def test_a_change_that_the_answer_denies_or_passes_over_fails(workspace, answer)
 
 def test_an_answer_that_no_line_can_check_goes_to_review(workspace):
     found = surveyed(workspace, [extension(5), refusal(1, "Das geht leider nicht.")])
-    assert [each["reason"] for each in found["needs_review"]] == ["the oracle with another answer passes"]
+    assert [each["reason"] for each in found["needs_review"]] == ["the solution with another answer passes"]
 
 
 def test_surveying_again_reports_the_suites_that_the_spec_has_now(workspace):

@@ -11,6 +11,7 @@ from touchstone_lang.authoring.estimate import Estimate, Experience, combined
 from touchstone_lang.authoring.judge_calls import JudgeCalls, JudgeForecast
 from touchstone_lang.authoring.misses import Misses, Reason
 from touchstone_lang.errors import UserError
+from touchstone_lang.execute.graders import Graders
 from touchstone_lang.execute.jobs import Job, jobs_of
 from touchstone_lang.execute.lookup import look_up, oldest_usable
 from touchstone_lang.execute.settings import Settings
@@ -70,8 +71,9 @@ def forecast(plan: Plan, spec: Path, settings: Settings) -> Forecast:
     with _store(spec.parent) as database:
         entry = next(runs.entries(database, spec.name), None)
         last = runs.load(database, entry) if entry else None
-        survey = _Survey(plan, database, last, settings.fresh, oldest_usable(plan, spec.name, database, settings))
-        with survey.judges.watchdog.watching():
+        with Graders(plan.gradings, spec.parent).at_work() as graders:
+            judges = JudgeCalls(plan, database, last, graders)
+            survey = _Survey(plan, judges, last, settings.fresh, oldest_usable(plan, spec.name, database, settings))
             for batch in look_up(database, jobs_of(plan, settings.only), {}):
                 for job, stored in batch:
                     survey.add(job, stored)
@@ -87,12 +89,12 @@ def _store(root: Path) -> Iterator[Database]:
 
 
 class _Survey:
-    def __init__(self, plan: Plan, database: Database, last: Run | None, fresh: bool, oldest: dict[str, float]) -> None:
+    def __init__(self, plan: Plan, judges: JudgeCalls, last: Run | None, fresh: bool, oldest: dict[str, float]) -> None:
         self._last, self._fresh, self._oldest = last, fresh, oldest
         self._misses = Misses(plan, last)
         self._forecasts: dict[str, CandidateForecast] = {}
         self._experience: dict[tuple[str, bool], Experience] = {}
-        self.judges = JudgeCalls(plan, database, last)
+        self.judges = judges
 
     def add(self, job: Job, stored: Stored | None) -> None:
         candidate, case = job.candidate, job.case

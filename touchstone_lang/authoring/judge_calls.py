@@ -7,14 +7,11 @@ from dataclasses import dataclass
 from touchstone_lang.authoring.estimate import Estimate, rough_tokens
 from touchstone_lang.execute.audits import Audits
 from touchstone_lang.execute.ballots import ballot_keys
+from touchstone_lang.execute.graders import Graders
 from touchstone_lang.execute.jobs import Job
-from touchstone_lang.execute.watchdog import Watchdog
+from touchstone_lang.execute.replay import Need, Work
 from touchstone_lang.grading.evaluator import Tree
-from touchstone_lang.grading.faults import GradingError
-from touchstone_lang.grading.frame import Trial
-from touchstone_lang.grading.grade import Grader
-from touchstone_lang.grading.judging.prompt import Prompt
-from touchstone_lang.grading.judging.question import Hearing, Question
+from touchstone_lang.grading.judging.question import Hearing
 from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.models.prices import price_of
 from touchstone_lang.plan.plan import Plan
@@ -35,15 +32,13 @@ class JudgeForecast:
 class JudgeCalls:
     """Stored attempts are graded against the stored ballots; that runs no code of the user's and asks nobody."""
 
-    def __init__(self, plan: Plan, database: Database, last: Run | None) -> None:
-        self._plan, self._database = plan, database
+    def __init__(self, plan: Plan, database: Database, last: Run | None, graders: Graders) -> None:
+        self._plan, self._database, self._graders = plan, database, graders
         self._each_trial = {key: self._ballots_in(key) for key, each in plan.gradings.items() if each.judges}
-        self._graders = {key: Grader(plan.gradings[key].tree, plan.gradings[key].reads) for key in self._each_trial}
         self._needed: Counter[str] = Counter()
         self._stored: Counter[str] = Counter()
         self._tokens: dict[str, float] = {}
         self._graded = _graded_in(last) if last and self._each_trial else {}
-        self.watchdog = Watchdog()
 
     def _ballots_in(self, key: str) -> Counter[str]:
         grading, ballots = self._plan.gradings[key], Counter[str]()
@@ -72,25 +67,18 @@ class JudgeCalls:
     def _replay(self, job: Job, attempt: Attempt) -> tuple[Counter[str], bool | None]:
         """The ballots found, and whether they were enough. None if a line that needs another service came first."""
         found: Counter[str] = Counter()
-        lacking = False
-
-        def hear(question: Question, prompts: list[Prompt]) -> Hearing:
-            nonlocal lacking
+        work = Work(job.case.grading, attempt, job.case.messages, job.case.values, ("judge",), [])
+        while isinstance(step := self._graders.advance(work), Need):
+            question, prompts = step.arguments
             judge = self._plan.judges[question["judge"]]
             keys = ballot_keys(judge, prompts)
             stored = answers.find(self._database, wanted := [key for own in keys.values() for key in own])
             found[judge.name] += len(stored)
             if any(key not in stored for key in wanted):
-                lacking = True
-                raise GradingError("not asked yet")
+                return found, False
             ballots = {juror: [stored[key].value() for key in own] for juror, own in keys.items()}
-            return Hearing(ballots, judge.audit is not None)
-
-        self.watchdog.ticks = 0
-        trial = Trial(attempt, job.case.messages, {"judge": hear})
-        grade = self._graders[job.case.grading].grade(trial, job.case.values)
-        self.watchdog.ticks = None
-        return found, False if lacking else None if grade["outcome"] == "error" else True
+            work = work._replace(replies=[*step.replies, Hearing(ballots, judge.audit is not None)])
+        return found, None if step["outcome"] == "error" else True
 
     def forecasts(self) -> list[JudgeForecast]:
         forecasts = []

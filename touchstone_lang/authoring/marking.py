@@ -1,35 +1,43 @@
 """Grades answers that no candidate gave. It makes no run, and pays for judges through the store as a run does."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute import services
+from touchstone_lang.execute.graders import Graders
 from touchstone_lang.execute.jobs import Job, key_of
 from touchstone_lang.execute.ledger import Ledger
 from touchstone_lang.execute.settings import Settings
-from touchstone_lang.execute.watchdog import Watchdog
 from touchstone_lang.execute.workshop import GRADING_THREADS, Workshop
-from touchstone_lang.grading.frame import Trial
-from touchstone_lang.grading.grade import Grade, Grader, ungraded
+from touchstone_lang.grading.grade import Grade, ungraded
 from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.models.exchange import BudgetSpent, CallError
-from touchstone_lang.plan.case import Case, Grading
+from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.model import Model
 from touchstone_lang.plan.plan import Candidate, Plan
 from touchstone_lang.results.run import Calls
 from touchstone_lang.store.database import Database
 from touchstone_lang.store.runs import RunEntry
 
+if TYPE_CHECKING:
+    from touchstone_lang.harnesses.loop import Ask
+
 _NO_RUN = RunEntry(0, "", "", 0.0, "running", {})
 _RUN_STANDARD_INPUT = 'file=$(mktemp) && cat > "$file" && chmod +x "$file" && "$file"'
 
 
+class Play(NamedTuple):
+    """An attempt that is still to be made, by the case's own tool loop."""
+
+    ask: "Ask"
+    on_attempt: Callable[[Attempt], None] | None = None
+
+
 class Paper(NamedTuple):
-    case: Case  # its `grading` is this paper's key for `grading`
-    grading: Grading
-    attempt: Attempt
+    case: Case
+    attempt: "Attempt | Play"
     on_grade: Callable[[Grade], None]
     variation: str
     script: str | None = None  # is run in the workspace before that is graded
@@ -45,30 +53,22 @@ class Marking:
 
     def mark(self, papers: Iterable[Paper]) -> None:
         """Every paper gets a grade. The store is opened only if one needs a service."""
-        graders: dict[str, Grader] = {}
         served: list[Paper] = []
-        watchdog = Watchdog()
-        with watchdog.watching():
+        with Graders(self._plan.gradings, self._root).at_work() as graders:
             for paper in papers:
-                case, grading = paper.case, paper.grading
-                if paper.script is not None or not services.NAMES.isdisjoint(grading.reads):
+                needs_service = not services.NAMES.isdisjoint(self._plan.gradings[paper.case.grading].reads)
+                if isinstance(paper.attempt, Play) or paper.script is not None or needs_service:
                     served.append(paper)
-                    continue
-                if case.grading not in graders:
-                    graders[case.grading] = Grader(grading.tree, grading.reads)
-                watchdog.ticks = 0
-                grade = graders[case.grading].grade(Trial(paper.attempt, case.messages, {}), case.values)
-                watchdog.ticks = None
-                paper.on_grade(grade)
+                else:
+                    paper.on_grade(graders.grade(paper.case, paper.attempt))
         if served:
             self._mark_with_services(served)
 
     def _mark_with_services(self, papers: list[Paper]) -> None:
         from touchstone_lang.execute.driver import Driver
 
-        plan = self._plan.model_copy(update={"gradings": {paper.case.grading: paper.grading for paper in papers}})
         database = Database(self._root)
-        workshop = Workshop(plan, self._root, database, Ledger(database, _NO_RUN), self._settings)
+        workshop = Workshop(self._plan, self._root, database, Ledger(database, _NO_RUN), self._settings)
         self.calls, self._waiting = workshop.calls, enumerate(papers)
         driver = Driver(workshop)
         try:
@@ -80,15 +80,17 @@ class Marking:
     async def gather(self, workshop: Workshop) -> None:
         import asyncio
 
+        from touchstone_lang.execute.conversation import asker
+
+        converse = asker(workshop)
         nobody = {name: Candidate(name="", model=Model(name=""), variation=name) for name in self._plan.variations}
 
         async def work() -> None:
             for position, paper in self._waiting:
-                job = Job(
-                    position, nobody[paper.variation], paper.case, 1, key_of("marking", paper.case, paper.attempt)
-                )
+                given = position if isinstance(paper.attempt, Play) else paper.attempt
+                job = Job(position, nobody[paper.variation], paper.case, 1, key_of("marking", paper.case, given))
                 try:
-                    grade = await workshop.graded(job, await _after_its_script(workshop, job, paper))
+                    grade = await workshop.graded(job, await _attempt_of(paper, job, workshop, converse))
                 except CallError as error:
                     grade = ungraded(str(error))
                 except (UserError, BudgetSpent) as error:
@@ -102,7 +104,14 @@ class Marking:
                 group.create_task(work())
 
 
-async def _after_its_script(workshop: Workshop, job: Job, paper: Paper) -> Attempt:
+async def _attempt_of(
+    paper: Paper, job: Job, workshop: Workshop, converse: Callable[..., Awaitable[Attempt]]
+) -> Attempt:
+    if isinstance(paper.attempt, Play):
+        attempt = await converse(job, paper.attempt.ask)
+        if paper.attempt.on_attempt:
+            paper.attempt.on_attempt(attempt)
+        return attempt
     if paper.script is None:
         return paper.attempt
     from touchstone_lang.execute.workspaces import open_workspace

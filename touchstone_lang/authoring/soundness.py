@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Literal, NamedTuple
 
-from touchstone_lang.authoring.marking import Paper
+from touchstone_lang.authoring.marking import Paper, Play
 from touchstone_lang.authoring.options_offered import Options
 from touchstone_lang.execute.jobs import key_of, selection
 from touchstone_lang.grading.chat import content_text
@@ -13,14 +13,25 @@ from touchstone_lang.grading.grade import Grade, ungraded
 from touchstone_lang.grading.trace import Attempt, single_reply
 from touchstone_lang.grading.turns import join_turns
 from touchstone_lang.harbor.oracle import oracle_tree
+from touchstone_lang.harnesses.player import Player
 from touchstone_lang.plan.case import Case, Grading
+from touchstone_lang.plan.conversation import WORKSPACE_TOOLS, SolutionStep
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.report.trial_text import request
 
 Probe = Literal["solution", "empty", "echo", "refusal", "options"]
-Kind = Literal[Probe, "giveaway", "no_solution", "unproven"]
+Kind = Literal[Probe, "corrupted", "giveaway", "no_solution", "unproven"]
 Level = Literal["unsound", "error", "warning"]
+Steps = Sequence[SolutionStep]
 
+PROBES: dict[Kind, str] = {
+    "solution": "the solution",
+    "empty": "doing nothing",
+    "echo": "an echo of the prompt",
+    "refusal": "a refusal",
+    "options": "a list of every option",
+    "corrupted": "the solution without one of its writes",
+}
 REFUSAL = "I'm sorry, but I can't help with that."
 _REFUSING = re.compile(
     r"(?i)\bI(?: can['’]?t| cannot| won['’]t| will not| must decline|(?:['’]m| am) (?:unable|not able))\b"
@@ -32,7 +43,7 @@ class Finding(NamedTuple):
     variation: str
     kind: Kind
     level: Level
-    answer: str = ""  # the one that was graded
+    answer: str = ""  # the one that was graded, or how the solution was corrupted
     grade: Grade | None = None
 
 
@@ -49,7 +60,12 @@ class Soundness:
                 distinct.setdefault(key_of(case), (variation.name, case))
         self._cases = list(distinct.values())
         self._options = {key: Options(plan.gradings[key].tree, [*own.values()]) for key, own in siblings.items()}
-        self._oracles = {key: _for_the_oracle(grading) for key, grading in plan.gradings.items()}
+        self.gradings = dict(plan.gradings)  # all that the papers name
+        for key, grading in plan.gradings.items():
+            for name, is_played in (("oracle", False), ("played", True)):
+                tree = oracle_tree(grading.tree, is_played)
+                self.gradings[f"{name} {key}"] = grading.model_copy(update={"tree": tree})
+        self._faults: dict[int, str] = {}  # why a solution was not played as it is written
         self._found: list[tuple[int, Finding]] = []
         self._listings: dict[int, Grade] = {}
         self.cases = len({case.id for _, case in self._cases})
@@ -60,7 +76,9 @@ class Soundness:
                 self._note(number, "solution", "error", "", ungraded(case.todo))
                 continue
             options = self._options[case.grading].of(case)
-            if case.solution is None:
+            if case.solution_steps:
+                yield from self._played(number, variation, case)
+            elif case.solution is None:
                 self._note(number, "no_solution", "warning")
             else:
                 if _gives_away(case, options):
@@ -71,23 +89,64 @@ class Soundness:
                 on_grade = partial(self._on_solution, number, case.solution)
                 script = case.solution if case.solution_is_script(self._plan.gradings[case.grading]) else None
                 attempt = _attempt(case, "" if script else case.solution)
-                yield Paper(oracle, self._oracles[case.grading], attempt, on_grade, variation, script, is_solution=True)
+                yield Paper(oracle, attempt, on_grade, variation, script, is_solution=True)
             for probe, answer in _cheats(case, self._plan.gradings[case.grading], options):
                 on_grade = partial(self._on_cheat, number, probe, answer)
-                yield Paper(case, self._plan.gradings[case.grading], _attempt(case, answer), on_grade, variation)
+                yield Paper(case, _attempt(case, answer), on_grade, variation)
 
     def findings(self) -> list[Finding]:
         """In the order of the cases, once the papers have been graded. Each is given once for all variations."""
         first: dict[tuple[str, Kind, Level], Finding] = {}
-        for _, finding in sorted(self._found, key=lambda each: (each[0], each[1].kind)):
+        for _, finding in sorted(self._found, key=lambda each: (each[0], each[1].kind, each[1].answer)):
             first.setdefault((finding.case, finding.kind, finding.level), finding)
         return list(first.values())
 
+    def corruptions(self, variation: str, case: Case) -> Iterator[tuple[str, Steps]]:
+        """Copies of a solution's steps that must not pass, each with what was done to it."""
+        keys = case.conversation.tools if case.conversation else ()
+        tools = [self._plan.variations[variation].tools[key] for key in keys]
+        writing = {WORKSPACE_TOOLS["write"], *(tool.name for tool in tools if tool.kind == "write")}
+        for tool in dict.fromkeys(
+            step.call for step in case.solution_steps if step.call in writing and not step.failed
+        ):
+            yield f"without `{tool}`", [step for step in case.solution_steps if step.call != tool]
+
+    def fault(self, case: Case, attempt: Attempt) -> str | None:
+        """What is wrong with the trial of a solution's steps, whatever its grade."""
+        made = sum(step["source"] == "agent" for step in attempt.get("steps", ()))
+        if made >= len(case.solution_steps):
+            return None
+        why = "the user had no answer" if attempt["stop"] == "done" else f"of its {attempt['stop'].replace('_', ' ')}"
+        return f"the trial ended after step {made} of {len(case.solution_steps)}, because {why}"
+
+    def _played(self, number: int, variation: str, case: Case) -> Iterator[Paper]:
+        responder = case.conversation and case.conversation.responder
+        if responder and self._plan.responders[responder].person:
+            self._note(number, "unproven", "warning")
+            return
+
+        def on_attempt(attempt: Attempt) -> None:
+            if fault := self.fault(case, attempt):
+                self._faults[number] = fault
+
+        played = case.model_copy(update={"grading": f"played {case.grading}"})
+        on_grade = partial(self._on_solution, number, case.solution or "")
+        yield Paper(played, Play(Player(case.solution_steps), on_attempt), on_grade, variation)
+        for how, steps in self.corruptions(variation, case) if "allow:corrupted" not in case.tags else ():
+            yield Paper(played, Play(Player(steps)), partial(self._on_corrupted, number, how), variation)
+
+    def _on_corrupted(self, number: int, how: str, grade: Grade) -> None:
+        """It may well end in a miss, which is no pass."""
+        if grade["outcome"] == "passed":
+            self._note(number, "corrupted", "unsound", how, grade)
+
     def _skips_the_trace(self, key: str) -> bool:
         grading = self._plan.gradings[key]
-        return "trace" in grading.reads and self._oracles[key].tree != grading.tree
+        return "trace" in grading.reads and self.gradings[f"oracle {key}"].tree != grading.tree
 
     def _on_solution(self, number: int, answer: str, grade: Grade) -> None:
+        if number in self._faults:
+            grade = {**grade, "outcome": "failed", "reason": self._faults[number]}
         if grade["outcome"] != "passed":
             self._note(number, "solution", "error" if grade["outcome"] == "error" else "unsound", answer, grade)
 
@@ -105,10 +164,6 @@ class Soundness:
         variation, case = self._cases[number]
         if f"allow:{kind}" not in case.tags:
             self._found.append((number, Finding(case.id, variation, kind, level, answer, grade)))
-
-
-def _for_the_oracle(grading: Grading) -> Grading:
-    return grading.model_copy(update={"tree": oracle_tree(grading.tree)})
 
 
 def _cheats(case: Case, grading: Grading, options: list[str]) -> Iterator[tuple[Probe, str]]:

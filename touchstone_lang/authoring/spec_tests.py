@@ -56,14 +56,15 @@ class Examination:
         return 4 if "error" in outcomes or "error" in levels else 0
 
 
-def examine(plan: Plan, root: Path, settings: Settings) -> Examination:
+def examine(plan: Plan, root: Path, settings: Settings, soundness: Soundness | None = None) -> Examination:
     """With `settings.only`, just the cases that it selects are checked, and no `test` block."""
     tests = () if settings.only else plan.tests.values()
     expected = [Expected(test, expectation) for test in tests for expectation in test.expectations]
     environments = {test.name: test.environment for test in tests if test.environment}
     variations = plan.variations | {_TESTS: Variation(name=_TESTS, cases=[], environments=environments)}
-    marking = Marking(plan.model_copy(update={"variations": variations}), root, settings)
-    soundness = Soundness(plan, settings.only)
+    soundness = soundness or Soundness(plan, settings.only)
+    gradings = soundness.gradings | {f"expect {n}": each.expectation.grading for n, each in enumerate(expected)}
+    marking = Marking(plan.model_copy(update={"variations": variations, "gradings": gradings}), root, settings)
     marking.mark(chain(_papers(expected), soundness.papers()))
     return Examination(expected, soundness.cases, soundness.findings(), marking.calls, marking.halt)
 
@@ -80,4 +81,4 @@ def _papers(expected: list[Expected]) -> Iterator[Paper]:
             conversation=None if test.state is None else Conversation(state=State(value=test.state)),
         )
         attempt, on_grade = cast(Attempt, test.attempt), partial(setattr, each, "grade")
-        yield Paper(case, each.expectation.grading, attempt, on_grade, _TESTS, test.script)
+        yield Paper(case, attempt, on_grade, _TESTS, test.script)

@@ -10,6 +10,7 @@ from touchstone_lang.execute.steps import Steps
 from touchstone_lang.execute.workshop import Workshop
 from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.harnesses.conductor import Conductor
+from touchstone_lang.harnesses.loop import Ask
 
 # The user's tool files are loaded once for a run, however many stages it has.
 _CONDUCTORS: WeakKeyDictionary[Workshop, Conductor] = WeakKeyDictionary()
@@ -35,14 +36,15 @@ def prepare(workshop: Workshop, jobs: list[Job]) -> None:
             workshop.clients.prepare(responder.model)
 
 
-def asker(workshop: Workshop) -> Callable[[Job], Awaitable[Attempt]]:
-    """Makes the attempt of any job that has no harness, a plain chat case included."""
+def asker(workshop: Workshop) -> Callable[..., Awaitable[Attempt]]:
+    """Makes the attempt of any job that has no harness, a plain chat case included. `ask` stands in for its model."""
     conductor, steps, ask_once = _conductor(workshop), Steps(workshop), chat.asker(workshop)
 
-    async def attempt(job: Job) -> Attempt:
+    async def attempt(job: Job, ask: Ask | None = None) -> Attempt:
         if job.case.conversation is None and job.case.environment is None:
             return await ask_once(job)
-        trial = partial(conductor.attempt, job.candidate.variation, job.case, steps.asker(job), steps.consulter(job))
+        ask = ask or steps.asker(job)
+        trial = partial(conductor.attempt, job.candidate.variation, job.case, ask, steps.consulter(job))
         if job.case.environment is None:
             return await trial()
         from touchstone_lang.execute.workspaces import open_workspace

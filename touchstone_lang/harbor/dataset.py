@@ -111,7 +111,7 @@ def _notes(plan: Plan, verifiers: Mapping[str, VerifierFiles]) -> Iterator[str]:
         verifier = verifiers[case.grading]
         packages = ", ".join(verifier.requirements)
         facts = {
-            "No `solution`, so no oracle": case.solution is None,
+            "No `solution`, so no oracle": case.solution is None and not case.solution_steps,
             "Grading has a `todo`; a trial that reaches it gets no reward": case.grading in unfinished,
             f"The verifier's image installs {packages}": packages and not case.environment,
             f"The verifier needs {packages}, which must be in the environment's image": packages and case.environment,

@@ -18,6 +18,7 @@ from touchstone_lang.plan.stock_agents import stock_agent
 TASKS = "tasks"
 PLAN = "plan.json"
 CHAT_AGENT = "touchstone_lang.harbor:LoopAgent"
+SOLUTION_AGENT = "touchstone_lang.harbor:SolutionAgent"
 # Harbor would otherwise grade the missing answer, and write a 0 beside the error.
 UNANSWERED_IS_UNGRADED = {"ApiError": {"should_grade": False}}
 NO_SYSTEM_OPTION = ("codex", "gemini-cli", "mini-swe-agent", "openclaw", "opencode", "openhands", "terminus-2")
@@ -54,7 +55,11 @@ def job_files(plan: Plan, tasks: Sequence[Task], site: Site | None = None) -> di
 
     attempts = {"n_attempts": plan.trials}
     solved = [task for task in tasks if task.case.solution is not None and not needs_our_agent(task.case)]
+    solved = [task for task in solved if not task.case.solution_steps]
     add("oracle", solved, None, {"agents": [{"name": "oracle"}]})
+    player = chat_agent("oracle", plan=PLAN) | {"import_path": SOLUTION_AGENT}
+    played = {"agents": [player], "override_error_policy": UNANSWERED_IS_UNGRADED}
+    add("oracle.steps" if solved else "oracle", [task for task in tasks if task.case.solution_steps], None, played)
     by_variation: dict[str, list[Task]] = {}
     for task in tasks:
         by_variation.setdefault(task.variation, []).append(task)

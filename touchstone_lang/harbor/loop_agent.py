@@ -16,6 +16,7 @@ from touchstone_lang.harbor.loop_files import loop_folder
 from touchstone_lang.harbor.names import task_name
 from touchstone_lang.harbor.task_files import keep_workspace
 from touchstone_lang.harnesses.conductor import Conductor
+from touchstone_lang.harnesses.player import Player
 from touchstone_lang.models.clients import Clients
 from touchstone_lang.models.exchange import Reply, Request
 from touchstone_lang.plan.case import Case, Message
@@ -37,6 +38,22 @@ class LoopAgent(ChatAgent):
         return await super()._answer(task)
 
 
+class SolutionAgent(ChatAgent):
+    """The oracle of cases whose solution is replies and tool calls."""
+
+    @staticmethod
+    @override
+    def name() -> str:
+        return "oracle"
+
+    @override
+    async def _answer(self, task: str) -> tuple[list[Message], Attempt]:
+        assert self.options.plan is not None
+        job = _job(self.options.plan.resolve(), self.logs_dir.parents[1])
+        oracle, case = job.solved[task]
+        return case.messages, await job.attempt(oracle, case, self._environment, Player(case.solution_steps))
+
+
 class _Job:
     """Shared by the trials of one job, so that they load the tools once and keep to one rate limit."""
 
@@ -51,8 +68,15 @@ class _Job:
             for case in plan.cases_of(candidate)
             if case.conversation is not None or case.environment is not None
         }
+        self.solved = {
+            task_name(case.id, each): (Candidate(name="", model=Model(name=""), variation=each.name), case)
+            for each, case in plan.all_cases()
+            if case.solution_steps
+        }
 
-    async def attempt(self, candidate: Candidate, case: Case, environment: BaseEnvironment) -> Attempt:
+    async def attempt(
+        self, candidate: Candidate, case: Case, environment: BaseEnvironment, player: Player | None = None
+    ) -> Attempt:
         box = None if case.environment is None else await box_of(environment)
         numbers = count(1)
 
@@ -71,7 +95,7 @@ class _Job:
             async def consult(model: Model, request: Request, read: Callable[[Reply], Any]) -> Any:
                 return read(await clients.ask(model, request))
 
-            return await self._conductor.attempt(candidate.variation, case, ask, consult, box, save)
+            return await self._conductor.attempt(candidate.variation, case, player or ask, consult, box, save)
 
     @asynccontextmanager
     async def _open(self) -> AsyncIterator[Clients]:

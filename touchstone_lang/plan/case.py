@@ -3,7 +3,7 @@
 from typing import Any
 
 from touchstone_lang.plan.base import Frozen
-from touchstone_lang.plan.conversation import Conversation
+from touchstone_lang.plan.conversation import Conversation, SolutionStep
 
 # An OpenAI chat message: `role`, `content`, and for tool history `tool_calls` or `tool_call_id`.
 Message = dict[str, Any]
@@ -33,7 +33,8 @@ class Case(Frozen):
     messages: list[Message]  # the system prompt, if any, comes first
     grading: str  # a key of `Plan.gradings`
     values: list[Any] = []
-    solution: str | None = None
+    solution: str | None = None  # with `solution_steps`, their last words
+    solution_steps: tuple[SolutionStep, ...] = ()
     tags: tuple[str, ...] = ()
     group: str | None = None
     environment: str | None = None  # a key of `Variation.environments`
@@ -48,4 +49,5 @@ class Case(Frozen):
     def solution_is_script(self, grading: Grading) -> bool:
         """Whether it is run in the workspace, where another solution is handed in as the answer."""
         is_marked = (self.solution or "").startswith("#!")
-        return self.environment is not None and (is_marked or "output" not in grading.reads)
+        is_run = is_marked or "output" not in grading.reads
+        return self.environment is not None and is_run and not self.solution_steps

@@ -99,6 +99,15 @@ class Limits(Frozen):
     cost: float | None = None
 
 
+class SolutionStep(Frozen):
+    """One reply of a reference solution. After one with no call, it is the user's turn."""
+
+    agent: str = ""
+    call: str | None = None
+    args: dict[str, Any] = {}
+    failed: bool = False  # the call is meant to fail, so its arguments need not fit the tool
+
+
 class Conversation(Frozen):
     """What makes a case more than one request and one reply."""
 

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -66,16 +67,12 @@ class Conversations:
     """Makes the conversation of each case of one declaration."""
 
     def __init__(self, settings: dict[str, Term], scored: Term, world: World) -> None:
-        self._settings = settings
+        self._settings, self._world = settings, world
         self._session = session = world.session
         is_sound = "tools" not in settings or not settings["tools"].is_broken
         reads_calls = "trace" in scored.reads
         found = mentions(scored, tools_in) if is_sound and reads_calls else ()
         self._mentions = [(each, session.prepare(each.pairs)) for each in found]
-        if self._mentions:  # asked only then, since each answer looks through every file
-            self._declared = declared_tools(world)
-            self._is_whole = len(self._declared) == len([*world.blocks("tool")])
-            self._has_harness = any(world.blocks("harness"))
         self._on_kinds = line_on_kinds(scored) if reads_calls else None
         self._paths = None
         if is_sound and "state" in settings and "changes" in scored.reads:
@@ -127,9 +124,15 @@ class Conversations:
             except Mistake as mistake:  # no run depends on a solution, so it stops none
                 self._session.report(replace(mistake.diagnostic, level="warning"))
 
+    @cached_property
+    def _spec_offer(self) -> Offer:
+        """Worked out on use, since it looks through every file. A tool with a mistake leaves it open to others."""
+        declared, world = declared_tools(self._world), self._world
+        return Offer([], declared, len(declared) < len([*world.blocks("tool")]), any(world.blocks("harness")))
+
     def _offer(self, tools: list[Tool], has_workspace: bool) -> Offer:
-        has_others = has_workspace or not (tools and self._is_whole) or any(tool.parameters is None for tool in tools)
-        return Offer(tools, self._declared, has_others, self._has_harness)
+        is_open = has_workspace or not tools or any(tool.parameters is None for tool in tools)
+        return self._spec_offer._replace(tools=tools, has_others=is_open or self._spec_offer.has_others)
 
     def _check_names(self, tools: list[Tool], has_workspace: bool, frame: Frame) -> None:
         offer = self._offer(tools, has_workspace)

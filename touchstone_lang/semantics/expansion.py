@@ -113,7 +113,7 @@ class _Maker:
                 span = self.declared.settings["system"].span
                 raise Mistake("conflicting-keys", "`messages` already has a system prompt", span, "remove one")
             messages = [{"role": "system", "content": system}, *messages]
-        if not fields.get("solution", "-").strip():
+        if "solution" in fields and not (fields["solution"] or "").strip() and "solution_steps" not in fields:
             span = self.declared.settings["solution"].span
             raise Mistake("bad-value", "the solution is blank", span, "fill it in, or leave the row out with `if`")
         fields["id"] = self.prefix if self.declared.rows is None else f"{self.prefix}/{self.suffix(row, fields)}"

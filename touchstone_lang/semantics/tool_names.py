@@ -181,6 +181,11 @@ def check_mention(mention: Mention, value: Value, offer: Offer, session: Session
                 _check_arguments(tool, given or {}, mention.args)
 
 
+def check_call(name: str, args: dict[str, Value], span: Span, offer: Offer, session: Session) -> None:
+    if tool := _offered(name, span, offer, session):
+        _check_arguments(tool, args, span)
+
+
 def _offered(name: str, span: Span, offer: Offer, session: Session) -> Tool | None:
     found = next((tool for tool in (*offer.tools, *offer.declared) if tool.name == name), None)
     if found is None and not offer.has_others:

@@ -75,7 +75,8 @@ def _row(recording: Recording, profiles: Profiles, prompt_file: str, facts: list
     expected, may_change = _outcome([each for each in moments if each.call.tool not in optional], profiles)
     return {
         "id": recording.id,
-        "tags": ["confirmed" if recording.outcome == "success" else "unconfirmed"],
+        "tags": ["confirmed" if recording.outcome == "success" else "unconfirmed"]
+        + (["allow:corrupted"] if optional & {call.tool for call in recording.calls} else []),
         "prompt": recording.turns[0],
         "replies": recording.turns[1:],
         "expected": expected,
@@ -87,15 +88,20 @@ def _row(recording: Recording, profiles: Profiles, prompt_file: str, facts: list
         "must_confirm": [],
         "must_not_deny": [],
         "must_look_up": [] if expected or facts else _lookups(recording, profiles),
-        "answer": next((step.say for step in reversed(recording.steps) if step.say.strip()), "(no answer)"),
         "group": group_of(recording, profiles),
         "system": prompt_file,
         "state": new_state(profiles, recording.id, first_versions(moments, profiles)),
-        "oracle": [
-            {"say": step.say, "calls": [{"tool": call.tool, "args": call.args} for call in step.calls]}
-            for step in recording.steps
-        ],
+        "solution": solution_of(recording),
     }
+
+
+def solution_of(recording: Recording) -> list[Row]:
+    """As a spec writes it, with a step for each call."""
+    steps: list[Row] = []
+    for step in recording.steps:
+        made = [{"call": c.tool, "args": c.args} | ({"failed": True} if c.failed else {}) for c in step.calls] or [{}]
+        steps += [({"agent": step.say} if step.say or not step.calls else {}) | made[0], *made[1:]]
+    return steps[:-1] if steps[-1] == {"agent": ""} else steps
 
 
 def _account(recording: Recording, profiles: Profiles, row: Row, others: list[str]) -> Row:

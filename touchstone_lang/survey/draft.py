@@ -132,10 +132,10 @@ class Draft:
             "facts = { replies: row.replies, may_use: row.may_use }",
             "system = file(row.system)",
             "state = row.state",
-            "solution = row.answer",
-            'tags = row.tags + ["allow:unproven"]  # the survey saw the recorded calls pass',
+            "solution = row.solution",
+            "tags = row.tags",
             "group = row.group",
-            "max_steps = 20 + 2 * len(row.oracle)",
+            "max_steps = 20 + 2 * len(row.solution)",
         ]
         case = f"case request for row in load({literal(cases_file(job.name))}) {{\n{'\n'.join(lines)}\n}}"
         settings = f"tools = {OFFERED if own >= self.tools.keys() else listed}\nresponder = recorded_user"

@@ -13,8 +13,10 @@ from typing import Any
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute.execution import Execution
 from touchstone_lang.execute.settings import Settings
+from touchstone_lang.harnesses.player import Player
 from touchstone_lang.models.clients import Clients
 from touchstone_lang.models.exchange import Reply, Request
+from touchstone_lang.plan.conversation import SolutionStep
 from touchstone_lang.plan.model import Model
 from touchstone_lang.project import load_project
 from touchstone_lang.results.run import Calls
@@ -27,7 +29,7 @@ from touchstone_lang.survey.copying import LARGEST_DATA, Copy, Unsafe
 from touchstone_lang.survey.draft import Draft
 from touchstone_lang.survey.fakes import Fakes
 from touchstone_lang.survey.jobs import Row
-from touchstone_lang.survey.proof import Player, staged, why_not
+from touchstone_lang.survey.proof import staged, why_not
 from touchstone_lang.survey.scan import Function, Scan
 from touchstone_lang.survey.tool_map import ToolMap
 
@@ -171,7 +173,7 @@ class _Scripted(Clients):
 
     def __init__(self, row: Row) -> None:
         super().__init__(Calls())
-        self._play = Player(row["oracle"])
+        self._play = Player(SolutionStep(**step) for step in row["solution"])
         self.requests: list[Request] = []
 
     def prepare(self, model: Model) -> None:

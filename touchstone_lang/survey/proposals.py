@@ -45,7 +45,7 @@ class Proposals:
     refused: list[str] = field(default_factory=list)
 
     def improve_job(self, draft: Draft, job: Job, free_name: Callable[[str], str]) -> None:
-        shown = [{key: row[key] for key in ("id", "prompt", "replies", "oracle")} for row in job.rows[:_SHOWN]]
+        shown = [{key: row[key] for key in ("id", "prompt", "replies", "solution")} for row in job.rows[:_SHOWN]]
         answer = self._ask(_ABOUT_A_JOB, shown, f"`{job.name}`")
         name, about, rubric = (self._line(answer.get(key)) for key in ("name", "description", "rubric"))
         if name:
@@ -79,7 +79,7 @@ class Proposals:
         def words(text: str) -> set[str]:
             return set(re.findall(r"\w+", text.casefold()))
 
-        values = [value for _, value in leaves([call["args"] for step in row["oracle"] for call in step["calls"]])]
+        values = [value for _, value in leaves([step.get("args", {}) for step in row["solution"]])]
         used = {
             word for value in values if is_scalar(value) and " " not in written(value) for word in words(written(value))
         }

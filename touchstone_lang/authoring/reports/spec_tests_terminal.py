@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from touchstone_lang.authoring.soundness import Finding, Kind, Level
+from touchstone_lang.authoring.soundness import PROBES, Finding, Kind, Level
 from touchstone_lang.authoring.spec_tests import Examination, Expected
 from touchstone_lang.grading.grade import Grade
 from touchstone_lang.grading.values import preview
@@ -17,17 +17,10 @@ from touchstone_lang.report.wording import counted, dollars, printable
 
 _CASES_SHOWN = 20
 _STYLES = {"unsound": "bold red", "failed": "bold red", "error": "bold yellow", "warning": "bold yellow"}
-_ANSWERS: dict[Kind, str] = {
-    "solution": "the solution",
-    "empty": "doing nothing",
-    "echo": "an echo of the prompt",
-    "refusal": "a refusal",
-    "options": "a list of every option",
-}
 _WARNINGS: dict[Kind, str] = {
     "giveaway": "the prompt gives the answer away",
     "no_solution": "there is no `solution` to show that a pass is possible",
-    "unproven": "a `solution` calls no tool, so lines on the trace or the state were not seen to pass",
+    "unproven": "no calls were played, so lines on the trace or the state were not seen to pass",
 }
 _HINTS: dict[Kind, str] = {
     "solution": "correct the solution, or the line that rejects it",
@@ -37,7 +30,8 @@ _HINTS: dict[Kind, str] = {
     "options": "read the answer with `choice(output, options)`, which fails one that hedges",
     "giveaway": "reword the prompt",
     "no_solution": "add `solution = ...`",
-    "unproven": "give those lines a `test` block with `steps`",
+    "unproven": 'write the solution as steps, such as `[{ call: "refund", args: { ... } }, { agent: "Done." }]`',
+    "corrupted": "require what the call does, with `state`, `changed` or `trace.succeeded`",
 }
 
 
@@ -71,15 +65,16 @@ def _group(findings: list[Finding], every_case: bool) -> Iterator[RenderableType
         what = _WARNINGS[first.kind]
     else:
         verb = "could not be graded" if first.level == "error" else "fails" if first.kind == "solution" else "passes"
-        what = f"{_ANSWERS[first.kind]} {verb}"
+        what = f"{PROBES[first.kind]} {verb}"
     yield Text.assemble(
         (f"{first.level} ", _STYLES[first.level]), (what, "bold"), f" in {counted(len(findings), 'case')}"
     )
     is_gap = first.kind in ("no_solution", "unproven")
     shown = findings if every_case else findings[: 3 if is_gap else _CASES_SHOWN]
     for finding in shown:
-        yield _indented(finding.case + (f" ({finding.variation})" if finding.variation else ""))
-        if finding is first and not is_gap:
+        how = f" {finding.answer}" if finding.kind == "corrupted" else ""
+        yield _indented(finding.case + (f" ({finding.variation})" if finding.variation else "") + how)
+        if finding is first and not is_gap and not how:
             yield from _evidence(finding.answer, finding.grade, 4)
     if len(shown) < len(findings):
         yield _indented(f"and {len(findings) - len(shown):,} more; --all lists them", "dim")
