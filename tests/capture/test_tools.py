@@ -5,6 +5,7 @@ import socket
 import urllib.error
 import urllib.request
 
+import aiohttp
 import httpx
 import httpx2
 import pytest
@@ -64,6 +65,11 @@ async def by_async_httpx(method, url, body, headers):
         return (await client.request(method, url, content=body, headers=headers)).json()
 
 
+async def by_aiohttp(method, url, body, headers):
+    async with aiohttp.request(method, url, data=body, headers=headers) as response:
+        return await response.json()
+
+
 @pytest.mark.parametrize(
     "send",
     [
@@ -72,8 +78,9 @@ async def by_async_httpx(method, url, body, headers):
         lambda method, url, body, headers: httpx.request(method, url, content=body, headers=headers).json(),
         lambda method, url, body, headers: httpx2.request(method, url, content=body, headers=headers).json(),
         lambda *request: asyncio.run(by_async_httpx(*request)),
+        lambda *request: asyncio.run(by_aiohttp(*request)),
     ],
-    ids=["urllib", "requests", "httpx", "httpx2", "async"],
+    ids=["urllib", "requests", "httpx", "httpx2", "async", "aiohttp"],
 )
 def test_requests_inside_a_tool(recorded, provider, send, tmp_path):
     headers = {"Content-Type": "application/json", "Authorization": "Bearer shop-0123"}

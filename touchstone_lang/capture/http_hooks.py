@@ -1,4 +1,4 @@
-"""The HTTP requests that a tool makes with requests, httpx or urllib.
+"""The HTTP requests that a tool makes with requests, httpx, aiohttp or urllib.
 
 Hooks sit on the transports, so each hop of a redirect is seen. No body is read that the tool does not read itself, and
 of the headers only the content type is kept.
@@ -29,9 +29,10 @@ class _Sent(NamedTuple):
 
 
 class _Received(NamedTuple):
-    status: int
-    type: str | None
-    body: Callable[[], object]  # asked for when the tool ends
+    """Both are asked for when the tool ends."""
+
+    response: Any  # with `headers`, and a `status` or a `status_code`
+    body: Callable[[], object]
 
 
 def patch_httpx(httpx: ModuleType) -> None:
@@ -40,7 +41,7 @@ def patch_httpx(httpx: ModuleType) -> None:
 
     def received(response: Any) -> _Received:
         tap_response(response, tap := _tap())
-        return _Received(response.status_code, response.headers.get("content-type"), lambda: _whole(tap))
+        return _Received(response, lambda: _whole(tap))
 
     send, send_async = httpx.HTTPTransport.handle_request, httpx.AsyncHTTPTransport.handle_async_request
 
@@ -60,7 +61,7 @@ def patch_httpx(httpx: ModuleType) -> None:
 def patch_requests(adapters: ModuleType) -> None:
     def received(response: Any) -> _Received:
         # `content` would read a streamed body; `_content` is only what the tool has read.
-        return _Received(response.status_code, response.headers.get("content-type"), lambda: response._content)
+        return _Received(response, lambda: response._content)
 
     send = adapters.HTTPAdapter.send
 
@@ -72,6 +73,20 @@ def patch_requests(adapters: ModuleType) -> None:
     adapters.HTTPAdapter.send = patched
 
 
+def patch_aiohttp(aiohttp: ModuleType) -> None:
+    def sent(request: Any) -> _Sent:
+        return _Sent(request.method, str(request.url), request.headers, getattr(request.body, "_value", None))
+
+    send = aiohttp.ClientRequest.send
+
+    @functools.wraps(send)
+    async def patched(request: Any, *args: Any, **kwargs: Any) -> Any:
+        with _watching(lambda: sent(request), lambda response: _Received(response, lambda: response._body)) as note:
+            return note(await send(request, *args, **kwargs))
+
+    aiohttp.ClientRequest.send = patched
+
+
 def patch_urllib(module: ModuleType) -> None:
     def received(response: Any) -> _Received:
         tap_file(response, tap := _tap())
@@ -81,7 +96,7 @@ def patch_urllib(module: ModuleType) -> None:
             whole = _whole(tap)  # part of it may have gone through `readline`, unseen
             return whole if whole is not None and length in (None, len(whole)) else None
 
-        return _Received(response.status, response.headers.get("content-type"), body)
+        return _Received(response, body)
 
     send = module.AbstractHTTPHandler.do_open
 
@@ -110,8 +125,10 @@ def _watching(sent: Callable[[], _Sent], received: Callable[[Any], _Received]) -
         return response
 
     def finished() -> dict[str, Any]:
-        for status, kind, body in answer:
-            exchange.update(status=status, response_type=kind, response_body=_text(body(), kind))
+        for response, body in answer:
+            if status := getattr(response, "status_code", None) or response.status:  # aiohttp's may never arrive
+                kind = response.headers.get("content-type")
+                exchange.update(status=status, response_type=kind, response_body=_text(body(), kind))
         return exchange
 
     with _shielded:

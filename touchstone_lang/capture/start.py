@@ -9,7 +9,7 @@ from types import ModuleType
 from wrapt import register_post_import_hook
 
 from touchstone_lang.capture import taps
-from touchstone_lang.capture.http_hooks import patch_httpx, patch_requests, patch_urllib
+from touchstone_lang.capture.http_hooks import patch_aiohttp, patch_httpx, patch_requests, patch_urllib
 from touchstone_lang.capture.litellm_hooks import patch_litellm
 from touchstone_lang.capture.recorder import Shielded, recorder
 from touchstone_lang.capture.scope import follow_pools, follow_threads
@@ -20,6 +20,7 @@ _PATCHES: dict[str, Callable[[ModuleType], None]] = {
     "openai._base_client": patch_sdk,
     "anthropic._base_client": patch_sdk,
     "litellm": patch_litellm,
+    "aiohttp": patch_aiohttp,
     "httpx": patch_httpx,
     "httpx2": patch_httpx,
     "requests.adapters": patch_requests,
