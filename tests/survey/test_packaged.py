@@ -58,7 +58,8 @@ def test_the_shop_goes_from_capture_to_a_gate_that_a_worse_model_fails(workspace
     subprocess.run([sys.executable, "customers.py"], cwd=workspace.root, env=variables, check=True)
     found = workspace.touchstone("survey", "--json", "--per-job", "1").json
     assert (found["agent"]["mode"], found["agent"]["entry"], found["cases"]) == ("packaged", "agent.py:answer", 4)
-    assert found["real_tools"]["refund"] == {"same": 8}
+    assert found["tools"]["refund"]["replays"] == {"same": 8}
+    assert all(each["real"] for each in found["tools"].values())
     with serving(runpy.run_path(str(workspace.root / "models.py"))["MODELS"]) as url:
         runs = [
             workspace.touchstone("run", "survey", "--json", "--model", f"{m}@{url}") for m in ("careful", "careless")

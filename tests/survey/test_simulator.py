@@ -7,7 +7,8 @@ from touchstone_lang.survey.calls import Call
 from touchstone_lang.survey.fidelity import held_out
 from touchstone_lang.survey.learning import with_rules
 from touchstone_lang.survey.profiles import profiles_of
-from touchstone_lang.survey.simulator import Simulator, new_state
+from touchstone_lang.survey.simulator import Simulator
+from touchstone_lang.survey.trial import Trial, new_state
 
 
 def call(tool, result, **args):
@@ -29,7 +30,7 @@ def learned(*logs):
 
 
 def trial(simulator):
-    state = new_state(simulator.profiles)
+    state = Trial(new_state(simulator.profiles))
     return lambda tool, **args: simulator.call(tool, args, state)
 
 
@@ -108,6 +109,6 @@ def test_fidelity_comes_only_from_episodes_that_were_held_out():
 
 def test_a_call_that_was_polled_gets_its_results_in_order():
     simulator = learned([read(1), read(1, status="ready")])
-    state = new_state(simulator.profiles, "0")
+    state = Trial(new_state(simulator.profiles, "0"))
     statuses = [json.loads(simulator.call("get_card", {"card_id": 1}, state))["status"] for _ in range(3)]
     assert statuses == ["open", "ready", "ready"]

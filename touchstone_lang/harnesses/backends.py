@@ -6,8 +6,9 @@ import threading
 from collections import Counter
 from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
+from contextvars import ContextVar, copy_context
 from copy import deepcopy
-from typing import Any
+from typing import Any, NamedTuple
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.grading.evaluator import prepare
@@ -25,6 +26,18 @@ from touchstone_lang.scrub import scrub_secrets
 
 Run = Callable[[Arguments], Awaitable[Value]]
 Backend = Callable[[TrialState], Run]  # made once for a run, and called once for each trial
+
+
+class Caller(NamedTuple):
+    """A harness that has code of its own for the tool that it called."""
+
+    tool: str
+    step: Callable[[dict[str, Any]], dict[str, Any]]  # waits for the harness's reply
+
+
+# What a Python tool can know of the call that it is answering.
+TRIAL: ContextVar[TrialState] = ContextVar("trial")
+CALLER: ContextVar[Caller | None] = ContextVar("caller", default=None)
 
 
 def backend_of(tool: Tool, code: UserCode) -> Backend:
@@ -95,6 +108,7 @@ def _python(tool: Tool, target: str, code: UserCode) -> Backend:
                 signature.bind(*first, **named)
             except TypeError as error:  # a schema can allow more than the function takes
                 raise ToolError(f"invalid arguments: {error}") from None
+            TRIAL.set(state)
             try:
                 result = function(*first, **named) if is_async else await in_thread(lambda: function(*first, **named))
                 return await result if inspect.isawaitable(result) else result
@@ -124,7 +138,7 @@ async def in_thread[T](function: Callable[[], T]) -> T:
         with suppress(RuntimeError):  # the loop has closed
             loop.call_soon_threadsafe(lambda: None if done.done() else done.set_result(outcome))
 
-    threading.Thread(target=work, daemon=True).start()
+    threading.Thread(target=copy_context().run, args=(work,), daemon=True).start()
     result: T
     result, error = await done
     if error is not None:

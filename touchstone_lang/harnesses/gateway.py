@@ -23,7 +23,7 @@ from touchstone_lang.plan.case import Message
 from touchstone_lang.plan.conversation import Limits
 from touchstone_lang.sandbox.box import Box, SandboxBox
 
-CallTool = Callable[[str, str], Awaitable[str]]  # from a name and arguments as JSON to the result
+CallTool = Callable[[str, str], Awaitable[dict[str, Any]]]  # from a route and a body to the response
 
 _SPOOL = "/tmp/touchstone/gateway"
 _MAX_REQUEST = 64 << 20
@@ -123,9 +123,8 @@ class Gateway:
             body = None
         if not isinstance(body, dict):
             return _refusal(400, "the body is not a JSON object")
-        if path.startswith("/v1/tools/") and self.call_tool:
-            result = await self.call_tool(path.removeprefix("/v1/tools/"), json.dumps(body))
-            return web.json_response({"result": result})
+        if path.startswith(("/v1/tools/", "/v1/runs/")) and self.call_tool:
+            return web.json_response(await self.call_tool(path.removeprefix("/v1/"), json.dumps(body)))
         try:
             if self._ask is None or path not in FORMATS:
                 raise ValueError(_SERVED if self._ask else "this candidate has no model")

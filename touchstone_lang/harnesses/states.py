@@ -2,7 +2,9 @@
 
 import json
 import threading
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import orjson
 
@@ -50,6 +52,7 @@ class TrialState:
     def __init__(self, initial: Value) -> None:
         self._initial = self._marked = initial
         self._own: Value = None
+        self._kept: dict[object, Any] = {}
 
     @property
     def current(self) -> Value:
@@ -60,6 +63,11 @@ class TrialState:
         if self._own is None:
             self._own = _copy(self._initial)
         return self._own
+
+    def kept[T](self, make: Callable[[Any], T], argument: object) -> T:
+        """What a tool holds for this trial that is not JSON, such as a database. It is made once."""
+        found: T = self._kept[make] if make in self._kept else self._kept.setdefault(make, make(argument))
+        return found
 
     def mark(self) -> list[Change]:
         """What changed since the last mark."""

@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from touchstone_lang.grading.faults import Lack
 from touchstone_lang.grading.json_text import parse
@@ -12,10 +12,18 @@ from touchstone_lang.grading.values import Value
 
 Arguments = dict[str, Any]
 Record = dict[str, Any]
+Request = dict[str, Any]  # see exchanges.py
 Place = tuple[str, str]  # a table and a key
 
 _IDENTIFYING = frozenset({"id", "uuid", "key", "number", "no", "code", "ref", "reference", "sku", "slug", "ticket"})
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
+
+
+class Exchange(NamedTuple):
+    request: Request
+    status: int  # 0 when no response came
+    type: str
+    body: str
 
 
 @dataclass(frozen=True)
@@ -23,10 +31,16 @@ class Call:
     tool: str
     args: Arguments
     result: str  # as the model saw it
+    http: list[Exchange] | None = field(default=None, compare=False)  # None if its function was not watched
 
     @cached_property
     def value(self) -> Value:
         return parsed(self.result)
+
+    @property
+    def as_data(self) -> list["Call"]:
+        """It and its exchanges alike, each as what was sent and what came back."""
+        return [self, *(Call(self.tool, each.request, each.body) for each in self.http or ())]
 
     @cached_property
     def failed(self) -> bool:

@@ -34,9 +34,6 @@ class Copy:
         self.named = self._data(scan.strings(self.code))
         self.needed = self._data(self._strings_of_loop(entries, tools))
 
-    def originals(self) -> dict[str, bytes]:
-        return {path: self._read(path) for path in (*self.code, *self.named)}
-
     def values(self) -> Iterator[Value]:
         """The literals and records from which personal values are learned."""
         for file in self.code:

@@ -90,6 +90,11 @@ class Fakes:
         return REDACTED if isinstance(real, str) and personal.holds_secret(key, real) else self.value(real, key)
 
     def _call(self, real: Call) -> Call:
+        call, *sent = map(self._data, real.as_data)
+        http = [old._replace(request=new.args, body=new.result) for old, new in zip(real.http or (), sent, strict=True)]
+        return call if real.http is None else replace(call, http=http)
+
+    def _data(self, real: Call) -> Call:
         args = self.value(real.args)
         if not isinstance(real.value, dict | list):
             return Call(real.tool, args, self.text(real.result, real.tool))
@@ -227,7 +232,7 @@ class Fakes:
 
 def _source(recording: Recording) -> Source:
     fields, keys = [], []
-    for call in recording.calls:
+    for call in (each for call in recording.calls for each in call.as_data):
         fields += [
             *personal.fields_of(call.args, call.tool, is_argument=True),
             *personal.fields_of(call.value, call.tool),

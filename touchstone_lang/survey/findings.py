@@ -7,6 +7,7 @@ from pathlib import Path
 from touchstone_lang.survey.calls import Profile
 from touchstone_lang.survey.fidelity import Fidelity
 from touchstone_lang.survey.jobs import Row
+from touchstone_lang.survey.real_tools import Verdict
 
 
 @dataclass
@@ -17,7 +18,7 @@ class ToolFinding:
     has_schema: bool
     function: str | None
     hosts: list[str]
-    real: Counter[str]  # how runs of the real function compared with the recordings
+    verdict: Verdict  # on running its own function
 
 
 @dataclass
@@ -42,6 +43,7 @@ class Findings:
     boundaries: list[tuple[str, str]] = field(default_factory=list)
     by_episode: Fidelity = field(default_factory=Fidelity)
     by_group: Fidelity = field(default_factory=Fidelity)
+    by_request: Fidelity = field(default_factory=Fidelity)  # of the simulated HTTP services
     entry: str | None = None
     reason: str = ""
     faked: int | None = None  # None when personal data was kept

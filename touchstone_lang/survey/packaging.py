@@ -3,8 +3,9 @@
 import ast
 import asyncio
 import json
-from collections import Counter
-from dataclasses import asdict, dataclass, field, replace
+import re
+from collections.abc import Container
+from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from itertools import product
 from pathlib import Path
@@ -25,15 +26,20 @@ from touchstone_lang.sandbox.session import SandboxLost, Session
 from touchstone_lang.semantics.session import Options
 from touchstone_lang.spelling import suggest
 from touchstone_lang.store.database import Database
+from touchstone_lang.survey.calls import Call
 from touchstone_lang.survey.copying import LARGEST_DATA, Copy, Unsafe
 from touchstone_lang.survey.draft import Draft
+from touchstone_lang.survey.exchanges import is_opaque
 from touchstone_lang.survey.fakes import Fakes
 from touchstone_lang.survey.jobs import Row
 from touchstone_lang.survey.proof import staged, why_not
+from touchstone_lang.survey.real_tools import Outcome, Verdict, verdicts_on
 from touchstone_lang.survey.scan import Function, Scan
+from touchstone_lang.survey.simulator import Simulator
 from touchstone_lang.survey.tool_map import ToolMap
 
 _SANDBOXED = files("touchstone_lang.survey.sandboxed")
+_OWN_FILES = ("touchstone_entry.py", "touchstone_http.py")
 _MOST_ENTRIES = 3
 _SECONDS = 60
 
@@ -50,18 +56,56 @@ class App:
     def __init__(self, scan: Scan, seen: ToolMap, draft: Draft, fakes: Fakes) -> None:
         self._scan, self._seen, self._draft, self._fakes = scan, seen, draft, fakes
         self.functions = {tool: scan.tool(tool, seen.of(tool).function) for tool in draft.tools}
+        self.verdicts: dict[str, Verdict] = {}
 
-    def package(self, named: str | None) -> Packaging:
-        entries = entries_of(self._scan, named)
+    def try_tools(self, kept: Simulator, is_faked: bool) -> None:
+        """Leaves the draft's simulator with the requests of only those tools whose functions can run."""
+        simulator = self._draft.simulator
+        opaque = {call.tool for log in simulator.logs.values() for call in log if is_faked and is_opaque(call)}
+        for tool, function in self.functions.items():
+            if tool not in simulator.real:
+                self._replace(tool, "no HTTP request of it was captured")
+            elif function is None:
+                self._replace(tool, "its function was not found")
+            elif tool in opaque:
+                self._replace(
+                    tool, "it exchanges documents other than JSON and forms, so personal data could stay in them"
+                )
+            else:
+                try:
+                    Copy(self._scan, [function], []).cleaned(self._fakes)
+                except Unsafe as reason:
+                    self._replace(tool, f"it {reason}")
+        tools = [tool for tool in self.functions if tool not in self.verdicts]
+        self._draft.simulator = simulator = simulator.running(tools)
+        self.verdicts |= verdicts_on(simulator, kept, self._replay, tools)
+        self._draft.simulator = simulator.running([tool for tool in tools if self.verdicts[tool].is_real])
+
+    def _replace(self, tool: str, why: str) -> None:
+        self.verdicts[tool] = replace(self.verdicts.get(tool, Verdict(False, "")), is_real=False, why=why)
+
+    def package(self, named: str | None, kept: Simulator) -> Packaging:
+        simulator = self._draft.simulator
+        first = self._packaged(entries := entries_of(self._scan, named), simulator)
+        if first.entry or not simulator.real:
+            return first
+        if (second := self._packaged(entries, simulator.running(()))).entry:
+            # The loop is sound. Tools that ran before still do, so that the suite shows what broke them.
+            for tool in simulator.real - kept.real:
+                self._replace(tool, f"with the real tools, {first.reason}")
+            self._draft.simulator = simulator.running(simulator.real & kept.real)
+            second.reason += " with its tools replaced"
+        return second
+
+    def _packaged(self, entries: list[Function], simulator: Simulator) -> Packaging:
         if not entries:
             return Packaging(
                 "no Python function was found that takes a message and calls a model (name one with --entry)"
             )
         if lost := [tool for tool, function in self.functions.items() if function is None]:
             return Packaging(f"the function behind `{lost[0]}` was not found (mark it with `@tool`)")
-        job, row = max(
-            ((job, row) for job in self._draft.suites for row in job.rows), key=lambda e: bool(e[1]["replies"])
-        )
+        rows = ((job, row) for job in self._draft.suites for row in job.rows)
+        job, row = max(rows, key=lambda each: (bool(each[1]["replies"]), simulator.serves(each[1]["id"])))
         reasons: dict[str, str] = {}
         for entry, is_given_system in product(entries, (False, True)):
             prompt, history = entry.parameters or (None, None)
@@ -74,7 +118,7 @@ class App:
                 except Unsafe as reason:
                     reasons[entry.address] = str(reason)
                     continue
-                trial = replace(self._draft, jobs=[replace(job, rows=[row], rubric="")])
+                trial = replace(self._draft, simulator=simulator, jobs=[replace(job, rows=[row], rubric="")])
                 problem, emptied = _smoke_run(replace(trial, agent=copy), row), self._files([entry]).emptied()
                 if problem and emptied:
                     copy |= emptied
@@ -90,34 +134,30 @@ class App:
                 reasons[entry.address] = problem
         return Packaging("; ".join(f"`{address}` {reason}" for address, reason in reasons.items()))
 
-    def replay_tools(self) -> dict[str, Counter[str]]:
-        """Whether each real tool still makes the recorded result of the service's recorded responses."""
-        runs = [run for tool, found in self.functions.items() if found for run in self._seen.of(tool).runs]
-        given = json.dumps({"settings": self._settings([]), "runs": [asdict(run) for run in runs]})
+    def _replay(self, calls: list[Call]) -> list[Outcome]:
+        listed = [{"tool": call.tool, "args": call.args, "http": call.http} for call in calls]
         try:
-            verdicts = asyncio.run(self._replayed(given)) if runs else []
-        except (UserError, SandboxLost, OSError):
-            verdicts = ["not importable"] * len(runs)
-        found: dict[str, Counter[str]] = {}
-        for run, verdict in zip(runs, verdicts, strict=True):
-            found.setdefault(run.name, Counter())[verdict] += 1
-        return found
+            return asyncio.run(self._replayed(json.dumps({"settings": self._settings([]), "calls": listed})))
+        except (UserError, SandboxLost, OSError, Unsafe) as error:
+            return [{"unloadable": str(error)}] * len(calls)
 
-    async def _replayed(self, given: str) -> list[str]:
-        own = {name: (_SANDBOXED / name).read_bytes() for name in ("touchstone_entry.py", "tool_replay.py")}
+    async def _replayed(self, given: str) -> list[Outcome]:
+        copy = self._files([])
+        own = {name: (_SANDBOXED / name).read_bytes() for name in (*_OWN_FILES, "tool_replay.py")}
         async with Session(Layout(packages=True)) as session:
-            for path, content in (self._files([]).originals() | own).items():
+            for path, content in (copy.cleaned(self._fakes) | copy.emptied() | own).items():
                 session.files.write(f"/app/{path}", content)
-            line, key = (
-                ["python3", "tool_replay.py", "/tmp/verdicts"],
-                {"OPENAI_API_KEY": "0", "ANTHROPIC_API_KEY": "0"},
-            )
-            await session.run(line, stdin=given, env=key, timeout=_SECONDS)
-            verdicts: list[str] = json.loads(session.files.read("/tmp/verdicts", LARGEST_DATA))
-            return verdicts
+            keys = {"OPENAI_API_KEY": "0", "ANTHROPIC_API_KEY": "0"}
+            done = await session.run(["python3", "tool_replay.py", "/tmp/out"], stdin=given, env=keys, timeout=_SECONDS)
+            if not done.ok:
+                raise SandboxLost(
+                    f"the replay took over {_SECONDS} s" if done.timed_out else done.stderr.strip()[-200:]
+                )
+            outcomes: list[Outcome] = json.loads(session.files.read("/tmp/out", 64 * LARGEST_DATA))
+            return outcomes
 
     def _files(self, entries: list[Function]) -> Copy:
-        return Copy(self._scan, entries, [each for each in self.functions.values() if each])
+        return copy_of(self._scan, entries, self.functions, self._draft.simulator.real)
 
     def _settings(self, entries: list[Function]) -> dict[str, Any]:
         tools = {}
@@ -131,7 +171,10 @@ class App:
             }
         code = self._files(entries).code
         bases = list(dict.fromkeys([*map(self._scan.base_of, code), "."]))
-        return {"format": 1, "import_from": bases, "variables": self._scan.variables(code), "tools": tools}
+        real = [each.file for tool, each in self.functions.items() if each and tool in self._draft.simulator.real]
+        names = {*self._scan.variables(code), *self._scan.addresses(self._scan.with_imports(real))}
+        variables = {name: _placeholder(name) for name in sorted(names)}
+        return {"format": 1, "import_from": bases, "variables": variables, "tools": tools}
 
     def _where(self, function: Function) -> dict[str, Any]:
         parts = Path(function.file).with_suffix("").relative_to(self._scan.base_of(function.file)).parts
@@ -140,10 +183,23 @@ class App:
 
     def _copy(self, entry: Function, way_in: dict[str, Any]) -> dict[str, bytes]:
         settings = self._settings([entry]) | {"entry": self._where(entry) | way_in}
-        return self._files([entry]).cleaned(self._fakes) | {
-            "touchstone_entry.py": (_SANDBOXED / "touchstone_entry.py").read_bytes(),
-            "touchstone_entry.json": json.dumps(settings, indent=2).encode() + b"\n",
-        }
+        own = {name: (_SANDBOXED / name).read_bytes() for name in _OWN_FILES}
+        own["touchstone_entry.json"] = json.dumps(settings, indent=2).encode() + b"\n"
+        return self._files([entry]).cleaned(self._fakes) | own
+
+
+def copy_of(scan: Scan, entries: list[Function], tools: dict[str, Function | None], real: Container[str]) -> Copy:
+    """A real tool is a way into the code, as an entry is."""
+    running = [each for tool, each in tools.items() if each and tool in real]
+    return Copy(scan, [*entries, *running], [each for each in tools.values() if each and each not in running])
+
+
+def _placeholder(variable: str) -> str:
+    """Each address is a host of its own, which the simulator can tell from the others and which exists nowhere."""
+    host = f"{'-'.join(re.findall('[a-z0-9]+', variable.lower()))}.invalid"
+    if re.search(r"(?i)URL|URI|ENDPOINT|(?:^|_)BASE$|_API$", variable):
+        return f"http://{host}"
+    return host if re.search(r"(?i)HOST|DOMAIN", variable) else "0"
 
 
 def entries_of(scan: Scan, named: str | None) -> list[Function]:

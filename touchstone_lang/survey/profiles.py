@@ -7,6 +7,7 @@ from itertools import pairwise
 from statistics import fmean
 
 from touchstone_lang.survey.calls import Call, Logs, Profile, Profiles, is_identifying, is_scalar, words_of
+from touchstone_lang.survey.exchanges import SAFE
 
 _READING = frozenset(
     """browse calculate check compute count describe estimate fetch find get inspect is list load look lookup preview
@@ -46,31 +47,40 @@ def verb_of(tool: str) -> str | None:
     return next((word for word in words_of(tool) if word in _READING or word in _WRITING), None)
 
 
+def is_reading(name: str) -> bool:
+    return verb_of(name) in _READING
+
+
 def profiles_of(
     logs: Logs, offered: Iterable[str], methods: Mapping[str, Collection[str]], settled: Profiles
 ) -> Profiles:
     """`methods` has the HTTP methods that each tool used. A `settled` profile stays, since cases rest on it."""
     calls = by_tool(logs.values())
-    answered = {tool: [call for call in own if not call.failed] for tool, own in calls.items()}
     profiles = {}
     for tool in dict.fromkeys([*settled, *offered, *calls]):
         writes, why = _writes(tool, methods.get(tool, ()))
         profiles[tool] = settled.get(tool) or Profile(writes, why, _free(calls.get(tool, [])))
-    fields: dict[str, set[str]] = {}
-    for tool, profile in profiles.items():
-        if profile.table and profile.returns_record:
-            fields.setdefault(profile.table, set()).update(_common_fields(answered.get(tool, [])))
-    # Readers name the tables, and then writers join them.
-    for tool in sorted(profiles.keys() - settled.keys(), key=lambda tool: (profiles[tool].writes, tool)):
-        profiles[tool] = _with_table(tool, profiles, answered.get(tool, []), fields)
+    profiles = with_tables(logs, profiles, settled)
     for tool in _seen_to_change(logs, profiles) - settled.keys():
         profiles[tool] = replace(profiles[tool], writes=True, why="it was seen to change a record")
     return profiles
 
 
+def with_tables(logs: Logs, profiles: Profiles, settled: Collection[str] = ()) -> Profiles:
+    answered = by_tool([call for call in log if not call.failed] for log in logs.values())
+    profiles, fields = dict(profiles), dict[str, set[str]]()
+    for tool, profile in profiles.items():
+        if profile.table and profile.returns_record:
+            fields.setdefault(profile.table, set()).update(_common_fields(answered.get(tool, [])))
+    # Readers name the tables, and then writers join them.
+    for tool in sorted(profiles.keys() - set(settled), key=lambda tool: (profiles[tool].writes, tool)):
+        profiles[tool] = _with_table(tool, profiles, answered.get(tool, []), fields)
+    return profiles
+
+
 def _writes(tool: str, methods: Collection[str]) -> tuple[bool, str]:
     verb = verb_of(tool)
-    unsafe = sorted(set(methods) - {"GET", "HEAD", "OPTIONS"})
+    unsafe = sorted(set(methods) - SAFE)
     # Searches are often sent by POST.
     if unsafe and (verb not in _READING or unsafe != ["POST"]):
         return True, f"it sends {' and '.join(unsafe)}"

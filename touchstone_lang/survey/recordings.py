@@ -2,11 +2,12 @@
 
 import ast
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from touchstone_lang.results.episode import Episode, Outcome, ToolRun
 from touchstone_lang.survey.calls import Call, parsed, written
+from touchstone_lang.survey.exchanges import exchanges_of
 
 LARGEST = 1 << 20  # characters of calls and results in one episode
 MOST_CALLS = 200
@@ -51,6 +52,7 @@ def recording_of(episode: Episode, group_by: str | None = None) -> Recording:
     size = sum(len(call.result) + len(str(call.args)) + len(call.tool) + 16 for call in calls)
     if size > LARGEST or len(calls) > MOST_CALLS:
         raise Unusable(f"it has over {MOST_CALLS} tool calls, or over 1 MB of them")
+    size += sum(len(each.body) + len(str(each.request)) for call in calls for each in call.http or ())
     if steps[-1].calls:
         steps.append(Step("", []))
     answered = sum(not step.calls for step in steps)
@@ -69,10 +71,21 @@ def recording_of(episode: Episode, group_by: str | None = None) -> Recording:
     )
 
 
+def outermost_runs(episode: Episode) -> list[ToolRun]:
+    """Each with the requests of the tools that it called."""
+    runs: list[ToolRun] = []
+    for run in episode.tool_runs:
+        if not run.nested:
+            runs.append(run)
+        elif runs:
+            runs[-1] = replace(runs[-1], http=runs[-1].http + run.http)
+    return runs
+
+
 def _dialogue(episode: Episode) -> tuple[list[str], list[Step]]:
     turns: list[str] = []
     steps: list[Step] = []
-    runs = {(run.message, run.call_id): run for run in episode.tool_runs if not run.nested}
+    runs = {(run.message, run.call_id): run for run in outermost_runs(episode)}
     users_turn = False
     for index, message in enumerate(episode.messages):
         text = message["content"] or ""
@@ -107,7 +120,8 @@ def _calls(episode: Episode, index: int, runs: dict[tuple[int | None, str | None
             continue  # the model's slip, which no tool ran for
         if text is None and run is None:
             raise Unusable("a tool call has no recorded result")
-        calls.append(Call(each["function"]["name"], args, _result(text, run)))
+        http = exchanges_of(run.http) if run and episode.source == "capture" else None
+        calls.append(Call(each["function"]["name"], args, _result(text, run), http))
     return calls
 
 

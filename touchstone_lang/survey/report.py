@@ -13,6 +13,7 @@ _MODES = {
     "packaged": "Your own loop runs in a sandbox with no network, from the copy in agent/. Survey again to refresh it.",
     "replica": "Touchstone's tool loop runs with the recorded prompt and tool schemas, and none of your code.",
 }
+_WAYS = {True: "your code runs against a simulated service", False: "replaced by the simulator"}
 _MOST_LISTED = 30
 
 
@@ -26,6 +27,10 @@ def summary(found: Findings) -> Iterator[str]:
     yield from skipped_lines(found)
     yield f"Simulator, on held-out episodes: {_figures(found.by_episode.overall)}"
     yield f"Agent under test: {found.mode}, because {found.reason}"
+    reasons: dict[tuple[bool, str], list[str]] = {}
+    for tool in found.tools if found.entry else ():
+        reasons.setdefault((tool.verdict.is_real, tool.verdict.why), []).append(tool.name)
+    yield from (f"  {', '.join(names)}: {_WAYS[real]}, because {why}" for (real, why), names in reasons.items())
     yield from found.notes
 
 
@@ -40,6 +45,7 @@ def document(found: Findings) -> dict[str, Any]:
     def figures(tally: Tally) -> dict[str, Any]:
         return {"calls": tally.calls, **asdict(tally), "fidelity": tally.fidelity, "miss_rate": tally.miss_rate}
 
+    held_out = {"episodes": found.by_episode, "groups": found.by_group, "requests": found.by_request}
     return {
         "format": 1,
         "spec": str(found.spec),
@@ -49,8 +55,15 @@ def document(found: Findings) -> dict[str, Any]:
         "suites": [asdict(suite) for suite in found.suites],
         "skipped": dict(found.skipped),
         "needs_review": [{key: row[key] for key in ("id", "suite", "reason")} for row in found.review],
-        "held_out": {"episodes": figures(found.by_episode.overall), "groups": figures(found.by_group.overall)},
-        "real_tools": {tool.name: dict(tool.real) for tool in found.tools if tool.real},
+        "held_out": {name: figures(each.overall) for name, each in held_out.items()},
+        "tools": {
+            tool.name: {
+                "real": bool(found.entry) and tool.verdict.is_real,
+                "reason": tool.verdict.why if found.entry else "the agent is a replica",
+                "replays": dict(tool.verdict.replays),
+            }
+            for tool in found.tools
+        },
         "agent": {"mode": found.mode, "entry": found.entry, "reason": found.reason},
         "proposals": {"taken": found.taken, "refused": found.refused},
         "notes": found.notes,
@@ -60,6 +73,9 @@ def document(found: Findings) -> dict[str, Any]:
 def markdown(found: Findings) -> str:
     parts = ["# Survey", *_cases(found), "## The agent under test"]
     parts += [f"**{found.mode.title()}**, because {_text(found.reason)}. {_MODES[found.mode]}"]
+    if found.entry:
+        rows = [(tool.name, _WAYS[tool.verdict.is_real], tool.verdict.why) for tool in found.tools]
+        parts += [_table(("Tool", "In a run", "Why"), rows)]
     parts += [*_mapped(found), *_simulated(found), *_left_open(found)]
     if found.taken or found.refused:
         lines = [*(f"Taken: {each}" for each in found.taken), *(f"Refused: {each}" for each in found.refused)]
@@ -103,6 +119,7 @@ def _simulated(found: Findings) -> Iterator[str]:
         "recorded result. A miss is a call that got no answer: in a run it makes the trial an error, not a failure."
     )
     whole = [("Episodes", found.by_episode.overall), ("All episodes about one record or task", found.by_group.overall)]
+    whole += [("Episodes, for your tools' HTTP requests", found.by_request.overall)] * bool(found.by_request.by_tool)
     yield _table(("Held out", "Calls", "Fidelity", "Missed"), [(name, *_cells(tally)) for name, tally in whole])
     rows = [
         (tool.name, *_cells(found.by_episode.by_tool[tool.name]), "yes" if tool.profile.rule else "no", _real(tool))
@@ -135,8 +152,9 @@ def _left_open(found: Findings) -> Iterator[str]:
 
 
 def _real(tool: ToolFinding) -> str:
-    ran = tool.real["same"] + tool.real["different"]
-    return f"{tool.real['same']} of {ran}" if ran else "could not be imported" if tool.real else "not tried"
+    replays = tool.verdict.replays
+    ran = replays["same"] + replays["different"]
+    return f"{replays['same']} of {ran}" if ran else "could not be imported" if replays else "not tried"
 
 
 def _figures(tally: Tally) -> str:

@@ -18,6 +18,7 @@ _MODEL_CALL = re.compile(
 _NETWORK_CALL = re.compile(
     r"^(?:requests|httpx|aiohttp|smtplib|socket|boto3|grpc|redis|pymongo|psycopg2?|sqlite3)\.\w+$|(?:^|\.)urlopen$"
 )
+_NO_SERVICE = re.compile(r"OPENAI|ANTHROPIC|LLM|MODEL|PROXY|DATABASE|DB_|REDIS|MONGO|POSTGRES|BROKER|SENTRY")
 _HISTORY = frozenset({"messages", "history", "conversation", "chat_history", "transcript"})
 
 
@@ -128,6 +129,13 @@ class Scan:
         nodes = (each for file in files for each in ast.walk(self.modules[file]) if isinstance(each, ast.Subscript))
         read = (each.slice for each in nodes if _dotted(each.value).endswith("environ"))
         return sorted({str(each.value) for each in read if isinstance(each, ast.Constant)})
+
+    def addresses(self, files: list[str]) -> list[str]:
+        """The variables that these files read with no default, and that are named like an HTTP service's address."""
+        calls = (each for file in files for each in ast.walk(self.modules[file]) if isinstance(each, ast.Call))
+        read = (each for each in calls if _dotted(each.func).endswith(("getenv", "environ.get")) and not each.keywords)
+        names = (str(each.args[0].value) for each in read if len(each.args) == 1 and type(each.args[0]) is ast.Constant)
+        return [name for name in names if name.endswith("_URL") and not _NO_SERVICE.search(name)]
 
     def base_of(self, file: str) -> str:
         """The folder from which the file's package is imported."""

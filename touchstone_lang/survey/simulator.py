@@ -1,18 +1,21 @@
-"""Answers tool calls from recordings. What was recorded is in SQLite, and what a trial changes is in its `state`."""
+"""Answers tool calls from recordings, and from what the trial has changed so far. Both are in SQLite."""
 
 import json
 import sqlite3
 import threading
-from dataclasses import asdict
+from collections.abc import Collection
+from dataclasses import asdict, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.grading.values import Value
 from touchstone_lang.harnesses import CannotAnswer, ToolError
+from touchstone_lang.harnesses.backends import CALLER, TRIAL
 from touchstone_lang.survey.calls import (
     Arguments,
     Call,
+    Exchange,
     Logs,
     Place,
     Profile,
@@ -23,32 +26,28 @@ from touchstone_lang.survey.calls import (
     signature,
     written,
 )
-from touchstone_lang.survey.history import Actions, first_versions, moments_of, with_action
+from touchstone_lang.survey.history import Actions, first_versions, moments_of
 from touchstone_lang.survey.profiles import nouns_of
 from touchstone_lang.survey.rules import Answer, apply
+from touchstone_lang.survey.trial import State, Trial
+
+if TYPE_CHECKING:
+    from touchstone_lang.survey.service import Service
 
 FORMAT = 1
-State = dict[str, Any]
 
 _TABLES = """
-CREATE TABLE records (tbl TEXT, key TEXT, body TEXT, PRIMARY KEY (tbl, key));
+CREATE TABLE records (tbl TEXT, key TEXT, episode TEXT, body TEXT, PRIMARY KEY (tbl, key, episode));
 CREATE TABLE calls (tool TEXT, signature TEXT, episode TEXT, earlier TEXT, before TEXT, body TEXT);
 CREATE INDEX by_call ON calls (tool, signature, episode);
 """
 _MOST_TRIED = 50  # recordings of one call, so that a popular call costs no more than another
 
 
-def new_state(profiles: Profiles, episode: str = "", records: dict[Place, Record] | None = None) -> State:
-    """The tables, the writes made so far, and the simulator's own notes."""
-    state: State = {each.table: {} for each in profiles.values() if each.table}
-    for (table, key), record in (records or {}).items():
-        state[table][key] = record
-    return state | {"actions": {}, "simulator": {"episode": episode, "unknown": []}}
-
-
 class Simulator:
-    def __init__(self, profiles: Profiles, logs: Logs) -> None:
-        self.profiles, self.logs = profiles, logs
+    def __init__(self, profiles: Profiles, logs: Logs, bases: dict[str, str] | None = None) -> None:
+        """`bases` has the recorded host and start of a path for each address that the packaged agent uses instead."""
+        self.profiles, self.logs, self.bases = profiles, logs, bases or {}
         self._lock = threading.Lock()
 
     @classmethod
@@ -58,36 +57,74 @@ class Simulator:
             raise UserError(f"this simulator is in format {head.get('format')}, not {FORMAT}", "upgrade Touchstone")
         profiles = {line.pop("tool"): Profile(**line) for line in lines if isinstance(line, dict)}
         logs: Logs = {}
-        for episode, *call in (line for line in lines if isinstance(line, list)):
-            logs.setdefault(episode, []).append(Call(*call))
-        return cls(profiles, logs)
+        for episode, tool, args, result, *http in (line for line in lines if isinstance(line, list)):
+            exchanges = [Exchange(*each) for each in http[0]] if http else None
+            logs.setdefault(episode, []).append(Call(tool, args, result, exchanges))
+        return cls(profiles, logs, head.get("bases"))
 
     def dumps(self) -> str:
         """JSON Lines: a line for each tool, then one for each call."""
-        lines: list[Value] = [{"format": FORMAT}, *({"tool": t, **asdict(p)} for t, p in self.profiles.items())]
-        lines += ([episode, call.tool, call.args, call.result] for episode, log in self.logs.items() for call in log)
+        lines: list[Value] = [{"format": FORMAT, "bases": self.bases}]
+        lines += ({"tool": tool, **asdict(profile)} for tool, profile in self.profiles.items())
+        for episode, log in self.logs.items():
+            lines += ([episode, c.tool, c.args, c.result, *([] if c.http is None else [c.http])] for c in log)
         return "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines)
 
-    def call(self, tool: str, args: Arguments, state: State) -> str:
+    @cached_property
+    def real(self) -> set[str]:
+        """The tools whose own functions a packaged agent runs: those whose requests are held here."""
+        return {call.tool for log in self.logs.values() for call in log if call.http}
+
+    def running(self, tools: Collection[str]) -> "Simulator":
+        """With only these as its real tools."""
+        logs = {
+            episode: [call if call.tool in tools or call.http is None else replace(call, http=None) for call in log]
+            for episode, log in self.logs.items()
+        }
+        return Simulator(self.profiles, logs, self.bases if tools else None)
+
+    def serves(self, episode: str) -> bool:
+        """An imported episode shows no requests, so in its case every tool is replaced."""
+        own = (call for call in self.logs.get(episode, ()) if call.tool in self.real)
+        return bool(self.real) and all(call.http is not None for call in own)
+
+    @cached_property
+    def service(self) -> "Service":
+        from touchstone_lang.survey.service import Service
+
+        return Service(self)
+
+    @staticmethod
+    def trial(state: State) -> Trial:
+        """That of the tool call which is being answered."""
+        return TRIAL.get().kept(Trial, state)
+
+    def call(self, tool: str, args: Arguments, state: State | Trial) -> str:
         """As a spec's Python tool."""
-        answer = self.answer(tool, args, state)
-        self.note(Call(tool, args, answer.result), answer.after, state)
+        trial = state if isinstance(state, Trial) else self.trial(state)
+        if (caller := CALLER.get()) and caller.tool == tool and self.serves(trial.episode):
+            CALLER.set(None)  # an edited function may call again, and the agent runs its own only once
+            with self._lock:  # many trials start together, and one of them builds it
+                service = self.service
+            answer = service.answer(tool, args, trial, caller)
+        else:
+            answer = self.answer(tool, args, trial)
+        self.note(Call(tool, args, answer.result), answer.after, trial)
         if answer.result.startswith("Error"):
             raise ToolError(answer.result)
         return answer.result
 
-    def answer(self, tool: str, args: Arguments, state: State) -> Answer:
+    def answer(self, tool: str, args: Arguments, trial: Trial) -> Answer:
         """Changes no record. Raises `CannotAnswer`."""
-        profile, actions = self.profiles[tool], state.get("actions", {})
+        profile, actions = self.profiles[tool], trial.actions(self.profiles)
         place = profile.place(args)
-        record = self._record(place, state) if place else None
+        record = trial.get(place, self._recorded(place, trial.episode)) if place else None
         asked = (tool, signature(profile.essential(args)))
-        own = (*asked, state.get("simulator", {}).get("episode", ""), signature(actions))
+        own = (*asked, trial.episode, signature(actions))
         bodies = self._rows("body FROM calls WHERE (tool, signature, episode, earlier) = (?, ?, ?, ?)", own)
         if len(set(bodies)) > 1:  # it was polled or retried: the results come in order, and the last one stays
-            repeats, key = state["simulator"].setdefault("repeats", {}), signature(own)
-            repeats[key] = min(repeats.get(key, -1) + 1, len(bodies) - 1)
-            return _replayed(profile, args, *json.loads(bodies[repeats[key]][0]))
+            turn = min(trial.times_before(signature(own)), len(bodies) - 1)
+            return _replayed(profile, args, *json.loads(bodies[turn][0]))
         # The episode's own recording also shows effects that no rule knows of.
         if bodies and (actions or not (profile.is_lookup and record)):
             return _replayed(profile, args, *json.loads(bodies[0][0]))
@@ -104,40 +141,39 @@ class Simulator:
         if profile.rule and (record is not None or not profile.key) and (found := apply(profile.rule, args, record)):
             return found
         if place and record is None:
-            raise CannotAnswer(f"no recording shows `{place[1]}` of {place[0]} as it is now")
+            raise CannotAnswer(f"no recording shows `{place[1]}` of {place[0].split()[-1]} as it is now")
         raise CannotAnswer("no such call was recorded in this situation")
 
-    def note(self, call: Call, after: Record | None, state: State) -> None:
+    def note(self, call: Call, after: Record | None, trial: Trial) -> None:
         """Keeps a write's effect. A record whose new version is not known is never shown again from the table."""
         profile = self.profiles[call.tool]
-        if not profile.writes or call.failed:
-            return
-        state["actions"] = with_action(state.get("actions", {}), call.tool, profile.essential(call.args))
-        if place := profile.place(call.args, call.value):
-            self.show(place, after, state)
+        if profile.writes and not call.failed:
+            trial.act(call.tool, profile.essential(call.args))
+            if place := profile.place(call.args, call.value):
+                trial.put(place, after)
 
-    @staticmethod
-    def show(place: Place, record: Record | None, state: State) -> None:
-        notes = state.setdefault("simulator", {})
-        notes["unknown"] = [each for each in notes.get("unknown", ()) if each != list(place)]
-        if record is None:
-            notes["unknown"].append(list(place))
-        else:
-            state.setdefault(place[0], {})[place[1]] = record
+    def own_calls(self, tool: str, args: Arguments, trial: Trial) -> list[Call]:
+        """The same call in the trial's own episode, after the same related writes."""
+        essential, actions = self.profiles[tool].essential, trial.actions(self.profiles)
+        text = signature(essential(args))
+        return [
+            each.call
+            for each in moments_of(self.logs.get(trial.episode, []), self.profiles)
+            if (each.call.tool, signature(essential(each.call.args))) == (tool, text)
+            and self._bearing(actions, tool, text) == self._bearing(each.earlier, tool, text)
+        ]
 
-    def _record(self, place: Place, state: State) -> Record | None:
-        if list(place) in state.get("simulator", {}).get("unknown", ()):
-            return None
-        record: Record | None = state.get(place[0], {}).get(place[1])
-        if record is None and (rows := self._rows("body FROM records WHERE tbl = ? AND key = ?", place)):
-            record = json.loads(rows[0][0])
-        return record
+    def _recorded(self, place: Place, episode: str) -> Record | None:
+        """As this episode first saw it, or else as the latest did."""
+        query = "body FROM records WHERE tbl = ? AND key = ? AND episode IN (?, '') ORDER BY episode DESC"
+        rows = self._rows(query, (*place, episode))
+        return json.loads(rows[0][0]) if rows else None
 
     def _bearing(self, actions: Actions, tool: str, text: str) -> set[tuple[str, int, str]]:
         """The writes that could have changed a call's result, because they name something in `text`."""
         found = set()
         for writer, made in actions.items():
-            key = self.profiles[writer].key if writer in self.profiles else None
+            key = self.profiles[writer].key
             for args in made:
                 named = [v for name, v in args.items() if (name == key or is_identifying(name)) and is_scalar(v)]
                 if any(written(v) in text for v in named) if named else set(nouns_of(writer)) & set(nouns_of(tool)):
@@ -155,7 +191,8 @@ class Simulator:
         for episode, log in self.logs.items():
             moments = moments_of(log, self.profiles)
             records = first_versions(moments, self.profiles).items()
-            database.executemany("REPLACE INTO records VALUES (?, ?, ?)", [(*at, written(r)) for at, r in records])
+            rows = [(*place, owner, written(record)) for place, record in records for owner in (episode, "")]
+            database.executemany("REPLACE INTO records VALUES (?, ?, ?, ?)", rows)
             for each in moments:
                 call, before = each.call, None if each.before is None else signature(each.before)
                 asked = signature(self.profiles[call.tool].essential(call.args))

@@ -18,7 +18,6 @@ from touchstone_lang.results.episode import Episode
 from touchstone_lang.survey import report
 from touchstone_lang.survey.calls import Call, Profiles
 from touchstone_lang.survey.cases import case_id, group_of, rows_of, successes_by_task
-from touchstone_lang.survey.copying import Copy
 from touchstone_lang.survey.draft import RESERVED, Draft, json_lines, schema_file, write_files
 from touchstone_lang.survey.fakes import Fakes
 from touchstone_lang.survey.fidelity import held_out
@@ -26,11 +25,12 @@ from touchstone_lang.survey.findings import Findings, SuiteFinding, ToolFinding
 from touchstone_lang.survey.folder import REPORT, REVIEW, Folder
 from touchstone_lang.survey.jobs import choose, jobs_of, title_of, to_simulate
 from touchstone_lang.survey.learning import examples_of, holds, with_rules
-from touchstone_lang.survey.packaging import App, Packaging, entries_of, entry_named
+from touchstone_lang.survey.packaging import App, Packaging, copy_of, entries_of, entry_named
 from touchstone_lang.survey.profiles import by_tool, profiles_of
 from touchstone_lang.survey.proof import Proof, misfits, prove
 from touchstone_lang.survey.proposals import Proposals
 from touchstone_lang.survey.provider import Provider
+from touchstone_lang.survey.real_tools import Verdict
 from touchstone_lang.survey.recordings import Recording, Unusable, recording_of
 from touchstone_lang.survey.scan import scan
 from touchstone_lang.survey.schemas import inferred_schema
@@ -127,13 +127,15 @@ class _Surveyor:
         real = to_simulate(recordings, jobs, profiles, earlier.logs)
         # Whoever lacks the recordings cannot know this key, and it stays the same as the store grows.
         key = digest([recordings[0].id, recordings[0].turns[0], recordings[0].calls[0].result], 32)
-        functions = [self._scan.tool(tool, self._seen.of(tool).function) for tool in profiles]
+        functions = {tool: self._scan.tool(tool, self._seen.of(tool).function) for tool in profiles}
         named = self._wishes.entry or (None if self._wishes.agent == "replica" else folder.manifest.entry)
-        copy = Copy(self._scan, entries_of(self._scan, named), [each for each in functions if each])
+        reaching = {tool for tool, seen in self._seen.tools.items() if seen.methods} | earlier.real
+        copy = copy_of(self._scan, entries_of(self._scan, named), functions, reaching)
         self._fakes = fakes = Fakes(real, key, self._wishes.fakes, copy.values())
         faked = {each.id: fakes.recording(each) for each in real}
         logs = earlier.logs | {id_: each.calls for id_, each in faked.items() if id_ not in self._known}
-        logs |= {id_: each.calls for id_, each in faked.items() if id_ not in logs}
+        # Equal calls are taken afresh, since the requests of a tool that was replaced were not kept.
+        logs |= {id_: each.calls for id_, each in faked.items() if logs.get(id_, each.calls) == each.calls}
         self._groups = {id_: group_of(each, profiles) for id_, each in faked.items()}
         learned, examples = with_rules(logs, profiles), examples_of(logs, profiles)
         for tool, old in earlier.profiles.items():  # a provider's rule lasts for as long as it holds
@@ -227,15 +229,20 @@ class _Surveyor:
         return bool(proposals.taken)
 
     def _package(self, app: App, draft: Draft) -> Packaging:
-        wishes, manifest = self._wishes, self._folder.manifest
+        wishes, manifest, kept = self._wishes, self._folder.manifest, self._folder.simulator
+        whole = draft.simulator
         if wishes.agent == "replica" or not draft.suites:
             packaging = Packaging("--agent replica was given" if draft.suites else manifest.reason)
         else:
-            packaging = app.package(wishes.entry or manifest.entry)
+            app.try_tools(kept, wishes.fakes)
+            packaging = app.package(wishes.entry or manifest.entry, kept)
             packaging.reason = self._fakes.text(packaging.reason)
             self._found.notes += packaging.notes
         if packaging.entry is None and wishes.agent == "packaged":
             raise UserError(f"the agent cannot be packaged: {packaging.reason}", "nothing has been written")
+        if packaging.entry is None:  # whatever copy there is stays as it was
+            whole.bases = kept.bases
+            draft.simulator = whole.running(kept.real)
         if packaging.entry is None and manifest.entry:
             self._found.notes.append(f"agent/ was not refreshed, because {packaging.reason}.")
             return Packaging(manifest.reason)
@@ -255,11 +262,19 @@ class _Surveyor:
             suite.added += id_ in added
             suite.unconfirmed += "unconfirmed" in case.tags
         found.suites = [each for each in suites.values() if each.cases]
-        calls, real = by_tool(simulator.logs.values()), app.replay_tools() if self._wishes.agent != "replica" else {}
+        calls = by_tool(simulator.logs.values())
+        if simulator.real:
+            service = simulator.service.simulator
+            found.by_request = held_out(service.logs, service.profiles, {})
+            if unserved := sum(not simulator.serves(id_) for id_ in self._folder.cases):
+                found.notes.append(f"Cases whose episodes show no requests run with every tool replaced: {unserved:,}.")
         for tool, function in app.functions.items():
             seen, count = self._seen.of(tool), len(calls.get(tool, ()))
             about = seen.definition is not None, function.address if function else None, sorted(seen.hosts)
-            found.tools.append(ToolFinding(tool, simulator.profiles[tool], count, *about, real.get(tool, Counter())))
+            verdict = app.verdicts.get(tool) if draft.agent or not manifest.entry else None
+            verdict = verdict or Verdict(tool in simulator.real, "an earlier survey chose so")
+            verdict.why = self._fakes.text(verdict.why)
+            found.tools.append(ToolFinding(tool, simulator.profiles[tool], count, *about, verdict))
         found.prompts = {path: self._scan.holder_of(text) for text, path in list(draft.prompts.items())[:10] if text}
         found.boundaries = list(self._scan.boundaries())
         unused = {each.tool_name for each in self._scan.functions if each.tool_name} - draft.tools.keys()

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
-from touchstone_lang.results.episode import Episode, ToolRun
-
-_MOST_REPLAYED = 20  # runs of each tool
+from touchstone_lang.results.episode import Episode
+from touchstone_lang.survey.recordings import outermost_runs
 
 
 @dataclass
@@ -18,7 +17,6 @@ class Seen:
     hosts: set[str] = field(default_factory=set)
     returns_text: bool | None = None
     raises: str | None = None
-    runs: list[ToolRun] = field(default_factory=list)
 
 
 @dataclass
@@ -31,7 +29,7 @@ class ToolMap:
         for each in episode.tools:
             if "name" in (definition := each.get("function") or {}):
                 self.of(definition["name"]).definition = definition
-        for run in (run for run in episode.tool_runs if not run.nested):
+        for run in outermost_runs(episode):
             seen = self.of(run.name)
             seen.function = run.function or seen.function
             seen.methods.update(each.method for each in run.http)
@@ -40,8 +38,6 @@ class ToolMap:
                 seen.returns_text = isinstance(run.result, str)
             else:
                 seen.raises = run.error.partition(":")[0]
-            if run.http and len(seen.runs) < _MOST_REPLAYED:
-                seen.runs.append(run)
 
     def of(self, tool: str) -> Seen:
         return self.tools.setdefault(tool, Seen())

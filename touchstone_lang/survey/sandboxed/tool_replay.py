@@ -1,87 +1,66 @@
 """Runs the app's real tools on recorded arguments, and answers their HTTP requests from the recording."""
 
-import contextlib
-import email.message
+import asyncio
 import importlib
-import io
+import inspect
 import json
 import sys
-import urllib.error
-import urllib.parse
-import urllib.request
-import urllib.response
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
-_waiting: list[dict[str, Any]] = []
-
-
-def _recorded(method: str, url: object) -> tuple[int, dict[str, str], bytes]:
-    """The address of a service differs from one machine to the next, so the recorded path need only end with this."""
-    asked = urllib.parse.urlsplit(str(url))
-    for each in _waiting:
-        known = urllib.parse.urlsplit(each["url"])
-        if each["method"] == method and known.path.endswith(asked.path) and each["status"]:
-            _waiting.remove(each)
-            return each["status"], {"Content-Type": each["response_type"] or ""}, (each["response_body"] or "").encode()
-    raise ConnectionError(f"{method} {asked.path} was not recorded")
+_entry: Any = importlib.import_module("touchstone_entry")
+_http: Any = importlib.import_module("touchstone_http")
 
 
-def _through_urllib(_: Any, request: Any, data: Any = None, *__: Any, **___: Any) -> Any:
-    request = urllib.request.Request(request, data) if isinstance(request, str) else request
-    status, fields, body = _recorded(request.get_method(), request.full_url)
-    headers = email.message.Message()
-    headers["Content-Type"] = fields["Content-Type"]
-    if status >= 400:
-        raise urllib.error.HTTPError(request.full_url, status, "", headers, io.BytesIO(body))
-    return urllib.response.addinfourl(io.BytesIO(body), headers, request.full_url, status)
+def _leads_to(sent: list[Any], recorded: dict[str, Any]) -> bool:
+    """The service's address here is not yet known, so the recorded path need only end with this one."""
+    path = [unquote(each) for each in urlsplit(sent[1]).path.split("/") if each]
+    pairs = zip(reversed(path), reversed(recorded["path"]))  # noqa: B905
+    is_alike = all(one == other or "[REDACTED]" in other for one, other in pairs)
+    return bool(sent[0] == recorded["method"] and len(path) <= len(recorded["path"]) and is_alike)
 
 
-def _through_requests(_: Any, request: Any, **__: Any) -> Any:
-    response = sys.modules["requests"].Response()
-    response.status_code, fields, body = _recorded(request.method, request.url)
-    response.headers.update(fields)
-    response.raw, response.url, response.request = io.BytesIO(body), request.url, request
-    return response
+def _function(where: dict[str, Any]) -> Any:
+    """A method is taken from an instance that its module holds, or else from a new one."""
+    module = importlib.import_module(where["module"])
+    if hasattr(module, where["function"]):
+        return getattr(module, where["function"])
+    kind = next(each for each in vars(module).values() if inspect.isclass(each) and where["function"] in vars(each))
+    return getattr(
+        next((each for each in vars(module).values() if type(each) is kind), None) or kind(), where["function"]
+    )
 
 
-def _patch_httpx(httpx: Any) -> None:
-    def handle(_: Any, request: Any) -> Any:
-        status, fields, body = _recorded(request.method, request.url)
-        return httpx.Response(status, headers=fields, content=body)
-
-    async def handle_async(transport: Any, request: Any) -> Any:
-        return handle(transport, request)
-
-    httpx.HTTPTransport.handle_request, httpx.AsyncHTTPTransport.handle_async_request = handle, handle_async
-
-
-def main(given: dict[str, Any]) -> list[str]:
-    """For each run: `same`, `different` or `not importable`."""
-    entry = importlib.import_module("touchstone_entry")
-    entry.prepare(given["settings"])
-    functions = {}
-    for name, where in given["settings"]["tools"].items():
-        with contextlib.suppress(Exception, SystemExit):
-            functions[name] = entry.load(where)
-    urllib.request.OpenerDirector.open = _through_urllib  # type: ignore[method-assign, assignment]
-    if "requests" in sys.modules:
-        sys.modules["requests"].adapters.HTTPAdapter.send = _through_requests
-    for module in filter(None, map(sys.modules.get, ("httpx", "httpx2"))):
-        _patch_httpx(module)
-    verdicts = []
-    for run in given["runs"]:
-        if not callable(functions.get(run["name"])):
-            verdicts.append("not importable")
-            continue
-        _waiting[:] = run["http"]
+def main(given: dict[str, Any]) -> list[dict[str, Any]]:
+    """For each call: how it ended, and each request that it `sent`, with the recorded one that answered it."""
+    _entry.prepare(given["settings"])
+    interception, loop, outcomes = _http.Interception(), asyncio.new_event_loop(), []
+    every = [each for call in given["calls"] for each in call["http"]]
+    for call in given["calls"]:
         try:
-            result = json.loads(json.dumps(entry.finished(functions[run["name"]](**run["arguments"])), default=str))
-            is_same = run["error"] is None and result == run["result"]
-        except Exception as error:
-            is_same = (run["error"] or "").partition(":")[0] == type(error).__name__
-        verdicts.append("same" if is_same else "different")
-    return verdicts
+            function = _function(given["settings"]["tools"][call["tool"]])
+        except (Exception, SystemExit) as error:
+            outcomes.append({"unloadable": _entry.described(error)})
+            continue
+        waiting, sent = list(call["http"]), list[Any]()
+
+        def answer(request: list[Any], waiting: list[Any] = waiting, sent: list[Any] = sent) -> Any:
+            # A sign-in that was recorded once, with another call, is among `every`.
+            found = next((each for each in (*waiting, *every) if _leads_to(request, each[0])), None)
+            if found in waiting:
+                waiting.remove(found)
+            sent.append([request, found and found[0]])
+            return found[1:] if found else (0, "", "")
+
+        with interception.answered_by(answer):
+            try:
+                result = function(**call["args"])
+                outcome = {"result": loop.run_until_complete(result) if inspect.isawaitable(result) else result}
+            except (Exception, SystemExit) as error:
+                outcome = {"error": _entry.described(error)}
+        outcomes.append({**_entry.plain(outcome), "sent": sent, "stray": interception.stray})
+    return outcomes
 
 
 if __name__ == "__main__":
