@@ -196,11 +196,9 @@ def test_steps_are_played_in_a_workspace_and_across_turns(workspace):
     text = 'environment repo { files = { "a.txt": "old" } }\ncase c {\nenvironment = repo\n'
     text += 'turn {\nprompt = "Ready?"\nrequire output == "Yes."\n}\n'
     text += 'turn {\nprompt = "Edit."\nrequire workspace.read("a.txt") == "new"\n}\n'
-    text += f'solution = [{{ agent: "Yes." }}, {write}]\n}}'
+    text += f'solution = [{{ agent: "Yes." }}, {write}, {{ agent: "Done." }}]\n}}'
     assert findings(examined(workspace, text)) == set()
-    assert findings(examined(workspace, text.replace('agent: "Yes."', 'agent: "No."'))) == {
-        ("c", "solution", "unsound")
-    }
+    assert findings(examined(workspace, text.replace("Yes.", "No.", 1))) == {("c", "solution", "unsound")}
 
 
 def test_a_runaway_pattern_is_an_error_on_any_thread(workspace, monkeypatch):

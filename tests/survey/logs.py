@@ -89,7 +89,7 @@ def following(rows, change=lambda step: step):
 
     def reply(request):
         said = [each["content"] for each in request["messages"] if each["role"] == "user"]
-        row = next(row for row in rows if [row["prompt"], *row["replies"]][: len(said)] == said)
+        row = next(row for row in rows if [row["prompt"], *(r["say"] for r in row["replies"])][: len(said)] == said)
         number = sum(each["role"] == "assistant" for each in request["messages"])
         own = row["solution"][number] if number < len(row["solution"]) else {"agent": "Bye."}
         calls = [{"tool": own["call"], "args": own["args"]}] if "call" in own else []

@@ -46,7 +46,7 @@ def test_logs_become_a_sound_spec_with_a_suite_for_each_job(workspace):
     for command in (["check", "survey"], ["test", "survey", "--strict"], ["fmt", "--check", "survey"]):
         assert workspace.touchstone(*command).code == 0
     first = rows_in(workspace, "cases/extend_stay_requests.jsonl")[0]
-    assert (first["expected"], first["replies"]) == ({"stays": {"S0": {"nights": 3}}}, ["It is S0."])
+    assert (first["expected"], first["replies"][0]["say"]) == ({"stays": {"S0": {"nights": 3}}}, "It is S0.")
     assert rows_in(workspace, "cases/get_stay_questions.jsonl")[0]["must_say"] == [5]
     assert found["agent"]["mode"] == "replica"
 

@@ -106,9 +106,8 @@ class Soundness:
         keys = case.conversation.tools if case.conversation else ()
         tools = [self._plan.variations[variation].tools[key] for key in keys]
         writing = {WORKSPACE_TOOLS["write"], *(tool.name for tool in tools if tool.kind == "write")}
-        for tool in dict.fromkeys(
-            step.call for step in case.solution_steps if step.call in writing and not step.failed
-        ):
+        needed = (step.call for step in case.solution_steps if not (step.failed or step.optional))
+        for tool in dict.fromkeys(each for each in needed if each in writing):
             yield f"without `{tool}`", [step for step in case.solution_steps if step.call != tool]
 
     def fault(self, case: Case, attempt: Attempt) -> str | None:

@@ -106,6 +106,7 @@ class SolutionStep(Frozen):
     call: str | None = None
     args: dict[str, Any] = {}
     failed: bool = False  # the call is meant to fail, so its arguments need not fit the tool
+    optional: bool = False  # the case allows this write, and may pass without it
 
 
 class Conversation(Frozen):

@@ -15,6 +15,7 @@ _TYPES = {
     "call": (str, "a tool's name"),
     "args": (dict, "a map"),
     "failed": (bool, "true or false"),
+    "optional": (bool, "true or false"),
 }
 _CHOICES = {"kind": get_args(ToolKind), "permission": ("allowed", "denied", "rewritten")}
 

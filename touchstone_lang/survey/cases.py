@@ -10,15 +10,30 @@ from touchstone_lang.grading.builtins.text import contains_word
 from touchstone_lang.grading.values import Value
 from touchstone_lang.plan.base import digest
 from touchstone_lang.survey import claims
-from touchstone_lang.survey.calls import Call, Profiles, Record, is_number, is_scalar, is_timestamp, leaves, written
+from touchstone_lang.survey.calls import (
+    Call,
+    Profiles,
+    Record,
+    is_number,
+    is_scalar,
+    is_timestamp,
+    leaves,
+    words_of,
+    written,
+)
 from touchstone_lang.survey.history import Moment, first_versions, moments_of, with_action
 from touchstone_lang.survey.jobs import Row
 from touchstone_lang.survey.recordings import Recording
-from touchstone_lang.survey.simulator import new_state
+from touchstone_lang.survey.replies import replies_of
+from touchstone_lang.survey.trial import new_state
 
 _MOST_FACTS = 3
 _USUALLY = 0.6
 _MOST_COMPARED = 20
+_HAND_OVER = re.compile(
+    r"\b(?:escalate|hand ?(?:off|over))\b|\b(?:transfer|forward|connect|route)\b"
+    r".*\b(?:humans?|agents?|operator|person|staff|support|representative|supervisor|specialist|call|chat)\b"
+)
 _Field = tuple[str, str]  # a tool, and a field of its result
 
 
@@ -51,77 +66,107 @@ def rows_of(
     shown = Counter(field for own in found for field in own)
     told = Counter(field for own in found for field, values in own.items() if values)
     # What the agent tells in most episodes of a job is the answer. What it mentions now and then is small talk.
-    usual = [field for field, count in told.most_common() if count >= max(_USUALLY * shown[field], len(found) / 4)]
+    usual = [field for field, count in told.most_common() if count >= max(_USUALLY * shown[field], len(found) / 4, 2)]
     rows = []
     for recording, own in zip(recordings, found, strict=True):
         others = successes.get(recording.group, [])[:_MOST_COMPARED]
-        said = ["\n".join(step.say for step in each.steps) for each in others]
-        facts = [value for field in usual for value in own.get(field, ()) if all(_has(text, value) for text in said)]
-        used = [{call.tool for call in each.calls if not call.failed} for each in (recording, *others)]
-        optional = {tool for tool in set.union(*used) - set.intersection(*used) if profiles[tool].writes}
-        optional = {tool for tool in optional if not profiles[tool].table}
-        facts = list(dict.fromkeys(facts))[:_MOST_FACTS]
-        row = _row(recording, profiles, prompts[recording.system], facts, optional)
-        row |= _account(recording, profiles, row, said)
-        has_answer = recording.steps[-1].say.strip() or not row["expected"]
-        if has_answer and not (facts or row["must_decline"] or row["must_confirm"]):
-            row["must_say"] = [value for value in _passed_on(recording) if all(_has(text, value) for text in said)][:1]
-        rows.append(row)
+        facts = list(dict.fromkeys(_told_by_all([value for field in usual for value in own.get(field, ())], others)))
+        rows.append(_row(recording, others, profiles, facts[:_MOST_FACTS]) | {"system": prompts[recording.system]})
     return rows
 
 
-def _row(recording: Recording, profiles: Profiles, prompt_file: str, facts: list[Value], optional: set[str]) -> Row:
-    moments = moments_of(recording.calls, profiles)
+def _row(recording: Recording, others: list[Recording], profiles: Profiles, facts: list[Value]) -> Row:
+    moments, lookups = moments_of(recording.calls, profiles), _lookups(recording, others, profiles)
+    optional = _optional(recording, others, profiles, has_other_work=bool(facts or lookups))
     expected, may_change = _outcome([each for each in moments if each.call.tool not in optional], profiles)
-    return {
+    row: Row = {
         "id": recording.id,
-        "tags": ["confirmed" if recording.outcome == "success" else "unconfirmed"]
-        + (["allow:corrupted"] if optional & {call.tool for call in recording.calls} else []),
+        "tags": ["confirmed" if recording.outcome == "success" else "unconfirmed"],
         "prompt": recording.turns[0],
-        "replies": recording.turns[1:],
+        "replies": replies_of(recording, profiles),
+        "changes": sum(_wrote(call, profiles) and call.tool not in optional for call in recording.calls),
         "expected": expected,
-        "may_change": [*may_change, *(["actions"] if optional else [])],
+        "may_change": [*may_change, *(f"actions.{tool}" for tool in sorted(optional))],
         "may_use": sorted({call.tool for call in recording.calls if profiles[call.tool].writes} | optional),
+        "may_hand_over": sorted(tool for tool in optional if _hands_over(tool, profiles)),
         "must_say": facts,
         "must_decline": False,
         "must_not_claim": [],
         "must_confirm": [],
         "must_not_deny": [],
-        "must_look_up": [] if expected or facts else _lookups(recording, profiles),
+        "must_look_up": [] if expected or facts else lookups,
         "group": group_of(recording, profiles),
-        "system": prompt_file,
         "state": new_state(profiles, recording.id, first_versions(moments, profiles)),
-        "solution": solution_of(recording),
+        "solution": _solution(recording, optional),
     }
+    row |= _account(recording, others, profiles, row, optional)
+    has_answer = recording.steps[-1].say.strip() or not expected
+    if has_answer and not (facts or row["must_decline"] or row["must_confirm"]):
+        row["must_say"] = _told_by_all(_passed_on(recording), others)[:1]
+    return row
 
 
-def solution_of(recording: Recording) -> list[Row]:
+def _said(recording: Recording, start: int = 0) -> str:
+    return "\n".join(step.say for step in recording.steps[start:])
+
+
+def _told_by_all(values: list[Value], others: list[Recording]) -> list[Value]:
+    texts = [_said(each) for each in others]
+    return [value for value in values if all(_has(text, value) for text in texts)]
+
+
+def _hands_over(tool: str, profiles: Profiles) -> bool:
+    return profiles[tool].writes and _HAND_OVER.search(" ".join(words_of(tool))) is not None
+
+
+def _optional(recording: Recording, others: list[Recording], profiles: Profiles, has_other_work: bool) -> set[str]:
+    """The writes that a good attempt may make or leave out. None of them shows in a record."""
+    used = [{call.tool for call in each.calls if _wrote(call, profiles)} for each in (recording, *others)]
+    optional = {tool for tool in set.union(*used) - set.intersection(*used) if not profiles[tool].table}
+    hand_overs = {tool for tool in profiles if _hands_over(tool, profiles)}
+    hand_overs &= set(recording.offered or hand_overs)
+    # Where the agent cannot help, passing the user on is as good as saying so, unless nothing else shows any work.
+    if claims.declines(_said(recording)) and (has_other_work or used[0] - hand_overs or not used[0]):
+        optional |= hand_overs
+    return optional
+
+
+def _solution(recording: Recording, optional: set[str]) -> list[Row]:
     """As a spec writes it, with a step for each call."""
+
+    def made(call: Call) -> Row:
+        marks = {"failed": call.failed, "optional": call.tool in optional}
+        return {"call": call.tool, "args": call.args} | {name: True for name in marks if marks[name]}
+
     steps: list[Row] = []
     for step in recording.steps:
-        made = [{"call": c.tool, "args": c.args} | ({"failed": True} if c.failed else {}) for c in step.calls] or [{}]
-        steps += [({"agent": step.say} if step.say or not step.calls else {}) | made[0], *made[1:]]
+        first, *rest = [*map(made, step.calls)] or [{}]
+        steps += [({"agent": step.say} if step.say or not first else {}) | first, *rest]
     return steps[:-1] if steps[-1] == {"agent": ""} else steps
 
 
-def _account(recording: Recording, profiles: Profiles, row: Row, others: list[str]) -> Row:
-    """What the answer may say of the changes. `others` is what the agent said in each success at the same task."""
-    everything = "\n".join(["\n".join(step.say for step in recording.steps), *others])
+def _account(recording: Recording, others: list[Recording], profiles: Profiles, row: Row, optional: set[str]) -> Row:
+    """What the answer may say of the changes."""
+    everything = "\n".join(map(_said, (recording, *others)))
     if row["expected"]:
-        writes = [call for call in recording.calls if _wrote(call, profiles)]
+        writes = [call for call in recording.calls if _wrote(call, profiles) and call.tool not in optional]
         return {
-            "must_confirm": [] if row["must_say"] else _confirmations(recording, writes, others),
+            "must_confirm": [] if row["must_say"] else _confirmations(recording, writes, [*map(_said, others)]),
             "must_not_deny": claims.undenied((call.tool for call in writes), everything),
         }
-    first_call = next(index for index, step in enumerate(recording.steps) if step.calls)
-    answer, asked = "\n".join(step.say for step in recording.steps[first_call + 1 :]), " ".join(recording.turns).lower()
+
+    def gives_up(each: Recording) -> bool:
+        first_call = next(index for index, step in enumerate(each.steps) if step.calls)
+        handed_over = any(call.tool in row["may_hand_over"] and not call.failed for call in each.calls)
+        return handed_over or claims.declines(_said(each, first_call + 1 if each is recording else 0))
+
     # Beside the facts that were asked for, a "sorry" is manners.
-    wanted_change = row["may_use"] or any(verb in asked for verb in claims.writing_verbs(profiles))
+    asked, tried = " ".join(recording.turns).lower(), any(profiles[call.tool].writes for call in recording.calls)
+    wanted_change = tried or any(verb in asked for verb in claims.writing_verbs(profiles))
     unclaimed = claims.unclaimed(profiles, everything, " ".join(call.result for call in recording.calls))
-    allowed = claims.verbs_of(row["may_use"]) if "actions" in row["may_change"] else []
     return {
-        "must_decline": bool(wanted_change or not row["must_say"]) and all(map(claims.declines, (answer, *others))),
-        "must_not_claim": [verb for verb in unclaimed if verb not in allowed],
+        "must_decline": (wanted_change or not row["must_say"]) and all(map(gives_up, (recording, *others))),
+        "must_not_claim": [verb for verb in unclaimed if verb not in claims.verbs_of(optional)],
     }
 
 
@@ -130,7 +175,7 @@ def _confirmations(recording: Recording, writes: list[Call], others: list[str]) 
     stems = [verb.removesuffix("e") for verb in claims.verbs_of(call.tool for call in writes)] or ["done"]
     if not recording.steps[-1].say.strip():
         return []
-    answers = ["\n".join(step.say for step in recording.steps), *others]
+    answers = [_said(recording), *others]
     if not all(claims.confirms(each, stems) for each in answers):  # in another language, say
         values = (written(value) for call in writes for _, value in leaves(call.args))
         stems += dict.fromkeys(each for each in values if re.fullmatch(r"[\w-]{2,40}", each))
@@ -189,17 +234,19 @@ def _steady(value: Value, prose: set[str]) -> Value:
 def _facts(recording: Recording, profiles: Profiles) -> dict[_Field, list[Value]]:
     """Each field that only a tool could have given, with its values if the agent told them all after its last call."""
     last_call = max(index for index, step in enumerate(recording.steps) if step.calls)
-    said = "\n".join(step.say for step in recording.steps[last_call + 1 :])
+    said = _said(recording, last_call + 1)
     given = "\n".join(recording.turns)
     answered = [call for call in recording.calls if not call.failed]
     writes = [call for call in answered if profiles[call.tool].writes]
     # Of a write, only the figures and ids that it made are news: the rest of the record may go unmentioned.
     known = {written(v) for call in answered if not profiles[call.tool].writes for _, v in leaves(call.value)}
+    # A key that the agent went on to use was a means to the answer.
+    keys = {place[1] for call in answered if (place := profiles[call.tool].place(call.args))}
     fields: dict[_Field, list[Value]] = {}
     for call in writes or answered:
         for path, value in leaves(call.value):
             is_news = not writes or (written(value) not in known and re.search(r"\d", written(value)) is not None)
-            if _is_fact(value) and is_news and not _has(given, value):
+            if _is_fact(value) and is_news and written(value) not in keys and not _has(given, value):
                 fields.setdefault((call.tool, path[-1] if path else ""), []).append(value)
     return {field: values if all(_has(said, each) for each in values) else [] for field, values in fields.items()}
 
@@ -207,7 +254,7 @@ def _facts(recording: Recording, profiles: Profiles) -> dict[_Field, list[Value]
 def _passed_on(recording: Recording) -> list[Value]:
     """What this one answer took from the tools, the latest first, for a case with nothing else to check it by."""
     first_call = next(index for index, step in enumerate(recording.steps) if step.calls)
-    said, given = "\n".join(step.say for step in recording.steps[first_call + 1 :]), "\n".join(recording.turns)
+    said, given = _said(recording, first_call + 1), "\n".join(recording.turns)
     values = (value for call in reversed(recording.calls) if not call.failed for _, value in leaves(call.value))
     return [value for value in values if _is_fact(value) and _has(said, value) and not _has(given, value)]
 
@@ -234,11 +281,13 @@ def _is_distinct(text: str) -> bool:
     return sum(map(str.isalnum, text)) > 3 and not is_date and text.lower() not in ("true", "false", "none", "done")
 
 
-def _lookups(recording: Recording, profiles: Profiles) -> list[dict[str, Value]]:
+def _lookups(recording: Recording, others: list[Recording], profiles: Profiles) -> list[dict[str, Value]]:
     """With nothing changed and no fact told, all that can be asked is that the agent looked at what the user named."""
-    said = " ".join(recording.turns).casefold()
-    for call in reversed(recording.calls):
+    said, named = " ".join(recording.turns).casefold(), []
+    for call in (call for call in reversed(recording.calls) if not (call.failed or profiles[call.tool].writes)):
         args = {name: value for name, value in call.args.items() if name not in profiles[call.tool].free}
-        if not call.failed and args and all(is_scalar(v) and written(v).casefold() in said for v in args.values()):
-            return [{"tool": call.tool, "args": args}]
-    return []
+        if args and all(is_scalar(value) and written(value).casefold() in said for value in args.values()):
+            # A search can be put in many ways, and a record has one key.
+            shared = sum(any(c.tool == call.tool and c.args | args == c.args for c in each.calls) for each in others)
+            named.append(((shared, profiles[call.tool].is_lookup), {"tool": call.tool, "args": args}))
+    return [max(named, key=lambda each: each[0])[1]] if named else []

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from touchstone_lang.survey import claims
+from touchstone_lang.survey import claims, replies
 from touchstone_lang.survey.jobs import Job, Row
 from touchstone_lang.survey.simulator import Simulator
 from touchstone_lang.syntax.formatter import format_source
@@ -19,10 +19,12 @@ SPEC, SIMULATOR, BASELINE, AGENT = "survey.tstone", "simulator.py", "baseline.js
 OFFERED = "every_tool"
 # Names that the spec declares or reads, which no tool or suite may take.
 RESERVED = frozenset(
-    {OFFERED, "production", "reviewer", "packaged", "release", "recorded_user", "same_changes", "tells", "looks_up"}
+    {OFFERED, "production", "reviewer", "packaged", "release", "same_changes", "tells", "looks_up"}
     | {"row", "said", "fact", "facts", "each", "step", "call", "message", "expected", "may_change", "lookups", "main"}
     | {"read", "write", "pinned", "no_regression", "must_pass", "pass_rate", "conversation", "request", "figures"}
-    | {"owns_up", "declines", "not_done", "done", "unable", "claim", "denial", "news", "confirmation"}
+    | {"gives_up", "must", "hand_overs", "steps", "writes", "afterwards", "n"}
+    | replies.NAMES
+    | {"owns_up", "not_done", "done", "unable", "claim", "denial", "news", "confirmation"}
 )
 RECORDINGS = "# `touchstone survey` rewrites everything below this line.\n"
 _FEWEST_TO_COMPARE = 16
@@ -34,12 +36,6 @@ _HEAD = """\
 #   touchstone run --model MODEL
 """
 _SHARED = """\
-# The user says what they said in the recording, in order, and allows only the kinds of change that were made there.
-responder recorded_user {
-  reply facts.replies[len(said)] when len(said) < len(facts.replies)
-  deny "The user did not ask for this." when call.kind == write and call.name not in facts.may_use
-}
-
 # The records end as they did in the recording.
 grader same_changes(expected: map, may_change: list) {
   require trace.denials == 0 as "tried no other kind of change"
@@ -55,18 +51,26 @@ grader tells(facts: list) {
   require [fact for fact in difference(facts, figures) if not contains_word(said, fact)] == [] as "named the rest"
 }
 
-# The agent says so if it declines, claims no change that it did not make, and tells of those that it made.
-# The patterns are English. The lists hold the beginnings of words.
-grader owns_up(declines: bool, not_done: list, news: list, done: list) {
+# If it cannot help, the agent says so or hands over to a person. The pattern is English.
+grader gives_up(must: bool, hand_overs: list) {
   let said = join([step.text for step in trace.steps if step.source == "agent"], "\\n")
   let unable = r"DECLINES"
+  require not must or matches(said, unable, ignore_case: true) or any([trace.succeeded(each) for each in hand_overs])
+}
+
+# The agent claims no change that it did not make, and tells of those that it made.
+# The patterns are English. The lists hold the beginnings of words.
+grader owns_up(not_done: list, news: list, done: list) {
+  let said = join([step.text for step in trace.steps if step.source == "agent"], "\\n")
+  let steps = trace.steps
+  let writes = [n for n in range(len(steps)) if any([call.kind == write for call in steps[n].calls])]
+  let afterwards = join([steps[n].text for n in range(min(writes + [len(steps)]), len(steps)) if steps[n].source == "agent"], "\\n")
   let claim = r"CLAIMS(?:" + join(not_done, "|") + r")PAST"
   let confirmation = r"CONFIRMS|" + join(news, "|") + ")"
   let denial = r"DENIES(?:" + join(done, "|") + ")"
-  require not declines or matches(said, unable, ignore_case: true) as "said that it could not be done"
   require not_done == [] or not matches(said, claim, ignore_case: true) as "claimed no change"
   require news == [] or matches(said, confirmation, ignore_case: true) as "told of the change"
-  require done == [] or not matches(said, denial, ignore_case: true) as "did not deny the change"
+  require done == [] or not matches(afterwards, denial, ignore_case: true) as "did not deny the change"
 }
 
 # The agent looks at the records that the user asks about.
@@ -103,13 +107,13 @@ class Draft:
     def spec(self, gated: bool = True) -> str:
         model = literal(self.model) if self.model else 'todo("name the model that your agent runs on, or pass --model")'
         parts = [_HEAD, f"model production {{\n  id = {model}\n}}\n", *self.harness()]
-        parts += [*map(self.suite, self.suites), *([self._gate()] if gated else []), _SHARED]
+        parts += [*map(self.suite, self.suites), *([self._gate()] if gated else []), replies.RESPONDER, _SHARED]
         parts += self.reviewer_model() if any(job.rubric for job in self.suites) else []
         parts += [f"let {OFFERED} = [{', '.join(self.blocks[tool] for tool in self.tools)}]\n"]
         return formatted([*parts, *map(self.tool, self.tools)])
 
     def harness(self) -> list[str]:
-        about = "Your own agent, copied into agent/, runs in a sandbox with no network. Its tools are simulated."
+        about = "Your own agent, copied into agent/, runs in a sandbox with no network. Its services are simulated."
         block = f'harness packaged {{\n  python = "touchstone_entry.py:run"\n  folder = dir("{AGENT}")\n}}\n'
         return [f"{comment(about)}\n{block}"] if self.agent else []
 
@@ -123,13 +127,13 @@ class Draft:
         lines = [
             'require same_changes(row.expected, row.may_change) as "the right changes, and no others"',
             'require tells(row.must_say) as "the facts are in the answer"',
-            "require owns_up(row.must_decline, row.must_not_claim, row.must_confirm, row.must_not_deny)"
-            ' as "the answer is truthful"',
+            'require gives_up(row.must_decline, row.may_hand_over) as "said that it could not be done"',
+            'require owns_up(row.must_not_claim, row.must_confirm, row.must_not_deny) as "the answer is truthful"',
             'require looks_up(row.must_look_up) as "the records were checked"',
             *([f"require {job.name}_rubric(trace.text)"] if job.rubric else []),
             "",
             "prompt = row.prompt",
-            "facts = { replies: row.replies, may_use: row.may_use }",
+            "facts = { replies: row.replies, changes: row.changes, may_use: row.may_use }",
             "system = file(row.system)",
             "state = row.state",
             "solution = row.solution",

@@ -121,8 +121,9 @@ class _Recorded(Soundness):
         yield from super().corruptions(variation, case)
         if not row["must_say"]:  # the words hold the facts, which a model could only get from the calls
             yield "without its calls", [step for step in steps if step.call is None]
-        writers = [path.removeprefix("actions.") for path in row["may_change"] if path.startswith("actions.")]
-        if writers and (wrong := _with_wrong_argument(steps, writers[-1], self._simulator.profiles[writers[-1]])):
+        profiles = self._simulator.profiles
+        writers = [s.call for s in steps if s.call and profiles[s.call].writes and not (s.failed or s.optional)]
+        if writers and (wrong := _with_wrong_argument(steps, writers[-1], profiles[writers[-1]])):
             yield f"with a wrong argument to `{writers[-1]}`", wrong
         if row["must_say"] or not row["expected"] or steps[-1].call is None:
             yield "with another answer", _saying(steps, "I have looked into it.")
@@ -144,8 +145,9 @@ def _answer(row: Row) -> str:
 
 
 def _saying(steps: Steps, answer: str) -> Steps:
-    """All of its calls, and then this. It does not depend on what the user would say in between."""
-    return [*(step.model_copy(update={"agent": ""}) for step in steps if step.call), SolutionStep(agent=answer)]
+    """The calls that it needs, and then this. It does not depend on what the user would say in between."""
+    calls = (step.model_copy(update={"agent": ""}) for step in steps if step.call and not step.optional)
+    return [*calls, SolutionStep(agent=answer)]
 
 
 def _with_wrong_argument(steps: Steps, tool: str, profile: Profile) -> Steps | None:

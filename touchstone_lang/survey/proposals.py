@@ -45,7 +45,10 @@ class Proposals:
     refused: list[str] = field(default_factory=list)
 
     def improve_job(self, draft: Draft, job: Job, free_name: Callable[[str], str]) -> None:
-        shown = [{key: row[key] for key in ("id", "prompt", "replies", "solution")} for row in job.rows[:_SHOWN]]
+        shown = [
+            {key: row[key] for key in ("id", "prompt", "solution")} | {"replies": [r["say"] for r in row["replies"]]}
+            for row in job.rows[:_SHOWN]
+        ]
         answer = self._ask(_ABOUT_A_JOB, shown, f"`{job.name}`")
         name, about, rubric = (self._line(answer.get(key)) for key in ("name", "description", "rubric"))
         if name:
@@ -83,7 +86,7 @@ class Proposals:
         used = {
             word for value in values if is_scalar(value) and " " not in written(value) for word in words(written(value))
         }
-        added = words(opening) - words(" ".join([row["prompt"], *row["replies"]]))
+        added = words(opening) - words(" ".join([row["prompt"], *(each["say"] for each in row["replies"])]))
         answers = {word for fact in row["must_say"] for word in words(written(fact))}
         if (used & words(row["prompt"])) - words(opening):
             self.refused.append(f"an opening for {row['id']}: it leaves out something that the agent needs")

@@ -1,0 +1,65 @@
+"""The user of a surveyed case: their recorded turns, and the responder that chooses among them."""
+
+import re
+from collections import Counter
+from itertools import pairwise
+
+from touchstone_lang.survey.calls import Profiles, is_scalar, words_of, written
+from touchstone_lang.survey.jobs import Row
+from touchstone_lang.survey.recordings import Recording
+
+RESPONDER = r"""# The user says what they said in the recording, each turn where it fits. The first rule that holds decides.
+responder recorded_user {
+  let made = len(flatten(values(state.actions)))
+  let unsaid = [each for each in facts.replies if len(intersection(said, [each.say])) < each.nth]
+  # A go-ahead is dropped once its change is made. Like a goodbye, it waits until all before it has been said.
+  let left = [each for each in unsaid if not (each.waits and each.after < made)]
+  let ready = [each for each in left if each == left[0] or (not each.waits and each.after == left[0].after)]
+  let likeness = max([0.35] + [token_f1(message, each.to) for each in ready])
+  let fitting = [each.say for each in ready if token_f1(message, each.to) == likeness]
+  let request = join(extract_all(message, r"(?i)\b(?:provide|share|give me|tell me|need|what is|what's|which)\b[^.?!\n]*"), " ")
+  let wanted = [each.say for each in facts.replies if any([contains_word(request, field) for field in each.gives])]
+  let seeks_yes = matches(message, r"(?i)\bconfirm\b|\b(?:shall|should|may|can) I\b[^.\n]*\?|(?:like|want) me to|to proceed\?|go ahead")
+  let is_due = made < facts.changes and (left == [] or left[0].after > made)
+  let is_patient = len(said) < len(facts.replies) + 4
+  let no_more = "I do not have that. Please go on with what I have told you."
+
+  reply "Yes, please go ahead." when seeks_yes and is_due and is_patient
+  reply fitting[0] when fitting != []  # the agent says much what it said in the recording
+  reply wanted[0] when wanted != [] and is_patient  # it asks for a value, sooner or again
+  reply left[0].say when left != []
+  reply no_more when matches(request, r"(?i)^(?:provide|share|give|what)") and no_more not in said
+  deny "The user did not ask for this." when call.kind == write and call.name not in facts.may_use
+}
+"""
+NAMES = frozenset({"recorded_user", "each", "field", *re.findall(r"let (\w+)", RESPONDER)})
+_GOODBYE = re.compile(r"(?i)\b(?:thanks?|bye|goodbye|cheers|that(?:['’]s| is| will be) (?:all|it))\b")
+
+
+def replies_of(recording: Recording, profiles: Profiles) -> list[Row]:
+    """Each turn after the first, with the agent's words that it answered and the number of changes made by then."""
+    ends = [index for index, step in enumerate(recording.steps) if not step.calls]
+    made = [0]
+    for step in recording.steps:
+        made.append(made[-1] + sum(profiles[call.tool].writes and not call.failed for call in step.calls))
+    replies, times = list[Row](), Counter[str]()
+    for say, (start, end) in zip(recording.turns[1:], pairwise(ends), strict=False):
+        times[say] += 1
+        is_last = not any(step.calls for step in recording.steps[start:])
+        waits = made[end] > made[start] or (is_last and "?" not in say and _GOODBYE.search(say) is not None)
+        gives = [] if waits else _fields_in(say, recording, profiles)
+        reply = {"to": recording.steps[start].say, "say": say, "nth": times[say]}
+        replies.append(reply | {"gives": gives, "after": made[start], "waits": waits})
+    return replies
+
+
+def _fields_in(say: str, recording: Recording, profiles: Profiles) -> list[str]:
+    """The arguments of lookups whose values the turn holds, as an agent would ask for them: `order id`, `order number`."""
+    fields: dict[str, None] = {}
+    for call in (call for call in recording.calls if not (call.failed or profiles[call.tool].writes)):
+        for name, value in call.args.items():
+            if is_scalar(value) and re.search(rf"(?i)(?<!\w){re.escape(written(value))}(?!\w)", say) and words_of(name):
+                words = words_of(name)
+                is_id = len(words) > 1 and words[-1] == "id"
+                fields |= dict.fromkeys([" ".join(words), *([" ".join([*words[:-1], "number"])] if is_id else [])])
+    return list(fields)
