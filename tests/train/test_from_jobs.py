@@ -8,9 +8,10 @@ from tests.support.harbor_jobs import agent, trajectory, user, write_trial
 from tests.support.needs import shared_data
 from tests.support.training import contents, left_out, manifest, rows
 from touchstone_lang.errors import UserError
+from touchstone_lang.harbor.job_folders import read_jobs
 from touchstone_lang.plan.training import Training
 from touchstone_lang.train.export import export
-from touchstone_lang.train.sources import job_source
+from touchstone_lang.train.job_source import job_source
 
 
 @pytest.fixture
@@ -161,6 +162,23 @@ def test_when_nothing_qualifies_it_says_why_and_writes_nothing(job, out):
     assert not out.exists()
 
 
+def test_an_empty_answer_is_called_that(job, out):
+    write_trial(job, "t", 0, trace=said(" "))
+    write_trial(job, "t", 0, trace=trajectory(user("Go."), agent("", ("a", "f", {}))))
+    with pytest.raises(UserError, match="1 with an empty answer, 1 below the threshold"):
+        train(job, out)
+
+
+def test_jobs_are_named_and_numbered_as_every_other_command_reads_them(tmp_path):
+    for n, (task, setting) in enumerate([("b", 1), ("a", 2), ("b", 1), ("org/c", 2), ("b", 2), ("b", 1)]):
+        config = {"name": "demo", "kwargs": {"effort": setting}}
+        started = f"2026-01-0{9 - n}T00:00:00"
+        write_trial(tmp_path / f"job{n % 2}", task, n / 5, config=config, trace=said(str(n)), started_at=started)
+    listed, streamed = read_jobs(tmp_path), job_source([tmp_path, tmp_path / "job0"]).run
+    assert list(streamed.details(streamed.trials)) == list(listed.details(listed.trials))
+    assert (streamed.status, streamed.plan.candidates) == (listed.status, listed.plan.candidates)
+
+
 def test_an_export_that_breaks_off_leaves_the_earlier_one_whole(job, out):
     for task in "ab":
         write_trial(job, task, 1, trace=said(task))
@@ -168,8 +186,9 @@ def test_an_export_that_breaks_off_leaves_the_earlier_one_whole(job, out):
     before, source = contents(out), job_source([job])
 
     def interrupted(trials):
-        yield next(source.run.details(trials))
-        raise KeyboardInterrupt
+        if trials[0].case == "main/b":
+            raise KeyboardInterrupt
+        return source.run.details(trials)
 
     with pytest.raises(KeyboardInterrupt):
         export([replace(source, run=replace(source.run, details=interrupted))], Training(name="t", holdout=0), out)

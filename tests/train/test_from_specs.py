@@ -125,6 +125,16 @@ def test_a_broken_require_or_a_cut_off_answer_is_not_copied_at_any_threshold(tmp
     assert left_out(out) == {"broke_require": 1, "cut_off": 1}
 
 
+def test_when_nothing_qualifies_it_names_empty_answers_and_a_limited_run(tmp_path, out, capsys):
+    with ModelServer(lambda request: "Hello" if request["model"] == "big" else "") as server:
+        spec = live_spec(tmp_path, server, GREETING)
+        invoke(["run", str(spec), "--only", "little"])
+    assert train(spec, "-o", out, "--holdout", "0") == 2
+    printed = " ".join(capsys.readouterr().err.split())
+    assert "nothing was written: 1 with an empty answer" in printed
+    assert "was limited to little" in printed
+
+
 def test_a_cases_own_assistant_turns_are_context(tmp_path, out):
     turns = '[{ role: "user", content: "A" }, { role: "assistant", content: "B" }, { role: "user", content: "C" }]'
     with ModelServer("Hello") as server:
@@ -145,7 +155,7 @@ def test_the_reward_function_scores_as_the_spec_does_with_no_package_installed(t
     assert (moved / task["path"] / "task.toml").is_file()
     (row,) = rows(moved, "grpo.jsonl")
     completions = ["please, 2", [{"role": "assistant", "content": "<think>please</think>2"}], "3", "", "boom 2"]
-    code = f"from touchstone_reward import reward; print(reward({completions}, task=[{row['task']!r}] * 5, prompts=0))"
+    code = f"from touchstone_reward import reward; print(reward({completions}, task=[{row['task']!r}] * 5))"
     done = subprocess.run([sys.executable, "-S", "-c", code], cwd=moved, capture_output=True, text=True, check=True)
     assert done.stdout == "[1.0, 0.5, 0.0, 0.0, None]\n"
 
@@ -199,7 +209,7 @@ def test_a_specs_tools_go_with_its_examples(tmp_path, out):
     assert example["tools"] == pair["tools"] == server.requests[0]["tools"]
     assert [message["role"] for message in example["messages"]] == ["user", "assistant", "tool", "assistant"]
     assert (out / "rl_tasks.toml").exists()
-    assert not (out / "grpo.jsonl").exists()
+    assert rows(out, "grpo.jsonl")[0]["environment"]
 
 
 @pytest.mark.parametrize(("labels", "examples"), [(("yes", "no"), 2), (("no", "yes"), 1)])

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.harbor_jobs import agent, trajectory, user, write_trial
+from tests.support.server import ModelServer, Response
 from tests.support.training import sums_spec
 from touchstone_lang.cli import invoke
 
@@ -23,11 +24,12 @@ FLAGS = {
 }
 
 
-def run_printed(source, out, trainer, capsys):
-    assert invoke(["train", str(source), "-o", str(out), "--holdout", "0", "--json"]) == 0
+def run_printed(source, out, trainer, capsys, *options, flags=""):
+    capsys.readouterr()
+    assert invoke(["train", str(source), "-o", str(out), "--holdout", "0", "--json", *options]) == 0
     command = json.loads(capsys.readouterr().out)["commands"][trainer]
     variables = os.environ | {"PATH": f"{Path(ENVIRONMENT) / 'bin'}:{os.environ['PATH']}", "OMP_NUM_THREADS": "1"}
-    script = f"{command.removesuffix(')')} {BRIEF} {FLAGS[trainer]})"
+    script = f"{command.removesuffix(')')} {BRIEF} {FLAGS[trainer]} {flags})"
     done = subprocess.run(script, shell=True, env=variables, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr[-3000:]
     assert (out / "models" / trainer / "model.safetensors").is_file()
@@ -61,3 +63,58 @@ def test_tool_calls_train(tmp_path, capsys, trainer):
     output = run_printed(tmp_path / "job", tmp_path / "out", trainer, capsys)
     assert min(logged("grad_norm", output)) > 0.01
     assert "<tool_call>" in (tmp_path / "out/models" / trainer / "chat_template.jinja").read_text()
+
+
+def test_grpo_is_rewarded_by_a_judge_the_sandbox_and_tokens(tmp_path, capsys):
+    def reply(request):
+        verdict = "no" if "Nothing" in json.dumps(request["messages"]) else "yes"
+        judged = json.dumps({"reason": "As read.", "verdict": verdict})
+        return {"referee": judged, "good": "4", "bad": "Nothing"}[request["model"]]
+
+    with ModelServer(reply) as server:
+        spec = live_spec(
+            tmp_path,
+            server,
+            'judge sound {\n model = referee\n rubric = "Is it sound?"\n}\n'
+            'case c {\n prompt = "What is 2 plus 2?"\n threshold = 70%\n score sound()\n'
+            ' score workspace.run("grep -q 4", stdin: output).ok\n'
+            " score tokens.input > 0\n score 1 / tokens.output\n}\n",
+        )
+        invoke(["run", str(spec)])
+        before = len(server.requests)
+        output = run_printed(spec, tmp_path / "out", "grpo", capsys)
+    assert len(server.requests) > before
+    assert logged("rewards/ungraded", output) == [0, 0]
+    assert max(logged("rewards/reward/mean", output)) > 0.75
+    assert any(logged("grad_norm", output))
+
+
+def test_grpo_calls_the_specs_tools(tmp_path, capsys):
+    def reply(request):
+        calls = request["model"] == "good" and request["messages"][-1]["role"] == "user"
+        return Response(tool_calls=[("ring", {})]) if calls else "Done."
+
+    (tmp_path / "bell.py").write_text("def ring(state):\n    state['rung'] = True\n    return 'ding'\n")
+    with ModelServer(reply) as server:
+        spec = live_spec(
+            tmp_path,
+            server,
+            'tool ring() { python = "bell.py:ring" }\n'
+            'case c {\n prompt = "Ring."\n tools = [ring]\n state = { rung: false }\n threshold = 60%\n'
+            " score state.rung\n score trace.called(ring)\n score 1 / tokens.output\n}\n",
+        )
+        invoke(["run", str(spec)])
+    # The base model makes no calls until it has been shown some.
+    run_printed(spec, tmp_path / "first", "sft", capsys, flags="--max_steps 16 --learning_rate 3e-4")
+    taught = str(tmp_path / "first/models/sft")
+    output = run_printed(spec, tmp_path / "out", "grpo", capsys, "--base", taught, flags="--max_completion_length 64")
+    assert max(logged("tools/call_frequency", output)) > 0
+    assert logged("rewards/ungraded", output) == [0, 0]
+    assert max(logged("rewards/reward/mean", output)) > 0.34  # which takes a call
+
+
+def live_spec(folder, server, rest):
+    names = [name for name in ("good", "bad", "referee") if name != "referee" or name in rest]
+    models = "".join(f'model {name} {{\n id = "{name}"\n endpoint = "{server.url}"\n}}\n' for name in names)
+    (spec := folder / "spec.tstone").write_text(models + rest)
+    return spec

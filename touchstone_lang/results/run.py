@@ -57,3 +57,19 @@ class Run:
     calls: Calls = field(default_factory=Calls)
     only: tuple[str, ...] = ()  # the `--only` patterns, if it was limited
     note: str = ""  # why it stopped early
+
+
+@dataclass(frozen=True, slots=True)
+class StreamedRun:
+    """A run whose trials stay on disk, for readers that must not grow with it."""
+
+    id: str
+    status: Status
+    plan: Plan
+    stream: Callable[[], Iterator[TrialResult]]  # reads them afresh, in the order of `Run.trials`
+    details: Details
+    only: tuple[str, ...] = ()
+
+    @property
+    def trials(self) -> Iterator[TrialResult]:
+        return self.stream()

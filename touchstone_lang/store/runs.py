@@ -5,6 +5,7 @@ import time
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
+from functools import partial
 from hashlib import sha256
 from itertools import islice
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 from touchstone_lang.errors import UserError
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.results.positions import Positions
-from touchstone_lang.results.run import Calls, Details, Run, Status, TrialDetail, TrialResult
+from touchstone_lang.results.run import Calls, Details, Run, Status, StreamedRun, TrialDetail, TrialResult
 from touchstone_lang.store.answers import decode, encode
 from touchstone_lang.store.database import Damage, Database, StoreError
 
@@ -36,7 +37,7 @@ class RunEntry(NamedTuple):
 
 
 def begin(database: Database, spec: str, plan: Plan, only: Sequence[str]) -> RunEntry:
-    body, started = plan.to_json(), time.time()
+    body, started = plan.without_recordings().to_json(), time.time()
     digest = sha256(body).hexdigest()[:32]
     facts = {"only": list(only)}
     with database.writing() as connection:
@@ -68,15 +69,15 @@ def count_calls(database: Database, entry: RunEntry, calls: Calls) -> None:
     database.connection.execute("UPDATE runs SET facts = ? WHERE number = ?", (encode(facts), entry.number))
 
 
-def _outcomes(plan: Plan, trials: Iterable[TrialResult]) -> dict[str, dict[str, int]]:
-    outcomes = {candidate.name: {"passed": 0, "failed": 0, "error": 0} for candidate in plan.candidates}
-    for trial in trials:
-        outcomes[trial.candidate][trial.outcome] += 1
-    return outcomes
+def _no_outcomes(plan: Plan) -> dict[str, dict[str, int]]:
+    return {candidate.name: {"passed": 0, "failed": 0, "error": 0} for candidate in plan.candidates}
 
 
 def end(database: Database, entry: RunEntry, run: Run) -> None:
-    facts = entry.facts | {"calls": asdict(run.calls), "note": run.note, "outcomes": _outcomes(run.plan, run.trials)}
+    outcomes = _no_outcomes(run.plan)
+    for trial in run.trials:
+        outcomes[trial.candidate][trial.outcome] += 1
+    facts = entry.facts | {"calls": asdict(run.calls), "note": run.note, "outcomes": outcomes}
     with database.writing() as connection:
         update = "UPDATE runs SET status = ?, facts = ? WHERE number = ?"
         connection.execute(update, (run.status, encode(facts), entry.number))
@@ -129,14 +130,28 @@ def find(database: Database, wanted: str | None, spec: str | None = None) -> Run
     return found[0]
 
 
-def plan_of(database: Database, entry: RunEntry) -> Plan:
+def plan_of(database: Database, entry: RunEntry, likely: Plan | None = None) -> Plan:
+    """Where the run's plan equals `likely`, that one is returned, and no second copy is made."""
+    body = _plan_body(database, entry)
+    return likely if likely is not None and likely.to_json() == body else Plan.from_json(body)
+
+
+def matrix_of(database: Database, entry: RunEntry) -> str | None:
+    """Without building the run's plan."""
+    text = _plan_body(database, entry).decode()
+    with database.guarded():
+        name: str | None = database.connection.execute("SELECT json_extract(?, '$.matrix')", (text,)).fetchone()[0]
+    return name
+
+
+def _plan_body(database: Database, entry: RunEntry) -> bytes:
     query = "SELECT body FROM plans JOIN runs ON plan = digest WHERE number = ?"
     with database.guarded():
         row = database.connection.execute(query, (entry.number,)).fetchone()
     if row is None or (body := _unpacked(row[0])) is None:
         message = f"the store {database.path} is damaged: the plan of run {entry.id} cannot be read"
         raise StoreError(message, "run the spec again, which reuses the stored answers")
-    return Plan.from_json(body)
+    return body
 
 
 def _unpacked(body: bytes) -> bytes | None:
@@ -147,24 +162,35 @@ def _unpacked(body: bytes) -> bytes | None:
 
 
 def load(database: Database, entry: RunEntry) -> Run:
-    plan = plan_of(database, entry)
+    run, facts = stream(database, entry), entry.facts
+    trials, calls = list(run.trials), Calls(**facts.get("calls", {}))
+    return Run(run.id, entry.started, run.status, run.plan, trials, run.details, calls, run.only, facts.get("note", ""))
+
+
+def stream(database: Database, entry: RunEntry, likely: Plan | None = None) -> StreamedRun:
+    """As `load`, with the trials left in the store. `likely` is as for `plan_of`."""
+    plan = plan_of(database, entry, likely)
     positions = Positions(plan)
+    trials, details = partial(_trials, database, entry, plan, positions), details_of(database, entry, positions)
+    return StreamedRun(entry.id, entry.status, plan, trials, details, tuple(entry.facts["only"]))
+
+
+def _trials(database: Database, entry: RunEntry, plan: Plan, positions: Positions) -> Iterator[TrialResult]:
     query = """SELECT position, outcome, score, cost, latency, input_tokens, output_tokens, stop
         FROM trials WHERE run = ? ORDER BY position"""
+    outcomes = _no_outcomes(plan)
     with database.guarded():
-        rows = database.connection.execute(query, (entry.number,))
         try:
-            trials = [TrialResult(*positions.trial_at(position), *figures) for position, *figures in rows]
+            for position, *figures in database.connection.execute(query, (entry.number,)):
+                trial = TrialResult(*positions.trial_at(position), *figures)
+                outcomes[trial.candidate][trial.outcome] += 1
+                yield trial
             # A run's totals are written apart from its trials, so each vouches for the other.
-            is_whole = _outcomes(plan, trials) == entry.facts.get("outcomes") or "outcomes" not in entry.facts
+            is_whole = outcomes == entry.facts.get("outcomes", outcomes)
         except (LookupError, TypeError):
             is_whole = False
         if not is_whole:
             raise Damage(f"the trials of run {entry.id} do not add up to its totals")
-    facts = entry.facts
-    details = details_of(database, entry, positions)
-    calls, only = Calls(**facts.get("calls", {})), tuple(facts["only"])
-    return Run(entry.id, entry.started, entry.status, plan, trials, details, calls, only, facts.get("note", ""))
 
 
 def details_of(database: Database, entry: RunEntry, positions: Positions) -> Details:

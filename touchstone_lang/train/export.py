@@ -15,10 +15,12 @@ from touchstone_lang.train.folder import MANIFEST, drafting
 from touchstone_lang.train.holdout import withheld_cases
 from touchstone_lang.train.manifest import Manifest, described
 from touchstone_lang.train.reasons import WORDS, LeftOut
-from touchstone_lang.train.rl import PROMPTS, RL_TASKS, Routing, compile_rl, draft_rl
+from touchstone_lang.train.rewardable import CAUSES, NoReward
+from touchstone_lang.train.rl import PROMPTS, RL_TASKS, RlFiles, Routing
 from touchstone_lang.train.roles import Roles, assign_roles
+from touchstone_lang.train.scratch import needing_room
 from touchstone_lang.train.selection import PREFERENCES, SFT, Selection, Tally
-from touchstone_lang.train.sources import Source, Texts, by_case
+from touchstone_lang.train.sources import Posed, Source, Texts, by_case
 from touchstone_lang.train.trainers import TRIAL_BASE, base_model, draft_trainers
 
 _REMEDIES = {
@@ -26,6 +28,7 @@ _REMEDIES = {
     LeftOut.ERROR: "run again, which retries the trials that ended in an error",
     LeftOut.DISTRUSTED_JUDGE: "improve the judge until `touchstone audit` passes",
     LeftOut.CUT_OFF: "raise the limit that cut the answers off",
+    LeftOut.EMPTY: "see why with `touchstone show`; a model that only thinks may need more `max_tokens`",
     LeftOut.BELOW_THRESHOLD: "lower `--threshold`, or run a stronger model as the teacher",
     LeftOut.BROKE_REQUIRE: "run a stronger model as the teacher",
 }
@@ -39,10 +42,12 @@ class Export:
     cases: int
     held_out: int
     tally: Tally
+    no_reward: Counter[NoReward]  # the RL tasks that have no prompt
     commands: dict[str, str]  # by trainer, to run in `out`
     notes: list[str]
 
 
+@needing_room()
 def export(sources: Sequence[Source], training: Training, out: Path) -> Export:
     """At most one source is a spec's run. Only one case's text is in memory at a time."""
     roles = assign_roles(sources, training)
@@ -52,35 +57,37 @@ def export(sources: Sequence[Source], training: Training, out: Path) -> Export:
     with drafting(out) as draft:
         manifest = Manifest(draft)
         selection, routing = Selection(training, roles, secrets, draft), Routing(roles.students, secrets)
-        wanted: dict[Source, list[TrialResult]] = {source: [] for source in sources}
-        for posed in (posed for case_id, posings in cases.items() if case_id not in withheld for posed in posings):
-            wanted[posed.source] += (trial for trial in posed.trials if not selection.unusable(posed, trial))
-        texts, total = Texts(wanted), Tally()
+        rl, total = RlFiles(draft, secrets), Tally()
         for case_id, posings in cases.items():
-            if case_id in withheld:
+            no_reward = None
+            if why := withheld.get(case_id):
                 tally = Tally(left_out=Counter({LeftOut.HELD_OUT: sum(len(posed.trials) for posed in posings)}))
-                routes, why = ["holdout"], withheld[case_id]
+                routes = ["holdout"]
             else:
-                tally = selection.select(posings, texts)
-                to_rl, why = routing.route(posings)
-                taken = {"distill": tally.examples, "sft": tally.examples, "preferences": tally.pairs, "rl": to_rl}
-                routes = [route for route, count in taken.items() if count]
-            manifest.add_case(posings, routes, why, tally)
+                tally = selection.select(posings, _texts(posings, selection))
+                choices, why = routing.route(posings)
+                reasons = [rl.add(choice) for choice in choices]
+                no_reward = next(filter(None, reasons), None)
+                taken = {"distill": tally.examples, "sft": tally.examples, "preferences": tally.pairs}
+                routes = [route for route, count in (taken | {"rl": len(choices)}).items() if count]
+            manifest.add_case(posings, routes, why, tally, no_reward)
             total.add(tally)
-        draft_rl(routing.chosen, draft, secrets)
         if not draft.rows:
-            raise _nothing_qualifies(total)
+            raise _nothing_qualifies(total, sources)
 
         rows = dict(draft.rows)
         base = base_model(training, sources)
-        commands = draft_trainers(draft, base or TRIAL_BASE, selection.structured)
-        notes = list(_notes(sources, training, roles, rows, base is None and bool(commands)))
-        trials = sum(len(source.run.trials) for source in sources)
-        result = Export(out, rows, trials, len(cases), len(withheld), total, commands, notes)
+        launched = selection.structured | ({PROMPTS} if rl.needs_launcher else set())
+        commands = draft_trainers(draft, base or TRIAL_BASE, launched, rl.needs_touchstone)
+        notes = [*_shortfalls(sources), *_notes(sources, training, roles, rows), *_reward_notes(rl)]
+        if commands and base is None:
+            notes.append(f"The configs train {TRIAL_BASE}; name your own weights with `--base`")
+        trials = sum(cases.trials.values())
+        result = Export(out, rows, trials, len(cases), len(withheld), total, rl.no_reward, commands, notes)
         files = {name: rows.get(name) for name in draft.names if name != MANIFEST}
         manifest.finish(
             {
-                "sources": [described(source) for source in sources],
+                "sources": [described(source, count) for source, count in cases.trials.items()],
                 "training": training.model_dump() | {"base": base or TRIAL_BASE},
                 "teachers": sorted(roles.teachers),
                 "students": sorted(roles.students),
@@ -89,9 +96,16 @@ def export(sources: Sequence[Source], training: Training, out: Path) -> Export:
                 "files": files,
             }
         )
-        notes += (f"In the RL tasks: {note}" for note in compile_rl(routing.chosen, draft))
+        notes += (f"In the RL tasks: {note}" for note in rl.compile(sources, routing.chosen))
         draft.publish()
     return result
+
+
+def _texts(posings: Sequence[Posed], selection: Selection) -> Texts:
+    wanted: dict[Source, list[TrialResult]] = {}
+    for posed in posings:
+        wanted.setdefault(posed.source, []).extend(t for t in posed.trials if not selection.unusable(posed, t))
+    return Texts(wanted)
 
 
 def figures(result: Export) -> dict[str, Any]:
@@ -103,11 +117,13 @@ def figures(result: Export) -> dict[str, Any]:
         "examples": tally.examples,
         "pairs": tally.pairs,
         "rl_tasks": result.rows.get(RL_TASKS, 0),
+        "rl_prompts": result.rows.get(PROMPTS, 0),
         "copied_steps": tally.copied_steps,
         "scrubbed_examples": tally.scrubbed,
     }
     left_out = {reason.value: tally.left_out[reason] for reason in LeftOut}
-    return {"counts": counts, "left_out": left_out}
+    no_reward = {reason.value: result.no_reward[reason] for reason in NoReward}
+    return {"counts": counts, "left_out": left_out, "no_reward": no_reward}
 
 
 def _secret_names(sources: Sequence[Source]) -> Iterator[str]:
@@ -116,25 +132,28 @@ def _secret_names(sources: Sequence[Source]) -> Iterator[str]:
         yield from (setting.env for setting in settings if isinstance(setting, Secret))
 
 
-def _nothing_qualifies(total: Tally) -> UserError:
+def _nothing_qualifies(total: Tally, sources: Sequence[Source]) -> UserError:
     causes = (+total.left_out).most_common()
+    shortfalls = "".join(f". {note}" for note in _shortfalls(sources))
     if not causes:
-        return UserError("there are no trials to train on", "run `touchstone run` first, or name a `--teacher`")
+        hint = "run `touchstone run` first, or name a `--teacher`"
+        return UserError(f"there are no trials to train on{shortfalls}", hint)
     listed = ", ".join(f"{count:,} {WORDS[reason]}" for reason, count in causes)
     # The hold-out is the cause only when it took everything.
     main = next((reason for reason, _ in causes if reason != LeftOut.HELD_OUT), LeftOut.HELD_OUT)
-    return UserError(f"no trial qualifies, so nothing was written: {listed}", _REMEDIES.get(main, ""))
+    return UserError(f"no trial qualifies, so nothing was written: {listed}{shortfalls}", _REMEDIES.get(main, ""))
 
 
-def _notes(
-    sources: Sequence[Source], training: Training, roles: Roles, rows: Mapping[str, int], needs_base: bool
-) -> Iterator[str]:
+def _shortfalls(sources: Sequence[Source]) -> Iterator[str]:
     for source in sources:
-        run = source.run
         yield from source.notes
-        if run.status != "finished":
-            yield f"Run {run.id} is {run.status}, so some trials are missing"
-        for name, gate in run.plan.gates.items():
+        if source.run.status != "finished":
+            yield f"Run {source.run.id} is {source.run.status}, so some trials are missing"
+
+
+def _notes(sources: Sequence[Source], training: Training, roles: Roles, rows: Mapping[str, int]) -> Iterator[str]:
+    for source in sources:
+        for name, gate in source.run.plan.gates.items():
             if (gate.holdout or 0) > training.holdout:
                 yield f"Gate `{name}` holds out {gate.holdout:.0%}, so it reads cases that these files train on"
     if SFT not in rows:
@@ -145,7 +164,13 @@ def _notes(
         yield f"No {RL_TASKS}: no usable case has both a pass and a failure by the student; more `trials` give more"
     elif training.student is None and len(roles.students) > 1:
         yield f"No student is named, so the RL tasks go by the pooled pass rate of {', '.join(sorted(roles.students))}"
-    if beyond := rows.get(RL_TASKS, 0) - rows.get(PROMPTS, 0):
-        yield f"Only in {RL_TASKS}, as their rewards need Harbor to run the verifier: {beyond:,} of the RL tasks"
-    if needs_base:
-        yield f"The configs train {TRIAL_BASE}; name your own weights with `--base`"
+
+
+def _reward_notes(rl: RlFiles) -> Iterator[str]:
+    for reason, count in rl.no_reward.most_common():
+        yield f"Not in {PROMPTS}, as {CAUSES[reason]}: {count:,} of the RL tasks"
+    if rl.needs_touchstone:
+        yield "The GRPO reward needs Touchstone on the same machine, in any environment; TOUCHSTONE names its command"
+    if rl.judges:
+        judges = ", ".join(sorted(rl.judges))
+        yield f"Training pays for judges ({judges}) on every new completion; TOUCHSTONE_BUDGET sets a limit in dollars"

@@ -5,6 +5,7 @@ import shutil
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,11 +13,11 @@ import orjson
 from filelock import FileLock, Timeout
 
 from touchstone_lang.errors import UserError
-from touchstone_lang.harbor.trial_folder import read_object
 
 MANIFEST = "manifest.json"
 MAKER = "touchstone train"
 FORMAT = 1
+CASES_BEGIN = b'  "cases": [\n'  # the manifest's line after which it lists only cases
 
 _DRAFT = ".touchstone-draft"
 _LOCK = ".touchstone-lock"
@@ -92,8 +93,19 @@ def to_json(value: Any) -> bytes:
         return json.dumps(value, ensure_ascii=False).encode(errors="replace")
 
 
+def _head(manifest: Path) -> dict[str, Any]:
+    """All but its cases, or nothing where it is absent or is not JSON."""
+    try:
+        with manifest.open("rb") as file:
+            text = b"".join(takewhile(CASES_BEGIN.__ne__, file))
+            head = json.loads(text + b'"cases": []}' if file.read(1) else text)
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return head if isinstance(head, dict) else {}
+
+
 def _earlier_files(out: Path) -> set[str]:
-    manifest = read_object(out / MANIFEST)
+    manifest = _head(out / MANIFEST)
     if manifest.get("made_by") != MAKER:
         return set()
     if manifest.get("format") != FORMAT:

@@ -1,11 +1,11 @@
 """The record of an export: where each case went and why, and what it all came from."""
 
-import shutil
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from touchstone_lang.train.folder import FORMAT, MAKER, MANIFEST, Draft, to_json
+from touchstone_lang.train.folder import CASES_BEGIN, FORMAT, MAKER, MANIFEST, Draft, to_json
+from touchstone_lang.train.rewardable import NoReward
 from touchstone_lang.train.selection import Tally
 from touchstone_lang.train.sources import Posed, Source
 
@@ -18,7 +18,9 @@ class Manifest:
         self._file = draft.file(MANIFEST)
         self._cases = draft.scratch()
 
-    def add_case(self, posings: Sequence[Posed], routes: list[str], why: str, tally: Tally) -> None:
+    def add_case(
+        self, posings: Sequence[Posed], routes: list[str], why: str, tally: Tally, no_reward: NoReward | None
+    ) -> None:
         entry = {
             "id": posings[0].case.id,
             "routes": routes,
@@ -27,6 +29,7 @@ class Manifest:
             "examples": tally.examples,
             "pairs": tally.pairs,
             "left_out": {reason.value: count for reason, count in tally.left_out.items()},
+            **({"no_reward": no_reward.value} if no_reward else {}),
         }
         self._cases.write((b",\n    " if self._cases.tell() else b"    ") + to_json(entry))
 
@@ -34,15 +37,15 @@ class Manifest:
         self._file.write(b"{\n")
         for key, value in {"format": FORMAT, "made_by": MAKER, **summary}.items():
             self._file.write(b'  "%s": %s,\n' % (key.encode(), to_json(value)))
-        self._file.write(b'  "cases": [\n')
+        self._file.write(CASES_BEGIN)
         self._cases.seek(0)
-        shutil.copyfileobj(self._cases, self._file)
+        self._file.writelines(self._cases)
         self._file.write(b"\n  ]\n}\n")
 
 
-def described(source: Source) -> dict[str, Any]:
+def described(source: Source, trials: int) -> dict[str, Any]:
     run = source.run
-    entry: dict[str, Any] = {"run": run.id, "status": run.status, "trials": len(run.trials)}
+    entry: dict[str, Any] = {"run": run.id, "status": run.status, "trials": trials}
     if source.spec is None:
         return entry | {"jobs": [str(folder) for folder in source.jobs]}
     return entry | {"spec": str(source.spec), "matrix": run.plan.matrix, "distrusted_judges": sorted(source.distrusted)}

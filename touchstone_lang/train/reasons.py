@@ -9,6 +9,7 @@ class LeftOut(StrEnum):
     DISTRUSTED_JUDGE = "distrusted_judge"
     CUT_OFF = "cut_off"
     NO_ROLE = "no_role"
+    EMPTY = "empty"
     BROKE_REQUIRE = "broke_require"
     BELOW_THRESHOLD = "below_threshold"
     NO_TRACE = "no_trace"
@@ -24,6 +25,7 @@ WORDS = {
     LeftOut.DISTRUSTED_JUDGE: "graded by a judge that did not pass its audit",
     LeftOut.CUT_OFF: "cut off",
     LeftOut.NO_ROLE: "by neither a teacher nor a student",
+    LeftOut.EMPTY: "with an empty answer",
     LeftOut.BROKE_REQUIRE: "broke a `require`",
     LeftOut.BELOW_THRESHOLD: "below the threshold",
     LeftOut.NO_TRACE: "without a prompt or an answer on record",

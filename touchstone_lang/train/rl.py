@@ -1,6 +1,6 @@
 """The cases that a student passes only sometimes, where reinforcement learning has something to learn from."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,17 +11,19 @@ from touchstone_lang.harbor.dataset import write_dataset
 from touchstone_lang.harbor.job_files import TASKS
 from touchstone_lang.harbor.names import task_name
 from touchstone_lang.harbor.owned_folder import LEDGER, sync
+from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.scrub import scrub_value
-from touchstone_lang.train.examples import is_text
 from touchstone_lang.train.folder import FORMAT, Draft
-from touchstone_lang.train.sources import Posed
+from touchstone_lang.train.reward_files import REWARD_FOLDER, reward_files
+from touchstone_lang.train.rewardable import NoReward, needs_touchstone, toolset, why_no_reward
+from touchstone_lang.train.sources import Posed, Source
 
 RL_TASKS = "rl_tasks.toml"
 PROMPTS = "grpo.jsonl"
 DATASET = "rl"
 
-_FROM_ONE_REPLY = {"output", "python"}  # what the reward function can give a grading line
+Kept = list[tuple[str, Case]]  # a spec's cases, each with its variation's name
 
 
 class Choice(NamedTuple):
@@ -32,73 +34,101 @@ class Choice(NamedTuple):
 
 class Routing:
     def __init__(self, students: frozenset[str], secrets: Sequence[str]) -> None:
-        self.chosen: list[Choice] = []
+        self.chosen: Kept = []
         self._students = students
         self._secrets = secrets
 
-    def route(self, posings: Sequence[Posed]) -> tuple[bool, str]:
-        """Whether a case goes to RL under any variation, and why. An error is neither a pass nor a failure."""
+    def route(self, posings: Sequence[Posed]) -> tuple[list[Choice], str]:
+        """The variations under which a case goes to RL, and why. An error is neither a pass nor a failure."""
         by_variation: dict[str, list[Posed]] = defaultdict(list)
         for posed in posings:
             by_variation[posed.variation.name].append(posed)
-        before = len(self.chosen)
-        reasons = {name: self._route(alike) for name, alike in by_variation.items()}
-        return len(self.chosen) > before, "; ".join(f"{why} ({name})" if name else why for name, why in reasons.items())
+        routed = {name: self._route(alike) for name, alike in by_variation.items()}
+        choices = [choice for choice, _ in routed.values() if choice]
+        self.chosen += ((posed.variation.name, posed.case) for posed, *_ in choices if posed.source.spec)
+        return choices, "; ".join(f"{why} ({name})" if name else why for name, (_, why) in routed.items())
 
-    def _route(self, alike: list[Posed]) -> str:
+    def _route(self, alike: list[Posed]) -> tuple[Choice | None, str]:
         posed = alike[0]
         if posed.distrusted:
-            return "its judge did not pass its audit"
+            return None, "its judge did not pass its audit"
         outcomes = [trial.outcome for each in alike for trial in each.trials if trial.candidate in self._students]
         passed, graded = outcomes.count("passed"), len(outcomes) - outcomes.count("error")
         if not graded:
-            return "the student has no graded trial"
+            return None, "the student has no graded trial"
         why = f"the student passed {passed} of {graded}"
         if not 0 < passed < graded:
-            return why
-        case = posed.case
-        content = [case.messages, case.values, case.solution, posed.source.run.plan.gradings[case.grading].tree]
+            return None, why
+        case, steps = posed.case, [step.model_dump() for step in posed.case.solution_steps]
+        content = [case.messages, case.values, case.solution, steps, posed.grading.tree]
         if posed.source.spec and scrub_value(content, self._secrets) != content:
-            return f"{why}, but its task would hold a secret"
-        self.chosen.append(Choice(posed, passed, graded))
-        return why
+            return None, f"{why}, but its task would hold a secret"
+        return Choice(posed, passed, graded), why
 
 
-def draft_rl(chosen: Sequence[Choice], draft: Draft, secrets: Sequence[str]) -> None:
-    if chosen:
-        draft.file(RL_TASKS).write(f"format = {FORMAT}\n".encode())
-    for posed, passed, graded in chosen:
-        task = scrub_value(_task(posed), secrets)
+class RlFiles:
+    def __init__(self, draft: Draft, secrets: Sequence[str]) -> None:
+        self.no_reward: Counter[NoReward] = Counter()  # with the prompts, these add up to the tasks
+        self.needs_touchstone = False
+        self.needs_launcher = False
+        self.judges: set[str] = set()  # that the rewards ask
+        self._draft, self._secrets = draft, secrets
+        self._rewarded: Kept = []
+
+    def add(self, choice: Choice) -> NoReward | None:
+        """List its task, and its prompt unless there is a reason not to."""
+        (posed, passed, graded), draft = choice, self._draft
+        if not draft.rows[RL_TASKS]:
+            draft.file(RL_TASKS).write(f"format = {FORMAT}\n".encode())
+        task = scrub_value(_task(posed), self._secrets)
         entry = {**task, "case": posed.case.id, "pass_rate": round(passed / graded, 6), "trials": graded}
         draft.file(RL_TASKS).write(f"\n[[tasks]]\n{tomli_w.dumps(entry)}".encode())
         draft.rows[RL_TASKS] += 1
-        if _is_one_reply(posed):
-            draft.add_row(PROMPTS, {"prompt": to_messages(to_steps(posed.case.messages)), "task": task["path"]})
+        if reason := why_no_reward(posed):
+            self.no_reward[reason] += 1
+            return reason
+        prompt = [{**message, "content": message["content"] or ""} for message in _messages(posed.case)]
+        tools = toolset(posed)
+        draft.add_row(PROMPTS, {"prompt": prompt, "task": task["path"], **({"environment": tools} if tools else {})})
+        self._rewarded.append((posed.variation.name, posed.case))
+        self.needs_touchstone |= needs_touchstone(posed.case, posed.grading)
+        self.needs_launcher |= bool(tools) or "tokens" in posed.grading.reads or any(len(m) > 2 for m in prompt)
+        self.judges.update(posed.grading.judges)
+        return None
+
+    def compile(self, sources: Sequence[Source], chosen: Kept) -> list[str]:
+        """Write what a spec's chosen cases need, and nothing of its other cases. Returns notes for their owner."""
+        out, notes, written = self._draft.out, [], set()
+        for source in sources:
+            if source.spec and chosen:
+                plan, root = source.run.plan, source.spec.parent
+                files = reward_files(_limited(plan, self._rewarded), root) if self.needs_touchstone else {}
+                notes += write_dataset(_limited(plan, chosen), root, out / DATASET).notes
+                written.add(DATASET)
+                if files:
+                    sync(out / REWARD_FOLDER, {"": files})
+                    written.add(REWARD_FOLDER)
+        for stale in {DATASET, REWARD_FOLDER} - written:
+            if (out / stale / LEDGER).exists():
+                sync(out / stale, {})
+        return notes
 
 
-def compile_rl(chosen: Sequence[Choice], draft: Draft) -> list[str]:
-    """Write the tasks of a spec's chosen cases, and nothing of its other cases. Returns notes for their owner."""
-    ours = [choice.posed for choice in chosen if choice.posed.source.spec]
-    folder = draft.out / DATASET
-    if not ours:
-        if (folder / LEDGER).exists():
-            sync(folder, {})
-        return []
-    source = ours[0].source
-    assert source.spec is not None
-    return write_dataset(_limited(source.run.plan, ours), source.spec.parent, folder).notes
+def _messages(case: Case) -> list[dict[str, Any]]:
+    return to_messages(to_steps(case.messages))
 
 
-def _limited(plan: Plan, kept: list[Posed]) -> Plan:
-    """The dataset carries its plan. Recordings and gold labels go too, since they can answer held-out cases."""
+def _limited(plan: Plan, kept: Kept) -> Plan:
+    """A plan travels with its files. Recordings and gold labels go too, since they can answer held-out cases."""
     variations = {}
     for name, variation in plan.variations.items():
-        cases = [posed.case for posed in kept if posed.variation.name == name]
+        cases = [case for its, case in kept if its == name]
         environments = {
             case.environment: variation.environments[case.environment] for case in cases if case.environment
         }
-        variations[name] = variation.model_copy(update={"cases": cases, "environments": environments})
-    gradings = {posed.case.grading: plan.gradings[posed.case.grading] for posed in kept}
+        tools = {key: variation.tools[key] for case in cases if case.conversation for key in case.conversation.tools}
+        variations[name] = variation.model_copy(update={"cases": cases, "environments": environments, "tools": tools})
+    gradings = {case.grading: plan.gradings[case.grading] for _, case in kept}
     judges = {name for grading in gradings.values() for name in grading.judges}
     return Plan(
         name=plan.name,
@@ -113,20 +143,12 @@ def _limited(plan: Plan, kept: list[Posed]) -> Plan:
 
 
 def _task(posed: Posed) -> dict[str, Any]:
-    if posed.source.spec:
-        name = task_name(posed.case.id, posed.variation)
-        return {"name": name, "path": f"{DATASET}/{TASKS}/{name}"}
-    task = posed.source.tasks[posed.variation.name, posed.case.id]
-    return {"name": task.name, **task.source}
-
-
-def _is_one_reply(posed: Posed) -> bool:
-    case = posed.case
-    return (
-        posed.source.spec is not None
-        and _FROM_ONE_REPLY.issuperset(posed.source.run.plan.gradings[case.grading].reads)
-        and is_text(case.messages)
-        and not any(message.get("tool_calls") for message in case.messages)
-        and case.conversation is None
-        and case.environment is None
-    )
+    if posed.task:
+        return {"name": posed.task.name, **posed.task.source}
+    assert posed.source.spec is not None
+    theirs = posed.variation.environments[posed.case.environment].task if posed.case.environment else None
+    if theirs and theirs.folder:
+        folder = (posed.source.spec.parent / theirs.folder).resolve()
+        return {"name": folder.name, "path": str(folder)}
+    name = task_name(posed.case.id, posed.variation)
+    return {"name": name, "path": f"{DATASET}/{TASKS}/{name}"}

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from touchstone_lang.grading.grade import Grade
+from touchstone_lang.grading.trace import own_calls
 from touchstone_lang.harbor.atif import to_atif
 from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.training import Training
@@ -14,6 +14,7 @@ from touchstone_lang.train.folder import FORMAT, Draft
 from touchstone_lang.train.pairs import Pairing
 from touchstone_lang.train.reasons import LeftOut
 from touchstone_lang.train.roles import Roles
+from touchstone_lang.train.scratch import DiskMap
 from touchstone_lang.train.sources import Posed, Texts
 
 SFT = "sft.jsonl"
@@ -44,7 +45,7 @@ class Selection:
         self._roles = roles
         self._secrets = secrets
         self._draft = draft
-        self._seen: set[str] = set()
+        self._seen = DiskMap()
 
     def unusable(self, posed: Posed, trial: TrialResult) -> LeftOut | None:
         """Why a trial is of no use even as a bad example. This is known without reading its text."""
@@ -79,7 +80,7 @@ class Selection:
 
     def _use(self, posed: Posed, detail: TrialDetail, pairing: Pairing | None, tally: Tally) -> LeftOut | None:
         trial = detail.result
-        flaw = self._flaw(trial, detail.grade)
+        flaw = self._flaw(posed, detail)
         if flaw and pairing is None:
             return flaw
         example = to_example(posed, detail.attempt, self._training.reasoning, self._secrets)
@@ -103,7 +104,13 @@ class Selection:
         tally.scrubbed += example.scrubbed
         return None
 
-    def _flaw(self, trial: TrialResult, grade: Grade) -> LeftOut | None:
+    def _flaw(self, posed: Posed, detail: TrialDetail) -> LeftOut | None:
+        trial, attempt, grade = detail
+        if attempt is not None and not attempt["output"].strip():
+            # Tool calls are an answer too, unless the case wants text. Without a trace, they may have been made.
+            did_nothing = "steps" in attempt and not own_calls(attempt["steps"])
+            if did_nothing or "output" in posed.grading.reads:
+                return LeftOut.EMPTY
         if any(line["kind"] == "require" and line["outcome"] != "passed" for line in grade["lines"]):
             return LeftOut.BROKE_REQUIRE
         threshold = self._training.threshold
@@ -111,9 +118,7 @@ class Selection:
         return None if good else LeftOut.BELOW_THRESHOLD
 
     def _is_new(self, row: object) -> bool:
-        count = len(self._seen)
-        self._seen.add(digest(row, 24))
-        return len(self._seen) > count
+        return self._seen.add(digest(row, 24))
 
 
 def _distilled(posed: Posed, trial: TrialResult, example: Example) -> dict[str, object]:

@@ -1,32 +1,34 @@
-"""The runs that training data is drawn from, regrouped by case."""
+"""The runs that training data is drawn from, regrouped by case on disk."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import islice
+import pickle
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from touchstone_lang.harbor.job_folders import open_jobs
 from touchstone_lang.harbor.job_tasks import JobTask
-from touchstone_lang.plan.case import Case
-from touchstone_lang.plan.plan import Plan, Variation
-from touchstone_lang.results.run import Run, TrialDetail, TrialResult
+from touchstone_lang.plan.case import Case, Grading
+from touchstone_lang.plan.plan import Variation
+from touchstone_lang.results.run import Run, StreamedRun, TrialDetail, TrialResult
+from touchstone_lang.train.scratch import Scratch
+
+# A posing is the case at `place` in a plan's variation, or else a job's pickled `task`.
+_SCHEMA = """
+CREATE TABLE posings (id TEXT, source INTEGER, variation TEXT, place INTEGER, task BLOB);
+CREATE TABLE trials (
+    id TEXT, source INTEGER, variation TEXT, candidate TEXT, number INTEGER, outcome TEXT, score REAL, stop TEXT)"""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Source:
-    run: Run
+    run: Run | StreamedRun
     spec: Path | None = None  # set for our own runs
     jobs: tuple[Path, ...] = ()
-    tasks: Mapping[tuple[str, str], JobTask] = field(default_factory=dict)  # of the jobs, by variation and case id
+    tasks: Callable[[], Iterator[JobTask]] = lambda: iter(())  # of the jobs, whose plan lists no cases
     distrusted: frozenset[str] = frozenset()  # the judges whose audit failed or is incomplete
     notes: tuple[str, ...] = ()  # how it falls short of what the user may expect
-
-
-def job_source(folders: Sequence[Path], spec: Plan | None = None) -> Source:
-    jobs = open_jobs(folders, spec)
-    return Source(jobs.run, jobs=tuple(folders), tasks=jobs.tasks)
 
 
 class Posed(NamedTuple):
@@ -35,29 +37,70 @@ class Posed(NamedTuple):
     source: Source
     variation: Variation
     case: Case
-    trials: list[TrialResult]
+    task: JobTask | None  # where the source is jobs
+    trials: list[TrialResult]  # without their costs, times and tokens
+
+    @property
+    def grading(self) -> Grading:
+        return self.source.run.plan.gradings[self.case.grading]
 
     @property
     def distrusted(self) -> bool:
-        return not self.source.distrusted.isdisjoint(self.source.run.plan.gradings[self.case.grading].judges)
+        return not self.source.distrusted.isdisjoint(self.grading.judges)
 
 
-def by_case(sources: Sequence[Source]) -> dict[str, list[Posed]]:
-    """Every case of every plan, in the plans' order."""
-    cases: dict[str, list[Posed]] = defaultdict(list)
-    for source in sources:
-        plan = source.run.plan
-        trials: dict[str, dict[str, list[TrialResult]]] = {name: {} for name in plan.variations}
-        for variation, case in plan.all_cases():
-            cases[case.id].append(Posed(source, variation, case, trials[variation.name].setdefault(case.id, [])))
-        of_candidate = {candidate.name: trials[candidate.variation] for candidate in plan.candidates}
-        for trial in source.run.trials:
-            of_candidate[trial.candidate][trial.case].append(trial)
-    return dict(cases)
+class Cases:
+    """Every case of every source, in the plans' order. Only the one that is being read is in memory."""
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self._sources = sources
+        self._scratch = Scratch(_SCHEMA)
+        self.trials = {source: self._add(number, source) for number, source in enumerate(sources)}  # how many
+        self._scratch.execute("CREATE INDEX posings_by_id ON posings (id)")
+        self._scratch.execute("CREATE INDEX trials_by_posing ON trials (id, source, variation)")
+
+    def _add(self, number: int, source: Source) -> int:
+        plan, insert = source.run.plan, self._scratch.executemany
+        for name, variation in plan.variations.items():
+            planned = ((case.id, number, name, place) for place, case in enumerate(variation.cases))
+            insert("INSERT INTO posings VALUES (?, ?, ?, ?, NULL)", planned)
+        tasks = ((task.case.id, number, task.variation, pickle.dumps(task)) for task in source.tasks())
+        insert("INSERT INTO posings VALUES (?, ?, ?, NULL, ?)", tasks)
+        variations = {candidate.name: candidate.variation for candidate in plan.candidates}
+        trials = (
+            (t.case, number, variations[t.candidate], t.candidate, t.number, t.outcome, t.score, t.stop)
+            for t in source.run.trials
+        )
+        return insert("INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?)", trials).rowcount
+
+    def __len__(self) -> int:
+        return int(self._scratch.execute("SELECT count(DISTINCT id) FROM posings").fetchone()[0])
+
+    def items(self, *, answered: bool = True) -> Iterator[tuple[str, list[Posed]]]:
+        """Each id with its posings, which have their trials only if `answered`."""
+        query = "SELECT * FROM posings AS own ORDER BY (SELECT min(rowid) FROM posings WHERE id = own.id), rowid"
+        for case_id, rows in groupby(self._scratch.execute(query), itemgetter(0)):
+            posings = []
+            for _, number, name, place, pickled in rows:
+                source, task = self._sources[number], pickled and pickle.loads(pickled)
+                variation = source.run.plan.variations[name]
+                trials = self._trials(case_id, number, name) if answered else []
+                posings.append(Posed(source, variation, task.case if task else variation.cases[place], task, trials))
+            yield case_id, posings
+
+    def _trials(self, case_id: str, source: int, variation: str) -> list[TrialResult]:
+        query = """SELECT candidate, number, outcome, score, stop FROM trials
+            WHERE id = ? AND source = ? AND variation = ? ORDER BY rowid"""
+        rows = self._scratch.execute(query, (case_id, source, variation))
+        return [TrialResult(name, case_id, n, outcome, score, stop=stop) for name, n, outcome, score, stop in rows]
+
+
+def by_case(sources: Sequence[Source]) -> Cases:
+    return Cases(sources)
 
 
 class Texts:
-    """Streams the text of the wanted trials, with one pass over each source. Ask for them in the order given."""
+    """Streams the text of the wanted trials. Ask for them in the order given."""
 
     def __init__(self, wanted: Mapping[Source, Sequence[TrialResult]]) -> None:
         self._streams = {source: source.run.details(trials) for source, trials in wanted.items()}

@@ -1,18 +1,19 @@
 """Finds the run that a spec's training data comes from, and makes the trials that a named candidate lacks."""
 
 from collections.abc import Callable, Iterator
+from itertools import zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.errors import UserError
-from touchstone_lang.execute.conclude import conclude
 from touchstone_lang.execute.execution import Execution
 from touchstone_lang.execute.jobs import selection
 from touchstone_lang.execute.settings import Settings
-from touchstone_lang.plan.base import digest
+from touchstone_lang.plan.base import canonical
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.plan.training import Training
-from touchstone_lang.results.run import Run
+from touchstone_lang.results.run import Run, StreamedRun
 from touchstone_lang.spelling import suggest
 from touchstone_lang.store import runs
 from touchstone_lang.store.database import Database
@@ -21,14 +22,21 @@ from touchstone_lang.train.sources import Source
 Runner = Callable[[Execution], tuple[Run, Decision]]
 
 
-def latest_run(spec: Path, matrix: str | None = None) -> Run | None:
+class Latest(NamedTuple):
+    entry: runs.RunEntry
+    matrix: str | None
+
+
+def latest_run(spec: Path, matrix: str | None = None) -> Latest | None:
     if not Database.exists(spec.parent):
         return None
     database = Database(spec.parent)
-    for entry in runs.entries(database, spec.name):
-        if matrix is None or runs.plan_of(database, entry).matrix == matrix:
-            return runs.load(database, entry)
-    return None
+    found = (Latest(entry, runs.matrix_of(database, entry)) for entry in runs.entries(database, spec.name))
+    return next((latest for latest in found if matrix in (None, latest.matrix)), None)
+
+
+def streamed(spec: Path, latest: Latest, plan: Plan) -> StreamedRun:
+    return runs.stream(Database(spec.parent), latest.entry, plan)
 
 
 def chosen_training(plan: Plan | None, name: str | None) -> Training:
@@ -41,12 +49,12 @@ def chosen_training(plan: Plan | None, name: str | None) -> Training:
 
 
 def spec_source(
-    spec: Path, plan: Plan, training: Training, latest: Run | None, budget: float | None, runner: Runner
+    spec: Path, plan: Plan, training: Training, latest: StreamedRun | None, budget: float | None, runner: Runner
 ) -> Source:
     """Only a named teacher or student is ever asked. The other candidates give what is stored."""
     named = named_candidates(plan, training)
     database = Database(spec.parent)
-    run = latest
+    run: Run | StreamedRun | None = latest
     if named and not (run and not run.only and _asks_the_same(run.plan, plan) and _has_every_trial(run, named)):
         only = tuple(named) if len(named) < len(plan.candidates) else ()
         if selection(plan, only)[1] is not None:
@@ -57,28 +65,44 @@ def spec_source(
             run = None
     if run is None:
         run = _run(Execution(plan, spec, database, Settings(any_age=True, offline=True, budget=budget)), runner)
-    distrusted = conclude(run, spec.parent, database).distrusted if run.plan.judges else ()
-    return Source(run, spec, distrusted=frozenset(distrusted), notes=tuple(_notes(run, plan, named)))
+    return Source(run, spec, distrusted=_distrusted(run, database), notes=tuple(_notes(run, plan, named)))
+
+
+def _distrusted(run: Run | StreamedRun, database: Database) -> frozenset[str]:
+    """A judge's standing rests on its audit alone, so no trial is read."""
+    if not run.plan.judges:
+        return frozenset()
+    from touchstone_lang.execute.audits import trust_of
+
+    bare = Run(run.id, 0.0, run.status, run.plan, [], run.details, only=run.only)
+    return frozenset(trust.judge for trust in trust_of(bare, database) if trust.blocks)
 
 
 def named_candidates(plan: Plan, training: Training) -> list[str]:
     return [candidate.name for candidate in plan.candidates if candidate.name in (training.teacher, training.student)]
 
 
-def _notes(run: Run, plan: Plan, named: list[str]) -> Iterator[str]:
+def _notes(run: Run | StreamedRun, plan: Plan, named: list[str]) -> Iterator[str]:
     if not _asks_the_same(run.plan, plan):
         yield f"Run {run.id} differs from the spec as it is now; `touchstone run` makes a new one"
-    elif not _has_every_trial(run, named):
+    elif named and not _has_every_trial(run, named):
         yield f"Some trials of {' and '.join(named)} are missing or ended in an error; run this again to retry them"
     if run.only and run.only != tuple(named):
         yield f"Run {run.id} was limited to {', '.join(run.only)}"
 
 
 def _asks_the_same(one: Plan, other: Plan) -> bool:
-    return len({digest([plan.trials, plan.variations, plan.candidates]) for plan in (one, other)}) == 1
+    return one is other or all(ours == theirs for ours, theirs in zip_longest(_parts(one), _parts(other)))
 
 
-def _has_every_trial(run: Run, named: list[str]) -> bool:
+def _parts(plan: Plan) -> Iterator[bytes]:
+    yield canonical([plan.trials, plan.candidates])
+    for variation in plan.variations.values():
+        yield canonical(variation.model_copy(update={"cases": []}))
+        yield from map(canonical, variation.cases)
+
+
+def _has_every_trial(run: Run | StreamedRun, named: list[str]) -> bool:
     cases = sum(len(run.plan.cases_of(candidate)) for candidate in run.plan.candidates if candidate.name in named)
     return sum(trial.candidate in named and trial.outcome != "error" for trial in run.trials) == cases * run.plan.trials
 

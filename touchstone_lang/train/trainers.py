@@ -3,6 +3,8 @@
 import json
 import re
 import shlex
+import shutil
+import sysconfig
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -58,17 +60,24 @@ def base_model(training: Training, sources: Sequence[Source]) -> str | None:
     return None
 
 
-def draft_trainers(draft: Draft, base: str, structured: Collection[str]) -> dict[str, str]:
+def draft_trainers(draft: Draft, base: str, structured: Collection[str], needs_touchstone: bool) -> dict[str, str]:
     """Write a config for each trainer that has data, and return its command. The folder can be moved."""
     commands = {}
     for trainer in _TRAINERS:
         if draft.rows[trainer.data]:
             draft.file(f"{trainer.name}.yaml").write(_config(trainer, base).encode())
             program = f"python {LAUNCHER}" if trainer.data in structured else "trl"
+            if trainer.data == PROMPTS and needs_touchstone:
+                program = f"TOUCHSTONE={shlex.quote(_our_command())} {program}"
             commands[trainer.name] = f"{program} {trainer.name} --config {trainer.name}.yaml"
     for name in [*([LAUNCHER, TEMPLATE] if structured else []), *([REWARD] if draft.rows[PROMPTS] else [])]:
         draft.file(name).write((_PORTABLE / name).read_bytes())
     return commands
+
+
+def _our_command() -> str:
+    """In full, since TRL's environment is likely to replace ours on PATH."""
+    return shutil.which("touchstone", path=sysconfig.get_path("scripts")) or shutil.which("touchstone") or "touchstone"
 
 
 def in_folder(out: Path, command: str) -> str:

@@ -76,9 +76,9 @@ def command(
     from touchstone_lang.cli.progress import run_with_progress
     from touchstone_lang.semantics.session import Options
     from touchstone_lang.train.export import export, figures
+    from touchstone_lang.train.job_source import job_source
     from touchstone_lang.train.roles import check_roles
-    from touchstone_lang.train.sources import job_source
-    from touchstone_lang.train.spec_source import chosen_training, latest_run, named_candidates, spec_source
+    from touchstone_lang.train.spec_source import chosen_training, latest_run, named_candidates, spec_source, streamed
     from touchstone_lang.train.summary import summary_lines
     from touchstone_lang.train.trainers import in_folder
 
@@ -86,8 +86,9 @@ def command(
     plan = latest = None
     if spec:
         read_dotenv(spec)
-        latest = latest_run(spec, matrix)
-        plan = Target(spec, Options(matrix=matrix or (latest.plan.matrix if latest else None))).load().plan
+        found_run = latest_run(spec, matrix)
+        plan = Target(spec, Options(matrix=found_run.matrix if found_run else matrix)).load().plan
+        latest = streamed(spec, found_run, plan) if found_run else None
     given = {name: value for name, value in flags.items() if value is not None}
     training = chosen_training(plan, block).model_copy(update=given)
     found = [job_source(jobs, plan)] if jobs else []

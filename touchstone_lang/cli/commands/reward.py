@@ -1,0 +1,20 @@
+from pathlib import Path
+
+import click
+
+from touchstone_lang.cli.options import budget_option, read_dotenv
+
+
+@click.command()
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@budget_option
+def command(folder: Path, budget: float | None) -> None:
+    """Grade a trainer's completions, over standard input and output.
+
+    The touchstone_reward.py in a FOLDER that `touchstone train` wrote starts this by itself.
+    """
+    from touchstone_lang.train.folder import MANIFEST
+    from touchstone_lang.train.reward_server import serve
+
+    read_dotenv(folder / MANIFEST)
+    serve(folder, budget)

@@ -1,0 +1,62 @@
+"""The folder that `touchstone reward` grades from: a plan, and copies of the files that it names."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from touchstone_lang.errors import UserError
+from touchstone_lang.harbor.file_sets import Program, read_sets, under
+from touchstone_lang.harbor.job_files import PLAN
+from touchstone_lang.plan.base import digest
+from touchstone_lang.plan.environment import Environment, FileSet
+from touchstone_lang.plan.plan import Plan
+
+REWARD_FOLDER = "reward"
+
+
+def stand_in(plan: Plan) -> str:
+    """The folder beside the plan that stands for the spec's. It is nested as deep as any path climbs above it."""
+    return "files" + "/spec" * max((PurePosixPath(path).parts.count("..") for path in _paths(plan)), default=0)
+
+
+def reward_files(plan: Plan, root: Path) -> dict[str, bytes]:
+    """By their path in the folder. `root` is the spec's folder."""
+    top, files = stand_in(plan), {}
+    for path in _paths(plan):
+        if not PurePosixPath(path).is_absolute():  # which is read from where it is
+            try:
+                content = (root / path).read_bytes()
+            except OSError as error:
+                raise UserError(f"cannot read {error.filename}: {error.strerror}") from None
+            files[os.path.normpath(f"{top}/{path}")] = Program(content) if os.access(root / path, os.X_OK) else content
+
+    def copied(original: FileSet) -> FileSet:
+        if original.git and original.commit:
+            read_sets([original], root)  # which keeps the commit's archive, so that it is not fetched again
+            archive = f".touchstone/commits/{original.commit}.tar"
+            files[f"{top}/{archive}"] = (root / archive).read_bytes()
+        if original.folder is None:
+            return original
+        folder = f".sets/{digest([original.digest, original.only])}"
+        found = read_sets([original.model_copy(update={"at": ""})], root)
+        files.update(under(f"{top}/{folder}", found))
+        return original.model_copy(update={"folder": folder, "only": tuple(found)})
+
+    def moved(environment: Environment) -> Environment:
+        sets = {"files": tuple(map(copied, environment.files)), "hidden": tuple(map(copied, environment.hidden))}
+        return environment.model_copy(update={**sets, "context": environment.context and copied(environment.context)})
+
+    variations = {
+        name: each.model_copy(update={"environments": {key: moved(one) for key, one in each.environments.items()}})
+        for name, each in plan.variations.items()
+    }
+    return files | {PLAN: plan.model_copy(update={"variations": variations}).to_json()}
+
+
+def _paths(plan: Plan) -> list[str]:
+    def named() -> Iterator[str]:
+        yield from (file.path for grading in plan.gradings.values() for file in grading.python)
+        for variation, case in plan.all_cases():
+            yield from case.conversation.files(variation.tools) if case.conversation else ()
+
+    return sorted(set(map(os.path.normpath, named())))
