@@ -11,6 +11,7 @@ import hashlib
 import os
 import random
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -20,7 +21,7 @@ from contextlib import suppress
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-LONGEST = 2000
+LONGEST = 3000
 PATIENCE = 5  # seconds of CPU for one input
 TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*"|\w+|\s+|.', re.DOTALL)
 ODD_VALUES = [
@@ -39,6 +40,16 @@ ODD_VALUES = [
     "200%",
     "output",
     '"\\u0000"',
+    '"\\{\\{"',
+    '"{{ output }}"',
+    '"{% for x in [1] %}{{ x | upper }}{% endfor %}"',
+    '"""\n  a\n\n \tb \n  """',
+    'r"""\n  \\"""',
+    'todo("later")',
+    'env("KEY")',
+    "[x for x in [1, 2] if x > 1]",
+    "1..2",
+    "9" * 299,
 ]
 DATA = {
     ".csv": b'Title\n\nq;a\n"x\ny";1\n',
@@ -66,25 +77,31 @@ def syntax(data, folder):
         once = format_file(file, text)
         again, diagnostics = parse(Source("spec.tstone", once))
         assert not diagnostics, "the formatted text does not parse"
-        assert len(again.comments) == len(file.comments), "a comment was lost"
+        assert again.statements == file.statements, "formatting changes the tree"
+        assert sorted(each.text for each in again.comments) == sorted(each.text for each in file.comments), "comments"
         assert format_file(again, once) == once, "formatting again changes it"
 
 
 def check(data, folder):
-    """Any text compiles or gets an error, and a plan survives being stored."""
+    """Any text compiles or gets an error, and a plan survives being stored and its spec being formatted."""
     from touchstone_lang.plan.plan import Plan
     from touchstone_lang.project import compile_file
     from touchstone_lang.report.diagnostics import render
     from touchstone_lang.semantics.session import Options
+    from touchstone_lang.syntax.formatter import format_file
 
     (spec := folder / "spec.tstone").write_text(data.decode(errors="ignore"))
     compilation = compile_file(spec, Options(every_matrix=True))
     render(compilation.diagnostics)
+    assert all(each.hint for each in compilation.diagnostics), "a diagnostic has no hint"
     if compilation.plan is None:
         assert any(each.level == "error" for each in compilation.diagnostics), "no plan and no error"
     else:
         stored = compilation.plan.to_json()
         assert Plan.from_json(stored).to_json() == stored, "the plan changes when it is stored"
+        spec.write_text(format_file(compilation.root.file, compilation.root.source.text))
+        formatted = compile_file(spec, Options(every_matrix=True)).plan
+        assert formatted and formatted.to_json() == stored, "formatting changes the plan"
 
 
 def data(content, folder):
@@ -107,11 +124,23 @@ def seeds(target):
     return [text.encode() for text in texts if len(text) < LONGEST]
 
 
+def vocabulary():
+    """Every word of the language: keywords, marks, kinds of block, their keys, and functions."""
+    from touchstone_lang.semantics.kinds import KINDS, keys_of
+    from touchstone_lang.semantics.signatures import function_names
+    from touchstone_lang.syntax.keywords import KEYWORDS
+
+    keys = [key for kind in KINDS.values() for key in keys_of(kind)]
+    marks = ["{{ ", " }}", "{% ", " %}", '"""', 'r"', "\\u", "..", " # note\n", " not in ", "ms", "KB", "\u00a0"]
+    return sorted({*KEYWORDS, *KINDS, *keys, *function_names(), *marks})
+
+
 def token_mutator(corpus, atheris):
     """Most changes of bytes are syntax errors, which never reach the checker."""
     texts = [each.decode() for each in corpus]
     lines = sorted({line for text in texts for line in text.splitlines(keepends=True)})
     words = sorted({token for text in texts for token in TOKEN.findall(text) if token[0].isalnum() or token[0] == '"'})
+    known = vocabulary()
 
     def mutate(content, most, seed):
         chance, tokens = random.Random(seed), TOKEN.findall(content.decode(errors="ignore"))
@@ -123,9 +152,14 @@ def token_mutator(corpus, atheris):
         if kind < 0.4:
             tokens[chance.choice(breaks)] += chance.choice(lines)
         elif kind < 0.5:
-            tokens[chance.choice(places)] += chance.choice([" # note\n", "\n", "[0]", ".x", "()", " + 1"])
+            tokens[chance.randrange(len(tokens))] += chance.choice([" # note\n", "\n", "[0]", ".x", "()", " + 1"])
+        elif kind < 0.55:
+            at = chance.choice(places)
+            tokens[at] = f"{chance.choice(known)}({tokens[at]}{chance.choice(['', ', ' + chance.choice(ODD_VALUES)])})"
+        elif kind < 0.6:
+            tokens[chance.choice(breaks)] += f"{chance.choice(known)} = {chance.choice(ODD_VALUES + words[::20])}\n"
         else:
-            tokens[chance.choice(places)] = chance.choice(chance.choice([words, ODD_VALUES, tokens]))
+            tokens[chance.choice(places)] = chance.choice(chance.choice([words, known, ODD_VALUES, tokens]))
         return "".join(tokens).encode()[:most]
 
     return mutate
@@ -134,7 +168,9 @@ def token_mutator(corpus, atheris):
 def fuzz(arguments, folder):
     import atheris
 
+    shutil.copytree(ROOT / "tests" / "semantics" / "mistakes" / "data", folder / "data")  # which seeds name
     with atheris.instrument_imports(include=["touchstone_lang"], enable_loader_override=False):
+        import touchstone_lang.semantics.compiler  # noqa: F401  (it fills the tables that `vocabulary` reads)
         from touchstone_lang.errors import UserError
 
         target, corpus = TARGETS[arguments.target], seeds(arguments.target)
@@ -144,6 +180,9 @@ def fuzz(arguments, folder):
     (folder / "corpus").mkdir()
     for number, seed in enumerate(corpus):
         (folder / "corpus" / str(number)).write_bytes(seed)
+
+    escaped = ("".join(f"\\x{byte:02x}" for byte in word.encode()) for word in vocabulary())
+    (folder / "words").write_text("".join(f'"{word}"\n' for word in escaped))
 
     def hang(*_):
         raise Hang
@@ -167,7 +206,7 @@ def fuzz(arguments, folder):
 
     signal.signal(signal.SIGVTALRM, hang)
     flags = [f"-max_total_time={arguments.seconds}", f"-max_len={LONGEST}", f"-seed={arguments.seed}", "-timeout=120"]
-    flags += [f"-artifact_prefix={arguments.findings}/", "-verbosity=0", "-print_final_stats=1"]
+    flags += [f"-artifact_prefix={arguments.findings}/", "-verbosity=0", "-print_final_stats=1", "-dict=words"]
     extra = {} if arguments.target == "data" else {"custom_mutator": token_mutator(corpus, atheris)}
     os.chdir(folder)
     atheris.Setup([sys.argv[0], *flags, "corpus"], attempt, **extra)

@@ -8,7 +8,10 @@ import sys
 
 import pytest
 
+from touchstone_lang.data import documents
 from touchstone_lang.data.load import DataError, load
+from touchstone_lang.project import compile_file
+from touchstone_lang.semantics import allowance, expansion
 
 CASE = 'case a {}{{\nprompt = "?"\nrequire output == "x"\n}}\n'
 SPECS = {
@@ -27,6 +30,21 @@ SPECS = {
     "nested data": 'let rows = load("deep.json")',
     "long integer": 'let rows = load("long.json")',
     "doubling text": 'let x0 = "xxxxxxxx"\n' + "".join(f"let x{n + 1} = x{n} + x{n}\n" for n in range(40)),
+    "doubling list": "let x0 = [1]\n" + "".join(f"let x{n + 1} = [x{n}, x{n}]\n" for n in range(60)),
+    "deep value": "let x0 = [1]\n" + "".join(f"let x{n + 1} = [[[[x{n}]]]]\n" for n in range(60)),
+    "many long lists": "let r = range(100_000)\nlet x = [r[1:] for n in r]",
+    "many long texts": "let t = \"{{ 'x' * 100000 }}\"\nlet x = [t + string(n) for n in range(100_000)]",
+    "template loops": 'let r = range(99999)\nlet x = "{% for a in r %}{% for b in r %}{% endfor %}{% endfor %}"',
+    "template doubling": 'let x = "{% set n = namespace(x=[1]) %}{% for a in range(60) %}{% set n.x = n.x + n.x %}'
+    '{% endfor %}"',
+    "template blocks": 'let x = "' + "{% for a in [1] %}" * 30 + "{% endfor %}" * 30 + '"',
+    "template keys": 'let v = {}\nlet x = "{{ v' + ".a" * 30_000 + ' }}"',
+    "template number": 'let x = "{{ ' + "9" * 5000 + ' }}"',
+    "imports": 'import "chain/0.tstone" as first',
+    "variations": "param p = 1\nmatrix x { vary p in range(1001) }",
+    "varied cases": "param p = 1\nmatrix x { vary p in range(1000) }\n" + CASE.format("for n in range(100_000) "),
+    "rows": 'let rows = load("rows.jsonl")',
+    "table rows": 'let rows = load("rows.csv")',
 }
 
 
@@ -49,6 +67,11 @@ def test_input_past_a_limit_is_refused(tmp_path):
     (tmp_path / "deep.json").write_text("[" * 1_000_000)
     (tmp_path / "long.json").write_text("9" * 1_000_000)
     (tmp_path / "bomb.jsonl.gz").write_bytes(gzip.compress(b"{}\n" * 2**20) * 1000)
+    (tmp_path / "rows.jsonl").write_text("\n" * 2_000_000 + "{}")
+    (tmp_path / "rows.csv").write_text("a" + "\n" * 2_000_000 + "x")
+    (tmp_path / "chain").mkdir()
+    for number in range(40):
+        (tmp_path / "chain" / f"{number}.tstone").write_text(f'import "{number + 1}.tstone" as next')
     with (tmp_path / "large.csv").open("wb") as file:
         file.truncate(2**32)
     done = subprocess.run([sys.executable, "-c", CHECK_EACH], cwd=tmp_path, capture_output=True, text=True)
@@ -56,6 +79,41 @@ def test_input_past_a_limit_is_refused(tmp_path):
     refusals = dict(line.split(":", 1) for line in done.stdout.splitlines())
     assert refusals.keys() == SPECS.keys()
     assert not [why for why in refusals.values() if not re.search("limit|digits|10,?000|longer than", why)]
+
+
+def codes_of(tmp_path, text):
+    (spec := tmp_path / "spec.tstone").write_text(text)
+    return [each.code for each in compile_file(spec).diagnostics]
+
+
+def test_only_what_a_value_keeps_counts_toward_its_size(tmp_path, monkeypatch):
+    monkeypatch.setattr(allowance, "MAX_CHARACTERS", 10_000)
+    assert codes_of(tmp_path, "let x = [n for n in range(100) if len(range(100)) > n]") == []
+    assert codes_of(tmp_path, "let x = [range(100) for n in range(100)]") == ["limit"]
+    assert codes_of(tmp_path, "let x = len([range(100) for n in range(100)])") == ["limit"]
+
+
+def test_steps_are_counted_for_each_case_and_text_for_all_together(tmp_path, monkeypatch):
+    monkeypatch.setattr(allowance, "MAX_STEPS", 100)
+    monkeypatch.setattr(expansion, "MAX_RENDERED", 5000)
+    spec = 'case a for n in range({}) {{\nprompt = join(["x" for m in range({}) if n >= 0])\nrequire output == "x"\n}}'
+    assert codes_of(tmp_path, spec.format(50, 100)) == []
+    assert codes_of(tmp_path, spec.format(2, 101)) == ["limit"]
+    assert codes_of(tmp_path, spec.format(51, 100)) == ["limit"]
+
+
+def test_commas_within_strings_are_not_counted_as_values(tmp_path, monkeypatch):
+    monkeypatch.setattr(documents, "MAX_VALUES", 10)
+    (path := tmp_path / "rows.json").write_text(json.dumps(['",' * 20]))
+    assert load(path).value == ['",' * 20]
+    path.write_text(json.dumps([0] * 20))
+    with pytest.raises(DataError, match="values, the limit"):
+        load(path)
+
+
+def test_python_too_deep_to_read_is_a_diagnostic(tmp_path):
+    (tmp_path / "deep.py").write_text("x = " + "1 + " * 70_000 + "1")
+    assert codes_of(tmp_path, 'case a {\nprompt = "?"\nrequire python("deep.py:f", output)\n}') == ["bad-python"]
 
 
 @pytest.mark.parametrize("name", ["rows.jsonl", "rows.jsonl.gz"])

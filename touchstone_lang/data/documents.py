@@ -12,9 +12,10 @@ from typing import Any
 
 import orjson
 
-from touchstone_lang.data.files import DataError
+from touchstone_lang.data.files import MAX_ROWS, DataError, too_many_rows
 from touchstone_lang.grading.json_text import MAX_DEPTH, BadNumber, decoder, lone_surrogate, too_deep
 
+MAX_VALUES = 20_000_000
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _LONG_NUMBER = b"0" * 19
 _TOO_DEEP = f"lists and maps are nested more than {MAX_DEPTH} deep, the limit"
@@ -23,6 +24,7 @@ _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 
 def parse_json(text: str) -> Any:
     content = text.encode()
+    _check_count(content)
     try:
         value = orjson.loads(content)
         if _faithful(content, value):
@@ -39,6 +41,10 @@ def parse_json_lines(pieces: Iterable[bytes]) -> tuple[list[Any], list[int]]:
     before = 0
     for content in pieces:
         sources = content.splitlines()  # of bytes, so that U+2028 within a string ends no line
+        if before + len(sources) > MAX_ROWS:
+            raise too_many_rows()
+        if len(content) > MAX_VALUES:
+            _check_count(max(sources, key=len))
         filled = {number: line for number, line in enumerate(sources, before + 1) if line and not line.isspace()}
         rows += _rows(content, filled, is_first=not rows)
         lines += filled
@@ -63,6 +69,13 @@ def _rows(content: bytes, sources: dict[int, bytes], is_first: bool) -> list[Any
             hint = "each line must be a whole row; if the file is one document, name it .json" if whole else error.hint
             raise DataError(error.problem, hint, number) from None
     return rows
+
+
+def _check_count(content: bytes) -> None:
+    """Three bytes of `{},` take seventy in memory, so a file within the limit on size could still fill it."""
+    is_suspect = len(content) > MAX_VALUES and content.count(b",") > MAX_VALUES
+    if is_suspect and re.sub(_STRING.encode(), b"", content).count(b",") > MAX_VALUES:
+        raise DataError(f"the JSON holds more than {MAX_VALUES:,} values, the limit", "split it, or use a sample")
 
 
 def _faithful(content: bytes, value: Any) -> bool:

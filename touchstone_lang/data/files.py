@@ -11,8 +11,10 @@ from touchstone_lang.errors import UserError
 from touchstone_lang.spelling import closest
 
 MAX_BYTES = 256 * 1024 * 1024  # after decompression
+MAX_ROWS = 2_000_000
 _PIECE = 1024 * 1024
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+_USE_LESS = "split it, or use a sample"
 SAVE_AS_UTF8 = 'save it as UTF-8 (in Excel, as "CSV UTF-8")'
 
 
@@ -76,7 +78,11 @@ def _pieces(path: Path) -> Iterator[bytes]:
 
 def _check_size(size: int) -> None:
     if size > MAX_BYTES:
-        raise DataError(f"the file holds more than {MAX_BYTES >> 20} MB, the limit", "split it, or use a sample")
+        raise DataError(f"the file holds more than {MAX_BYTES >> 20} MB, the limit", _USE_LESS)
+
+
+def too_many_rows() -> DataError:
+    return DataError(f"the file has more than {MAX_ROWS:,} rows, the limit", _USE_LESS)
 
 
 def _neighbour(path: Path) -> str:

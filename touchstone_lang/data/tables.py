@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from touchstone_lang.data.files import MAX_BYTES, DataError
+from touchstone_lang.data.files import MAX_BYTES, MAX_ROWS, DataError, too_many_rows
 
 _SEPARATORS = ",;\t|"
 _OPENING_ROWS = 12  # how far down the header is looked for
@@ -48,13 +48,16 @@ def parse_table(text: str, usual_separator: str) -> tuple[list[dict[str, str]], 
 
 def _records(text: str, separator: str, spaced: bool = False) -> Iterator[_Record]:
     """The rows that are not empty."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True, skipinitialspace=spaced)
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")  # StringIO takes four bytes a character
+    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=spaced)
     line = 1
     try:
-        for cells in reader:
+        for cells in islice(reader, MAX_ROWS):
             if any(map(str.strip, cells)):
                 yield _Record(line, cells)
             line = reader.line_num + 1
+        if next(reader, None) is not None:
+            raise too_many_rows()
     except csv.Error as error:
         hint = 'put the whole cell in quotes, and write each quote within it twice ("")'
         if "end of data" in str(error):

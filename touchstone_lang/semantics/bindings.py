@@ -5,6 +5,7 @@ from dataclasses import replace
 from touchstone_lang.errors import UserError
 from touchstone_lang.grading.faults import Unfinished
 from touchstone_lang.semantics import types
+from touchstone_lang.semantics.allowance import TooLarge, within_bounds
 from touchstone_lang.semantics.coercion import coerce
 from touchstone_lang.semantics.expressions import lower
 from touchstone_lang.semantics.scope import Scope, Symbol, declare
@@ -44,9 +45,13 @@ def settled(found: Term, scope: Scope) -> Term:
         value = session.evaluate(found)
     except Unfinished:
         return found
-    type_ = found.type
+    type_, table = found.type, session.tables.get(id(value))
+    if table is None and found.form != "const":
+        try:
+            within_bounds(value)
+        except TooLarge as fault:
+            raise session.mistake_of(fault, found.span) from None
     if types.is_vague(type_):
-        table = session.tables.get(id(value))
         type_ = table.type if table else types.infer([value])
     return constant(value, type_, found.span)
 

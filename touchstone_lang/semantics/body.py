@@ -1,5 +1,6 @@
 """Reads a block's body against its entry in the table of kinds."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +19,12 @@ from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.diagnostic import Mistake
 from touchstone_lang.syntax.recovery import SKIPPED_BLOCK
 from touchstone_lang.syntax.source import Span
+
+_TITLES = {
+    "name": ("needs a name, without quotes", " NAME"),
+    "string": ("needs a title, in quotes", ' "what it shows"'),
+    "none": ("has no name", ""),
+}
 
 
 @dataclass
@@ -66,7 +73,7 @@ class Body:
                     values[key] = self._value(key, scope)
                 except Unfinished as error:
                     if not unfinished:
-                        message = f"`{key}` of a {self.kind.name} cannot be left unfinished"
+                        message = f"`{key}` of {Type(self.kind.name).described} cannot be left unfinished"
                         raise Mistake("bad-value", message, self.span(key), "give it a value") from None
                     self.todo = str(error)
                 done = True
@@ -149,10 +156,15 @@ def misplaced(statement: tree.Statement, span: Span, where: str) -> Mistake:
         hint = f"put it in a block, or write `let {statement.key.text} = ...`"
         return Mistake("misplaced", f"a setting cannot stand {where}", span, hint)
     keyword = getattr(statement, "keyword", "import" if isinstance(statement, tree.Import) else "vary")
-    owners = " or ".join(Type(name).described for name in sorted(KINDS) if keyword in KINDS[name].statements)
+    owners = _any_of(name for name in KINDS if keyword in KINDS[name].statements)
     span = Span(span.source, span.start, span.start + len(keyword))
     hint = f"it belongs in {owners}" if owners else "it belongs at the top of a file"
     return Mistake("misplaced", f"`{keyword}` cannot stand {where}", span, hint)
+
+
+def _any_of(kinds: Iterable[str]) -> str:
+    *others, last = [Type(name).described for name in sorted(kinds, key=lambda name: (name != "case", name))] or [""]
+    return f"{', '.join(others)} or {last}" if others else last
 
 
 def check_header(block: tree.Block, scope: Scope, parent: Kind | None) -> bool:
@@ -162,23 +174,26 @@ def check_header(block: tree.Block, scope: Scope, parent: Kind | None) -> bool:
         return False
     allowed = parent.children if parent else [kind.name for kind in KINDS.values() if kind.top_level]
     kind = KINDS.get(name)
-    code = "bad-header"
+    code, described = "bad-header", Type(name).described
     if kind is None:
         code, message, hint = "unknown-block", f"there is no kind of block `{name}`", suggest(name, allowed, "kinds")
         hint = f"write `{name} = {{ ... }}`" if parent and name in keys_of(parent) else hint
     elif name not in allowed:
-        owners = " or ".join(Type(each.name).described for each in KINDS.values() if name in each.children)
-        code, message = "misplaced", f"a {name} cannot stand {f'in a {parent.name}' if parent else 'by itself'}"
+        owners = _any_of(each.name for each in KINDS.values() if name in each.children)
+        code, message = (
+            "misplaced",
+            f"{described} cannot stand {f'in {_any_of([parent.name])}' if parent else 'by itself'}",
+        )
         hint = (
             "move it to the top of the file, or close the block above it" if kind.top_level else f"put it in {owners}"
         )
     elif not isinstance(block.name, {"name": tree.Name, "string": tree.String, "none": type(None)}[kind.title]):
-        example = {"name": " NAME", "string": ' "what it shows"', "none": ""}[kind.title]
-        message, hint = f"this is not how a {name} begins", f"write `{name}{example} {{`"
+        needs, example = _TITLES[kind.title]
+        message, hint = f"{described} {needs}", f"write `{name}{example} {{`"
     elif block.parameters is not None and not kind.parameters:
-        message, hint = f"a {name} has no parameters", "remove the parentheses"
+        message, hint = f"{described} has no parameters", "remove the parentheses"
     elif block.loop is not None and not kind.loop:
-        message, hint = f"a {name} cannot be repeated with `for`", "put the `for` on a case"
+        message, hint = f"{described} cannot be repeated with `for`", "put the `for` on a case"
     else:
         return True
     scope.session.error(code, message, span, hint)

@@ -2,7 +2,7 @@
 
 from touchstone_lang.semantics import types
 from touchstone_lang.semantics.terms import Term, constant, term
-from touchstone_lang.semantics.types import BOOL, NUMERIC, SHARE, STRING, UNDECIDED, UNITS, Type
+from touchstone_lang.semantics.types import BOOL, NUMERIC, SHARE, STRING, UNDECIDED, UNITLESS, UNITS, Type
 from touchstone_lang.spelling import suggest
 from touchstone_lang.syntax.diagnostic import Mistake
 
@@ -85,7 +85,12 @@ def mismatch(message: str, found: Term, wanted: Type) -> Mistake:
             hint = f"give it a unit, as in `{written} * {one}`"
         return Mistake("unit-mismatch", message, found.span, hint)
     if kind == "secret" or "secret" in str(found.type):
-        return Mistake("secret-misuse", message, found.span, "a secret can only be used as a credential")
+        hint = (
+            "give it only to `api_key`, `headers` or `env`; for a setting that is no secret, use a `param` and `--set`"
+        )
+        return Mistake(
+            "secret-misuse", "a secret cannot be used here, where it could be sent or shown", found.span, hint
+        )
     if kind == "string" and wanted.kind in NUMERIC and found.trial_reads:
         hint = f"read a number from it with `last_number({written})` or `number({written})`"
     elif kind == "string" and wanted.kind in NUMERIC:
@@ -93,7 +98,8 @@ def mismatch(message: str, found: Term, wanted: Type) -> Mistake:
     elif wanted.kind == "string" and types.is_data(found.type):
         hint = f"convert it with `string({written})`"
     elif wanted.kind == "bool":
-        hint = "compare it with something: nothing is true or false by itself"
+        test = "> 0" if kind in UNITLESS else '!= ""' if kind == "string" else "!= []" if kind == "list" else "== ..."
+        hint = f"write a comparison, such as `{written} {test}`"
     elif wanted.kind == "list" and types.fits(found.type, types.item_of(wanted)):
         hint = f"write `[{written}]`"
     elif wanted.kind == "secret":

@@ -1,6 +1,7 @@
 """Compiles a spec: the stages in order, from its path to a plan."""
 
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -79,17 +80,12 @@ def _plan(matrix: Matrix, base: Module) -> Plan:
         else base
         for each in choices
     ]
-    declared = [_declarations(matrix, root, check_all=root is roots[0]) for root in roots]
+    declared = _within_limit((_declarations(matrix, root, check_all=root is roots[0]) for root in roots), session)
+    declared += [[] for _ in roots[len(declared) :]]
     variants: dict[str, list[Declared]] = {}
     for each in (declaration for declarations in declared for declaration in declarations):
         variants.setdefault(each.id, []).append(each)
     columns = {id_: given_columns(each) for id_, each in variants.items()}
-    every = [each for declarations in declared for each in declarations]
-    if sum(len(each.rows or [None]) for each in every) > MAX_CASES:
-        largest = max(every, key=lambda each: len(each.rows or ()))
-        message = f"with its variations this spec makes more than {MAX_CASES:,} cases"
-        session.error("limit", message, largest.span, "use a part of the rows, or vary less")
-        declared = [[] for _ in roots]
     variations = []
     for root, chosen, declarations in zip(roots, choices, declared, strict=True):
         cases = []
@@ -113,6 +109,20 @@ def _plan(matrix: Matrix, base: Module) -> Plan:
     if matrix.axes and not session.failed:
         _check_axes(matrix, plan, session)
     return _concluded(plan, roots[0])
+
+
+def _within_limit(variations: Iterable[list[Declared]], session: Session) -> list[list[Declared]]:
+    """The declarations of every variation, or of none if they make too many cases."""
+    taken, count = [], 0
+    for declarations in variations:
+        taken.append(declarations)
+        count += sum(len(each.rows or [None]) for each in declarations)
+        if count > MAX_CASES:
+            largest = max(declarations, key=lambda each: len(each.rows or ()))
+            message = f"with its variations this spec makes more than {MAX_CASES:,} cases"
+            session.error("limit", message, largest.span, "use a part of the rows, or vary less")
+            return []
+    return taken
 
 
 def _declarations(matrix: Matrix, root: Module, check_all: bool) -> list[Declared]:

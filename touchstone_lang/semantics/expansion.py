@@ -16,6 +16,7 @@ from touchstone_lang.semantics.terms import COLUMN, ROW
 from touchstone_lang.syntax.diagnostic import Diagnostic, Mistake
 
 MAX_CASES = 1_000_000
+MAX_RENDERED = 1_000_000_000
 _HASH_LENGTH = 10
 
 Path = tuple[str, ...]
@@ -53,6 +54,11 @@ def expand(declared: Declared, columns: list[Path]) -> list[Case]:
             key = (mistake.diagnostic.code, mistake.diagnostic.span)
             firsts.setdefault(key, (mistake.diagnostic, index))
             counts[key] += 1
+            if mistake.diagnostic.code == "limit":  # every other row would take as long to refuse
+                break
+        if session.rendered > MAX_RENDERED:
+            message = f"the cases of this spec hold more than {MAX_RENDERED:,} characters of text"
+            raise Mistake("limit", message, declared.span, "use a part of the rows, shorten the prompts, or vary less")
     for key_, (diagnostic, index) in firsts.items():
         generated = declared.rows is not None
         session.report(
@@ -61,12 +67,8 @@ def expand(declared: Declared, columns: list[Path]) -> list[Case]:
     if maker.incomplete or firsts:
         raise Abandoned
     if not cases:
-        session.warn(
-            "no-cases",
-            "this makes no cases",
-            declared.span,
-            "no row is left after its `if`" if rows else "its list is empty",
-        )
+        why, hint = ("no row meets its `if`", "loosen the `if`") if rows else ("its list is empty", "add rows")
+        session.warn("no-cases", f"this makes no cases, because {why}", declared.span, f"{hint}, or remove the case")
     return cases
 
 
@@ -78,8 +80,8 @@ class _Maker:
         prepare = declared.session.prepare
         self.condition = declared.condition and prepare(declared.condition)
         self.values = prepare(declared.values)
-        self.settings: list[tuple[str, Evaluate, Any]] = [
-            (key, prepare(term), declared.keys[key].convert)
+        self.settings: list[tuple[str, Evaluate, Any, bool]] = [
+            (key, prepare(term), declared.keys[key].convert, not term.is_constant)
             for key, term in declared.settings.items()
             if not term.is_broken
         ]
@@ -92,9 +94,11 @@ class _Maker:
         if self.condition and not self.condition(frame):
             return None
         fields: dict[str, Any] = {}
-        for key, evaluate, convert in self.settings:
+        for key, evaluate, convert, varies in self.settings:
             try:
                 value = evaluate(frame)
+                if varies and type(value) is str:
+                    self.declared.session.rendered += len(value)
                 fields[key] = convert(value) if convert else value
             except Unfinished as unfinished:
                 if self.declared.keys[key].given:

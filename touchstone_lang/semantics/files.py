@@ -59,6 +59,7 @@ class Files:
     def spec(self, path: Path) -> tuple[Source, tree.File, list[Diagnostic]]:
         source = self.source(path)
         if len(source.text) > MAX_SPEC_CHARACTERS:
+            source = Source(source.name, source.text[:200])  # enough to point at, without counting its lines
             message = f"this spec is longer than {MAX_SPEC_CHARACTERS:,} characters"
             too_long = Diagnostic("limit", message, source.line(1), "move its cases to a data file and `load` it")
             return source, tree.File([], [], [tree.Skipped(0, len(source.text), [])]), [too_long]

@@ -75,7 +75,8 @@ def env(place: Place, name: str) -> Secret:
 @compile_time
 def todo(place: Place, reason: str) -> Value:
     """Stands for any value or line. `check` warns of it, and a trial that reaches it is an error."""
-    place.scope.session.warn("todo", f"unfinished: {reason}", place.span, "trials that reach this are errors")
+    hint = "replace the `todo(...)`; until then, a trial that reaches it is an error"
+    place.scope.session.warn("todo", f"unfinished: {reason}", place.span, hint)
     return term("todo", reason, (), types.ANY, place.span, TODO)
 
 

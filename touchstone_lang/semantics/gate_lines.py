@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 from touchstone_lang.grading.faults import Unfinished
+from touchstone_lang.grading.table import BUILTINS
 from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.gate import DEFAULT_DETECT, STATISTICS, GateLine, Statistic
 from touchstone_lang.plan.gate import Scope as CaseScope
@@ -80,7 +81,9 @@ def _claim(test: tree.Expression, scope: Scope) -> dict[str, Any]:
     if name is None or isinstance(test, tree.Field):
         raise Mistake("bad-gate", "a gate cannot decide this", span, _EXAMPLES)
     if name not in CLAIMS:
-        raise Mistake("unknown-name", f"a gate has no `{name}`", span, suggest(name, [*CLAIMS, *FIGURES]))
+        hint = suggest(name, [*CLAIMS, *FIGURES], "claims and figures")
+        hint = f"a gate is about a whole run, so move this line to a case; {hint}" if name in BUILTINS else hint
+        raise Mistake("unknown-name", f"a gate has no `{name}`", span, hint)
     given = _arguments(CLAIMS[name], test, scope)
     limit = given.pop("detect", DEFAULT_DETECT) if name == "no_regression" else given.pop("margin", 0.0)
     if name == "no_regression" and not limit:
@@ -173,6 +176,7 @@ def _selected(where: dict[str, str | None], cases: list[Case], test: tree.Expres
     for name, wanted in where.items():
         if wanted is not None and not CaseScope(**{name: wanted}).select(cases):
             hint = suggest(wanted, dict.fromkeys(known[name]), f"{name}s")
+            hint = hint if known[name] else f'add `tags = ["{wanted}"]` to the cases that this line is about'
             if len(scope.module.blocks.get("matrix", {})) > 1:
                 hint += "; `matrix = NAME` limits a gate to one matrix"
             raise Mistake("empty-selection", f"this gate's cases include no {name} `{wanted}`", scope.span(test), hint)

@@ -11,7 +11,7 @@ from typing import Any
 from touchstone_lang.data.folders import files_in, folder_digest
 from touchstone_lang.plan.environment import FileSet
 from touchstone_lang.semantics.file_sets import folder_set
-from touchstone_lang.semantics.python_files import find_function
+from touchstone_lang.semantics.python_files import find_function, parse_python
 from touchstone_lang.semantics.scope import Scope
 from touchstone_lang.spelling import suggest
 from touchstone_lang.syntax.diagnostic import Mistake
@@ -124,12 +124,7 @@ def _with_imports(named: list[Path], home: Path, span: Span, scope: Scope) -> li
 
 
 def _imports(path: Path, span: Span, scope: Scope) -> Iterator[str]:
-    source = scope.session.open(path, span, scope.session.files.source)
-    try:
-        nodes = ast.walk(ast.parse(source.text))
-    except SyntaxError as error:
-        raise Mistake("bad-python", error.msg, source.line(error.lineno or 1), "correct the Python") from None
-    for node in nodes:
+    for node in ast.walk(parse_python(path, span, scope.session)):
         if isinstance(node, ast.Import):
             yield from (each.name for each in node.names)
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:

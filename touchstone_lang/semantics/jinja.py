@@ -1,11 +1,12 @@
 """Templates with logic or filters: Jinja, sandboxed and strict, reading only data."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from jinja2 import StrictUndefined, Template, TemplateError, TemplateSyntaxError, Undefined, meta, nodes
+from jinja2 import StrictUndefined, Template, TemplateError, TemplateSyntaxError, Undefined, meta, nodes, pass_context
 from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import Namespace
@@ -14,6 +15,7 @@ from markupsafe import Markup
 from touchstone_lang.grading.faults import Lack
 from touchstone_lang.grading.frame import Frame
 from touchstone_lang.grading.values import Value, as_text
+from touchstone_lang.semantics.allowance import TooLarge, counted, stepped
 from touchstone_lang.semantics.scope import Scope
 from touchstone_lang.semantics.session import Abandoned
 from touchstone_lang.semantics.templates import lower_path
@@ -29,13 +31,17 @@ _TEXT_FILTERS = frozenset({
     "capitalize", "center", "e", "escape", "forceescape", "format", "indent", "lower", "replace", "safe", "striptags",
     "title", "trim", "truncate", "upper", "urlize", "wordcount", "wordwrap",
 })  # fmt: skip
+_SIZED_FILTERS = ("batch", "center", "indent", "round", "slice", "tojson")
+_FORMAT_WIDTHS = re.compile(r"%(?:\(\w*\))?[-#0 +]*(\d*)(?:\.(\d+))?")
 _MAX_REPEAT = 100_000
+_MAX_BITS = 4096
+_FRAME = "the frame"  # no template can write this name
 _RAW_HINT = 'to write `{{` or `{%` as text, use a raw string, r"...", or `{% raw %}...{% endraw %}`'
 _NOT_ALLOWED = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends, nodes.Macro, nodes.CallBlock, nodes.Block)
 
 
 class _Environment(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset({"*", "**", "%"})
+    intercepted_binops = frozenset({"+", "*", "**", "%"})
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         if isinstance(obj, LoopContext | Namespace | Undefined):
@@ -54,16 +60,44 @@ class _Environment(ImmutableSandboxedEnvironment):
         return super().call_filter(name, _text(value) if name in _TEXT_FILTERS else value, *arguments, **named)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if operator == "+":
+            return _made(context, left + right)
         if operator == "%":
+            _check_widths(left)
             keyed = isinstance(right, dict) and "%(" in str(left)
             filled = {key: _formatted(each) for key, each in right.items()} if keyed else _formatted(right)
-            return left % filled
+            return _made(context, left % filled)
         counts = [side for side in (left, right) if isinstance(side, int)]
         sized = [side for side in (left, right) if isinstance(side, str | list)]
         repeats = operator == "*" and sized and counts and len(sized[0]) * counts[0] > _MAX_REPEAT
-        if repeats or (operator == "**" and (abs(right) > 64 or abs(left) > 2**64)):
-            raise Lack(f"the result of `{operator}` is too large")
+        is_huge = any(count.bit_length() > _MAX_BITS for count in counts)
+        if repeats or is_huge or (operator == "**" and (abs(right) > 64 or abs(left) > 2**64)):
+            raise TooLarge(f"the result of `{operator}` is too large")
         return super().call_binop(context, operator, left, right)
+
+
+@pass_context
+def _made(context: Context, value: Any) -> Any:
+    return counted(context[_FRAME], value)
+
+
+@pass_context
+def _steps(context: Context, items: Iterable[Any]) -> list[Any]:
+    return stepped(context[_FRAME], list(items))
+
+
+def _width(value: Any) -> Any:
+    """An argument that says how much padding or how many parts to make."""
+    if isinstance(value, int) and value > _MAX_REPEAT:
+        raise TooLarge(f"a width or a count in a template is at most {_MAX_REPEAT:,}")
+    return value
+
+
+def _check_widths(text: Any) -> Any:
+    for spec in _FORMAT_WIDTHS.finditer(text) if isinstance(text, str) else ():
+        for digits in spec.groups("0"):
+            _width(int(digits[:20] or 0))
+    return text
 
 
 def _text(value: Any) -> str:
@@ -84,6 +118,7 @@ def _environment() -> _Environment:
     environment.globals = {name: environment.globals[name] for name in ("range", "namespace")}
     del environment.filters["random"]
     environment.filters |= {"string": _text, "tojson": _to_json, "join": _join, _FORMATTED: _formatted}
+    environment.filters |= {each.__name__: each for each in (_made, _steps, _width, _check_widths)}
     return environment
 
 
@@ -115,9 +150,12 @@ def _compile(text: str) -> _Compiled:
         if isinstance(node, nodes.Filter | nodes.Test):
             known, noun = (environment.filters, "filter") if type(node) is nodes.Filter else (environment.tests, "test")
             if node.name not in known:
-                raise TemplateSyntaxError(f"no {noun} `{node.name}`\n{suggest(node.name, known)}", node.lineno)
+                raise TemplateSyntaxError(
+                    f"no {noun} `{node.name}`\n{suggest(node.name, (name for name in known if name[0] != '_'))}",
+                    node.lineno,
+                )
         elif not isinstance(node, nodes.For) or node.recursive:
-            message = "a template cannot include files, define macros or recurse\nuse `let` and `template(path)`"
+            message = "includes, macros and recursion are not allowed\nuse `let` and `template(path)`"
             raise TemplateSyntaxError(message, node.lineno)
     # Jinja would make text with Python's `str`, and so send `None` and `True` to a model.
     for concat in list(parsed.find_all(nodes.Concat)):
@@ -126,9 +164,8 @@ def _compile(text: str) -> _Compiled:
         if call.name in _TEXT_FILTERS and call.node is not None:
             call.node = _filtered(call.node, "string")
         if call.name in ("format", "replace"):
-            call.args = [_filtered(part, _FORMATTED) for part in call.args]
-            for keyword in call.kwargs:
-                keyword.value = _filtered(keyword.value, _FORMATTED)
+            _filter_arguments(call, _FORMATTED)
+    _meter(parsed)
     parsed.set_environment(environment)
     outside = meta.find_undeclared_variables(parsed)
     for called in (each.node for each in parsed.find_all(nodes.Call)):
@@ -145,7 +182,26 @@ def _compile(text: str) -> _Compiled:
     return _Compiled(environment.from_string(parsed), paths)
 
 
-def _filtered(node: nodes.Expr, name: str) -> nodes.Expr:
+def _meter(parsed: nodes.Template) -> None:
+    """Has the template count its steps and the text that it builds, and refuse vast widths."""
+    for node in list(parsed.find_all((nodes.For, nodes.Assign, nodes.Filter))):
+        if isinstance(node, nodes.For):
+            node.iter = _filtered(node.iter, "_steps")
+        elif isinstance(node, nodes.Assign) and isinstance(node.node, nodes.Concat | nodes.Filter):
+            node.node = _filtered(node.node, "_made")
+        elif isinstance(node, nodes.Filter) and node.name in _SIZED_FILTERS:
+            _filter_arguments(node, "_width")
+        elif isinstance(node, nodes.Filter) and node.name == "format" and node.node:
+            node.node = _filtered(node.node, "_check_widths")
+
+
+def _filter_arguments(call: nodes.Filter, name: str) -> None:
+    call.args = [_filtered(part, name) for part in call.args]
+    for keyword in call.kwargs:
+        keyword.value = _filtered(keyword.value, name)
+
+
+def _filtered(node: nodes.Node, name: str) -> nodes.Expr:
     return nodes.Filter(node, name, [], [], None, None, lineno=node.lineno)
 
 
@@ -170,11 +226,17 @@ def lower_jinja(text: str, span: Span, scope: Scope) -> Term:
         template, paths = _compile(text)
     except TemplateSyntaxError as error:
         message, _, hint = (error.message or "").partition("\n")
+        if "end of template" in message:
+            message = "a `{{` or a `{% ... %}` is never closed"
+            hint = f"add its `}}}}`, `{{% endif %}}` or `{{% endfor %}}`; {_RAW_HINT}"
         raise Mistake(
             "bad-template", f"in this template: {message}", _line(span, error.lineno), hint or _RAW_HINT
         ) from None
-    except RecursionError:
-        raise Mistake("limit", "this template is nested too deeply", span, "simplify it") from None
+    except (RecursionError, SyntaxError):  # Python has limits of its own on the code that Jinja writes
+        hint = "compute some of its parts with `let`"
+        raise Mistake("limit", "this template is nested too deeply", span, hint) from None
+    except ValueError:
+        raise Mistake("limit", "a number in this template is too long", span, "write it as text") from None
     parts = [lower_path(path, span, scope) for path in paths]
     if any(part.is_broken for part in parts):
         raise Abandoned
@@ -184,17 +246,17 @@ def lower_jinja(text: str, span: Span, scope: Scope) -> Term:
             raise Mistake("bad-template", message, part.span, "compute the value with `let`, and write `{{ name }}`")
     roots = {path[0]: lower_path(path[:1], span, scope) for path in paths}
 
-    def render(_: Frame, *values: Value) -> str:
+    def render(frame: Frame, *values: Value) -> str:
         pieces, length = [], 0
         try:
-            for piece in template.generate(dict(zip(roots, values, strict=True))):
+            for piece in template.generate(dict(zip(roots, values, strict=True)) | {_FRAME: frame}):
                 pieces.append(piece)
                 length += len(piece)
                 if length > MAX_RENDERED_CHARACTERS:
-                    raise Lack(f"this template renders more than {MAX_RENDERED_CHARACTERS:,} characters")
+                    raise TooLarge(f"this template renders more than {MAX_RENDERED_CHARACTERS:,} characters")
         except (TemplateError, ArithmeticError, TypeError, ValueError, AttributeError, LookupError) as error:
             raise Lack(f"in this template: {error}") from None
-        return "".join(pieces)
+        return str(counted(frame, "".join(pieces)))
 
     result = term("native", render, tuple(roots.values()), STRING, span)
     result.reads = NOTHING.union(*(part.reads for part in parts))

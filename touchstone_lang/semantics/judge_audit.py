@@ -181,7 +181,7 @@ def _lines(test: tree.Expression, label: str | None, judge: Judge, scope: Scope)
 
 def _bad_line(span: Span) -> Mistake:
     hint = f"write it like `require kappa >= 0.6`; the figures are {', '.join(FIGURES)}"
-    return Mistake("bad-audit", "an audit's line sets a fixed lower bound on one figure", span, hint)
+    return Mistake("bad-audit", "an audit's line must set a fixed lower bound on one figure", span, hint)
 
 
 register(

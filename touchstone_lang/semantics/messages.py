@@ -45,7 +45,7 @@ def content_of(prompt: Value) -> Value:
     if not isinstance(prompt, list):
         return prompt
     if not prompt:
-        raise Lack("this is empty")
+        raise Lack("this prompt is an empty list")
     for part in prompt:
         if not isinstance(part, str) and not (isinstance(part, dict) and "type" in part):
             raise Lack(f"a part of a prompt is a string or an `image(...)`, not {described(part)}")

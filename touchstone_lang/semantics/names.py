@@ -1,5 +1,7 @@
 """What a name, or a dotted name, refers to."""
 
+import re
+
 from touchstone_lang.grading.table import BUILTINS
 from touchstone_lang.semantics.coercion import words_of
 from touchstone_lang.semantics.scope import Module, Scope, Symbol
@@ -81,6 +83,8 @@ def lower_name(node: tree.Name, scope: Scope, wanted: Type | None) -> Term:
         raise Mistake("not-a-value", f"`{name}` is a function", span, f"call it: `{signature_of(name)}`")
     if inside := members(name):
         raise Mistake("not-a-value", f"`{name}` is not a value", span, f"read a part of it, like `{name}.{inside[0]}`")
+    if scope.session.is_flooded:
+        raise Abandoned
     attributes = [key.partition(".")[0] for key, entry in BUILTINS.items() if entry.attribute or "." in key]
     suites = scope.module.blocks.get("suite", {})
     raise unknown(name, span, scope, [*attributes, *suites, *words_of(wanted), *scope.visible()], "name")
@@ -128,20 +132,17 @@ def _use(symbol: Symbol, node: tree.Expression, scope: Scope) -> Term:
 def unknown(name: str, span: Span, scope: Scope, known: list[str], noun: str) -> Exception:
     if any(name in gap.words[1:] or gap.words[:1] == ["import"] or not gap.words for gap in scope.module.file.skipped):
         return Abandoned()
-    if near := _OTHER_LANGUAGES.get(name) or closest(name, known):
+    hint = _elsewhere(name, scope, noun)
+    if near := _OTHER_LANGUAGES.get(name) or (not hint and closest(name, known)):
         hint = f"did you mean `{near}`?"
-    else:
-        hint = (
-            _elsewhere(name, scope)
-            or {
-                "name": f'declare it with `let {name} = ...`, or write "{name}" if it is text',
-                "function": "docs/builtins.md lists the built-in functions; declare your own with `grader`",
-            }[noun]
-        )
+    elif not hint and noun == "name":
+        hint = f'declare it with `let {name} = ...`, or write "{name}" if it is text'
+    hint = hint or "docs/builtins.md lists the built-in functions; declare your own with `grader`"
     return Mistake(f"unknown-{noun}", f"there is no {noun} `{name}`", span, hint)
 
 
-def _elsewhere(name: str, scope: Scope) -> str | None:
+def _elsewhere(name: str, scope: Scope, noun: str) -> str | None:
+    """Where the name is, spelt just so."""
     from touchstone_lang.bundled import STDLIB
 
     for symbol in scope.visible().values():
@@ -149,4 +150,9 @@ def _elsewhere(name: str, scope: Scope) -> str | None:
             return f"did you mean `{symbol.name}.{name}`?"
         if symbol.kind == "variable" and symbol.resolved and name in (symbol.resolved.type.fields or ()):
             return f"did you mean `{symbol.name}.{name}`?"
-    return f"add `import std.{name}`" if name in {path.stem for path in STDLIB.glob("*.tstone")} else None
+    for path in sorted(STDLIB.glob("*.tstone")):
+        if noun == "name" and name == path.stem:
+            return f"add `import std.{name}`"
+        if noun == "function" and re.search(rf"(?m)^(?:grader|judge) {name}\b", path.read_text(encoding="utf-8")):
+            return f"add `import std.{path.stem}`, and write `{path.stem}.{name}`"
+    return None

@@ -26,7 +26,7 @@ def find_function(target: str, span: Span, scope: Scope) -> tuple[str, tuple[Pyt
     if not written.endswith(".py") or not name.isidentifier():
         raise Mistake("bad-python", f"`{target}` does not name a function", span, 'write it as "file.py:function"')
     session, path = scope.session, scope.path(written)
-    module = _parse(path, span, session)
+    module = parse_python(path, span, session)
     functions = {node.name: node for node in module.body if isinstance(node, Function)}
     if name not in functions and not any(_may_bind(node, name) for node in ast.walk(module)):
         raise Mistake("bad-python", f"`{written}` has no `{name}`", span, suggest(name, functions, "functions"))
@@ -45,20 +45,25 @@ def _may_bind(node: ast.AST, name: str) -> bool:
     return isinstance(node, Function | ast.ClassDef) and node.name == name
 
 
-def _parse(path: Path, span: Span, session: Session) -> ast.Module:
+def parse_python(path: Path, span: Span, session: Session) -> ast.Module:
     source = session.open(path, span, session.files.source)
     try:
         return ast.parse(source.text)
     except SyntaxError as error:
         line = source.line(error.lineno or 1)
-        raise Mistake("bad-python", error.msg, line, "correct the Python", (span, "named here")) from None
+        raise Mistake(
+            "bad-python", f"this is not valid Python: {error.msg}", line, "correct the Python", (span, "named here")
+        ) from None
+    except (RecursionError, MemoryError):
+        message = f"`{source.name}` is nested too deeply for Python to read"
+        raise Mistake("bad-python", message, span, "split its longest expression") from None
 
 
 def _with_imports(first: Path, span: Span, session: Session) -> tuple[PythonFile, ...]:
     paths, files = [first], []
     for path in paths:
         packages = set()
-        for node in ast.walk(_parse(path, span, session)):
+        for node in ast.walk(parse_python(path, span, session)):
             if not isinstance(node, ast.Import | ast.ImportFrom) or getattr(node, "level", None):
                 continue
             modules = [node.module or ""] if isinstance(node, ast.ImportFrom) else [each.name for each in node.names]

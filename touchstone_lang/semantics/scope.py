@@ -96,7 +96,8 @@ class Symbol:
         active = self.scope.module.world.active
         if self in active:
             chain = " -> ".join(symbol.name for symbol in [*active[active.index(self) :], self])
-            raise Mistake("cycle", f"`{self.name}` depends on itself: {chain}", span, "the language has no recursion")
+            hint = "write one of these without the name that follows it; the language has no recursion"
+            raise Mistake("cycle", f"`{self.name}` depends on itself: {chain}", span, hint)
         if len(active) >= MAX_DEFINITION_DEPTH:
             message = f"definitions depend on each other more than {MAX_DEFINITION_DEPTH} deep"
             raise Mistake("limit", message, span, "declare each name above its first use")

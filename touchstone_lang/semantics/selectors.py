@@ -66,12 +66,12 @@ def select(node: tree.Expression, scope: Scope, plan: Plan, *, stand_in: bool = 
         return None
     listed = [each.name for each in found or plan.candidates]
     near = None if found else closest(inline(node), listed)
-    hint = f"the candidates are {', '.join(f'`{name}`' for name in listed)}" if listed else "declare a model"
+    hint = f"name one of {', '.join(f'`{name}`' for name in listed)}" if listed else "declare a model"
     message = f"`{inline(node)}` matches {len(found) or 'no'} candidate{'s' * bool(found)}"
     is_absent = all(each.model.name != model for each in plan.candidates)  # which an earlier error may explain
     if not found and (scope.module.file.skipped or (is_model and is_absent and scope.session.failed)):
         raise Abandoned
-    raise Mistake("bad-selector", message, span, f"did you mean `{near}`? {hint}" if near else hint)
+    raise Mistake("bad-selector", message, span, f"did you mean `{near}`? If not, {hint}" if near else hint)
 
 
 def _in_another_matrix(model: str, wanted: dict[str, str], scope: Scope, plan: Plan) -> bool:

@@ -15,6 +15,8 @@ from touchstone_lang.grading.frame import Evaluate, Frame
 from touchstone_lang.grading.values import Value
 from touchstone_lang.plan.case import Grading, PythonFile
 from touchstone_lang.plan.model import Model
+from touchstone_lang.semantics.advice import advised
+from touchstone_lang.semantics.allowance import TooLarge
 from touchstone_lang.semantics.files import Files, Table, display
 from touchstone_lang.semantics.terms import BROKEN, PARAMETER, Term, compile_time_tree
 from touchstone_lang.semantics.types import Type
@@ -24,6 +26,9 @@ from touchstone_lang.syntax.source import Source, Span
 
 if TYPE_CHECKING:
     from touchstone_lang.semantics.scope import Scope, Symbol
+
+MAX_ERRORS = 100
+_LONGEST_MESSAGE = 1000
 
 
 @dataclass(frozen=True)
@@ -64,16 +69,34 @@ class Session:
         self.scopes: list[tuple[Span, Scope]] = []
         self.counter = itertools.count()
         self.failed = False
+        self.rendered = 0  # characters, in the settings of all cases so far
+        self._errors = 0
         self._diagnostics: dict[tuple[str, str, int, int, str], Diagnostic] = {}
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
         return sorted(self._diagnostics.values(), key=lambda each: (each.span.source.name, each.span.start))
 
+    @property
+    def is_flooded(self) -> bool:
+        """Whether further mistakes go unreported, so that no time need be spent on their hints."""
+        return self._errors > MAX_ERRORS
+
     def report(self, diagnostic: Diagnostic) -> None:
         """Graders and suite settings are checked once for each use; a mistake in one is still reported once."""
+        is_needed = diagnostic.code == "literal-secret"  # to keep the secret out of other excerpts
+        if self.is_flooded and not is_needed:
+            return
         span = diagnostic.span
+        if len(diagnostic.message) > _LONGEST_MESSAGE or len(diagnostic.hint) > _LONGEST_MESSAGE:
+            diagnostic = replace(diagnostic, message=_clipped(diagnostic.message), hint=_clipped(diagnostic.hint))
         key = (diagnostic.code, span.source.name, span.start, span.end, diagnostic.message)
+        self._errors += diagnostic.level == "error" and key not in self._diagnostics and not is_needed
+        if self.is_flooded and not is_needed:
+            hint = "correct the others, then check again"
+            diagnostic = Diagnostic(
+                "limit", f"there are more than {MAX_ERRORS} errors; the rest are not shown", span, hint
+            )
         self._diagnostics.setdefault(key, diagnostic)
         self.failed |= diagnostic.level == "error"
 
@@ -111,15 +134,16 @@ class Session:
 
     def mistake_of(self, fault: Fault, span: Span) -> Mistake:
         span = fault.place if isinstance(fault.place, Span) else span
+        if isinstance(fault, TooLarge):
+            return Mistake("limit", str(fault), span, "use less data, or prepare it in a script and `load` the result")
         if isinstance(fault, MissingKey):
             near = closest(fault.key, fault.present)
             hint = f'fill it in, or read it with `get(row, "{fault.key}", default)`'
             return Mistake(
                 "missing-column", str(fault), span, f"did you mean `{near}`? If not, {hint}" if near else hint
             )
-        return Mistake(
-            "bad-value", str(fault), span, "correct it where it is written, or in the data that it comes from"
-        )
+        message, hint = advised(str(fault))
+        return Mistake("bad-value", message, span, hint)
 
     def in_row(self, diagnostic: Diagnostic, row: Value, number: int, others: int = 0) -> Diagnostic:
         """The same diagnostic, naming the row that caused it."""
@@ -168,6 +192,11 @@ class Session:
     def relative(self, path: Path) -> str:
         """A path as the plan holds it."""
         return Path(os.path.relpath(path, self.spec.parent)).as_posix()
+
+
+def _clipped(text: str) -> str:
+    half = _LONGEST_MESSAGE // 2
+    return f"{text[:half]} … {text[-half:]}" if len(text) > _LONGEST_MESSAGE else text
 
 
 def _nearby(path: Path) -> str:

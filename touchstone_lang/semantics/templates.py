@@ -7,6 +7,8 @@ from touchstone_lang.semantics.scope import Scope
 from touchstone_lang.semantics.terms import Term, constant, term
 from touchstone_lang.semantics.types import ANY, STRING
 from touchstone_lang.syntax import tree
+from touchstone_lang.syntax.diagnostic import Mistake
+from touchstone_lang.syntax.parser import MAX_NESTING
 from touchstone_lang.syntax.source import Span
 
 _PLAIN_NAME = re.compile(r"\{\{[ \t]*(?!(?i:true|false|none)\b)([^\W\d]\w*(?:\.[^\W\d]\w*)*)[ \t]*\}\}")
@@ -47,6 +49,8 @@ def lower_path(keys: list[str], template: Span, scope: Scope) -> Term:
     """`a.b.c`, which stands somewhere in `template`."""
     from touchstone_lang.semantics.expressions import lower
 
+    if len(keys) > MAX_NESTING:
+        raise Mistake("limit", f"this template reads more than {MAX_NESTING} keys deep", template, "use `let`")
     pattern = r"\{[{%](?:(?![%}]\}).)*?(?<![\w.])" + r"[.\[\s'\"\\\]]+".join(f"({re.escape(key)})" for key in keys)
     found = re.search(pattern + r"(?!\w)", template.text, re.DOTALL)
     places = [

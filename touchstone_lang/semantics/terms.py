@@ -5,6 +5,7 @@ from typing import Any
 
 from touchstone_lang.grading.evaluator import Tree
 from touchstone_lang.grading.values import Value
+from touchstone_lang.semantics.allowance import counted, measured, stepped
 from touchstone_lang.semantics.types import ANY, Type
 from touchstone_lang.syntax.source import Span
 
@@ -17,6 +18,8 @@ COLUMN = "."  # starts each path read from that row, with \0 between its keys
 NEEDS = "+"  # starts a requirement that the case inherits, such as "+package:sympy" or "+judge:helpful"
 
 NOTHING: frozenset[str] = frozenset()
+_MAKING = ("+", "join", "slice")
+_PICKING = ("get", "first", "last")  # these give what was already there
 
 
 @dataclass(slots=True)
@@ -75,7 +78,19 @@ def shared(inner: Term, key: int) -> Term:
     return replace(inner, form="once", data=key, children=(inner,), label=None, size=inner.size + 1)
 
 
-def compile_time_tree(source: Term) -> Tree:
-    """The tree to evaluate while compiling. Its faults know where they arose."""
-    tree = [source.form, source.data, *map(compile_time_tree, source.children)]
-    return ["at", source.span, tree] if source.form in ("call", "operator", "ensure", "native", "todo") else tree
+def compile_time_tree(source: Term, is_kept: bool = True) -> Tree:
+    """The tree to evaluate while compiling. Its faults know where they arose, and its work is counted.
+
+    What is made only to give a bool or a number, as in `len(words(text))`, is not kept and so costs nothing.
+    """
+    form, data = source.form, source.data
+    if form == "const":
+        return [form, data]
+    keeps = form == "for" or (is_kept and source.type.kind not in ("bool", "number"))
+    tree = [form, data, *[compile_time_tree(child, keeps) for child in source.children]]
+    if form == "for":
+        tree[2] = ["native", stepped, tree[2]]
+    makes = form == "for" or (form == "operator" and data in _MAKING) or (form == "call" and data[0] not in _PICKING)
+    if makes and keeps and is_kept:
+        tree = ["native", measured if form == "for" else counted, tree]
+    return ["at", source.span, tree] if form in ("call", "operator", "ensure", "native", "todo", "for") else tree

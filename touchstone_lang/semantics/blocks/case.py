@@ -170,7 +170,7 @@ def _loop(loop: tree.Loop, scope: Scope) -> tuple[list[Value] | None, Term | Non
             rows = scope.session.evaluate(items)
         except Unfinished:
             raise Mistake(
-                "bad-value", "the rows of a case cannot be left unfinished", items.span, "list them"
+                "bad-value", "the rows of a case cannot be left unfinished", items.span, "give a list or `load(...)`"
             ) from None
         items = settled(replace(items, form="const", data=rows, children=(), reads=frozenset()), scope)
         symbol.resolved = term("name", ROW, (), types.item_of(items.type), span, ROW, COLUMN)
@@ -186,7 +186,9 @@ def _check(body: Body, scored: Term, scope: Scope) -> None:
             "conflicting-keys", "a case has a `prompt` or `messages`, not both", body.span("messages"), "remove one"
         )
     if "id" in body.settings and body.block.loop is None:
-        session.error("misplaced", "only a case with `for` has an `id`", body.span("id"), "this case's name is its id")
+        session.error(
+            "misplaced", "only a case with `for` has an `id`", body.span("id"), "remove it: the name is the id"
+        )
     if body.damaged:
         return
     if not given and not body.children:

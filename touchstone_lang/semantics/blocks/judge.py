@@ -126,7 +126,12 @@ def _lower(symbol: Symbol) -> Judge:
     judge: Judge = _extended(base, symbol, body) if base else _declared(template, values)
     judge = judge.model_copy(update={"name": symbol.qualified, "threshold": threshold_of(body, values, judge)})
     if len(body.children) > 1:
-        raise Mistake("duplicate-key", "a judge has one audit", scope.span(body.children[1].kind), "merge them")
+        raise Mistake(
+            "duplicate-key",
+            "this judge has a second `audit`",
+            scope.span(body.children[1].kind),
+            "put all their lines in one",
+        )
     if body.children:
         judge = judge.model_copy(update={"audit": lower_audit(body.children[0], symbol.scope, template.reader(judge))})
     if models is None:

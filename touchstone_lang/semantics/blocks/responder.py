@@ -86,7 +86,12 @@ def _check(body: Body, values: dict[str, Any], scope: Scope) -> None:
         raise Mistake("bad-value", message, body.span("model"), "for fixed answers, write `reply` rules")
     for key, needed in (("persona", model), ("approves", model or person)):
         if key in values and not needed:
-            raise Mistake("missing-key", f"`{key}` has no effect without a `model`", body.span(key), "add one")
+            raise Mistake(
+                "missing-key",
+                f"`{key}` has no effect without a `model`",
+                body.span(key),
+                "add `model = NAME`, or remove this",
+            )
     if not (body.rules or model or person):
         hint = "add a `reply`, `allow`, `deny` or `rewrite` rule, a `model`, or `person = true`"
         raise Mistake("missing-key", "this responder does nothing", body.title, hint)

@@ -36,7 +36,10 @@ def _conclude(symbol: Symbol, plan: Plan) -> SpecTest:
         raise Abandoned
     if "final_state" in values and "state" not in values:
         raise Mistake(
-            "missing-key", "a `final_state` needs a `state` before it", body.span("final_state"), "add `state`"
+            "missing-key",
+            "a `final_state` needs a `state` before it",
+            body.span("final_state"),
+            "add `state = { ... }`",
         )
     messages = [{"role": "user", "content": values.pop("prompt")}] if "prompt" in values else []
     setting = {key: values.pop(key, None) for key in ("state", "environment", "script")}

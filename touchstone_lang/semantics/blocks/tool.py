@@ -190,7 +190,7 @@ def _recorded(rows: list[dict[str, Value]], name: str, body: Body, scope: Scope)
         result = as_text(row["result"] or "") if failed else row["result"]
         own.append({"args": args, "result": result, **({"failed": True} if failed else {})})
     if not own:
-        hint = "every call of it will be a miss, which makes its trial an error"
+        hint = "record some calls of it; until then, a trial that calls it is an error"
         scope.session.warn("missing-recording", f"no call of `{name}` is recorded here", body.span("replay"), hint)
     return own
 
