@@ -1,6 +1,6 @@
 """How often gates are wrong, in seeded simulations.
 
-Exits with 1 if false alarms, false passes at MARGIN or the calls saved miss their targets.
+Exits with 1 if false alarms, false passes or the calls saved miss their targets.
 
     python benchmarks/gate_errors.py [--runs 10000]
 """
@@ -17,7 +17,7 @@ from touchstone_lang.decide.interval_lines import Rule
 from touchstone_lang.decide.looks import EARLY_ERROR, SIZES, Look, final_error
 from touchstone_lang.plan.gate import DEFAULT_DETECT, GateLine
 
-CASES = (8, 20, 50, 100, 200)
+CASES = (8, 12, 16, 20, 25, 35, 50, 70, 90, 125, 200)
 MARGIN = 0.10
 MOST_WRONG = 0.035
 LEAST_SAVED = 0.55
@@ -116,14 +116,14 @@ def row(*cells):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=10_000, help="simulated runs in each world")
+    parser.add_argument("--runs", type=int, default=20_000, help="simulated runs in each world")
     runs = parser.parse_args().runs
     wrong = []
     row("cases", "false alarms", "false passes, no_worse", "false passes, no_regression", "finds a 15-point drop")
     for cases in CASES:
-        alarms, passes, *others = fixed_suite(cases, runs)
-        wrong += [alarms, passes]
-        row(cases, alarms, passes, *others)
+        *errors, found = fixed_suite(cases, runs)
+        wrong += errors
+        row(cases, *errors, found)
     print()
     wrong.append(many_suites(10, 10, runs))
     row("false alarms over 10 suites", "uncorrected", many_suites(10, 1, runs), "corrected", wrong[-1])

@@ -1,8 +1,10 @@
 """Error rates summed exactly over every outcome of a 0/1 suite. benchmarks/gate_errors.py simulates other worlds."""
 
+import numpy as np
 import pytest
 from scipy.stats import multinomial
 
+from benchmarks.gate_errors import few_fixed_most_slip, share
 from tests.support.decided import line
 from touchstone_lang.decide.interval_lines import Rule
 from touchstone_lang.decide.looks import Look
@@ -23,6 +25,12 @@ def chance_of(verdict, rule, cases, win, loss):
 def test_false_alarms_and_false_passes_are_rare(cases, churn):
     assert chance_of("fail", line("no_regression", 0.2), cases, churn, churn) <= 0.035
     assert chance_of("pass", line("no_worse", 0.1), cases, churn, churn + 0.1) <= 0.035
+
+
+@pytest.mark.parametrize(("kind", "drop"), [("no_worse", 0.1), ("no_regression", 0.2)])
+def test_a_few_fixes_do_not_hide_many_small_slips(kind, drop):
+    samples = few_fixed_most_slip(np.random.default_rng(1), (10_000, 25), drop)
+    assert share(line(kind, drop), "pass", samples) <= 0.035
 
 
 def test_a_real_drop_is_found():

@@ -10,6 +10,7 @@ Counted = list[tuple[float, float]]  # each distinct value, and how often it occ
 ERROR = 0.025  # the chance that one end of a 95% interval is wrong
 Z95 = 1.959963984540054
 
+_ORDINARY_SKEW = 0.1  # of a mean; samples from even worlds seldom show more
 _BINS = 512
 _PRECISION = 1e-11
 
@@ -34,6 +35,24 @@ def counted_interval(counts: Mapping[float, float], floor: float, z: float = Z95
 
 def shown_above(values: Counted, mu: float, floor: float, z: float) -> bool:
     """Whether the mean is shown to exceed `mu`: the test that the interval inverts."""
+    return _exceeds(values, mu, floor, _allowing_for_skew(values, z))
+
+
+def _allowing_for_skew(values: Counted, z: float) -> float:
+    """A few large gains among many small slips look like a gain too often, so `z` gets its Cornish-Fisher term.
+
+    Only the skew that fractions bring counts: `v**3 - v` is zero for whole values, and not positive for a rate.
+    """
+    of_fractions = sum(n * (v**3 - v) for v, n in values)
+    if of_fractions <= 0 or all(v <= 0 for v, _ in values):
+        return z
+    mean = _mean(values)
+    scale = sum(n * (v - mean) ** 2 for v, n in values) ** 1.5
+    skew = min(of_fractions, sum(n * (v - mean) ** 3 for v, n in values) - _ORDINARY_SKEW * scale)
+    return z + float(skew / scale) * (z * z - 1) / 6 if skew > 0 and scale else z
+
+
+def _exceeds(values: Counted, mu: float, floor: float, z: float) -> bool:
     excess = sum(count * (value - mu) for value, count in values)
     z2 = z * z
     # The first test allows for a value at the floor that the sample missed, and keeps each divisor positive.
@@ -57,11 +76,15 @@ def condensed(counts: Mapping[float, float]) -> Counted:
 
 def _lower(values: Counted, floor: float, z: float) -> float:
     """The largest figure that the mean is shown to exceed."""
-    low, high = floor, fsum(value * count for value, count in values) / sum(count for _, count in values)
+    low, high, z = floor, _mean(values), _allowing_for_skew(values, z)
     while high - low > _PRECISION:
         middle = (low + high) / 2
-        low, high = (middle, high) if shown_above(values, middle, floor, z) else (low, middle)
+        low, high = (middle, high) if _exceeds(values, middle, floor, z) else (low, middle)
     return low
+
+
+def _mean(values: Counted) -> float:
+    return fsum(value * count for value, count in values) / sum(count for _, count in values)
 
 
 def _binned(counts: Mapping[float, float]) -> Counted:
