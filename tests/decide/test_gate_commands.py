@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.support.needs import shared_data
+from tests.support.needs import program, shared_data
 from tests.support.server import ModelServer, Response
 from touchstone_lang.cli import invoke
 
@@ -124,6 +124,13 @@ def test_the_users_code_regrades_the_baseline_once(pinned, write, touchstone, tm
     assert (code, document["baselines"][0]["pass_rate"]) == (0, 0.25)
     (tmp_path / "check.py").unlink()
     assert touchstone("show")[1]["gates"] == document["gates"]
+
+
+@program("bwrap")
+def test_a_command_regrades_the_baseline(pinned, write, touchstone):
+    write(test='workspace.run("grep -x \'It is .\'", stdin: output).ok')
+    code, document = touchstone("run")
+    assert (code, document["baselines"][0]["pass_rate"], document["gates"][0]["difference"]) == (0, 0.25, 0)
 
 
 def test_without_its_answers_a_stale_baseline_must_be_pinned_again(pinned, write, touchstone):

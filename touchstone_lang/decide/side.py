@@ -35,6 +35,7 @@ class Side:
     # Of one that was pinned:
     pinned_cases: dict[str, PinnedCase] = field(default_factory=dict)
     pinned_usage: Mapping[str, Usage] = field(default_factory=dict)  # by suite, and for ALL_SUITES
+    graded_as: list[Case] | None = None  # the cases of a plan, once it is known to have their grading
 
     @cached_property
     def cases(self) -> list[Case]:
@@ -93,7 +94,7 @@ def sides_of(run: Run) -> dict[str, Side]:
 
 def graded_differently(candidate: Side, baseline: Side) -> list[str]:
     """The shared cases whose results cannot be compared, because their grading changed in between."""
-    if candidate.plan is not None and candidate.plan is baseline.plan:
+    if candidate.plan is not None and (candidate.plan is baseline.plan or candidate.cases is baseline.graded_as):
         return []
     before = baseline.hashes
     return [case for case, now in candidate.hashes.items() if before.get(case, now) != now]

@@ -116,12 +116,19 @@ class Regrading:
                 group.create_task(work())
 
     def side(self) -> Side:
-        side = self._side
-        if not self._tallies:
-            return side
+        side, planned = self._side, self._plan.cases_of(self._candidate)
         cases = {id_: side.pinned_cases[id_]._replace(grading=self._hashes[id_]) for id_ in self._tallies}
-        results = replace(side.results, tallies=side.results.tallies | self._tallies)
-        return replace(side, results=results, pinned_cases=side.pinned_cases | cases)
+        before = side.results.tallies
+        # In the plan's order, which spares the gates a lookup for each case.
+        tallies = {case.id: tally for case in planned if (tally := before.get(case.id))}
+        if len(tallies) < len(before):
+            tallies |= before
+        return replace(
+            side,
+            results=replace(side.results, tallies=tallies | self._tallies),
+            pinned_cases=side.pinned_cases | cases,
+            graded_as=planned if len(cases) == len(self._hashes) else None,
+        )
 
     def _answered(self, cases: dict[str, Case]) -> Iterator[_Answered]:
         if self._run is None or not cases:
