@@ -1,6 +1,7 @@
 """What is paid for, and what is not paid for again."""
 
 import itertools
+import random
 import signal
 import sqlite3
 import threading
@@ -195,3 +196,13 @@ def test_runs_that_draw_the_same_id_get_different_ones(workspace, server, monkey
     monkeypatch.setattr("touchstone_lang.store.runs._new_id", lambda _: next(drawn))
     sums(workspace, server.url)
     assert [workspace.run().json["run"] for _ in range(2)] == ["same", "other"]
+
+
+def test_recorded_answers_are_stored_once_however_often_the_spec_changes(workspace):
+    workspace.rows("answers.jsonl", [{"prompt": "Say a lot.", "output": random.Random(1).randbytes(500_000).hex()}])
+    for least in range(5):
+        case = f'case long {{\nprompt = "Say a lot."\nrequire len(output) > {least}\n}}'
+        workspace.write(f'model m {{ answers = load("answers.jsonl") }}\n{case}')
+        assert workspace.run().candidate()["passed"] == 1
+    with sqlite3.connect(next((workspace.root / ".touchstone").glob("*.db"))) as store:
+        assert len(store.serialize()) < 1_500_000

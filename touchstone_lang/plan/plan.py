@@ -83,6 +83,13 @@ class Plan(Frozen):
     def all_cases(self) -> Iterator[tuple[Variation, Case]]:
         return ((variation, case) for variation in self.variations.values() for case in variation.cases)
 
+    def without_recordings(self) -> "Plan":
+        """As a run keeps it: the recorded answers that it used are in the store, like any others."""
+        candidates = [
+            each.model_copy(update={"recordings": {}}) if each.recordings else each for each in self.candidates
+        ]
+        return self.model_copy(update={"candidates": candidates})
+
     def to_json(self, indent: int | None = None) -> bytes:
         plan, shared = without_shared(self, {name: each.cases for name, each in self.variations.items()})
         body = self.__pydantic_serializer__.to_json(plan, exclude_defaults=True, exclude={"format"}, indent=indent)
