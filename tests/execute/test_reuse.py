@@ -205,4 +205,4 @@ def test_recorded_answers_are_stored_once_however_often_the_spec_changes(workspa
         workspace.write(f'model m {{ answers = load("answers.jsonl") }}\n{case}')
         assert workspace.run().candidate()["passed"] == 1
     with sqlite3.connect(next((workspace.root / ".touchstone").glob("*.db"))) as store:
-        assert len(store.serialize()) < 1_500_000
+        assert len(store.serialize()) < 2_500_000  # its `output` and its one step
