@@ -216,3 +216,11 @@ def test_the_command_exits_with_1_when_the_import_is_incomplete(tmp_path, monkey
 def test_half_a_character_is_replaced(load):
     episodes, _, problems = load(lines([{"messages": user("cut \ud83d, whole \U0001f600")}]))
     assert (episodes[0].messages[0]["content"], problems) == ("cut \ufffd, whole \U0001f600", [])
+
+
+def test_figures_and_roles_as_a_table_exports_them(load):
+    usage = {"prompt_tokens": 1200.0, "completion_tokens": "30"}
+    row = {"messages": [{"role": " User ", "content": "hi"}], "usage": usage, "temperature": "0.5", "stop": "7"}
+    [found], _, _ = load(lines([row]))
+    assert (found.messages, found.usage) == (user("hi"), Usage(None, 1200, 30))
+    assert found.settings == {"temperature": 0.5, "stop": "7"}

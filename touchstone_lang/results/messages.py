@@ -63,7 +63,7 @@ def _item(item: dict[str, Any]) -> list[Message]:
 
 
 def _message(item: dict[str, Any]) -> list[Message]:
-    role: Any = _ROLES.get(item["role"].lower(), item["role"].lower())
+    role: Any = _ROLES.get(written := item["role"].strip().lower(), written)
     content = item.get("content")
     if role == "tool":
         return [_result(item.get("tool_call_id") or item.get("name"), content)]

@@ -1,5 +1,7 @@
 """A logged conversation: an object with `messages`."""
 
+import json
+import re
 from typing import Any
 
 from touchstone_lang.capture.exchange import SETTINGS, request_messages
@@ -30,6 +32,7 @@ def conversation_episode(id: str, row: Json) -> Episode:
         raise ValueError("`tools` is not a list of tool schemas")
     usage: Json = row["usage"] if isinstance(row.get("usage"), dict) else {}
     outcome, score = _outcome(row)
+    settings = {name: row[name] for name in SETTINGS if row.get(name) is not None}
     return Episode(
         id=id,
         source="conversations",
@@ -39,7 +42,7 @@ def conversation_episode(id: str, row: Json) -> Episode:
         score=score,
         model=str(row["model"]) if row.get("model") else None,
         tools=chat_tools(tools),
-        settings={name: row[name] for name in SETTINGS if row.get(name) is not None},
+        settings={name: value if name == "stop" else _figure(value) for name, value in settings.items()},
         usage=Usage(
             None,
             _count(usage.get("prompt_tokens"), usage.get("input_tokens"), reply.input_tokens),
@@ -61,4 +64,12 @@ def _outcome(row: Json) -> tuple[Outcome, float | None]:
 
 
 def _count(*candidates: Any) -> int | None:
-    return next((count for count in candidates if type(count) is int), None)
+    """A table that has gaps in a column writes 12 as 12.0."""
+    counts = (each for each in map(_figure, candidates) if type(each) in (int, float) and each % 1 == 0)
+    return next(map(int, counts), None)
+
+
+def _figure(value: Any) -> Any:
+    """A number that was exported as text is a number again."""
+    is_figure = isinstance(value, str) and re.fullmatch(r"\s*-?(?:0|[1-9]\d{0,18})(?:\.\d+)?\s*", value)
+    return json.loads(value) if is_figure else value

@@ -185,9 +185,9 @@ def _messages(span: Span, name: str) -> list[Json]:
     messages: list[Json] = []
     for item in _items(span.attributes, name):
         parts = [
-            {"type": part.get("message_content.type", "text"), "text": part.get("message_content.text")}
+            {"type": kind, "text": part.get("message_content.text") or ("" if kind == "text" else None)}
             for part in _items(item, "message.contents")
-            if part.get("message_content.type") not in ("reasoning", "tool_use")
+            if (kind := part.get("message_content.type", "text")) not in ("reasoning", "tool_use")
         ]
         calls = [
             {
