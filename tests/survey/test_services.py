@@ -234,6 +234,19 @@ def test_a_record_that_a_tool_hands_on_comes_from_the_case_and_refusals_keep_the
     assert [send("GET", f"/cards/C{n}") for n in (1, 2)] == [(200, {"id": "C1", "cents": 7}), (404, {"error": "gone"})]
 
 
+def test_pages_and_times_that_the_model_chose_tell_requests_apart():
+    def listed(number):
+        path = f"{BANK}/charges?page_token=p{number}&timestamp=2030-01-0{number}T09:30:15"
+        http = [HttpExchange("GET", path, None, None, 200, f"[{number}]", JSON)]
+        return episode(number, ToolRun("get_card", "", {"day": f"2030-01-0{number}"}, [number], http=http))
+
+    send = service_of(listed(1), listed(2))()
+    assert send("GET", "/charges?timestamp=2030-01-02T09:30:15&page_token=p2") == (200, [2])
+    for query in ("page_token=p1&timestamp=2030-01-02T09:30:15", "page_token=p2&timestamp=2030-01-03T09:30:15"):
+        with pytest.raises(CannotAnswer):
+            send("GET", f"/charges?{query}")
+
+
 def test_a_document_that_cannot_be_cleaned_is_not_written(workspace):
     http = [HttpExchange("GET", f"{BANK}/cards/C1", None, None, 200, "<a><b>Ulrich Fenwick</b></a>", "text/xml")]
     run = ToolRun("get_card", "", {"card_id": "C1"}, {"dollars": 12}, http=http)

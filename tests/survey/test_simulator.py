@@ -112,3 +112,35 @@ def test_a_call_that_was_polled_gets_its_results_in_order():
     state = Trial(new_state(simulator.profiles, "0"))
     statuses = [json.loads(simulator.call("get_card", {"card_id": 1}, state))["status"] for _ in range(3)]
     assert statuses == ["open", "ready", "ready"]
+
+
+def test_a_creation_echoes_its_arguments_under_an_id_of_its_own():
+    def note(number, **args):
+        made = {"note_id": f"N-{number:02}", "seen": False, **args}
+        return [call("add_note", made, **args), call("get_note", made, note_id=made["note_id"])]
+
+    old = call("get_note", {"note_id": "N-02", "seen": True, "card_id": 7, "colour": "red"}, note_id="N-02")
+    notes = [note(1 + 10 * n, card_id=n, colour=colour) for n, colour in enumerate(["red", "blue", "grey"])]
+    ask = trial(learned(*notes, [read(5), old]))
+    made = [json.loads(ask("add_note", card_id=5, colour=colour)) for colour in ("pink", "green")]
+    assert [(each["note_id"], each["colour"]) for each in made] == [("N-01", "pink"), ("N-04", "green")]
+    assert json.loads(ask("get_note", note_id="N-04")) == made[1]
+    with pytest.raises(CannotAnswer, match="`card_id` 6 exists"):
+        ask("add_note", card_id=6, colour="pink")
+
+
+def test_a_record_is_not_shown_as_it_was_after_a_write_of_no_table_named_it():
+    ask = trial(learned([call("get_card", card(1), card_id="C1"), call("block", "ok", what="C1")]))
+    ask("block", what="C1")
+    with pytest.raises(CannotAnswer):
+        ask("get_card", card_id="C1")
+
+
+def test_a_trial_is_answered_from_its_database_and_graded_on_its_state():
+    simulator = learned(*([*log[:2], read(n, balance=100 + n - (n + 5))] for n, log in enumerate(charges(), 1)))
+    own = Trial(state := new_state(simulator.profiles, records={("cards", "2"): card(2)}))
+    own.sql("UPDATE records SET body = json_set(body, '$.balance', 500)")
+    simulator.call("charge", {"card_id": 2, "amount": 40}, own)
+    assert own.sql("SELECT json_extract(body, '$.balance') FROM records") == [(460,)]
+    assert state["cards"] == {"2": card(2, balance=460)}
+    assert state["actions"] == {"charge": [{"card_id": 2, "amount": 40}]}

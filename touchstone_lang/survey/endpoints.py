@@ -28,7 +28,7 @@ from touchstone_lang.survey.trial import UNGRADED
 
 _Shape = tuple[str | None, ...]  # a method, a host and a path, in which None stands for any segment
 _VERSION = re.compile(r"(?i)v\d[\w.]{0,8}|\d+\.\d+|\d{4}-\d\d(?:-\d\d)?|[a-z]+\d")
-_ONE_OFF = re.compile(r"(?i)[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ]\d\d:\d\d.*")
+_ONE_OFF = re.compile(r"(?i)[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:(?!00).*")
 _ONE_OFF_NAME = re.compile(r"(?i)nonce|idempoten|timestamp|signature|(?:request|trace|correlation).?id|\bts$")
 _HEAD = re.compile(r"(?:Error|Status) (\d+) \(([^\n]*)\)\n")
 
@@ -134,10 +134,10 @@ def _settle(endpoint: Endpoint, made: list[_Made], tools: Profiles) -> Profile:
     free = []
     for name, own in values.items():
         texts = {text for text, _, _ in own}
-        is_made_up = not any(text in known for text, _, known in own)
+        is_made_up = not any(_comes_from(text, known) for text, _, known in own)
         is_one_off = is_made_up and len(texts) == len(own) and name not in endpoint.slots.values()
         is_one_off = is_one_off and bool(_ONE_OFF_NAME.search(name) or all(map(_ONE_OFF.fullmatch, texts)))
-        if is_one_off or is_secret_name(name) or all(REDACTED in text for text in texts):
+        if is_one_off or is_secret_name(name.removeprefix("?")) or all(REDACTED in text for text in texts):
             endpoint.ignored.add(name)
         elif all(_is_prose(text, call, tools[call.tool]) for text, call, _ in own):
             free.append(name)
@@ -149,8 +149,19 @@ def _settle(endpoint: Endpoint, made: list[_Made], tools: Profiles) -> Profile:
     last = "".join(request["path"][-1:])
     is_sign_in = is_secret_name(last) or last in ("login", "auth", "authenticate")
     only_asks = request["method"] == "POST" and (is_sign_in or is_reading(last))
-    by_a_writer = any(tools[call.tool].writes for call, _, _ in made)
-    return Profile(request["method"] not in SAFE and by_a_writer and not only_asks, "its requests", free)
+    writers = [(call, each) for call, each, _ in made if tools[call.tool].writes]
+    if only_asks:  # unless it is how a writing tool does its work
+        writers = [(call, each) for call, each in writers if not call.failed and each is _last_unsafe(call)]
+    return Profile(request["method"] not in SAFE and bool(writers), "its requests", free)
+
+
+def _last_unsafe(call: Call) -> Exchange | None:
+    return next((each for each in reversed(call.http or ()) if each.request["method"] not in SAFE), None)
+
+
+def _comes_from(text: str, known: dict[str, str]) -> bool:
+    """A time, for one, may be made of a date that the model gave."""
+    return text in known or any(len(each) > 5 and each in text for each in known)
 
 
 def _is_prose(text: str, call: Call, profile: Profile) -> bool:

@@ -73,9 +73,11 @@ def _without(value: Value, names: tuple[str, ...]) -> Value:
 
 def _rule(profile: Profile, examples: list[Moment]) -> Rule | None:
     good = [each for each in examples if not each.call.failed]
-    if len(good) < FEWEST or profile.is_lookup or profile.created:
+    if len(good) < FEWEST or profile.is_lookup:
         return None
-    if not profile.writes:
+    if profile.created:
+        proposed = _for_a_creator(good)
+    elif not profile.writes:
         proposed = _for_a_reader(profile, good)
     else:
         proposed = _for_a_writer(good, [each for each in examples if each.call.failed and each.before])
@@ -90,6 +92,13 @@ def _for_a_reader(profile: Profile, good: list[Moment]) -> Iterator[Rule]:
     is_acknowledgement = isinstance(first.value, str) and len(first.result.split()) <= 2
     if is_acknowledgement and first.args.keys() <= set(profile.free) - {"query", "question"}:
         yield {"result": ["const", first.value]}
+
+
+def _for_a_creator(good: list[Moment]) -> Iterator[Rule]:
+    """The new record holds the arguments, values that never vary, and a new id."""
+    made = _formula([_Sample(each.call.args, None, each.call.value) for each in good], "")
+    if made and made[0] == "map":
+        yield {**_guards([replace(each, before=None) for each in good], [], {}), "set": made[1], "result": ["record"]}
 
 
 def _for_a_writer(good: list[Moment], refused: list[Moment]) -> Iterator[Rule]:

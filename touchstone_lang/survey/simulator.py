@@ -1,6 +1,7 @@
 """Answers tool calls from recordings, and from what the trial has changed so far. Both are in SQLite."""
 
 import json
+import re
 import sqlite3
 import threading
 from collections.abc import Collection
@@ -22,6 +23,7 @@ from touchstone_lang.survey.calls import (
     Profiles,
     Record,
     is_identifying,
+    is_number,
     is_scalar,
     signature,
     written,
@@ -118,7 +120,9 @@ class Simulator:
         """Changes no record. Raises `CannotAnswer`."""
         profile, actions = self.profiles[tool], trial.actions(self.profiles)
         place = profile.place(args)
-        record = trial.get(place, self._recorded(place, trial.episode)) if place else None
+        record = self._record(place, trial) if place else None
+        if is_stale := bool(place and profile.is_lookup and self._may_be_stale(place, actions)):
+            record = None
         asked = (tool, signature(profile.essential(args)))
         own = (*asked, trial.episode, signature(actions))
         bodies = self._rows("body FROM calls WHERE (tool, signature, episode, earlier) = (?, ?, ?, ?)", own)
@@ -133,13 +137,13 @@ class Simulator:
         select = "earlier, before, body FROM calls WHERE tool = ? AND signature = ?"
         rows = self._rows(f"{select} AND episode = ?", own[:3]) + self._rows(select, asked)
         for earlier, before, body in rows:
-            if before is not None and record is not None and before != signature(record):
+            if (before and record is not None and before != signature(record)) or (is_stale and earlier != own[3]):
                 continue
             text = asked[1] + body
             if self._bearing(actions, tool, text) == self._bearing(json.loads(earlier), tool, text):
                 return _replayed(profile, args, *json.loads(body))
         if profile.rule and (record is not None or not profile.key) and (found := apply(profile.rule, args, record)):
-            return found
+            return self._created(found, profile, args, trial) if profile.created else found
         if place and record is None:
             raise CannotAnswer(f"no recording shows `{place[1]}` of {place[0].split()[-1]} as it is now")
         raise CannotAnswer("no such call was recorded in this situation")
@@ -163,11 +167,33 @@ class Simulator:
             and self._bearing(actions, tool, text) == self._bearing(each.earlier, tool, text)
         ]
 
-    def _recorded(self, place: Place, episode: str) -> Record | None:
-        """As this episode first saw it, or else as the latest did."""
+    def _may_be_stale(self, place: Place, actions: Actions) -> bool:
+        """Whether a write that belongs to no table has named the record."""
+        loose = (args for writer, made in actions.items() if not self.profiles[writer].table for args in made)
+        named = (
+            value for args in loose for name, value in args.items() if not is_number(value) or is_identifying(name)
+        )
+        return place[1] in map(written, named)
+
+    def _created(self, answer: Answer, profile: Profile, args: Arguments, trial: Trial) -> Answer:
+        """What it refers to must be known to exist. Its id is a recorded one, counted up until no record has it."""
+        for name in filter(is_identifying, args.keys() - {profile.created}):
+            places = (each.place(args) for each in self.profiles.values() if each.key == name)
+            if not any(place and self._record(place, trial) for place in places):
+                raise CannotAnswer(f"no recording shows that `{name}` {written(args[name])} exists")
+        name, record, step = profile.created or "", dict(answer.after or {}), 1
+        while (place := profile.place({}, record)) and self._record(place, trial):
+            if name not in answer.made_up or not (end := re.search(r"\d+(?=\D*$)", key := place[1])):
+                raise CannotAnswer(f"no recording shows what happens when `{place[1]}` exists already")
+            key = f"{key[: end.start()]}{int(end[0]) + step:0{len(end[0])}}{key[end.end() :]}"
+            record[name], step = key if isinstance(record[name], str) else int(key), 2 * step
+        return Answer(written(record), record, answer.made_up)
+
+    def _record(self, place: Place, trial: Trial) -> Record | None:
+        """As the trial left it, or else as its episode first saw it, or else as the latest episode did."""
         query = "body FROM records WHERE tbl = ? AND key = ? AND episode IN (?, '') ORDER BY episode DESC"
-        rows = self._rows(query, (*place, episode))
-        return json.loads(rows[0][0]) if rows else None
+        rows = self._rows(query, (*place, trial.episode))
+        return trial.get(place, json.loads(rows[0][0]) if rows else None)
 
     def _bearing(self, actions: Actions, tool: str, text: str) -> set[tuple[str, int, str]]:
         """The writes that could have changed a call's result, because they name something in `text`."""

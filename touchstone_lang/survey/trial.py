@@ -15,7 +15,7 @@ UNGRADED = "http "  # begins the names of the services' own tables and endpoints
 _TABLES = """
 CREATE TABLE records (tbl TEXT, key TEXT, body TEXT, PRIMARY KEY (tbl, key));
 CREATE TABLE actions (tool TEXT, args TEXT);
-CREATE TABLE asked (call TEXT PRIMARY KEY, times INTEGER);
+CREATE TABLE asked (call TEXT);
 """
 
 
@@ -79,5 +79,5 @@ class Trial:
 
     def times_before(self, call: str) -> int:
         """Counts this time for the next."""
-        upsert = "INSERT INTO asked VALUES (?, 0) ON CONFLICT (call) DO UPDATE SET times = times + 1 RETURNING times"
-        return int(self.sql(upsert, call)[0][0])
+        self.sql("INSERT INTO asked VALUES (?)", call)
+        return int(self.sql("SELECT count(*) - 1 FROM asked WHERE call = ?", call)[0][0])
