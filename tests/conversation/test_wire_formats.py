@@ -5,7 +5,7 @@ import pytest
 from tests.conversation.agents import outcome
 from tests.models.asking import KEY, in_turn
 from tests.models.conftest import no_real_providers, only_loopback  # noqa: F401
-from tests.models.test_through_litellm import claude_says, gemini_says
+from tests.models.formats import claude_says, gemini_says
 from tests.support.server import ModelServer, Response
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*`ReadOnly` qualifier")
@@ -75,7 +75,7 @@ def test_gemini(converse):
         'id = "gemini/gemini-3-flash-preview"', first, gemini_says({"text": "Dry."}), gemini_says({"text": "Bye."})
     )
     _, made, answered, _, _ = last["contents"]
-    sent = [part for part in made["parts"] if "function_call" in part]
-    assert [part["function_call"]["args"] for part in sent] == CITIES and sent[0]["thoughtSignature"] == "c2lnbmVk"
-    assert [part["function_response"]["name"] for part in answered["parts"]] == ["weather", "weather"]
-    assert last["tools"][0]["function_declarations"][0]["parameters"]["required"] == ["city"]
+    sent = [part for part in made["parts"] if "functionCall" in part]
+    assert [part["functionCall"]["args"] for part in sent] == CITIES and sent[0]["thoughtSignature"] == "c2lnbmVk"
+    assert [part["functionResponse"]["name"] for part in answered["parts"]] == ["weather", "weather"]
+    assert last["tools"][0]["functionDeclarations"][0]["parametersJsonSchema"]["required"] == ["city"]

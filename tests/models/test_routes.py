@@ -1,12 +1,12 @@
 """A call that goes direct must be the call that LiteLLM would have made."""
 
 import asyncio
-from copy import deepcopy
 from inspect import getsource
 
 import pytest
 
 from tests.models.asking import FORMAT, KEY, PICTURE, TOOLS, ask, question, using
+from tests.models.formats import OPENING, body_of
 from tests.support.server import ModelServer
 from touchstone_lang.models.exchange import Fatal, Request
 from touchstone_lang.models.providers import PROVIDERS, split_id
@@ -35,7 +35,6 @@ IDS = [
     "together_ai/meta-llama/Llama-3.3-70B-Instruct-Turbo",
     "xai/grok-4",
 ]
-OPENING = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Rain in Köln?"}]
 CALL = {"id": "call_1", "type": "function", "function": {"name": "weather", "arguments": "{}"}}
 STRICT = {"name": "weather", "strict": True, "parameters": {"type": "object", "additionalProperties": False}}
 TITLED = {"type": "object", "title": "T", "properties": {"a": {"enum": ["x"], "default": None, "title": "A"}}}
@@ -55,6 +54,8 @@ SETTINGS = [
     {"options": {"seed": 1}},
     {"options": {"stop": ["x"], "top_p": 0.5}},
     {"options": {"reasoning_effort": "low"}},
+    {"options": {"reasoning_effort": "minimal"}},
+    {"options": {"reasoning_effort": "xhigh"}},
     {"options": {"max_completion_tokens": 9, "service_tier": "flex"}},
     {"options": {"provider": {"order": ["a"]}, "reasoning": {"effort": "low"}}},
 ]
@@ -75,13 +76,9 @@ CALLS.append(({"options": {"reasoning_effort": "high"}}, Request(OPENING, TOOLS)
 HEADERS = ("authorization", "content-type", "x-team", "openai-organization")
 
 
-def body_of(request):
-    return {name: deepcopy(value) for name, value in request._asdict().items() if value}
-
-
 def goes_direct(model, request):
     route = route_of(model, KEY, {})
-    return bool(route and route.adapt(body_of(request)))
+    return bool(route and route.direct(body_of(request)))
 
 
 def last_request(server):

@@ -1,4 +1,4 @@
-"""Anthropic's and Gemini's own formats, through real LiteLLM and, where a call can, without it."""
+"""Anthropic's and Gemini's own formats, through real LiteLLM and without it."""
 
 import json
 from copy import deepcopy
@@ -6,10 +6,13 @@ from copy import deepcopy
 import pytest
 
 from tests.models.asking import FORMAT, KEY, PICTURE, PIXEL, TOOLS, ask, ask_many, in_turn, python, question, using
+from tests.models.formats import camel, claude_says, gemini_says
 from tests.support.server import ModelServer, Response, unused_url
+from touchstone_lang.models import connection, stopwatch
 from touchstone_lang.models.exchange import CallError, Fatal, Request
 from touchstone_lang.models.prices import price_of
 from touchstone_lang.models.retries import Halt
+from touchstone_lang.models.through_litellm import Logging
 from touchstone_lang.plan.base import Secret
 from touchstone_lang.plan.model import Model
 
@@ -19,20 +22,8 @@ CLAUDE = Model(name="m", id="anthropic/claude-sonnet-4-5", concurrency=1)
 GEMINI = Model(name="m", id="gemini/gemini-3-flash-preview", concurrency=1)
 
 
-def claude_says(*content, stop="end_turn", **usage):
-    message = {"id": "msg_1", "type": "message", "role": "assistant", "model": "claude-sonnet-4-5"}
-    usage = {"input_tokens": 10, "output_tokens": 5, **usage}
-    return Response(body={**message, "content": content, "stop_reason": stop, "usage": usage})
-
-
 def claude_fails(status, kind, message, **more):
     return Response(status=status, body={"type": "error", "error": {"type": kind, "message": message}}, **more)
-
-
-def gemini_says(*parts, stop="STOP"):
-    candidate = {"content": {"role": "model", "parts": parts}, "finishReason": stop}
-    usage = {"promptTokenCount": 10, "candidatesTokenCount": 5, "thoughtsTokenCount": 20, "totalTokenCount": 35}
-    return Response(body={"candidates": [candidate], "usageMetadata": usage})
 
 
 def gemini_fails(code, status, message, *details):
@@ -45,14 +36,14 @@ CLAUDE_HI = claude_says({"type": "text", "text": "Hi"})
 GEMINI_HI = gemini_says({"text": "Hi"})
 
 
-@pytest.fixture(params=["plain calls to Anthropic go direct", "every call goes through LiteLLM"])
+@pytest.fixture(params=["direct", "through LiteLLM"])
 def server(monkeypatch, request):
     with ModelServer() as server:
         for provider in ("ANTHROPIC", "GEMINI"):
             monkeypatch.setenv(f"{provider}_API_BASE", server.origin)
             monkeypatch.setenv(f"{provider}_API_KEY", KEY)
-        if request.param.startswith("every"):
-            monkeypatch.setenv("ANTHROPIC_API_BASE", f"{server.url}/messages")
+        if request.param != "direct":
+            monkeypatch.setattr(connection, "ROUTES", ())
         yield server
 
 
@@ -91,10 +82,10 @@ def test_gemini_gets_its_thought_signature_back(server):
     call = {"functionCall": {"name": "weather", "args": {"city": "Oslo"}}, "thoughtSignature": "c2lnbmVk"}
     server.reply = in_turn(gemini_says({"text": "Look it up.", "thought": True}, call), GEMINI_HI)
     reply = call_a_tool(GEMINI)
-    picture, turn, result = server.requests[1]["contents"]
-    assert picture["parts"][1]["inline_data"] == {"mime_type": "image/png", "data": PIXEL}
-    assert [part["thoughtSignature"] for part in turn["parts"] if "function_call" in part] == ["c2lnbmVk"]
-    assert result["parts"][0]["function_response"]["name"] == "weather"
+    picture, turn, result = camel(server.requests[1]["contents"])
+    assert picture["parts"][1]["inlineData"] == {"mimeType": "image/png", "data": PIXEL}
+    assert [part["thoughtSignature"] for part in turn["parts"] if "functionCall" in part] == ["c2lnbmVk"]
+    assert result["parts"][0]["functionResponse"]["name"] == "weather"
     assert "temperature" not in json.dumps(server.requests)
     assert server.paths[0].endswith("gemini-3-flash-preview:generateContent")
     assert reply["cost"] == pytest.approx((10 * price_of(GEMINI).input + 25 * price_of(GEMINI).output) / 1e6)
@@ -205,9 +196,9 @@ def test_credentials_reach_litellm(server, monkeypatch):
     assert len(server.requests) == 3
 
 
-@pytest.mark.parametrize("server", ["every call goes through LiteLLM"], indirect=True)
-def test_litellm_prints_nothing_and_looks_up_no_host(server):
-    server.reply = in_turn(claude_fails(529, "overloaded_error", "Overloaded"), CLAUDE_HI)
+@pytest.mark.parametrize("server", ["direct"], indirect=True)
+def test_litellm_loads_only_when_needed_prints_nothing_and_looks_up_no_host(server):
+    server.reply = in_turn(GEMINI_HI, CLAUDE_HI, claude_fails(529, "overloaded_error", "Overloaded"), CLAUDE_HI)
     code = """
 import sys
 def refuse(event, arguments):
@@ -216,6 +207,25 @@ def refuse(event, arguments):
         raise OSError
 sys.addaudithook(refuse)
 from tests.models.asking import *
-print(ask(Model(name="m", id="anthropic/claude-sonnet-4-5"))["text"])
+gemini, claude = Model(name="m", id="gemini/gemini-2.5-pro"), Model(name="m", id="claude-sonnet-4-5")
+for model, content in (gemini, PICTURE), (claude, PICTURE), (claude, " "):
+    print(ask(model, question(content, tools=TOOLS))["text"], "litellm" in sys.modules)
 """
-    assert python(code) == "Hi\n"
+    assert python(code) == "Hi False\nHi False\nHi True\n"
+
+
+@pytest.mark.parametrize("provider", ["hosted_vllm", "azure", "bedrock", "anthropic", "gemini"])
+def test_latency_is_the_servers_time_alone(monkeypatch, provider):
+    """On a clock that moves only when the server or LiteLLM works."""
+    worked = []
+    monkeypatch.setattr(stopwatch, "monotonic", lambda: sum(worked))
+    monkeypatch.setattr(Logging, "pre_call", lambda *arguments, **options: worked.append(100))
+    converse = {"output": {"message": {"role": "assistant", "content": [{"text": "Hi"}]}}, "stopReason": "end_turn"}
+    converse["usage"] = {"inputTokens": 1, "outputTokens": 1, "totalTokens": 2}
+    hi = {"anthropic": CLAUDE_HI, "gemini": GEMINI_HI, "bedrock": Response(body=converse)}.get(provider, "Hi")
+    with ModelServer(lambda body: worked.append(3) or hi) as server:
+        credentials = {"api_base": server.origin, "api_key": KEY}
+        credentials |= {"aws_region_name": "us-east-1"} if provider == "bedrock" else {}
+        name = "amazon.nova-lite-v1:0" if provider == "bedrock" else "tiny"
+        reply = ask(Model(name="m", id=f"{provider}/{name}", credentials=credentials, retries=0))
+    assert (reply["text"], reply["latency"]) == ("Hi", 3) and 100 in worked

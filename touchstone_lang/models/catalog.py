@@ -52,6 +52,13 @@ def entry_of(provider: str, name: str) -> Entry:
     return entry if _provider(entry) == provider else {}
 
 
+def abilities_of(provider: str, name: str) -> Entry:
+    """Its entry, or for a model newer than the list what LiteLLM presumes from its name."""
+    rules = models()["fallback_generalizations"]["rules"]
+    presumed = (rule["model_info"] for rule in rules if re.search(rule["pattern"], name))
+    return entry_of(provider, name) or {key: value for each in presumed for key, value in each.items()}
+
+
 def _entry(key: str) -> Entry:
     entry = models().get(key, {})
     return models().get(entry["alias_of"], {}) if "alias_of" in entry else entry

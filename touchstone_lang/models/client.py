@@ -62,7 +62,8 @@ class Client:
         started = monotonic()
         try:
             async with asyncio.timeout(time_left) as limit:
-                completion = await transport.chat(body)
+                completion, latency = await transport.chat(body)
+            echoing = _read(completion)
         except TimeoutError:
             if not limit.expired():
                 raise
@@ -71,11 +72,6 @@ class Client:
             if failure.cause is not Cause.BLOCKED:
                 raise
             return {"text": "", "stop": "blocked", "latency": monotonic() - started}, Usage()
-        latency = monotonic() - started
-        try:
-            echoing = reply_of(completion)
-        except (AttributeError, LookupError, TypeError):
-            raise Failure(Cause.OUTAGE, f"the reply is not a chat completion: {completion}") from None
         reply: Reply = self._connection.secrets.scrub(echoing)
         if "logprobs" in reply and reply != echoing:  # its tokens spell the secret out
             del reply["logprobs"]
@@ -133,6 +129,13 @@ class Client:
             self._calls.unpriced += 1
         else:
             self._calls.spent += cost
+
+
+def _read(completion: Json) -> Reply:
+    try:
+        return reply_of(completion)
+    except (AttributeError, LookupError, TypeError):
+        raise Failure(Cause.OUTAGE, f"the reply is not a chat completion: {completion}") from None
 
 
 def _may_be_the_format(failure: Failure) -> bool:

@@ -6,7 +6,9 @@ from importlib import import_module
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.models.anthropic_route import anthropic_route
+from touchstone_lang.models.gemini_route import gemini_route
 from touchstone_lang.models.providers import base_override, problem_with, problem_with_address, provider_of
+from touchstone_lang.models.responses_route import responses_route
 from touchstone_lang.models.routes import route_of
 from touchstone_lang.models.secrets import Secrets
 from touchstone_lang.models.wire import Json, Transport
@@ -15,6 +17,7 @@ from touchstone_lang.plan.model import Model
 
 # Long, because it covers the wait in the server's own queue and a reasoning model's thinking.
 TIMEOUT = 600.0
+ROUTES = (route_of, responses_route, anthropic_route, gemini_route)
 
 
 class Connection:
@@ -38,21 +41,21 @@ class Connection:
                     f"model `{model.name}`: its {name!r} has a line break or another character that HTTP cannot send",
                     "copy the value again, without anything around it",
                 )
-        self._route = route_of(model, self._key, self._headers) or anthropic_route(model, self._key)
+        self._routes = [route for each in ROUTES if (route := each(model, self._key, self._headers))]
         self._timeout = model.timeout or TIMEOUT
-        self._direct: Transport | None = None
+        self._direct: dict[str, Transport] = {}  # by path
         self._litellm: Transport | None = None
 
     async def transport_for(self, request: Json) -> tuple[Transport, Json]:
         """The transport for this request, and the request as that transport is to send it."""
-        route = self._route
-        if route and (direct := route.adapt(request) if route.adapt else request):
-            if self._direct is None:
-                _import_aiohttp()
-                from touchstone_lang.models.direct import Direct
+        for route in self._routes:
+            if direct := route.direct(request):
+                if route.path not in self._direct:
+                    _import_aiohttp()
+                    from touchstone_lang.models.direct import Direct
 
-                self._direct = Direct(route, self._timeout)
-            return self._direct, direct
+                    self._direct[route.path] = Direct(route, self._timeout)
+                return self._direct[route.path], direct
         if self._litellm is None:
             _import_aiohttp()
             # On a thread, or its seconds would count toward the latency of every call in flight.
@@ -64,7 +67,7 @@ class Connection:
         return self._litellm, request
 
     async def close(self) -> None:
-        for transport in (self._direct, self._litellm):
+        for transport in (*self._direct.values(), self._litellm):
             if transport:
                 await transport.close()
 
@@ -86,4 +89,4 @@ def _key_of(model: Model, secrets: Secrets) -> str | None:
     variables = provider.key_variables
     variable = next((name for name in variables if os.environ.get(name, "").strip()), variables[0])
     key = secrets.read(Secret(env=variable))
-    return key if provider.base else None  # LiteLLM sends each of a provider's variables in its own way
+    return None if variable == "ANTHROPIC_AUTH_TOKEN" else key  # LiteLLM sends that one in another header

@@ -1,6 +1,7 @@
 """The transport for calls that need no LiteLLM."""
 
 from ipaddress import ip_address
+from time import monotonic
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
@@ -21,7 +22,7 @@ class Direct:
         self._route = route
         base = URL(route.base)
         base = base.with_path(base.path.rstrip("/").removesuffix("/chat/completions"), keep_query=True)
-        self._chat = (base / route.dialect.path).with_query(base.query)
+        self._chat = (base / route.path).with_query(base.query)
         self._embeddings = (base / "embeddings").with_query(base.query)
         self._proxy = _proxy_for(base)
         self._timeout = timeout
@@ -33,25 +34,28 @@ class Direct:
             cookie_jar=aiohttp.DummyCookieJar(),
         )
 
-    async def chat(self, request: Json) -> Json:
-        dialect = self._route.dialect
-        headers = self._headers | dialect.headers_for(request)
-        return dialect.completion_of(await self._post(self._chat, {**self._route.body, **request}, headers))
+    async def chat(self, request: Json) -> tuple[Json, float]:
+        started = monotonic()
+        answer = await self._post(self._chat, {**self._route.body, **request})
+        try:
+            return answer if answer.get("error") else self._route.completion_of(answer), monotonic() - started
+        except (AttributeError, LookupError, TypeError):
+            raise Failure(Cause.OUTAGE, f"the reply is not in the provider's format: {answer}") from None
 
     async def embed(self, texts: list[str]) -> Json:
-        return await self._post(self._embeddings, {**self._route.embedding_body, "input": texts}, self._headers)
+        return await self._post(self._embeddings, {**self._route.embedding_body, "input": texts})
 
     async def close(self) -> None:
         await self._session.close()
 
-    async def _post(self, url: URL, body: Json, headers: dict[str, str]) -> Json:
+    async def _post(self, url: URL, body: Json) -> Json:
         try:
             data = orjson.dumps(body)
         except orjson.JSONEncodeError as error:
             raise Failure(Cause.REJECTED, f"the request cannot be written as JSON: {error}") from None
         try:
             async with self._session.post(
-                url, data=data, headers=headers, proxy=self._proxy, allow_redirects=False
+                url, data=data, headers=self._headers, proxy=self._proxy, allow_redirects=False
             ) as response:
                 content = bytearray()
                 while not response.content.at_eof():

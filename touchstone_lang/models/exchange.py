@@ -54,6 +54,7 @@ _STOPS: dict[str, Stop] = {
     "model_length": "token_limit",
     "pause_turn": "token_limit",
     "model_context_window_exceeded": "token_limit",
+    "continuation": "token_limit",
     "content_filter": "blocked",
     "content_filtered": "blocked",
     "guardrail_intervened": "blocked",
@@ -64,6 +65,12 @@ _STOPS: dict[str, Stop] = {
     "prohibited_content": "blocked",
     "spii": "blocked",
     "sensitive": "blocked",
+    "language": "blocked",
+    "escalation": "blocked",
+    "model_armor": "blocked",
+    "image_safety": "blocked",
+    "image_prohibited_content": "blocked",
+    "image_recitation": "blocked",
 }
 
 

@@ -41,7 +41,7 @@ _NO_QUOTA = (
 )
 _BAD_KEY = r"invalid[_ ]api[_ ]key|api_key_invalid|api key not valid|incorrect api key"
 _NOT_FOUND = r"model_not_found|invalid[_ ]model|not a valid model|model not exist"
-_BLOCKED = r"content[_ ]filter|content_policy_violation|content exists risk|flagged (for|as|by)"
+_BLOCKED = r"content[_ ]filter|policy_violation|(bio|cyber)_policy|content exists risk|flagged (for|as|by)"
 _UNSUPPORTED = r"unsupported_(parameter|value)|unknown_parameter|unrecognized request argument"
 # From here on an error quotes the prompt or the answer, whose words say nothing about its cause.
 _QUOTATION = r"""['"](?:input|flagged_input|failed_generation)\\?['"]:"""

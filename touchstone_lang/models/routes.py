@@ -1,15 +1,17 @@
 """Which calls can go direct, and what they carry.
 
-A named provider's call goes direct only where that sends exactly what LiteLLM would, which the tests hold it to.
+A named provider's call goes direct only where that asks for what LiteLLM would, which the tests hold it to.
 """
 
 import os
 import re
 from collections.abc import Callable
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from touchstone_lang.models.catalog import Entry, entry_of
 from touchstone_lang.models.providers import base_override, provider_of, split_id
+from touchstone_lang.models.turns import Unusual
 from touchstone_lang.models.wire import Json, parameters_of
 from touchstone_lang.plan.model import Model
 
@@ -26,17 +28,12 @@ _PLAIN = {
     "together_ai": {"seed", "stop", "logprobs", "top_logprobs"},
     "xai": {"seed", "logprobs", "top_logprobs"},
 }
+_OPENAI_HEADERS = {"OPENAI_ORGANIZATION": "OpenAI-Organization", "OPENAI_PROJECT_ID": "OpenAI-Project"}
 _NO_STRICT_TOOLS = ("fireworks_ai", "mistral", "xai")
 _MESSAGE_FIELDS = frozenset(("role", "content", "tool_calls", "tool_call_id"))
 _THINKING_FIELDS = {"openrouter": ("reasoning", "reasoning_details"), "deepseek": ("reasoning_content",)}
 
-
-class Dialect(NamedTuple):
-    """How a chat call differs from one in OpenAI's format, apart from its body."""
-
-    path: str = "chat/completions"
-    headers_for: Callable[[Json], dict[str, str]] = lambda request: {}
-    completion_of: Callable[[Json], Json] = lambda answer: answer
+THINKING_BUDGETS = {"low": 1024, "medium": 2048, "high": 4096}  # for `reasoning_effort`, as LiteLLM sets them
 
 
 class Route(NamedTuple):
@@ -44,14 +41,31 @@ class Route(NamedTuple):
     headers: dict[str, str]
     body: Json  # all but the conversation
     embedding_body: Json
-    adapt: Callable[[Json], Json | None] | None = None  # a request as it is sent, or None if it cannot go direct
-    dialect: Dialect = Dialect()
+    adapt: Callable[[Json], Json | None] = lambda request: request
+    path: str = "chat/completions"
+    completion_of: Callable[[Json], Json] = lambda answer: answer  # the reply in OpenAI's shape
+
+    def direct(self, request: Json) -> Json | None:
+        """The request as it is sent, or None if it cannot go direct. One from a harness may have any shape."""
+        try:
+            return self.adapt(request)
+        except (Unusual, AttributeError, LookupError, TypeError, ValueError):
+            return None
+
+
+def own_settings(model: Model) -> Json:
+    """Its settings, with one name for each."""
+    settings = parameters_of(model) | model.options
+    if "max_completion_tokens" in settings:
+        settings["max_tokens"] = settings.pop("max_completion_tokens")
+    if stop := settings.pop("stop", None):
+        settings["stop_sequences"] = [stop] if isinstance(stop, str) else stop
+    return settings
 
 
 def route_of(model: Model, key: str | None, headers: dict[str, str]) -> Route | None:
-    if key and not any(name.lower() == "authorization" for name in headers):
-        headers = {"Authorization": f"Bearer {key}", **headers}
     provider, name = split_id(model)
+    headers = headers_for(provider, key, headers)
     settings = parameters_of(model) | model.options
     embedding_body = {"model": name, **model.options}
     if model.endpoint:
@@ -65,19 +79,46 @@ def route_of(model: Model, key: str | None, headers: dict[str, str]) -> Route | 
     plain = _plain_settings(provider, name, entry, settings)
     if plain is None:
         return None
-    if provider == "openai":
-        for variable, header in (("OPENAI_ORGANIZATION", "Organization"), ("OPENAI_PROJECT_ID", "Project")):
-            if value := os.environ.get(variable):
-                headers = {f"OpenAI-{header}": value, **headers}
     base = base_override(model) or known.base or ""
-    return Route(base, headers, {"model": name, **plain}, embedding_body, _adapter(provider, name, entry, plain))
+    if provider == "openai":
+        takes_tools = takes_tools_in_chat(name, entry, plain, base)
+    else:
+        takes_tools = provider == "openrouter" or bool(entry.get("supports_function_calling"))
+    return Route(base, headers, {"model": name, **plain}, embedding_body, _adapter(provider, name, entry, takes_tools))
+
+
+def headers_for(provider: str | None, key: str | None, headers: dict[str, str]) -> dict[str, str]:
+    """Those of a call in one of OpenAI's formats."""
+    if key and not any(name.lower() == "authorization" for name in headers):
+        headers = {"Authorization": f"Bearer {key}", **headers}
+    for variable, header in _OPENAI_HEADERS.items() if provider == "openai" else ():
+        if value := os.environ.get(variable):
+            headers = {header: value, **headers}
+    return headers
+
+
+def is_effort_of(entry: Entry, effort: object) -> bool:
+    """Whether one of OpenAI's reasoning models takes it as it is."""
+    if effort in ("minimal", "xhigh"):
+        return bool(entry.get(f"supports_{effort}_reasoning_effort"))
+    return effort in ("low", "medium", "high")
+
+
+def takes_tools_in_chat(name: str, entry: Entry, settings: Json, base: str) -> bool:
+    """From GPT-5.4, a model told to reason takes them only in the Responses API; from 5.6, one that does by default."""
+    found = re.search(r"gpt-(\d)(?:\.(\d+))?", name)
+    version = (int(found[1]), int(found[2] or 0)) if found else (0, 0)
+    if "reasoning_effort" in settings:
+        return version < (5, 4)
+    is_openai = f".{urlsplit(base).hostname}".endswith(".api.openai.com")  # a proxy may have only the chat API
+    return version < (5, 6) or not is_openai or entry.get("default_reasoning_effort") == "none"
 
 
 def _plain_settings(provider: str, name: str, entry: Entry, settings: Json) -> Json | None:
     allowed = _ALWAYS_PLAIN | _PLAIN[provider]
     if provider == "openai" and _reasons(name, entry):
         allowed = {"max_completion_tokens", "response_format", "seed", "service_tier"}
-        if settings.get("reasoning_effort") in ("low", "medium", "high"):
+        if is_effort_of(entry, settings.get("reasoning_effort")):
             allowed.add("reasoning_effort")
         elif entry.get("default_reasoning_effort") == "none":
             allowed.add("temperature")
@@ -105,15 +146,11 @@ def _takes_format(provider: str, name: str, entry: Entry, response_format: Json 
     return provider != "openai" or name not in ("gpt-4", "gpt-3.5-turbo-16k")
 
 
-def _adapter(provider: str, name: str, entry: Entry, settings: Json) -> Callable[[Json], Json | None]:
+def _adapter(provider: str, name: str, entry: Entry, takes_tools: bool) -> Callable[[Json], Json | None]:
     fields = _MESSAGE_FIELDS.union(_THINKING_FIELDS.get(provider, ()))
     o_series = provider == "openai" and _reasons(name, entry) and name.startswith("o")
     system_as_user = o_series and not entry.get("supports_system_messages")
     takes_images = provider in ("openai", "openrouter") and not o_series
-    takes_tools = bool(entry.get("supports_function_calling")) or provider in ("openai", "openrouter")
-    # From GPT-5.4, a model that reasons takes tools only through the Responses API.
-    if provider == "openai" and re.search(r"gpt-(5\.([4-9]|\d\d)|6)", name):
-        takes_tools = entry.get("default_reasoning_effort") == "none" and "reasoning_effort" not in settings
 
     def adapt(request: Json) -> Json | None:
         if "input" in request:

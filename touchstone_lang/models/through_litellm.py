@@ -6,6 +6,8 @@ import os
 import warnings
 from collections.abc import Awaitable, Callable, Iterator
 from copy import deepcopy
+from datetime import datetime
+from secrets import token_hex
 from typing import Any
 
 from touchstone_lang.models.failures import Cause, Failure, refusal
@@ -21,9 +23,12 @@ os.environ.setdefault("LITELLM_MODE", "PRODUCTION")  # in any other mode it look
 import httpx  # noqa: E402
 import litellm  # noqa: E402
 from litellm.exceptions import UnsupportedParamsError  # noqa: E402
+from litellm.litellm_core_utils.litellm_logging import Logging  # noqa: E402
 from litellm.litellm_core_utils.logging_worker import GLOBAL_LOGGING_WORKER  # noqa: E402
 from litellm.llms.custom_httpx.async_client_cleanup import close_litellm_async_clients  # noqa: E402
 from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler  # noqa: E402
+
+from touchstone_lang.models.stopwatch import Stopwatch  # noqa: E402
 
 litellm.suppress_debug_info = True
 logging.getLogger("LiteLLM").disabled = True
@@ -33,11 +38,25 @@ warnings.filterwarnings("ignore", message=r"Pydantic serializer warnings|.*`Read
 _KEY_IN_OWN_HEADER = ("anthropic", "gemini")
 
 
+class _Unlogged(Logging):
+    """Half of LiteLLM's time on a call goes to pricing it and to a record for its callbacks. We use neither."""
+
+    def __init__(self, arguments: Json, kind: str) -> None:
+        super().__init__(arguments["model"], arguments.get("messages"), False, kind, datetime.now(), token_hex(8), "")
+
+    def response_cost_calculator(self, *arguments: Any, **options: Any) -> None:
+        return None
+
+    async def async_success_handler(self, *arguments: Any, **options: Any) -> None:
+        return None
+
+
 class ThroughLiteLLM:
     def __init__(
         self, model: Model, key: str | None, headers: dict[str, str], credentials: dict[str, str], timeout: float
     ) -> None:
         self._timeout = timeout
+        self._turnstile = asyncio.Lock()
         self._parameters = parameters_of(model)
         self._settings: Json = {"model": model.id, **model.options, **credentials}
         self._settings |= {"timeout": timeout, "max_retries": 0, "num_retries": 0}
@@ -49,8 +68,9 @@ class ThroughLiteLLM:
             self._settings["extra_headers"] = headers
         self._http = AsyncHTTPHandler(follow_redirects=False) if split_id(model)[0] in _KEY_IN_OWN_HEADER else None
 
-    async def chat(self, request: Json) -> Json:
-        return await self._send(litellm.acompletion, {**self._parameters, **self._settings, **request})
+    async def chat(self, request: Json) -> tuple[Json, float]:
+        arguments = {**self._parameters, **self._settings, **request}
+        return await Stopwatch(self._turnstile).time(lambda: self._send(litellm.acompletion, arguments))
 
     async def embed(self, texts: list[str]) -> Json:
         return await self._send(litellm.aembedding, {**self._settings, "input": texts})
@@ -65,6 +85,7 @@ class ThroughLiteLLM:
 
     async def _send(self, call: Callable[..., Awaitable[Any]], arguments: Json) -> Json:
         arguments = deepcopy(arguments)  # LiteLLM edits messages and schemas in place
+        arguments["litellm_logging_obj"] = _Unlogged(arguments, call.__name__)
         if self._http:
             arguments["client"] = self._http
         try:

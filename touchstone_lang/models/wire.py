@@ -13,15 +13,18 @@ from touchstone_lang.plan.model import Model
 Json = dict[str, Any]
 
 # What providers ask to have back with the turn that carried it: OpenRouter's and Anthropic's signed blocks,
-# OpenAI's encrypted items and Gemini's thought signatures.
-_RETURNED = ("reasoning_details", "thinking_blocks", "reasoning_items", "extra_content")
+# OpenAI's encrypted items and phase, and Gemini's thought signatures.
+_RETURNED = ("reasoning_details", "thinking_blocks", "reasoning_items", "phase", "extra_content")
 _MORE_THAN_TEXT = frozenset((*_RETURNED, "tool_calls", "provider_specific_fields"))
+# For the words in the code of a response of OpenAI's that failed.
+_STATUSES = {"rate_limit": 429, "policy": 400, "invalid_prompt": 400, "image": 400}
 
 
 class Transport(Protocol):
     """Makes one try at a call, and raises Failure if it fails."""
 
-    async def chat(self, request: Json) -> Json: ...
+    async def chat(self, request: Json) -> tuple[Json, float]:
+        """The completion, and the seconds that the server took."""
 
     async def embed(self, texts: list[str]) -> Json: ...
 
@@ -62,6 +65,8 @@ def reply_of(completion: Json) -> Reply:
         finish_reason = extras.get("native_finish_reason") or finish_reason
     if finish_reason.lower() in GAVE_UP or choice.get("error"):
         raise Failure(Cause.OUTAGE, f"the provider gave up in mid-answer: {choice.get('error') or finish_reason}")
+    if finish_reason == "PUP_LIMITED_DISABLED":
+        raise Failure(Cause.BAD_KEY, "Google has limited or disabled the account under its Prohibited Use Policy")
     stop = stop_of(finish_reason)
     message = choice["message"] if stop == "done" else choice.get("message") or {}
     text = message.get("content") or message.get("refusal") or ""
@@ -181,7 +186,8 @@ def _failure_in(answer: Json, wanted: str) -> Failure:
     if not error:
         return Failure(Cause.OUTAGE, f"the reply has no {wanted}")
     code = str(error.get("code")) if isinstance(error, dict) else ""
-    failure = refusal(int(code) if code.isdecimal() else 200, orjson.dumps(answer).decode(), {})
-    if failure.cause is Cause.REJECTED and not code.isdecimal():
+    status = int(code) if code.isdecimal() else next((_STATUSES[word] for word in _STATUSES if word in code), 200)
+    failure = refusal(status, orjson.dumps({"error": error}).decode(), {})
+    if failure.cause is Cause.REJECTED and status == 200:
         failure.cause = Cause.OUTAGE
     return failure
