@@ -4,7 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.conversation import older_server
 from tests.conversation.agents import call, calls, outcome, reason, script
+from tests.support.server import ModelServer, Response
+from touchstone_lang.harnesses import mcp_tools
 
 SERVER = str(Path(__file__).with_name("counter_server.py"))
 COMMAND = json.dumps([sys.executable, SERVER])
@@ -73,3 +76,36 @@ def test_a_served_tool_may_write_unless_it_says_that_it_only_reads(stage):
     spec += 'case c {\nprompt = "Go."\ntools = [t]\nresponder = r\nrequire trace.denials == 1\n}'
     trial = stage.play(spec, script(call("add", n=1), call("token"), "Done."))
     assert [each["permission"] for each in calls(trial)] == ["denied", "allowed"]
+
+
+def test_an_older_server_with_pages_of_tools_and_every_kind_of_content(stage):
+    command = json.dumps([sys.executable, older_server.__file__])
+    spec = f'tool t {{\nmcp = {command}\ntimeout = 9s\n}}\ncase c {{\nprompt = "Go."\ntools = [t]\n'
+    trial = stage.play(
+        spec + "require trace.count() == 3\n}", script(*map(call, ["first", "read_file", "last"]), "Done.")
+    )
+    assert [(each["kind"], each["result"]) for each in calls(trial)] == [
+        ("write", "Here.\n[image]\nInside.\n[resource: file:///a.bin]"),
+        ("read", '[image]\n{"width":1}'),
+        ("write", "Error: needs a city"),
+    ]
+
+
+def test_a_large_result_arrives_and_a_session_whose_end_is_never_confirmed_does_not_hold_the_trial(stage, monkeypatch):
+    def serve(request):
+        if "id" not in request:
+            return Response(status=202, body="")
+        event = json.dumps(older_server.reply(request)).replace("AA==", "A" * 2**20)
+        headers = {"Mcp-Session-Id": "one", "Content-Type": "text/event-stream"}
+        return Response(body=f"data: {event}\n\n", headers=headers)
+
+    ended = []
+    monkeypatch.setattr(mcp_tools, "_SECONDS_TO_CLOSE", 0.1)
+    with ModelServer(serve) as server:
+        stall = lambda handler: ended.append(handler.path) or handler.rfile.read(1)  # noqa: E731
+        monkeypatch.setattr(server._http.RequestHandlerClass, "do_DELETE", stall, raising=False)
+        spec = (
+            f'tool t {{ mcp = "{server.url}" }}\ncase c {{\nprompt = "Go."\ntools = [t]\nrequire output == "Done."\n}}'
+        )
+        assert outcome(stage.play(spec, script(call("first"), "Done."))) == "passed"
+    assert ended

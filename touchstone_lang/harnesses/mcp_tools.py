@@ -23,6 +23,8 @@ from touchstone_lang.plan.conversation import Server, Tool
 from touchstone_lang.spelling import suggest
 
 _LOG_TAIL = 1500
+_LARGEST_EVENT = 64 << 20  # the SDK's 1 MiB is less than one screenshot
+_SECONDS_TO_CLOSE = 10.0
 
 
 @asynccontextmanager
@@ -45,7 +47,7 @@ def resolved(tool: Tool) -> dict[str, str]:
     assert tool.mcp is not None
     values = {}
     for name, value in (tool.mcp.env | tool.mcp.headers).items():
-        if isinstance(value, Secret) and not os.environ.get(value.env):
+        if isinstance(value, Secret) and not os.environ.get(value.env, "").strip():
             raise UserError(f"the tool `{tool.key}` needs {value.env}, which is not set", "set it, or put it in .env")
         values[name] = os.environ[value.env].strip() if isinstance(value, Secret) else value
     return values
@@ -73,8 +75,9 @@ class _Connection:
 
     async def close(self) -> None:
         self._closing.set()
-        if not self._ready.done():
-            self._task.cancel()
+        if self._ready.done():
+            await asyncio.wait([self._task], timeout=_SECONDS_TO_CLOSE)
+        self._task.cancel()
         await asyncio.gather(self._task, return_exceptions=True)
         self._log.close()
 
@@ -84,18 +87,14 @@ class _Connection:
             transport: Any
             if server.url:
                 http = await stack.enter_async_context(httpx2.AsyncClient(headers=self._values, timeout=None))
-                transport = streamable_http_client(server.url, http_client=http)
+                transport = streamable_http_client(server.url, http_client=http, max_sse_event_size=_LARGEST_EVENT)
             else:
                 program, *words = server.command
                 started = StdioServerParameters(command=program, args=words, env=self._values)
                 started.cwd = self._root / server.folder
                 transport = stdio_client(started, self._log)  # type: ignore[arg-type]
             client = await stack.enter_async_context(Client(transport))
-            page = await client.list_tools()
-            listed = list(page.tools)
-            while page.next_cursor:
-                listed += (page := await client.list_tools(cursor=page.next_cursor)).tools
-            self._ready.set_result((client, listed))
+            self._ready.set_result((client, await _listed(client)))
             await self._closing.wait()
 
     def tools_for(self, tool: Tool) -> list[LiveTool]:
@@ -132,8 +131,8 @@ class _Connection:
                 raise ToolError(self._hidden(error.message)) from None
             raise self._failure(f"failed on a call of `{name}`", error) from None
         text = "\n".join(map(_text, result.content))
-        if not text and result.structured_content is not None:
-            text = canonical(result.structured_content).decode()
+        if result.structured_content is not None and not any(getattr(part, "text", "") for part in result.content):
+            text = f"{text}\n{canonical(result.structured_content).decode()}".lstrip()
         if result.is_error:
             raise ToolError(self._hidden(text))
         return self._hidden(text)
@@ -152,6 +151,16 @@ class _Connection:
                 # A server may echo only the token of "Bearer TOKEN".
                 text = text.replace(self._values[name].rpartition(" ")[2], f"<{value.env}>")
         return text
+
+
+async def _listed(client: Client) -> list[types.Tool]:
+    """Only an absent cursor ends the list, since an empty one is valid. One that comes again has nothing new."""
+    pages: dict[str | None, list[types.Tool]] = {}
+    cursor = None
+    while cursor not in pages:
+        page = await client.list_tools(cursor=cursor)
+        pages[cursor], cursor = page.tools, page.next_cursor
+    return [tool for tools in pages.values() for tool in tools]
 
 
 def _kind(served: types.Tool) -> ToolKind | None:
