@@ -3,12 +3,14 @@
 import json
 import time
 from collections.abc import Iterable, Sequence
+from itertools import batched
 from typing import Any, NamedTuple
 
 import orjson
 
 from touchstone_lang.store.database import Damage, Database
 
+_MOST_VARIABLES = 999  # in a statement, before SQLite 3.32
 _VOID = b"void"  # in place of an answer: those before it are not to be reused
 
 
@@ -38,10 +40,12 @@ def decode(body: bytes) -> Any:
 
 
 def find(database: Database, keys: Sequence[bytes]) -> dict[bytes, Stored]:
-    """The latest answer for each of up to a few thousand keys that has one. A void or damaged answer counts as none."""
-    query = f"SELECT key, id, made, body FROM answers WHERE key IN ({','.join('?' * len(keys))}) ORDER BY id"
+    """The latest answer for each key that has one. A void or damaged answer counts as none."""
+    latest: dict[bytes, Any] = {}
     with database.guarded():
-        latest = {row[0]: row for row in database.connection.execute(query, keys)}
+        for some in batched(keys, _MOST_VARIABLES):
+            query = f"SELECT key, id, made, body FROM answers WHERE key IN ({','.join('?' * len(some))}) ORDER BY id"
+            latest |= {row[0]: row for row in database.connection.execute(query, some)}
     found = {}
     for key, id_, made, body in latest.values():
         try:

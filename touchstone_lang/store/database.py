@@ -14,6 +14,7 @@ from touchstone_lang.store.presence import Presence
 FOLDER = ".touchstone"
 FORMAT = 1
 _PATIENCE = 60.0  # seconds to wait for another run's write
+_OLDEST_SQLITE = (3, 25)  # for window functions
 _UNWRITABLE = ("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_FULL", "SQLITE_IOERR")
 _DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
@@ -52,6 +53,9 @@ class Database:
 
     def __init__(self, root: Path) -> None:
         """`root` is the spec's folder. A store that cannot be written can still be read."""
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            message = f"this Python has SQLite {sqlite3.sqlite_version}, and Touchstone needs 3.25 or later"
+            raise StoreError(message, "use another Python, such as the one from `uv python install`")
         self.folder = root / FOLDER
         self.path = self.folder / "store.db"
         self.presence = Presence(self.folder)
@@ -115,7 +119,7 @@ class Database:
                 self.connection.execute("PRAGMA journal_mode = WAL")
                 return
             except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                if not _name(error).startswith("SQLITE_BUSY") or time.monotonic() > deadline:
                     raise
                 time.sleep(0.02)
 
@@ -146,6 +150,10 @@ class Database:
             if is_garbled or name.startswith(_DAMAGED):
                 hint = "move it aside to start afresh; `sqlite3 store.db .recover` can rescue most of it"
                 raise StoreError(f"the store {self.path} is damaged: {error}", hint) from None
+            if name == "SQLITE_TOOBIG":
+                limit = self.connection.getlimit(sqlite3.SQLITE_LIMIT_LENGTH) // 10**6
+                message = f"a plan or an answer is over the limit of {limit} MB for one record of the store"
+                raise StoreError(message, "split the spec's cases or recorded answers among several specs") from None
             if name.startswith("SQLITE_BUSY"):
                 raise StoreError(f"another program has locked {self.path}", "close it and run again") from None
             hint = "check that the folder is writable and the disk has room, then run again: stored answers are kept"
