@@ -1,3 +1,4 @@
+import pytest
 from lsprotocol import types
 
 from tests.editor.client import Editor, text_in
@@ -102,3 +103,9 @@ def test_a_client_that_counts_bytes_and_watches_files(tmp_path):
         assert editor.registrations[0].registrations[0].method == types.WORKSPACE_DID_CHANGE_WATCHED_FILES
     finally:
         editor.quit()
+
+
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+def test_lines_end_where_the_protocol_says(editor, ending):
+    (diagnostic,) = editor.type(SPEC, f"# one\u2028line\f{ending}let a = 1{ending}let c = b{ending}")
+    assert diagnostic.range.start == types.Position(2, 8)

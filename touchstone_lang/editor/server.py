@@ -10,7 +10,9 @@ from typing import Any
 
 from lsprotocol import types
 from pygls.capabilities import get_capability
+from pygls.exceptions import JsonRpcInvalidRequest, JsonRpcServerNotInitialized
 from pygls.lsp.server import LanguageServer
+from pygls.protocol import LanguageServerProtocol
 
 from touchstone_lang.editor import navigation, vocabulary
 from touchstone_lang.editor.analysis import Analysis
@@ -32,10 +34,27 @@ _SIGNATURE_FORMATS = "signature_help.signature_information.documentation_format"
 _TOP = types.Range(types.Position(0, 0), types.Position(0, 0))
 
 
+class _Protocol(LanguageServerProtocol):
+    """pygls runs what comes before `initialize`, and never answers what comes after `shutdown`."""
+
+    is_initialized = False
+
+    def handle_message(self, message: Any) -> None:
+        method = getattr(message, "method", None)
+        self.is_initialized |= method == types.INITIALIZE
+        if method in (None, types.EXIT) or (self.is_initialized and not self._shutdown):
+            super().handle_message(message)
+        elif hasattr(message, "id"):
+            error = JsonRpcInvalidRequest() if self._shutdown else JsonRpcServerNotInitialized()
+            self._send_response(message.id, error=error.to_response_error())
+
+
 class Server(LanguageServer):
     def __init__(self) -> None:
         # Whole texts are synchronised because pygls applies partial edits by Python's idea of a line.
-        super().__init__("touchstone", version("touchstone-lang"), types.TextDocumentSyncKind.Full)
+        super().__init__(
+            "touchstone", version("touchstone-lang"), types.TextDocumentSyncKind.Full, protocol_cls=_Protocol
+        )
         self.buffers = Buffers()
         self._published: dict[Path, list[types.Diagnostic]] = {}
         self._edited: set[Path] = set()
@@ -245,11 +264,12 @@ _FEATURES: list[tuple[str, Callable[..., Any], Any]] = [
 ]
 
 
-def serve() -> None:
-    """Speaks the protocol on standard input and output until the editor leaves."""
+def serve() -> int:
+    """Speaks the protocol on standard input and output until the editor leaves, and gives the exit code."""
     server = Server()
     for method, handler, options in _FEATURES:
         server.feature(method, options)(handler)
     gc.freeze()
     gc.set_threshold(2_000_000)  # see `_sweep`
     server.start_io()
+    return 0 if server.protocol._shutdown else 1

@@ -11,4 +11,4 @@ def command() -> None:
     """
     from touchstone_lang.editor.server import serve
 
-    serve()
+    raise SystemExit(serve())
