@@ -12,10 +12,11 @@ from harbor.agents.base import BaseAgent
 from tests.support.needs import ROOT
 
 
-def harbor(*arguments, cwd=None, env=None):
+def harbor(*arguments, cwd=None, env=None, **options):
     variables = {"HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True", "PYTHONPATH": str(ROOT)}
     line = [Path(sys.executable).with_name("harbor"), *map(str, arguments)]
-    return subprocess.run(line, cwd=cwd, env=os.environ | variables | (env or {}), capture_output=True, text=True)
+    variables = os.environ | variables | (env or {})
+    return subprocess.run(line, cwd=cwd, env=variables, capture_output=True, text=True, **options)
 
 
 def results(job):

@@ -7,10 +7,12 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 from contextlib import ExitStack
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Callable
 
 from ..grading.evaluator import Tree
@@ -65,6 +67,8 @@ def _clear(results: Path) -> None:
 
 def _grade(tests: Path, logs: Path, stack: ExitStack) -> Grade:
     case, artifacts = json.loads((tests / CASE_FILE).read_bytes()), logs / "artifacts"
+    if "packages" in case:
+        _find_packages(case.get("workdir"))
     for module in case["builtins"]:
         import_module(module)
     prompts, tree, reads = case.get("turns", []), case["tree"], case["reads"]
@@ -85,6 +89,17 @@ def _grade(tests: Path, logs: Path, stack: ExitStack) -> Grade:
     if reached <= len(prompts):
         tree, reads = _so_far(tree, reached), []
     return Grader(tree, reads).grade(Trial(attempt, case["messages"], _host(tests, logs, case, stack)), case["values"])
+
+
+def _find_packages(workdir: str | None) -> None:
+    """Python starts with only its standard library: PYTHONPATH and editable installs often lead into the workspace."""
+    import site
+
+    sys.modules.update({name: ModuleType(name) for name in ("sitecustomize", "usercustomize")})
+    sys.path += filter(os.path.isabs, os.environ.get("PYTHONPATH", "").split(":"))
+    site.main()
+    if workdir is not None:
+        sys.path[:] = [entry for entry in sys.path if not Path(entry).resolve().is_relative_to(Path(workdir).resolve())]
 
 
 def _attempt_in(folder: Path) -> Attempt:

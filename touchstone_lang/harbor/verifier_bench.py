@@ -12,36 +12,47 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Collection
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from ..grading.desk import Ran
-from .verifier_fence import end_descendants, fence
+from .verifier_fence import Fence, end_descendants
 
 _HALF = 2 << 20  # bytes kept from each end of a stream
 
 
 class Bench:
-    """`left` is a copy of the workspace from before any command ran."""
+    """`left` and `before` are copies from before any command ran, kept where no command can reach them."""
 
-    def __init__(self, workdir: Path, hidden: Path, private: Sequence[Path], secrets: Collection[str]) -> None:
+    def __init__(
+        self, workdir: Path, before: Path, hidden: Path, tests: Path, logs: Path, secrets: Collection[str]
+    ) -> None:
         self._workdir, self._hidden = workdir, hidden
-        self._variables = {name: value for name, value in os.environ.items() if name not in secrets}
         self._started: list[object] = []  # kept, since a server in the background would die of a closed pipe
         self._filled_from: Path | None = None
-        self.left = Path(tempfile.mkdtemp(), "left")
-        shutil.copytree(workdir, self.left, symlinks=True)
-        self._confine = fence(private)
+        with ExitStack() as stack:
+            copies = Path(tempfile.mkdtemp(dir=logs if os.access(logs, os.W_OK) else logs / "verifier"))
+            stack.callback(_remove, copies)
+            self._fence = Fence([tests, logs], workdir)
+            stack.callback(self._fence.close)
+            self.left, self.before = copies / "left", copies / "before"
+            for source, copy in ((workdir, self.left), (before, self.before)):
+                if source.is_dir():
+                    shutil.copytree(source, copy, symlinks=True)
+            self.close = stack.pop_all().close
+        self._variables = {name: value for name, value in os.environ.items() if name not in secrets}
 
     def fill(self, source: Path) -> None:
         """There is one folder to run commands in, so it is filled afresh when a line is about another turn."""
         if source != self._filled_from:
             self._filled_from = source
+            end_descendants()  # one could plant a link while this process, which nothing confines, is copying
             for entry in self._workdir.iterdir():  # the fence knows the folder itself, so that stays
                 _remove(entry)
             shutil.copytree(source, self._workdir, symlinks=True, dirs_exist_ok=True)
             _overlay(self._hidden, self._workdir)
+            self._fence.hand_over(self._workdir)
 
     def run(self, command: str, stdin: str, timeout: float, env: dict[str, str]) -> Ran:
         with tempfile.TemporaryFile() as given:
@@ -53,15 +64,12 @@ class Bench:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 cwd=self._workdir,
-                env={**self._variables, **env},
+                env={**self._variables, **self._fence.variables, **env},
                 start_new_session=True,
-                preexec_fn=self._confine,
+                preexec_fn=self._fence.enter,
             )
         self._started.append(process)
         return _watched(process, timeout)
-
-    def close(self) -> None:
-        end_descendants()
 
 
 def _overlay(source: Path, target: Path) -> None:

@@ -32,7 +32,8 @@ class Desks:
     def opened(self) -> Bench:
         from .verifier_bench import Bench
 
-        self.bench = self.bench or Bench(self.workdir, self._tests / HIDDEN, [self._tests, self._logs], self._secrets)
+        if self.bench is None:
+            self.bench = Bench(self.workdir, Path(BEFORE), self._tests / HIDDEN, self._tests, self._logs, self._secrets)
         return self.bench
 
     def close(self) -> None:
@@ -45,7 +46,7 @@ class _Desk:
         self._desks, self._kept = desks, kept
 
     def before(self) -> Path:
-        return Path(BEFORE)
+        return self._desks.bench.before if self._desks.bench else Path(BEFORE)
 
     def left(self) -> Path:
         return self._kept or (self._desks.bench.left if self._desks.bench else self._desks.workdir)

@@ -28,7 +28,7 @@ PACKAGES_ONLY = "# Written by Touchstone: adds only the Python packages that the
 
 _TEST_SH = f"""#!/bin/sh
 # Writes /logs/verifier/reward.json, or no reward at all when it cannot grade. {verifier.GRADE_FILE} says why.
-exec python3 -B /tests/{ARCHIVE} /tests /logs
+exec python3 -BES /tests/{ARCHIVE} /tests /logs
 """.encode()
 _MAIN = b"""import sys
 from pathlib import Path
@@ -79,6 +79,8 @@ class VerifierFiles:
         document |= {"reads": grading.reads, "tree": grading.tree, "builtins": self._builtins}
         if grading.python:
             document["code"] = self._code
+        if grading.python or grading.packages:
+            document["packages"] = True
         if self.judging.document:
             document["judging"] = self.judging.document
         if proof := self.proof(case):
