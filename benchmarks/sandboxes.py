@@ -8,6 +8,7 @@ import argparse
 import json
 import os
 import resource
+import shlex
 import shutil
 import statistics
 import subprocess
@@ -53,7 +54,7 @@ def timed(line: Sequence[object], folder: Path, variables: Mapping[str, str] | N
     before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
     done = subprocess.run(words, cwd=folder, env={**os.environ, **QUIET, **(variables or {})}, capture_output=True)
     if done.returncode:
-        sys.exit(f"{words[0]} exited with {done.returncode}:\n{done.stderr.decode()}")
+        sys.exit(f"`{shlex.join(words)}` exited with {done.returncode}:\n{done.stdout.decode()}{done.stderr.decode()}")
     wall, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
     return Timing(wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
 
@@ -73,7 +74,11 @@ def bare_job(dataset: Path, place: str, width: int, variables: Mapping[str, str]
     shutil.rmtree(dataset / "jobs", ignore_errors=True)
     line = ["harbor", "run", "-c", "job.oracle.json", "-e", place, "--no-delete", "-n", width, "-o", "jobs", "-y", "-q"]
     timing, files = timed(line, dataset, variables), list(dataset.glob("jobs/*/*/result.json"))
-    assert [read_trial(file.parent).rewards for file in files] == [{"reward": 1}] * len([*dataset.glob("tasks/*")])
+    trials, tasks = [read_trial(file.parent) for file in files], len([*dataset.glob("tasks/*")])
+    if (wrong := [f"{each.task}: {each.grade()}" for each in trials if each.rewards != {"reward": 1}]) or len(
+        trials
+    ) != tasks:
+        sys.exit("\n".join([f"{len(trials) - len(wrong)} of {tasks} trials passed under Harbor", *wrong]))
     results = [json.loads(file.read_bytes()) for file in files]
     spans = [
         datetime.fromisoformat(each["finished_at"]) - datetime.fromisoformat(each["started_at"]) for each in results
@@ -83,7 +88,7 @@ def bare_job(dataset: Path, place: str, width: int, variables: Mapping[str, str]
 
 def containers(folder: Path) -> None:
     dataset = compiled(folder, 3)
-    with podman(folder) as variables:
+    with podman(folder, "SIGTERM") as variables:
         contained = bare_job(dataset, "podman", 1, variables)[1]
     sandboxed = bare_job(dataset, SANDBOX, 1)[1]
     print(

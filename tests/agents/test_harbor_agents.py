@@ -169,27 +169,6 @@ def test_an_environment_that_will_not_start_is_an_error_and_a_timeout_is_a_failu
     assert "set-up exited with 3" in broken["reason"] and "time limit" in slow["reason"]
 
 
-@program("tmux")
-def test_terminus_is_priced_traced_and_kept_to_the_budget(repo, server, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-meant-for-openai-alone")
-    commands = [{"keystrokes": f"{FIX}\n", "duration": 0.3}]
-    server.reply = json.dumps({"analysis": "", "plan": "", "commands": commands, "task_complete": True})
-    spec = model(server, "local", "temperature = 0.25", "price = { input: $100000, output: $0 }")
-    spec += 'harness terminus { agent = "terminus-2" }\nmatrix m { trials = 2 }\n' + REPO
-    repo.write(
-        spec + case('system = "Be careful."', "environment = repo", PASSES, "require trace.count(kind: execute) > 0")
-    )
-    result = repo.run("--budget", 1, "--width", 1)
-    (trial,) = repo.trials()
-    assert (result.code, trial["grade"]["outcome"], trial["attempt"]["cost"]) == (4, "passed", len(server.requests))
-    first = server.requests[0]
-    assert (first["model"], first["temperature"]) == ("local-id", 0.25) and "Be careful." in json.dumps(first)
-    assert "sk-meant" not in json.dumps(server.headers)
-    server.reply = Response(status=401)
-    repo.run()
-    assert [each["grade"]["outcome"] for each in repo.trials()] == ["passed", "error"]
-
-
 def test_someone_else_s_dataset_is_a_suite_for_any_harness(workspace, server):
     for name, wanted in (("easy", "a"), ("hard", "b")):
         workspace.write('[environment]\ndocker_image = "none"\nworkdir = "/app"\n', f"bench/{name}/task.toml")

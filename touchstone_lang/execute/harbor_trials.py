@@ -3,13 +3,15 @@
 import asyncio
 import shutil
 from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 from touchstone_lang.errors import UserError
+from touchstone_lang.execute.allowances import Allowance, Allowances, is_unmetered
 from touchstone_lang.execute.jobs import Job
 from touchstone_lang.execute.workshop import Workshop
-from touchstone_lang.execute.workspaces import LENT, Workspaces, environment_of, resolved, secrets_in
+from touchstone_lang.execute.workspaces import LENT, Workspaces, environment_of
 from touchstone_lang.grading.chat import content_text
 from touchstone_lang.grading.grade import Grade, ungraded
 from touchstone_lang.grading.trace import Attempt
@@ -18,11 +20,12 @@ from touchstone_lang.harbor.agent_entries import agent_settings
 from touchstone_lang.harbor.dataset import write_tasks
 from touchstone_lang.harbor.file_sets import read_sets, write_files
 from touchstone_lang.harbor.job_files import chat_agent
-from touchstone_lang.harbor.jobs import JobTrial, check_agent, job_name, run_job
+from touchstone_lang.harbor.jobs import JobTrial, Start, check_agent, job_name, run_job
 from touchstone_lang.harbor.judge_settings import SERVICES
 from touchstone_lang.harbor.names import file_word
 from touchstone_lang.harbor.sites import Site
 from touchstone_lang.harbor.trial_folder import HarborTrial, read_trial
+from touchstone_lang.harbor.variables import resolved, secrets_in
 from touchstone_lang.harnesses.equipment import with_commands
 from touchstone_lang.models.exchange import BudgetSpent, CallError
 from touchstone_lang.models.prices import Tariff, price_of
@@ -77,27 +80,57 @@ class _HarborJob:
         self._workshop, self._jobs, self._site, self._ask = workshop, jobs, site, ask
         home, name = workshop.database.folder / "harbor", job_name()
         self._folder, self._datasets = home / "jobs" / name, home / "datasets" / name
-        self._made: dict[int, Attempt] = {}  # by our own harnesses, until their verifier has spoken
+        self._width = Workspaces.of(workshop).width(site)
+        self._made: dict[int, Attempt | None] = {}  # by our own harnesses; None for one that is left for the next run
 
     async def run(self) -> None:
-        workshop = self._workshop
-        trials = await asyncio.to_thread(self._trials)
+        self._planned = trials = await asyncio.to_thread(self._trials)
         async with asyncio.TaskGroup() as self._grading:
-            await run_job(
-                self._folder,
-                trials,
-                self._finished,
-                width=Workspaces.of(workshop).width(self._site),
-                environment=self._site.config(),
-                may_start=self._may_start,
-            )
+            await run_job(self._folder, trials, self._conduct, width=self._width, environment=self._site.config())
 
-    def _may_start(self) -> bool:
-        """An agent's cost is known only at its end, so those that are running can overshoot the budget."""
-        workshop, budget = self._workshop, self._workshop.settings.budget
-        if workshop.halt is None and budget is not None and workshop.calls.spent >= budget:
-            workshop.halt = BudgetSpent()
-        return workshop.halt is None
+    async def _conduct(self, index: int, start: Start) -> None:
+        job, workshop = self._jobs[index], self._workshop
+        # A trial of one of Harbor's agents may fit in a budget that has refused another's.
+        if workshop.halt and not (isinstance(workshop.halt, BudgetSpent) and (job.candidate.harness or _OURS).agent):
+            return
+        try:
+            if allowances := Allowances.of(workshop, job.candidate):
+                has_steps = (self._planned[index].task / "steps").is_dir()
+                async with allowances.granted(job.candidate, self._width, has_steps=has_steps) as allowance:
+                    trial = await self._within(allowance, job, start)
+            else:
+                trial = self._counted(job, read_trial(await start({})))
+        except (UserError, BudgetSpent) as error:
+            self._halt(error)
+        else:
+            await self._finished(job, trial)
+
+    async def _within(self, allowance: Allowance, job: Job, start: Start) -> HarborTrial:
+        with ExitStack() as stack:
+            if not is_unmetered(job.candidate):
+                from touchstone_lang.harbor.call_meter import metered
+
+                stack.enter_context(metered(allowance))
+            folder = await start(allowance.options)
+        trial = self._counted(job, read_trial(folder), allowance)
+        allowance.close(trial)
+        return trial
+
+    def _counted(self, job: Job, trial: HarborTrial, allowance: Allowance | None = None) -> HarborTrial:
+        """With its cost at the spec's price, which is added to the run's."""
+        model, calls = job.candidate.model, self._workshop.calls
+        if not (model.id and (job.candidate.harness or _OURS).agent and (trial.input_tokens or trial.cost)):
+            return trial
+        cost, metered = _cost(trial, model), allowance.metered if allowance else 0.0
+        calls.made, calls.unpriced = calls.made + (not metered), calls.unpriced + (cost is None)
+        calls.spent += max((cost or 0.0) - metered, 0.0)
+        return trial._replace(cost=cost)
+
+    def _halt(self, error: Exception) -> None:
+        if self._workshop.halt is None or (
+            isinstance(self._workshop.halt, BudgetSpent) and isinstance(error, UserError)
+        ):
+            self._workshop.halt = error
 
     def _trials(self) -> list[JobTrial]:
         """Candidates share their tasks, but for those whose slash commands change the prompts."""
@@ -155,22 +188,19 @@ class _HarborJob:
         try:
             self._made[job.position] = attempt = await self._ask(job)
         except (UserError, BudgetSpent) as error:
-            self._workshop.halt = self._workshop.halt or error
-            self._jobs[self._jobs.index(job)] = job._replace(position=-1)  # it is left for the next run
+            self._halt(error)
+            self._made[job.position] = None
             raise
         finally:
             LENT.reset(lent)
         attempt.pop("workspace", None)
         return job.case.messages, attempt
 
-    async def _finished(self, index: int, folder: Path | None) -> None:
-        job, workshop = self._jobs[index], self._workshop
-        if job.position < 0:
+    async def _finished(self, job: Job, trial: HarborTrial) -> None:
+        workshop = self._workshop
+        if job.position in self._made and self._made[job.position] is None:
             return
         try:
-            if folder is None:
-                raise CallError(f"Harbor did not run this trial; see {self._folder / 'job.log'}")
-            trial = read_trial(folder)
             attempt = self._made.pop(job.position, None) or await self._attempt(job, trial)
             if environment_of(workshop, job).task is not None:
                 if "score" not in (verdict := trial.grade()):
@@ -182,16 +212,11 @@ class _HarborJob:
         self._grading.create_task(self._grade(job, await workshop.ledger.keep(job.key, attempt), attempt, trial))
 
     async def _attempt(self, job: Job, trial: HarborTrial) -> Attempt:
-        workshop, harness, model = self._workshop, job.candidate.harness or _OURS, job.candidate.model
-        environment, calls = environment_of(workshop, job), workshop.calls
-        cost = trial.cost
-        if model.id and harness.agent and (trial.input_tokens or cost):
-            cost = _cost(trial, model)
-            calls.made, calls.unpriced = calls.made + 1, calls.unpriced + (cost is None)
-            calls.spent += cost or 0.0
+        workshop, harness = self._workshop, job.candidate.harness or _OURS
+        environment = environment_of(workshop, job)
         workdir = environment.workdir if job.case.environment and environment.task is None else None
         keep = Workspaces.of(workshop).snapshots.keep
-        read = partial(attempt_of, trial._replace(cost=cost), job.case, harness.tool_kinds, workdir, keep)
+        read = partial(attempt_of, trial, job.case, harness.tool_kinds, workdir, keep)
         attempt = await asyncio.to_thread(read) if workdir else read()
         if harness.agent in SCRIPTS:
             attempt |= {"steps": [], "cost": 0.0, "input_tokens": 0, "output_tokens": 0}
@@ -211,6 +236,6 @@ class _HarborJob:
                 else:
                     grade = await workshop.graded(job, attempt)
             except (UserError, BudgetSpent) as error:
-                workshop.halt = workshop.halt or error
+                self._halt(error)
                 return
         workshop.record(job, id_, attempt, grade)

@@ -8,7 +8,6 @@ import os
 from collections.abc import Iterator
 from functools import partial
 from itertools import takewhile
-from pathlib import Path
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute import agents
@@ -19,7 +18,7 @@ from touchstone_lang.grading.grade import ungraded
 from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.harbor.dataset import write_tasks
 from touchstone_lang.harbor.job_files import chat_agent
-from touchstone_lang.harbor.jobs import JobTrial, grade_of, job_name, run_job
+from touchstone_lang.harbor.jobs import JobTrial, Start, grade_of, job_name, run_job
 from touchstone_lang.harbor.judge_settings import SERVICES
 from touchstone_lang.harbor.sites import Site
 from touchstone_lang.harbor.task_files import KEPT_TURNS
@@ -106,8 +105,8 @@ async def _grade(workshop: Workshop, jobs: list[Job], site: Site) -> None:
                 await workspaces.put(box, mark["workspace"], f"{KEPT_TURNS}/{turn}/workspace")
         return job.case.messages, attempt
 
-    async def finished(index: int, folder: Path | None) -> None:
-        grade = grade_of(folder) if folder else ungraded("Harbor did not run this trial")
+    async def conduct(index: int, start: Start) -> None:
+        grade = grade_of(await start({}))
         workshop.record(jobs[index], jobs[index].stored, stored(jobs[index]), grade)
 
     trials = [
@@ -119,4 +118,4 @@ async def _grade(workshop: Workshop, jobs: list[Job], site: Site) -> None:
         for job in jobs
     ]
     width = workshop.settings.width or max(4, os.cpu_count() or 1)
-    await run_job(home / "jobs" / name, trials, finished, width=width, environment=site.config())
+    await run_job(home / "jobs" / name, trials, conduct, width=width, environment=site.config())

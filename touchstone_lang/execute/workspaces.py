@@ -2,20 +2,19 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from pathlib import Path, PurePosixPath
 from weakref import WeakKeyDictionary
 
-from touchstone_lang.errors import UserError
 from touchstone_lang.execute.jobs import Job
 from touchstone_lang.execute.workshop import Workshop
 from touchstone_lang.harbor.environment_files import SETUP_SECONDS
 from touchstone_lang.harbor.file_sets import read_sets, write_files
 from touchstone_lang.harbor.sites import Site, site_of
+from touchstone_lang.harbor.variables import resolved, secrets_in
 from touchstone_lang.models.exchange import CallError
-from touchstone_lang.models.secrets import Secrets
 from touchstone_lang.plan.base import Secret, digest
 from touchstone_lang.plan.environment import Environment, FileSet
 from touchstone_lang.sandbox.box import Box, SandboxBox, ScrubbedBox
@@ -189,22 +188,6 @@ async def open_workspace(workshop: Workshop, job: Job) -> AsyncIterator[Workspac
         if any(isinstance(value, Secret) for value in environment.env.values()):
             workspace.box = ScrubbedBox(workspace.box, secrets_in(environment.env).scrub)
         yield workspace
-
-
-def resolved(variables: Mapping[str, str | Secret], owner: str) -> dict[str, str]:
-    for value in variables.values():
-        if isinstance(value, Secret) and not os.environ.get(value.env):
-            message = f"{owner} needs the environment variable {value.env}, which is not set"
-            raise UserError(message, f"set it with `export {value.env}=...`")
-    return {name: os.environ[value.env] if isinstance(value, Secret) else value for name, value in variables.items()}
-
-
-def secrets_in(*variables: Mapping[str, str | Secret]) -> Secrets:
-    """For scrubbing what a program printed that was given these."""
-    secrets = Secrets("")
-    for value in (value for each in variables for value in each.values() if isinstance(value, Secret)):
-        secrets.add(os.environ.get(value.env, ""))
-    return secrets
 
 
 def _names(paths: Iterable[str]) -> str:

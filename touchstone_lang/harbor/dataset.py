@@ -12,14 +12,15 @@ import tomli_w
 from touchstone_lang.errors import UserError
 from touchstone_lang.grading.evaluator import Tree
 from touchstone_lang.harbor.environment_files import IMAGE
-from touchstone_lang.harbor.file_sets import read_sets, under
-from touchstone_lang.harbor.job_files import NO_SYSTEM_OPTION, PLAN, TASKS, Task, has_job_file, job_files, skills_folder
+from touchstone_lang.harbor.job_files import NO_SYSTEM_OPTION, PLAN, TASKS, Task, job_files
+from touchstone_lang.harbor.kit import Kit
 from touchstone_lang.harbor.loop_files import loop_files
-from touchstone_lang.harbor.names import slug, task_name
+from touchstone_lang.harbor.names import file_word, slug, task_name
 from touchstone_lang.harbor.owned_folder import sync
 from touchstone_lang.harbor.sites import Site, site_of
 from touchstone_lang.harbor.task_files import needs_our_agent, task_files, why_no_task
 from touchstone_lang.harbor.verifier_files import VerifierFiles
+from touchstone_lang.harnesses.equipment import with_commands
 from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.plan.stock_agents import SYSTEM_OPTIONS
@@ -65,16 +66,24 @@ def write_dataset(plan: Plan, root: Path, out: Path, *, image: str = IMAGE, site
             tasks.append(Task(name, variation.name, case))
             groups[f"{TASKS}/{name}"] = files
             listed.append({"name": f"{owner}/{name}", "digest": _digest(files)})
-    jobs = job_files(plan, tasks, site)
+    beside, reworded = loop_files(plan, root), dict[tuple[str, str], Task]()
+    for candidate in plan.candidates:
+        kit, variation = Kit.of(candidate, root), plan.variations[candidate.variation]
+        beside |= kit.files(candidate)
+        # Harbor's agents read the task's instruction, so one that a slash command changes needs a task of its own.
+        for task in tasks if kit.commands and candidate.harness and candidate.harness.agent else ():
+            if task.variation == variation.name and (case := with_commands(task.case, kit.commands)) != task.case:
+                own = task._replace(case=case, shelf=f"{TASKS}.{file_word(candidate.name)}")
+                reworded[candidate.name, task.name] = own
+                groups[own.path] = task_files(
+                    f"{owner}/{own.name}", case, variation, verifiers[case.grading], root, image
+                )
+    jobs = job_files(plan, tasks, reworded, site)
     manifest = {
         "schema_version": "1.0",
         "dataset": {"name": f"{owner}/{slug(plan.matrix or plan.name)}"},
         "tasks": listed,
     }
-    beside = loop_files(plan, root)
-    for candidate in plan.candidates:
-        if candidate.harness and candidate.harness.agent:
-            beside |= under(skills_folder(candidate), read_sets(candidate.harness.skills, root))
     groups[""] = {**beside, **jobs, PLAN: plan.to_json() + b"\n", "dataset.toml": tomli_w.dumps(manifest).encode()}
     changes = sync(out, groups)
     written = sum(map(bool, changes.written))
@@ -90,7 +99,7 @@ def write_tasks(
         for name, variation in plan.variations.items()
     }
     dataset = write_dataset(plan.model_copy(update={"variations": variations, "candidates": []}), root, out)
-    return {(task.variation, task.case.id): out / TASKS / task.name for task in dataset.tasks}
+    return {(task.variation, task.case.id): out / task.path for task in dataset.tasks}
 
 
 def _digest(files: Mapping[str, bytes]) -> str:
@@ -126,8 +135,6 @@ def _notes(plan: Plan, verifiers: Mapping[str, VerifierFiles]) -> Iterator[str]:
     for fact, cases in found.items():
         more = f" and {len(cases) - _CASES_NAMED:,} more" if len(cases) > _CASES_NAMED else ""
         yield f"{fact}: {', '.join(list(cases)[:_CASES_NAMED])}{more}"
-    if harnessed := [candidate.name for candidate in plan.candidates if not has_job_file(candidate)]:
-        yield f"No job file, as only `touchstone run` can start or equip their harness: {', '.join(harnessed)}"
     if any(case.system for _, case in plan.all_cases()):
         yield (
             f"`system` is in the job files. Of Harbor's agents, {' and '.join(SYSTEM_OPTIONS)} can take it; "

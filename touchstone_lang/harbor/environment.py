@@ -24,6 +24,7 @@ _LOGS = ("/logs/agent", "/logs/verifier", "/logs/artifacts")
 
 class SandboxOptions(EnvironmentOptions):
     network: bool = Field(default=False, description="Share the host's network, unless the task forbids a network.")
+    agent_network: bool = Field(default=False, description="Share it with the agent, and not with the verifier.")
     packages: bool = Field(default=False, description="Lend the Python packages that Harbor itself can import.")
 
 
@@ -144,7 +145,8 @@ class Sandbox(BaseEnvironment):
         is_public = self.network_policy.network_mode == NetworkMode.PUBLIC
         return Layout(
             workdir=config.workdir or Layout().workdir,
-            network=(asked and is_public) or (is_verifier and "verifier_network" in ours),
+            network=(asked and is_public)
+            or ("verifier_network" in ours if is_verifier else self.options.agent_network),
             packages=self._dockerfile.startswith(PACKAGES_ONLY) or "packages" in ours or self.options.packages,
             hidden=(self.environment_dir.parent.parent, self.trial_paths.trial_dir.parent),
             storage=config.storage_mb << 20 if config.storage_mb else Layout().storage,

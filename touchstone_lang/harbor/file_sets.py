@@ -36,6 +36,12 @@ def read_sets(sets: Iterable[FileSet], root: Path) -> dict[str, bytes]:
     return files
 
 
+def read_folder(folder: Path) -> dict[str, bytes]:
+    """What `write_files` put there. Running a harness by hand leaves bytecode, which is no part of it."""
+    paths = (path for path in sorted(folder.rglob("*")) if path.is_file() and path.parent.name != "__pycache__")
+    return {path.relative_to(folder).as_posix(): _content(path.read_bytes(), path.stat().st_mode) for path in paths}
+
+
 def write_files(files: Mapping[str, bytes], folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     for path, content in files.items():

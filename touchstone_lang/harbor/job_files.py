@@ -1,14 +1,17 @@
 """The job files beside a dataset's tasks. Their paths are relative to the dataset's folder."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from touchstone_lang.harbor.agent_entries import agent_settings
+from touchstone_lang.harbor.environment_files import SETUP_SECONDS
+from touchstone_lang.harbor.kit import kit_folder
 from touchstone_lang.harbor.names import file_word, mark
 from touchstone_lang.harbor.sites import SANDBOX as SANDBOX
 from touchstone_lang.harbor.sites import Site
 from touchstone_lang.harbor.task_files import needs_our_agent
+from touchstone_lang.harnesses.loop import STEPS_PER_TURN
 from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.harness import Harness
 from touchstone_lang.plan.model import Model
@@ -29,69 +32,86 @@ class Task(NamedTuple):
     name: str
     variation: str
     case: Case
+    shelf: str = TASKS
+
+    @property
+    def path(self) -> str:
+        return f"{self.shelf}/{self.name}"
 
 
-def job_files(plan: Plan, tasks: Sequence[Task], site: Site | None = None) -> dict[str, bytes]:
-    """One for the oracle, one for each candidate, and one for a stock agent under each variation and system prompt."""
+def job_files(
+    plan: Plan, tasks: Sequence[Task], reworded: Mapping[tuple[str, str], Task], site: Site | None = None
+) -> dict[str, bytes]:
+    """One for the oracle, one for each candidate, and one for a stock agent under each variation and system prompt.
+
+    `reworded` has the tasks that a candidate gets in place of the common ones, by its name and theirs.
+    """
     jobs: dict[str, dict[str, Any]] = {}
 
-    def add(name: str, chosen: Sequence[Task], default: Site | None, settings: dict[str, Any]) -> None:
-        place = site or default
+    def add(name: str, chosen: Sequence[Task], place: Site | None, settings: dict[str, Any]) -> None:
         settings = settings | ({"environment": place.config()} if place else {})
-        if len(chosen) == len(tasks) > 0:
+        if len(chosen) == len(tasks) > 0 and all(task.shelf == TASKS for task in chosen):
             jobs[name] = {**settings, "datasets": [{"path": TASKS}]}
         elif chosen:
-            jobs[name] = {**settings, "tasks": [{"path": f"{TASKS}/{task.name}"} for task in chosen]}
+            jobs[name] = {**settings, "tasks": [{"path": task.path} for task in chosen]}
 
-    def add_agent(name: str, its_tasks: Sequence[Task], default: Site | None, candidate: Candidate) -> None:
+    def add_agent(name: str, its_tasks: Sequence[Task], place: Site | None, candidate: Candidate) -> None:
         harness, by_system = candidate.harness or _STOCK, dict[str | None, list[Task]]()
         for task in (task for task in its_tasks if not needs_our_agent(task.case)):
-            by_system.setdefault(task.case.system, []).append(task)
-        skills = [f"{skills_folder(candidate)}/{skill.at}" for skill in harness.skills]
-        in_sandbox = bool((place := site or default) and place.is_sandbox)
+            by_system.setdefault(task.case.system, []).append(reworded.get((candidate.name, task.name), task))
+        skills = [f"{kit_folder(candidate)}/skills/{skill.at}" for skill in harness.skills]
+        in_sandbox = bool(place and place.is_sandbox)
         for system, chosen in by_system.items():
             settings = agent_settings(harness, candidate.model, system, skills, in_sandbox=in_sandbox)
-            add(f"{name}.{mark(system)}" if len(by_system) > 1 else name, chosen, default, attempts | settings)
+            add(f"{name}.{mark(system)}" if len(by_system) > 1 else name, chosen, place, attempts | settings)
 
     attempts = {"n_attempts": plan.trials}
     solved = [task for task in tasks if task.case.solution is not None and not needs_our_agent(task.case)]
     solved = [task for task in solved if not task.case.solution_steps]
-    add("oracle", solved, None, {"agents": [{"name": "oracle"}]})
+    add("oracle", solved, site, {"agents": [{"name": "oracle"}]})
     player = chat_agent("oracle", plan=PLAN) | {"import_path": SOLUTION_AGENT}
     played = {"agents": [player], "override_error_policy": UNANSWERED_IS_UNGRADED}
     add("oracle.steps" if solved else "oracle", [task for task in tasks if task.case.solution_steps], None, played)
     by_variation: dict[str, list[Task]] = {}
     for task in tasks:
         by_variation.setdefault(task.variation, []).append(task)
-    for candidate in filter(has_job_file, plan.candidates):
+    for candidate in plan.candidates:
         name, its_tasks = f"model.{file_word(candidate.name)}", by_variation.get(candidate.variation, [])
         agent = candidate.harness.agent if candidate.harness else None
         needs_container = any(
             each.needs_container for each in plan.variations[candidate.variation].environments.values()
         )
-        default = None if needs_container or stock_agent(agent or "").is_installed else Site("sandbox")
+        place = site or (None if needs_container or stock_agent(agent or "").is_installed else Site("sandbox"))
         if agent:
-            add_agent(name, its_tasks, default, candidate)
-        else:
-            ours = {"agents": [chat_agent(candidate.name, plan=PLAN)], "override_error_policy": UNANSWERED_IS_UNGRADED}
-            add(name, its_tasks, default, attempts | ours)
+            add_agent(name, its_tasks, place, candidate)
+            continue
+        ours = chat_agent(candidate.name, plan=PLAN)
+        if candidate.harness and candidate.harness.is_process:
+            ours["override_timeout_sec"] = _time_for(candidate.harness, its_tasks)
+            place = _for_a_program(place, candidate.harness)
+        add(name, its_tasks, place, attempts | {"agents": [ours], "override_error_policy": UNANSWERED_IS_UNGRADED})
     for variation, its_tasks in by_variation.items():
         name = f"agent.{file_word(variation)}" if variation else "agent"
-        add_agent(name, its_tasks, None, Candidate(name="", model=Model(name="")))
+        add_agent(name, its_tasks, site, Candidate(name="", model=Model(name="")))
     return {
         f"job.{name}.json": json.dumps(job, indent=2, ensure_ascii=False).encode() + b"\n" for name, job in jobs.items()
     }
 
 
-def has_job_file(candidate: Candidate) -> bool:
-    harness = candidate.harness
-    if harness is None:
-        return True
-    return not (harness.is_process or harness.commands) and bool(harness.agent or not (harness.skills or harness.mcp))
+def _time_for(harness: Harness, tasks: Sequence[Task]) -> float:
+    """Our agent holds a program to its own limits, and Harbor must not cut in before them."""
+    prompts = 1
+    for own in filter(None, (task.case.conversation for task in tasks)):
+        turns = 1 + len(own.turns)
+        prompts = max(prompts, (own.limits.steps or STEPS_PER_TURN * turns) if own.responder else turns)
+    return prompts * harness.timeout + SETUP_SECONDS
 
 
-def skills_folder(candidate: Candidate) -> str:
-    return f"skills/{file_word(candidate.name)}"
+def _for_a_program(place: Site | None, harness: Harness) -> Site | None:
+    """In the built-in sandbox it gets what it gets under `touchstone run`."""
+    if place is None or not place.is_sandbox:
+        return place
+    return place._replace(options=(("packages", "true"), *[("agent_network", "true")] * harness.direct, *place.options))
 
 
 def chat_agent(candidate: str, **options: str) -> dict[str, Any]:

@@ -6,9 +6,10 @@ import os
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from secrets import token_hex
-from typing import Any, NamedTuple, cast, override
+from typing import Any, NamedTuple, override
 
 import rich
 from harbor.agents.factory import AgentFactory
@@ -16,7 +17,7 @@ from harbor.job import Job
 from harbor.job_plan import JobPlan
 from harbor.models.job.config import JobConfig
 from harbor.models.trial.config import AgentConfig, TaskConfig, TrialConfig
-from harbor.trial.hooks import TrialHookEvent
+from harbor.models.trial.result import TrialResult
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.grading.grade import Grade, ungraded
@@ -26,6 +27,10 @@ from touchstone_lang.harbor.trial_folder import read_trial
 from touchstone_lang.harbor.verifier import NOTHING_HANDED_IN
 from touchstone_lang.plan.base import canonical
 from touchstone_lang.scrub import scrub_secrets
+
+Start = Callable[
+    [Mapping[str, Any]], Awaitable[Path]
+]  # runs a trial, with further options for its agent, to its folder
 
 
 class JobTrial(NamedTuple):
@@ -50,34 +55,47 @@ def check_agent(entry: Mapping[str, Any], candidate: str) -> None:
 async def run_job(
     folder: Path,
     trials: Sequence[JobTrial],
-    finished: Callable[[int, Path | None], Awaitable[None]],
+    conduct: Callable[[int, Start], Awaitable[None]],
     *,
     width: int = 4,
     environment: Mapping[str, Any] | None = None,
-    may_start: Callable[[], bool] = lambda: True,
 ) -> None:
-    """`finished` gets each trial's index and folder once, or None for one that Harbor dropped.
-
-    Once `may_start` says no, the trials that are running finish and the rest are left out.
-    """
+    """`conduct` gets each trial's index once, `width` at a time. A trial that it does not start is left out."""
     _stay_local()
-    indexes: dict[str, int] = {}
-    running: set[str] = set()
-    stopped = False
+    configs: list[TrialConfig] = []
 
     class ChosenTrials(Job):
         """Harbor crosses every task with every agent. A run wants only the trials that its store lacks."""
 
         @override
         def _build_standard_trial_configs(self) -> list[TrialConfig]:
-            configs = []
-            for index, trial in enumerate(trials):
+            for trial in trials:
                 own = JobConfig.model_validate(trial.settings)
                 alone = self.config.model_copy(update={key: getattr(own, key) for key in trial.settings})
                 (config,) = JobPlan.build_trial_configs(alone, [TaskConfig(path=trial.task)], job_id=self._id)
-                indexes[config.trial_name] = index
                 configs.append(config)
             return configs
+
+        @override
+        async def _run_trials_with_queue(self, *progress: Any, **named: Any) -> list[TrialResult]:
+            """Each trial is handed to Harbor's queue here, so none can be dropped in silence."""
+            waiting, results = enumerate(configs), list[TrialResult]()
+
+            async def start(config: TrialConfig, options: Mapping[str, Any]) -> Path:
+                if options:
+                    agent = config.agent.model_copy(update={"kwargs": {**config.agent.kwargs, **options}})
+                    config = config.model_copy(update={"agent": agent})
+                results.append(await self._trial_queue.submit(config))
+                return folder / config.trial_name
+
+            async def work() -> None:
+                for index, config in waiting:
+                    await conduct(index, partial(start, config))
+
+            async with asyncio.TaskGroup() as group:
+                for _ in range(width):
+                    group.create_task(work())
+            return results
 
         @override
         def _init_logger(self) -> None:
@@ -85,46 +103,22 @@ async def run_job(
             if self._console_handler is not None:
                 self._console_handler.setLevel(logging.CRITICAL)
 
-    async def started(event: TrialHookEvent) -> None:
-        nonlocal stopped
-        if stopped := stopped or not may_start():
-            stop_if_idle()
-            await asyncio.Future()
-        running.add(event.trial_name)
-
-    async def ended(event: TrialHookEvent) -> None:
-        failure = event.result.exception_info
-        if failure is None or failure.exception_type != "CancelledError":
-            await finished(indexes.pop(event.trial_name), folder / event.trial_name)
-            running.discard(event.trial_name)
-            stop_if_idle()
-
-    def stop_if_idle() -> None:
-        if stopped and not running and not work.cancelling():
-            work.cancel()
-
     try:
         job = await ChosenTrials.create(_config(folder, trials, width, environment))
     except (ValueError, OSError, SystemExit) as error:
         raise UserError(f"Harbor refused the job: {scrub_secrets(str(error))}") from None
-    job.on_trial_started(started).on_trial_ended(ended)
-    token = ANSWERS.set({name: answer for name, index in indexes.items() if (answer := trials[index].answer)})
-    work = asyncio.create_task(job.run())
-    ANSWERS.reset(token)
+    answers = zip(configs, trials, strict=True)
+    token = ANSWERS.set({config.trial_name: trial.answer for config, trial in answers if trial.answer})
     try:
         with _without_harbors_progress():
-            await work
+            await job.run()
     except ExceptionGroup as group:
         cause = group.exceptions[0]
         if isinstance(cause, ValueError | OSError):  # such as a network policy that the environment cannot keep
             raise UserError(f"Harbor stopped the job: {scrub_secrets(str(cause))}", f"see {folder}") from None
         raise cause from None
-    except asyncio.CancelledError:
-        if not stopped or cast(asyncio.Task[None], asyncio.current_task()).cancelling():
-            raise
-        return
-    for index in indexes.values():
-        await finished(index, None)
+    finally:
+        ANSWERS.reset(token)
 
 
 def _stay_local() -> None:

@@ -13,8 +13,9 @@ STATE_FILE = "state.json"
 
 
 def _paths(plan: Plan) -> list[str]:
-    cases = plan.all_cases()
-    return sorted({path for each, case in cases if case.conversation for path in case.conversation.files(each.tools)})
+    cases, harnesses = plan.all_cases(), (each.harness for each in plan.candidates if each.harness)
+    paths = {path for each, case in cases if case.conversation for path in case.conversation.files(each.tools)}
+    return sorted(paths | {path for each in harnesses if not each.agent for tool in each.mcp for path in tool.files})
 
 
 def loop_folder(plan: Plan) -> str:

@@ -1,0 +1,85 @@
+"""`--budget` with Harbor's agents, which make their own calls."""
+
+import json
+
+import pytest
+
+from tests.agents.specs import FIX, QUICK, REPO, case, model, quoted
+from tests.support.needs import program
+from tests.support.server import Response
+
+pytestmark = [program("bwrap"), pytest.mark.filterwarnings("ignore:Task.checksum:DeprecationWarning")]
+# It stands where Harbor looks for Claude Code, spends the dollars that its prompt names, and heeds its limit.
+CLAUDE = """#!/usr/bin/env python3
+import json, os, sys
+if "--version" in sys.argv:
+    sys.exit(print("2.1.0 (Claude Code)"))
+limit = float(sys.argv[sys.argv.index("--max-budget-usd") + 1]) if "--max-budget-usd" in sys.argv else 1e9
+wanted = float(sys.stdin.read().split()[0])
+said = {"role": "assistant", "content": str(limit), "usage": {"input_tokens": 1_000_000, "output_tokens": 0}}
+with open(os.environ["CLAUDE_CONFIG_DIR"] + "/projects/-app/a.jsonl", "w") as file:
+    json.dump({"type": "assistant", "message": said}, file)
+print(json.dumps({"type": "result", "total_cost_usd": min(wanted, limit)}))
+"""
+
+
+def claude_spends(workspace, monkeypatch, dollars, budget, *settings):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant-for-no-server-0123456789")
+    workspace.write(CLAUDE, "files/claude")
+    spec = "\n".join(['model sonnet {\nid = "anthropic/claude-sonnet-4-5"', *settings, "}\n"])
+    spec += 'harness claude { agent = "claude-code" }\n'
+    spec += 'environment box {\nfiles = dir("files")\nsetup = "install -D claude ~/.local/bin/claude"\n}\n'
+    lines = ["environment = box", 'require output != ""']
+    workspace.write(spec + "".join(case(*lines, name=f"c{n}", prompt=str(each)) for n, each in enumerate(dollars)))
+    return workspace.run("--budget", budget, "--on", "sandbox", "--width", 8)
+
+
+def test_an_agent_with_a_cost_limit_is_given_its_share_and_a_trial_that_it_cuts_is_no_score(workspace, monkeypatch):
+    result = claude_spends(workspace, monkeypatch, [1, 1, 50], 5)
+    assert (result.code, result.json["calls"]["spent"]) == (4, 4)
+    assert [(each["attempt"]["output"], each["grade"]["outcome"]) for each in workspace.trials()] == [
+        ("5.0", "passed"),
+        ("2.0", "passed"),
+    ]
+
+
+def test_an_agent_with_no_limit_starts_alone_and_then_only_where_its_dearest_trial_fits(workspace, monkeypatch):
+    """Its own limit would be counted at the list price."""
+    result = claude_spends(workspace, monkeypatch, [9] * 8, 3.5, "price = { input: $1, output: $0 }")
+    assert (result.code, result.json["calls"]["spent"], len(workspace.trials())) == (4, 3, 3)
+
+
+def test_an_agent_that_reports_no_cost_stops_a_run_with_a_budget(workspace):
+    spec = 'model any {\nid = "openai/any"\nprice = { input: $1, output: $1 }\n}\n'
+    spec += 'harness mute {\nagent = "tests.harbor.stock:ShellAgent"\noptions = { command: "true" }\n}\n'
+    workspace.write(spec + "matrix m { trials = 3 }\n" + case('require output == ""'))
+    result = workspace.run("--budget", 5)
+    assert result.code == 2 and "reports neither its cost nor its tokens" in result.out + result.err
+    assert len([*workspace.root.glob(".touchstone/harbor/jobs/*/*/result.json")]) == 1
+
+
+@program("tmux")
+def test_terminus_is_priced_traced_and_stopped_at_the_call_that_the_budget_refuses(repo, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-meant-for-openai-alone")
+    commands = [{"keystrokes": f"{FIX}\n", "duration": 0.3}]
+
+    def reply(body):
+        """The first trial takes two calls, and the second would never end."""
+        is_first = len(server.requests) <= 2
+        return json.dumps({"analysis": "", "plan": "", "commands": commands * is_first, "task_complete": is_first})
+
+    server.reply = reply
+    spec = model(server, "local", "temperature = 0.25", "price = { input: $100000, output: $0 }")
+    spec += 'harness terminus { agent = "terminus-2" }\nmatrix m { trials = 3 }\n' + REPO
+    lines = [f"require workspace.run({quoted(QUICK)}).ok", "require trace.count(kind: execute) > 0"]
+    repo.write(spec + case('system = "Be careful."', "environment = repo", *lines))
+    result = repo.run("--budget", 5)
+    (trial,) = repo.trials()
+    assert (result.code, trial["grade"]["outcome"], trial["attempt"]["cost"]) == (4, "passed", 2)
+    assert (len(server.requests), result.json["calls"]["made"], result.json["calls"]["spent"]) == (5, 5, 5)
+    first = server.requests[0]
+    assert (first["model"], first["temperature"]) == ("local-id", 0.25) and "Be careful." in json.dumps(first)
+    assert "sk-meant" not in json.dumps(server.headers)
+    server.reply = Response(status=401)
+    repo.run("--budget", 5, "--trials", 2)
+    assert [each["grade"]["outcome"] for each in repo.trials()] == ["passed", "error"]
