@@ -1,8 +1,3 @@
-import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlsplit
-
 import pytest
 from playwright.sync_api import expect
 
@@ -10,13 +5,8 @@ from tests.report.runs import MARKUP, embedded, shop, with_text, written
 from tests.support.browser import PHONE, chromium, needs_chromium, visit
 from tests.support.decided import gate, line
 from tests.support.workspace import Workspace
-from touchstone_lang.decide.decision import decide
 from touchstone_lang.grading.trace import single_reply
 from touchstone_lang.plan.case import Case
-from touchstone_lang.report.cleaning import Cleaner
-from touchstone_lang.report.html import page as html
-from touchstone_lang.report.html.cases import Cases
-from touchstone_lang.report.html.overview import overview
 
 pytestmark = needs_chromium
 
@@ -171,35 +161,3 @@ def test_a_large_run_draws_one_page_and_searches_every_chunk(browser, tmp_path):
         shows(page, "1 case")
         page.locator(".grid a").click()
         expect(column(page, "b")).to_contain_text("I saw <main/c4321>")
-
-
-def test_the_same_grid_can_fetch_its_cases(browser):
-    run = with_text({"m": "101"}, attempt=lambda trial: single_reply(f"Answer to {trial.case}"))
-    cases, view = Cases(run, decide(run)), overview(run, decide(run))
-    grid = html.environment(Cleaner(run.plan)).get_template("sections/cases.html").render(view=view, source="/api?t=1")
-    answers = {
-        "/api/index": lambda t: cases.index(),
-        "/api/case": lambda t, id: cases.case(id),
-        "/api/search": lambda t, words: cases.search(words),
-    }
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            url = urlsplit(self.path)
-            body = f"<!doctype html><meta charset=utf-8>{grid}<script>{html.script()}</script>"
-            if url.path in answers:
-                body = json.dumps(answers[url.path](**dict(parse_qsl(url.query))))
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(body.encode())
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        with visit(browser, f"http://127.0.0.1:{server.server_port}/") as page:
-            shows(page, "3 cases")
-            page.get_by_role("searchbox").fill("answer TO main/c1")
-            shows(page, "1 case")
-            page.evaluate("Touchstone.grid.refresh()")
-            page.locator(".grid a").click()
-            expect(column(page, "m")).to_contain_text("Answer to main/c1")
-        server.shutdown()

@@ -273,15 +273,15 @@ def test_a_change_to_every_row_is_worded_by_the_column(room):
 
 
 def test_a_complete_run_is_preferred_to_a_newer_fragment(workspace, room):
-    complete = room.bench.snapshot.regrader.entry.id
+    complete = room.bench.snapshot.original.entry.id
     assert room.document()["coverage"] == ""
     workspace.run("--only", "geography/greeting")
     limited = next(runs.entries(room.bench.database)).id
     for each in (room, Room(Bench(workspace.spec))):
-        assert f"--run {limited}" in each.document()["coverage"] and each.bench.snapshot.regrader.entry.id == complete
+        assert f"--run {limited}" in each.document()["coverage"] and each.bench.snapshot.original.entry.id == complete
     assert "limited by --only to geography/greeting" in Room(Bench(workspace.spec, run=limited)).document()["coverage"]
 
-    stored = room.bench.snapshot.regrader.stored
+    stored = room.bench.snapshot.original.run
     entry = runs.begin(room.bench.database, workspace.spec.name, stored.plan, ())
     runs.end(room.bench.database, entry, replace(stored, status="stopped", trials=[]))
     assert f"--run {entry.id}" in room.document()["coverage"]
@@ -291,6 +291,6 @@ def test_a_fragment_is_shown_as_one_when_no_complete_run_fits(workspace, room):
     workspace.write(SPEC.replace("suite geography", "suite places"))
     workspace.run("--only", "places/greeting")
     assert "limited by --only to places/greeting" in room.document()["coverage"]
-    stored, entry = room.bench.snapshot.regrader.stored, room.bench.snapshot.regrader.entry
+    stored, entry = room.bench.snapshot.original.run, room.bench.snapshot.original.entry
     runs.end(room.bench.database, entry, replace(stored, status="stopped"))
     assert "was stopped early" in Room(Bench(workspace.spec)).document()["coverage"]

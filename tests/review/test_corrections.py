@@ -51,7 +51,7 @@ def test_a_correction_does_what_its_draft_said_and_can_be_undone(workspace, benc
     assert workspace.spec.read_bytes() == source
     bench.apply(made, "tester")
     after = scores(bench)
-    assert workspace.spec.read_bytes() == made.edit.after != source
+    assert workspace.spec.read_bytes() == made.edits[0].after != source
     assert {key for key in before if before[key] != after[key]} == {move.before[:3] for move in made.moves}
     assert always or {move.before.case for move in made.moves} <= {key_of(bench, "chatty", "Peru")[1]}
     for kept in ("# house style", "# The name is what matters.", "# Does the assistant name capitals?"):
@@ -281,7 +281,7 @@ def test_undo_refuses_a_line_that_was_edited_since(workspace, bench):
 def test_a_change_that_breaks_the_spec_is_rolled_back(workspace, bench):
     made, before = draft(bench, "it must not mention sorry", "chatty", "Kenya"), scores(bench)
     with pytest.raises(UserError, match="rolled it back"):
-        bench.change(lambda _: [made.edit._replace(after=made.edit.after + b"require (")], "Break it.", "tester")
+        bench.change(lambda _: [made.edits[0]._replace(after=made.edits[0].after + b"require (")], "Break it.", "tester")
     assert workspace.spec.read_text() == SPEC.lstrip() and not bench.reviews.changes()
     assert bench.refresh() and scores(bench) == before
 

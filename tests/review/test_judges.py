@@ -5,7 +5,7 @@ import pytest
 from tests.review.shop import at_trial, scores, stock
 from tests.support.server import ModelServer
 from touchstone_lang.data.load import load
-from touchstone_lang.review import bench as bench_module
+from touchstone_lang.review import drafting
 from touchstone_lang.review.room import Room
 
 SPEC = """
@@ -104,7 +104,7 @@ def test_a_rubric_is_changed_for_all_cases_and_only_the_judge_is_asked_again(wor
 
 
 def test_many_calls_to_a_judge_wait_for_a_yes(workspace, server, monkeypatch):
-    monkeypatch.setattr(bench_module, "FREE_CALLS", 5)
+    monkeypatch.setattr(drafting, "FREE_CALLS", 5)
     talk = at_trial(judged(workspace, server), "chatty", "Kenya")
     talk.say("always change the rubric to: Apologies are bad.")
     assert "about 6 calls" in talk.document()["said"] and len(server.requests) == 6

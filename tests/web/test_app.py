@@ -39,14 +39,14 @@ def test_every_page_is_served_with_nothing_from_elsewhere(shop, path):
 def test_the_pages_show_the_run(shop):
     assert "terse" in shop.client.get("/").text and shop.client.get("/runs").text.count('href="/?run=') == 2
     assert "&lt;script&gt;" in settled(shop.client, "/training").text
-    rows = shop.client.get("/api/cases/index").json()["rows"]
+    rows = shop.client.get("/api/cases/page").json()["rows"]
     assert len(shop.client.get("/api/cases/case", params={"id": rows[0][0]}).json()["columns"]) == 2
-    assert shop.client.get("/api/cases/search?words=of+course").json() == [0]
+    assert shop.client.get("/api/cases/page?words=OF+course").json()["rows"] == rows[:1]
     missing = shop.client.get("/?run=gone")
     assert missing.status_code == 404 and "no run `gone`" in missing.text
 
 
-@pytest.mark.parametrize("path", [*PAGES, "/api/pulse", "/api/cases/index", ROOM, "/static/room.js", "/?token=wrong"])
+@pytest.mark.parametrize("path", [*PAGES, "/api/pulse", "/api/cases/page", ROOM, "/static/room.js", "/?token=wrong"])
 def test_nothing_is_served_without_the_token(shop, path):
     assert httpx.get(shop.origin + path, trust_env=False).status_code == 401
 

@@ -3,7 +3,7 @@
 import contextlib
 import importlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 # Each module has `render(run, decision)`, which yields the file's text. One whose suffix is also that of people's
 # data and prompts has `OPENING`, by which an earlier report is told from a file that must not be replaced.
 _MODULES = {".html": "html.page", ".htm": "html.page", ".md": "markdown", ".xml": "junit", ".csv": "spreadsheet"}
+_FOR_PEOPLE = (".html", ".htm", ".md")  # their `render` also takes `notices`
 
 
 def check(path: Path) -> None:
@@ -35,10 +36,12 @@ def check(path: Path) -> None:
                     raise UserError(f"{path} exists and is not a report", "choose another name, or delete that file")
 
 
-def write(path: Path, run: "Run", decision: "Decision") -> None:
+def write(path: Path, run: "Run", decision: "Decision", notices: Sequence[str] = ()) -> None:
+    """`notices` open a report that is for people to read."""
     check(path)
+    given = (run, decision, notices) if path.suffix.lower() in _FOR_PEOPLE else (run, decision)
     with _scratch(path) as file:
-        file.writelines(importlib.import_module(_module(path)).render(run, decision))
+        file.writelines(importlib.import_module(_module(path)).render(*given))
         file.close()
         Path(file.name).replace(path.resolve())
 

@@ -26,10 +26,10 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=^\d
 _LINKED = re.compile(r"(?i)(?<=[@#])(?=\w)|(?<=:)(?=//)|(?<=www)(?=\.)|(?<=gh-)(?=\d)")
 
 
-def render(run: Run, decision: Decision) -> Iterator[str]:
+def render(run: Run, decision: Decision, notices: Sequence[str] = ()) -> Iterator[str]:
     """The parts come in order of weight, and those that do not fit are left out."""
     writer, room = _Writer(run, decision), _MOST_BYTES
-    for part in writer.parts():
+    for part in writer.parts(notices):
         room -= len(part.encode()) + 2
         if room < 0:
             yield "The rest is left out to fit in a comment; the HTML report has it all.\n\n"
@@ -47,11 +47,11 @@ class _Writer:
     def text(self, words: str, longest: int = 600) -> str:
         return _LINKED.sub("\u2060", _MARKUP.sub(r"\\\g<0>", self._clean.line(words, longest)))
 
-    def parts(self) -> Iterator[str]:
+    def parts(self, notices: Sequence[str]) -> Iterator[str]:
         run, decision = self._run, self._decision
         title, reason, tone = headline(decision)
         yield f"{OPENING}\n## {f'{_MARKS[tone]} ' if tone else ''}{self.text(title)}\n\n{self.text(reason)}"
-        yield from (f"> {self.text(each)}" for each in (*cautions(run, decision), *self._marks.cautions()))
+        yield from (f"> {self.text(each)}" for each in (*notices, *cautions(run, decision), *self._marks.cautions()))
         summaries = [each for each in (*decision.summaries, *decision.baselines) if each.trials] or decision.summaries
         columns = {"Candidate": [each.name for each in summaries], **summary_columns(summaries)}
         yield self._table(list(columns), zip(*columns.values(), strict=True), figures=True)

@@ -23,6 +23,7 @@ from touchstone_lang.review.regrading import Purse
 from touchstone_lang.review.sites import Site
 from touchstone_lang.semantics.candidates import model_named
 from touchstone_lang.semantics.compiler import Compilation
+from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.inline import inline
 
 _PATIENCE = 60  # seconds; a person is waiting
@@ -38,9 +39,10 @@ CORRECTION is null if they named no change to the grading, or else one of these:
 {{"action": "remove", "line": N}}
 {{"action": "limit", "line": N, "number": X}}  (changes the one number in that check)
 {{"action": "weight", "line": N, "number": X}}
-{{"action": "threshold", "number": X}}  (the score that passes, from 0 to 1)
+{{"action": "threshold", "number": X}}  (the score that passes, from 0 to 1; with "line": N, that of one check)
 {{"action": "extend_rubric", "text": "a sentence for the judge"}}  (or "rubric" to replace it all)
 {{"action": "extend_instruction", "text": "a sentence"}}  (or "instruction" to replace it all)
+Add "turn": T to either of those two if they name a turn of the conversation.
 Add "always": true only if they say that it holds for every case.
 N is the number of a check. CHECK is {{"kind": KIND, "value": "VALUE"}}, and KIND is one of:
 {_KINDS}
@@ -58,7 +60,7 @@ class Assistant:
         Clients(*self._purse).prepare(self.model)
 
     def read(self, words: str, site: Site, outcome: str) -> list[Command] | None:
-        checks = [f"{n}. {each.line.keyword} {inline(each.test)}" for n, each in enumerate(site.lines, 1)]
+        checks = [f"{'  ' * len(each.uses)}{n}. {_spelt(each.line)}" for n, each in enumerate(site.lines, 1)]
         question = "\n".join([f"The answer was graded as {outcome}. The checks are:", *checks, "", "The person says:"])
         messages = [{"role": "system", "content": _INSTRUCTIONS}]
         messages.append({"role": "user", "content": f"{question}\n{json.dumps(words, ensure_ascii=False)}"})
@@ -74,6 +76,10 @@ class Assistant:
     async def _ask(self, messages: list[dict[str, Any]]) -> str:
         async with Clients(*self._purse) as clients:
             return (await clients.ask(self.model, Request(messages, None, {"type": "json_object"})))["text"]
+
+
+def _spelt(line: tree.Line) -> str:
+    return f"{line.keyword} {inline(line.test)}{f' as {inline(line.label)}' if line.label else ''}"
 
 
 def _commands(reply: dict[str, Any]) -> list[Command]:

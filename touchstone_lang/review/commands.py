@@ -59,6 +59,7 @@ EXAMPLES = (
     "add to the rubric: An apology is not an answer.",
     "change the instruction to: Name the capital of Peru.",
     "add to the instruction: Answer in English.",
+    "add to turn 2: Keep it short.",
     "the judge is wrong",
     "always, it must not mention sorry",
 )
@@ -89,13 +90,15 @@ _NUMBERS = {word: n for n, word in enumerate(f"{_UNITS} seventeen eighteen ninet
 _TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
 _NUMBERS |= {word: 10 * n for n, word in enumerate(_TENS, 2)}
 _ORDINALS = {"first": 1, "second": 2, "third": 3, "fourth": 4, "fifth": 5}
-_MISHEARD = {"won": 1, "to": 2, "too": 2, "for": 4}  # only ever after the word "check"
+_MISHEARD = {"won": 1, "to": 2, "too": 2, "for": 4}  # only ever after the word "check" or "turn"
 _WORD = "|".join([*sorted(_NUMBERS, key=len, reverse=True), "hundred", "thousand"])
 _NUMBER = rf"(?P<number>\d[\d,]*(?:\.\d+)?|(?:a )?(?:{_WORD})(?:[ -](?:and )?(?:{_WORD}))*)"
 _LINE = r"(?:(?:the )?(?:check|line)(?: number)? (?P<line>\w+)|the (?:(?P<name>.+?) )?(?:check|line))"
 _SET = r"(?:set|change|make|lower|raise)"
 _TEXT = r"[:,]? (?P<text>.+)"
+_ASKED = r"(?:instructions?|prompt|(?:(?:instructions?|prompt) (?:of|in|for) )?turn (?P<turn>\w+))"
 _MUST = r"(?:must|should|has to|needs to|ought to)"
+_PERCENT = r"(?P<percent> ?%| per ?cent)?"
 _THE = r"(?:the (?:word|words|phrase|name)[:,]? )?"
 _AT_MOST = r"(?:at most|no more than|up to|no longer than|(?P<strictly>under|less than|fewer than|shorter than))"
 _AT_LEAST = r"(?:at least|no fewer than|(?P<strictly>over|more than|longer than))"
@@ -153,15 +156,18 @@ def _correction(text: str) -> dict[str, Any] | None:
         (rf"add to (?:the )?criterion (?P<criterion>\w+){_TEXT}", "extend_rubric"),
         (rf"(?:{_SET}|reword) (?:the )?rubric(?: of {_LINE})? to{_TEXT}", "rubric"),
         (rf"(?:{_SET}|reword) (?:the )?criterion (?P<criterion>\w+) to{_TEXT}", "rubric"),
-        (rf"add to (?:the )?(?:instructions?|prompt){_TEXT}", "extend_instruction"),
-        (rf"(?:{_SET}|reword) (?:the )?(?:instructions?|prompt) to{_TEXT}", "instruction"),
+        (rf"add to (?:the )?{_ASKED}{_TEXT}", "extend_instruction"),
+        (rf"(?:{_SET}|reword) (?:the )?{_ASKED},? to{_TEXT}", "instruction"),
     ):
         if found := _match(pattern, text):
             criterion = found.groupdict().get("criterion", "")
-            return {"action": action, "line": _line(found), "criterion": criterion, "text": _unquoted(found["text"])}
+            fields = {"action": action, "line": _line(found), "criterion": criterion, "text": _unquoted(found["text"])}
+            if (turn := _numbered(found.groupdict().get("turn"))) is None:
+                return fields
+            return fields | {"turn": turn} if isinstance(turn, int) and turn > 0 else None
     short = text.rstrip(".!? ")
-    for pattern, fields in _EDITS:
-        if (found := _match(pattern, short)) and None not in (made := fields(found)).values():
+    for pattern, read_ in _EDITS:
+        if (found := _match(pattern, short)) and None not in (made := read_(found)).values():
             return made | {"line": _line(found)}
     return None
 
@@ -187,7 +193,10 @@ _EDITS: tuple[tuple[str, _Fields], ...] = (
         rf"give {_LINE} (?:a )?weight (?:of )?{_NUMBER}",
         lambda found: {"action": "weight", "number": _number(found["number"])},
     ),
-    (rf"(?:{_SET} the (?:threshold|pass ?mark) to|pass at) {_NUMBER}(?P<percent> ?%| per ?cent)?", _threshold),
+    (
+        rf"(?:{_SET} the (?:threshold|pass ?mark)(?: (?:of|on|for) {_LINE},?)? to|pass at) {_NUMBER}{_PERCENT}",
+        _threshold,
+    ),
     (
         rf"{_SET} (?:the (?:limit|number) (?:in|of|on) )?{_LINE},? to {_NUMBER}",
         lambda found: {"action": "limit", "number": _number(found["number"])},
@@ -238,7 +247,10 @@ def _check(text: str) -> Check | None:
 
 
 def _line(found: re.Match[str]) -> int | str | None:
-    word = found.groupdict().get("line") or found.groupdict().get("name")
+    return _numbered(found.groupdict().get("line") or found.groupdict().get("name"))
+
+
+def _numbered(word: str | None) -> int | str | None:
     if word is None:
         return None
     return (

@@ -13,10 +13,10 @@ Action = Literal[
     "remove",  # line
     "limit",  # line, number: the one number in that line
     "weight",  # line, number
-    "threshold",  # number, from 0 to 1
+    "threshold",  # number, from 0 to 1; line, for the pass mark of the grader that it calls
     "rubric",  # text; line, if the case has several judges; criterion, if the judge has several
     "extend_rubric",
-    "instruction",  # text
+    "instruction",  # text; turn
     "extend_instruction",
 ]
 
@@ -29,4 +29,5 @@ class Correction(Frozen):
     number: float | None = Field(default=None, allow_inf_nan=False)
     text: str = Field(default="", max_length=20_000)
     criterion: str = ""
-    always: bool = False  # for the whole suite, not this case alone
+    turn: int | None = Field(default=None, ge=1)  # whose instruction; by default the first
+    always: bool = False  # for the whole suite, or all that a grader or judge grades, and not this case alone

@@ -13,9 +13,9 @@ from touchstone_lang.grading.judging.note import JudgeNote
 from touchstone_lang.grading.judging.spelling import plain
 from touchstone_lang.grading.values import as_text
 from touchstone_lang.plan.judge import GoldRow, Judge
-from touchstone_lang.review.bench import Snapshot
 from touchstone_lang.review.edits import Edit, content
-from touchstone_lang.review.regrading import Key
+from touchstone_lang.review.regraded import Key
+from touchstone_lang.review.snapshot import Snapshot
 from touchstone_lang.review.splices import Splices
 from touchstone_lang.syntax.writing import literal
 
@@ -26,8 +26,8 @@ _SEPARATORS = ",;\t|"
 
 def label_edits(snapshot: Snapshot, key: Key, note: JudgeNote, criterion: str, label: str) -> list[Edit]:
     """A row for the same answer is relabelled. A judge with no audit gets one."""
-    judge, attempt = snapshot.graded.run.plan.judges[note["judge"]], snapshot.graded.detail(key).attempt
-    given = [snapshot.graded.positions.case(*key[:2]).messages, attempt["output"] if attempt else "", note["arguments"]]
+    judge, attempt = snapshot.graded.plan.judges[note["judge"]], snapshot.graded.detail(key).attempt
+    given = [snapshot.graded.case(key).messages, attempt["output"] if attempt else "", note["arguments"]]
     messages, output, arguments = snapshot.clean.value(given)
     gold = judge.audit.gold if judge.audit else ()
     same = next((at for at, each in enumerate(gold) if _is_about(each, messages, output, arguments)), None)
@@ -40,7 +40,7 @@ def label_edits(snapshot: Snapshot, key: Key, note: JudgeNote, criterion: str, l
         return _first_audit(snapshot, judge, row)
     if judge.audit.path is None:
         raise UserError(f"the gold rows of {judge.name} are not one file", "add this label in an editor")
-    path = Path(os.path.normpath(snapshot.graded.root / judge.audit.path))
+    path = Path(os.path.normpath(snapshot.original.root / judge.audit.path))
     saved, suffix = content(path) or b"", path.suffix.lower()
     if suffix == ".gz":
         raise UserError(

@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import Any
 
 from touchstone_lang.decide import wording
-from touchstone_lang.grading.chat import to_steps
+from touchstone_lang.grading.chat import content_text, to_steps
 from touchstone_lang.grading.faults import Lack
 from touchstone_lang.grading.json_text import parse
 from touchstone_lang.grading.judging.note import Finding, JudgeNote, judge_notes
@@ -19,12 +19,14 @@ from touchstone_lang.report.headline import headline
 from touchstone_lang.report.trial_text import request, telling_values
 from touchstone_lang.report.wording import counted
 from touchstone_lang.results.run import TrialResult
-from touchstone_lang.review.bench import Draft, Snapshot
+from touchstone_lang.review.drafting import Draft
 from touchstone_lang.review.edits import diff
-from touchstone_lang.review.regrading import Key, Move
-from touchstone_lang.review.sites import Written
+from touchstone_lang.review.regraded import Key, Move
+from touchstone_lang.review.sites import Site, Written
+from touchstone_lang.review.snapshot import Snapshot
 from touchstone_lang.store.reviews import Verdict
 from touchstone_lang.syntax import tree
+from touchstone_lang.syntax.inline import inline
 
 Document = dict[str, Any]
 
@@ -32,6 +34,7 @@ _LONGEST = 20_000
 _SPOKEN = 220  # characters of an instruction or an answer that are read aloud
 _MOST_STEPS = 200
 _MOST_MOVES = 12
+_WORST_FIRST = ("error", "failed", "partial", "passed", "skipped")
 _CHECK_OUTCOMES = {"passed": "passed", "failed": "failed", "partial": "partly passed", "skipped": "was not reached"}
 
 
@@ -52,13 +55,21 @@ def opening(snapshot: Snapshot) -> Document:
 
 def coverage(snapshot: Snapshot) -> str:
     """What to know if the run on show is a fragment, or was preferred to one."""
-    run, newest = snapshot.regrader.stored, snapshot.offered[-1]
+    run, newest = snapshot.original.run, snapshot.offered[-1]
     if newest != run.id:
         return f"This is the latest complete run. A newer one covers only part of the spec: --run {newest} reviews it."
     limits = [f"was limited by --only to {wording.listed(run.only)}"] if run.only else []
     if run.status != "finished":
         limits.append("is still going" if run.status == "running" else "was stopped early")
     return f"This run {' and '.join(limits)}, so its figures cover only part of the spec." if limits else ""
+
+
+def unrecorded(snapshot: Snapshot) -> str:
+    """What to do once the room's grades are no longer those that are stored."""
+    if not snapshot.graded.differs:
+        return ""
+    command = f"touchstone run {snapshot.compilation.root.path.name}"
+    return f"Reports and training data keep the old scores until someone runs “{command}”."
 
 
 def opening_speech(document: Document) -> str:
@@ -74,6 +85,8 @@ def trial_document(snapshot: Snapshot, key: Key) -> Document:
     (result, attempt, grade), site, clean = snapshot.graded.detail(key), snapshot.site(key), snapshot.clean
     given = to_steps((attempt and attempt.get("opening")) or site.case.messages)
     judges = snapshot.graded.run.plan.judges
+    lines = snapshot.graded.lines_as_written(key, grade["lines"])
+    later = site.case.conversation.turns if site.case.conversation else ()
     threshold = site.setting("threshold")
     mark = site.resolved(threshold.value) if threshold else tree.Number(0, 0, 1, "percent", "100%")
     return {
@@ -86,6 +99,7 @@ def trial_document(snapshot: Snapshot, key: Key) -> Document:
         "threshold": mark.value if isinstance(mark, tree.Number) else None,
         "why": clean(grade.get("reason", ""), _LONGEST),
         "instruction": clean(request(site.case), _LONGEST),
+        "turns": [clean(content_text(each), _LONGEST) for each in later],
         "context": [
             {"who": step["source"], "text": clean(step["text"], _LONGEST)}
             for at, step in enumerate(given)
@@ -94,7 +108,7 @@ def trial_document(snapshot: Snapshot, key: Key) -> Document:
         "solution": site.case.solution and clean(site.case.solution, _LONGEST),
         "story": _story(attempt, clean) if attempt else [],
         "answer": clean(attempt["output"], _LONGEST) if attempt else "",
-        "checks": [_check(each, grade["lines"], clean) for each in site.lines],
+        "checks": [_check(each, lines, site, clean) for each in site.lines],
         "findings": [
             {
                 "judge": clean(note["judge"]),
@@ -108,16 +122,29 @@ def trial_document(snapshot: Snapshot, key: Key) -> Document:
     }
 
 
-def _check(written: Written, lines: Sequence[LineResult], clean: Cleaner) -> Document:
+def _result(written: Written, lines: Sequence[LineResult]) -> LineResult:
     unread: LineResult = {"kind": "require", "label": "", "outcome": "skipped"}
-    line = lines[written.position] if written.position < len(lines) else unread
+    if use := written.within:
+        lines = _result(use.by, lines).get("lines", ())
+        if not use.is_sole:  # it is known by its label, and is shown as its worst call left it
+            label = written.line.label.value if written.line.label else inline(written.line.test)
+            own = (each for each in lines if each["label"] == label)
+            return min(own, key=lambda each: _WORST_FIRST.index(each["outcome"]), default=unread)
+    return lines[written.position] if written.position < len(lines) else unread
+
+
+def _check(written: Written, lines: Sequence[LineResult], site: Site, clean: Cleaner) -> Document:
+    line, inner = _result(written, lines), site.inside(written)[1:]
     return {
         "words": clean(written.words, 400),
+        "depth": len(written.uses),
+        "grader": bool(inner),
+        "judged": bool(site.judges(written)),
         "required": written.line.keyword != "score",
         "outcome": line["outcome"],
         "score": line.get("score"),
         "weight": line.get("weight"),
-        "found": [clean(each, 400) for each in dict.fromkeys(_found(line))][:4],
+        "found": [clean(each, 400) for each in dict.fromkeys(() if inner else _found(line))][:4],
     }
 
 
@@ -187,7 +214,9 @@ def trial_speech(trial: Document, clean: Cleaner) -> str:
     parts += [f"It used {wording.listed(tools, 5)}."] if tools else []
     parts.append(f"It answered: {quoted(trial['answer'])}" if trial["answer"].strip() else "It gave no answer.")
     parts += [f"Note that {trial['why']}."] if trial["why"] else []
-    for number, check in enumerate(trial["checks"][:8], 1):
+    checks = enumerate(trial["checks"], 1)
+    told = [(number, each) for number, each in checks if not each["depth"] or each["outcome"] in _WORST_FIRST[:3]]
+    for number, check in told[:8]:
         outcome = _CHECK_OUTCOMES.get(check["outcome"], "could not be graded")
         parts.append(f"Check {number}, {clean.line(check['words'], 80)}, {outcome}.")
     return " ".join(parts)
@@ -230,10 +259,14 @@ def draft_document(draft: Draft, key: Key, verdicts: Mapping[Key, Verdict]) -> D
     return {
         "words": clean(draft.words),
         "effect": what_moves(draft.moves, done=False),
+        "notes": [clean(each) for each in draft.notes],
         "cautions": cautions,
+        "wider": clean(draft.wider),
         "always": draft.correction.always,
-        "file": draft.edit.path.name,
-        "diff": [[sign, number, clean(line, 2000)] for sign, number, line in diff(draft.edit)][:400],
+        "files": [
+            {"name": each.path.name, "diff": [[sign, at, clean(line, 2000)] for sign, at, line in diff(each)][:400]}
+            for each in draft.edits
+        ],
         "moved": len(draft.moves),
         "moves": [_move(each, draft, key) for each in listed[:_MOST_MOVES]],
     }

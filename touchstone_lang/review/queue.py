@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from touchstone_lang.grading.judging.note import judge_notes
 from touchstone_lang.results.run import TrialResult
-from touchstone_lang.review.regrading import Key, Regraded
+from touchstone_lang.review.regraded import Key, Regraded
 from touchstone_lang.review.verdicts import Verdicts
 
 Reason = Literal["unsure", "disagree", "unreviewed", "gate", "sample"]

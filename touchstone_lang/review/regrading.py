@@ -1,61 +1,28 @@
 """Grades a stored run's answers under another plan. No candidate is asked, and no run is written."""
 
 import asyncio
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import count
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, NoReturn
 
-from touchstone_lang.decide.decision import Decision
 from touchstone_lang.errors import UserError
-from touchstone_lang.execute.conclude import Evidence, conclude
+from touchstone_lang.execute.conclude import Evidence
 from touchstone_lang.execute.driver import Driver
 from touchstone_lang.execute.jobs import Job, key_of
 from touchstone_lang.execute.ledger import Ledger
 from touchstone_lang.execute.settings import Settings
-from touchstone_lang.execute.workshop import GRADING_THREADS, Workshop
+from touchstone_lang.execute.workshop import Workshop
 from touchstone_lang.grading.grade import Grade
+from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.models.clients import Clients
 from touchstone_lang.models.exchange import BudgetSpent, CallError
 from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.model import Model
-from touchstone_lang.plan.plan import Candidate, Plan
-from touchstone_lang.results.positions import Positions
-from touchstone_lang.results.run import Calls, Run, TrialDetail, TrialResult
-from touchstone_lang.store.answers import decode, encode
-from touchstone_lang.store.database import Database
-from touchstone_lang.store.runs import RunEntry
+from touchstone_lang.plan.plan import Plan, Variation
+from touchstone_lang.results.run import Calls
+from touchstone_lang.review.regraded import Marks, Original, Regraded
 
-Key = tuple[str, str, int]  # candidate, case and trial number
 _NOT_ASKED = "its verdict is not stored"
-
-
-@dataclass(frozen=True, eq=False)
-class Regraded:
-    run: Run  # without the trials whose question has changed, or whose judge has yet to be asked
-    grades: dict[Key, bytes]  # those that replace the stored ones, encoded to take less room
-    root: Path
-    database: Database
-    unasked: int = 0  # the calls to judges that it would take to grade everything
-    calls: int = 0  # those that it made
-    serial: int = field(default_factory=count().__next__)
-
-    @cached_property
-    def results(self) -> dict[Key, TrialResult]:
-        return {trial[:3]: trial for trial in self.run.trials}
-
-    @cached_property
-    def positions(self) -> Positions:
-        return Positions(self.run.plan)
-
-    @cached_property
-    def decision(self) -> Decision:
-        return conclude(self.run, self.root, self.database)
-
-    def detail(self, key: Key) -> TrialDetail:
-        return next(self.run.details([self.results[key]]))
+_AT_ONCE = 64  # trials that wait for a judge, a command or the user's code
 
 
 class Purse(NamedTuple):
@@ -65,138 +32,173 @@ class Purse(NamedTuple):
     budget: float | None
 
 
-class Move(NamedTuple):
-    before: TrialResult
-    after: TrialResult | None  # None when it needs a new run
+def regrade(
+    original: Original,
+    plan: Plan,
+    earlier: Regraded | None = None,
+    purse: Purse | None = None,
+    covers: Callable[[str], bool] | None = None,
+) -> Regraded:
+    """Only the trials that neither `earlier` nor the stored run graded alike. Without a `purse` no model is called.
+
+    With `covers`, the plan is the part that has the cases with those ids, and the rest stays as `earlier` has it.
+    """
+    made = purse.calls.made if purse else 0
+    regrading = _Regrading(original, plan, earlier, covers)
+    # The ledger keeps what judges say. It is given no run's number, so that it adds its calls to none.
+    ledger, refusing = Ledger(original.database, original.entry._replace(number=0)), _Refusing(Calls())
+    settings = Settings(offline=True, clients=lambda _: Clients(*purse) if purse else refusing)
+    wanted = purse or (earlier and plan.judges)
+    evidence = Evidence(plan, original.root, original.database) if wanted else None
+    regrading.evidence = evidence if purse else None
+    regrading.grade(Workshop(plan, original.root, original.database, ledger, settings))
+    unasked = refusing.refused + (evidence.audit_calls if evidence else 0)
+    graded = Regraded(original, regrading.plan, regrading.marks, unasked, purse.calls.made - made if purse else 0)
+    if evidence and purse and covers is None:
+        evidence.for_gates(graded.run)  # this stores what the audits heard, where `conclude` reads it
+    return graded
 
 
-def moves(before: Regraded, after: Regraded) -> list[Move]:
-    """The trials whose outcome or score differs."""
-    return [Move(trial, now) for trial in before.run.trials if (now := after.results.get(trial[:3])) != trial]
+class _Regrading:
+    def __init__(
+        self, original: Original, plan: Plan, earlier: Regraded | None, covers: Callable[[str], bool] | None
+    ) -> None:
+        self._original, self._stored, self._new = original, original.run.plan, plan
+        self.evidence: Evidence | None = None
+        original.shapes.gradings |= plan.gradings
+        asked = {each.name: each.identity() for each in self._stored.candidates}
+        same = frozenset(each.name for each in plan.candidates if each.identity() == asked.get(each.name))
+        fits = earlier is not None and (covers is not None or earlier.marks.candidates == same)
+        before = earlier.marks if earlier and fits else self._as_stored(same)
+        self.marks, self._unfinished = before.copy(), before.unfinished
+        self.marks.unfinished.update(case for case in before.unfinished if covers and not covers(case))
+        self._waiting: list[tuple[int, Case]] = []
+        variations = {name: self._sorted(each, covers) for name, each in plan.variations.items()}
+        used = {case.grading for each in variations.values() for case in each.cases}
+        gradings = {key: original.shapes.gradings[key] for key in used}
+        self.plan = plan if covers else plan.model_copy(update={"variations": variations, "gradings": gradings})
 
+    def _as_stored(self, candidates: frozenset[str]) -> Marks:
+        slots = [trial if trial and trial.candidate in candidates else None for trial in self._original.slots]
+        return self._original.graded.marks._replace(slots=slots, candidates=candidates)
 
-@dataclass(frozen=True)
-class Regrader:
-    stored: Run
-    entry: RunEntry
-    root: Path
-    database: Database
+    def _sorted(self, variation: Variation, covers: Callable[[str], bool] | None) -> Variation:
+        """Marks what stands and lists what to grade. The cases that come back have the lines of their grades."""
+        if (stored := self._stored.variations.get(variation.name)) is None:
+            return variation
+        original, marks, alike = self._original, self.marks, self._original.shapes.alike
+        name = variation.name
+        indexes, cases, layouts = original.indexes[name], marks.cases[name], marks.layouts[name]
+        starts = zip(self._stored.candidates, original.positions.starts, strict=False)
+        own = [start for each, start in starts if each.variation == name and each.name in marks.candidates]
+        trials, kept, present = self._stored.trials, [], bytearray(len(cases))
 
-    def regrade(self, plan: Plan, earlier: Regraded | None = None, purse: Purse | None = None) -> Regraded:
-        """Grades that `earlier` made under the same lines are reused. Without a `purse` no model is called."""
-        ask, made = purse is not None, purse.calls.made if purse else 0
-        plan = plan.model_copy(update={"trials": self.stored.plan.trials})
-        results, grades, waiting = self._sorted(plan, earlier)
-        ledger, refusing = _Grades(self.database, self.entry), _Refusing(Calls())
-        settings = Settings(offline=True, clients=lambda _: Clients(*purse) if purse else refusing)
-        workshop = Workshop(plan, self.root, self.database, ledger, settings)
-        evidence = Evidence(plan, self.root, self.database) if ask or (earlier and plan.judges) else None
-        self._grade(workshop, waiting, evidence if ask else None)
-        for position, result in workshop.results.items():
-            if position in ledger.grades:
-                results[position], grades[result[:3]] = result, ledger.grades[position]
+        def positions(index: int) -> list[int]:
+            return [start + index * trials + number for start in own for number in range(trials)]
 
-        def details(trials: Iterable[TrialResult]) -> Iterator[TrialDetail]:
-            for detail in self.stored.details(trials):
-                grade = grades.get(detail.result[:3])
-                yield detail._replace(grade=decode(grade)) if grade else detail
-
-        run = replace(self.stored, plan=plan, trials=[each for each in results if each], details=details)
-        if evidence and ask:
-            evidence.for_gates(run)  # this stores what the audits heard, where `conclude` reads it
-        unasked = refusing.refused + (evidence.audit_calls if evidence else 0)
-        return Regraded(run, grades, self.root, self.database, unasked, purse.calls.made - made if purse else 0)
-
-    def _sorted(
-        self, plan: Plan, earlier: Regraded | None
-    ) -> tuple[list[TrialResult | None], dict[Key, bytes], list[Job]]:
-        """The results that stand, by their place in the stored run; their grades; and the trials to grade."""
-        asked = {each.name: each for each in self.stored.plan.candidates}
-        now = {
-            each.name: (each, _cases(plan, each), _cases(self.stored.plan, asked[each.name]))
-            for each in plan.candidates
-            if each.name in asked and each.identity() == asked[each.name].identity()
-        }
-        results: list[TrialResult | None] = [None] * len(self.stored.trials)
-        grades: dict[Key, bytes] = {}
-        waiting: list[Job] = []
-        for place, trial in enumerate(self.stored.trials):
-            if trial.candidate not in now:
+        for case in variation.cases:
+            index = indexes.get(case.id)
+            if index is None or (covers and not covers(case.id)):
+                kept.append(case)
                 continue
-            candidate, cases, old_cases = now[trial.candidate]
-            case, old, key = cases.get(trial.case), old_cases[trial.case], trial[:3]
-            variations = plan.variations[candidate.variation], self.stored.plan.variations[asked[key[0]].variation]
-            if case is None or plan.input_of(variations[0], case) != self.stored.plan.input_of(variations[1], old):
+            old, last = stored.cases[index], cases[index]
+            if self._new.input_of(variation, case) != self._stored.input_of(stored, old):
+                kept.append(case)
                 continue
-            if trial.stop is None or _graded_alike(case, old):  # with no `stop` there was no answer
-                results[place] = trial
-            elif earlier and key in earlier.grades and _graded_alike(case, earlier.positions.case(*key[:2])):
-                results[place], grades[key] = earlier.results[key], earlier.grades[key]
+            stands = last is not None and alike(last, case)
+            if last and stands and case.id not in self._unfinished:
+                graded = _with_lines_of(last, case)
+            elif alike(old, case):
+                graded = _with_lines_of(old, case)
+                for position in positions(index):
+                    marks.slots[position], marks.grades[position] = original.slots[position], 0
             else:
-                waiting.append(Job(place, candidate, case, trial.number, b""))
-        return results, grades, waiting
+                graded = case
+                redone = not (last and stands and last.grading == case.grading)
+                self._wait([each for each in positions(index) if redone or marks.slots[each] is None], case)
+            present[index], cases[index] = True, graded
+            layouts[index] = None if graded.grading == case.grading else original.shapes.of(case).layout
+            kept.append(graded)
+        for index, old in enumerate(stored.cases):
+            if not present[index] and (covers is None or covers(old.id)):
+                cases[index] = None
+                for position in positions(index):
+                    marks.slots[position], marks.grades[position] = None, 0
+        return variation.model_copy(update={"cases": kept})
 
-    def _grade(self, workshop: Workshop, jobs: Sequence[Job], evidence: Evidence | None) -> None:
-        here = [job for job in jobs if not workshop.services_of(job)]
-        with workshop.watchdog.watching():
-            details = self.stored.details(self.stored.trials[job.position] for job in here)
-            for job, (_, attempt, _) in zip(here, details, strict=True):
-                if attempt and (grade := workshop.graders.quickly(job.case, attempt)):
-                    workshop.record(job, None, attempt, grade)
-        rest = [job for job in jobs if job.position not in workshop.results]
-        if rest or (evidence and evidence.needs_calls):
+    def _wait(self, positions: list[int], case: Case) -> None:
+        for position in positions:
+            trial = self._original.slots[position]
+            is_answered = trial is not None and trial.stop is not None
+            self.marks.slots[position], self.marks.grades[position] = None if is_answered else trial, 0
+            if is_answered:
+                self._waiting.append((position, case))
+
+    def grade(self, workshop: Workshop) -> None:
+        self._waiting.sort(key=lambda each: each[0])  # the order that the store reads quickest
+        slow: list[tuple[int, Case]] = []
+        with workshop.graders.at_work() as graders:
+            for job, attempt in self._jobs(self._waiting, workshop, slow):
+                self._keep(job, graders.grade(job.case, attempt))
+        self._waiting = slow
+        if slow or (self.evidence and self.evidence.needs_calls):
             driver = Driver(workshop)
             try:
-                driver.complete({}, [], _Slow(self.stored, iter(rest), evidence))
+                driver.complete({}, [], self)
             except BudgetSpent:
                 raise UserError("the budget for judges has run out", "start again with a larger --budget") from None
             finally:
                 driver.close()
 
-
-def _cases(plan: Plan, candidate: Candidate) -> dict[str, Case]:
-    return {case.id: case for case in plan.cases_of(candidate)}
-
-
-def _graded_alike(one: Case, other: Case) -> bool:
-    return one.grading == other.grading and one.values == other.values
-
-
-class _Slow(NamedTuple):
-    """Trials whose lines take long, or wait for a judge, a command or the user's code."""
-
-    stored: Run
-    jobs: Iterator[Job]
-    evidence: Evidence | None
-
     async def gather(self, workshop: Workshop) -> None:
+        """Grades the lines that need a service, on the driver's loop."""
+        jobs = self._jobs(self._waiting, workshop, None)
+
         async def work() -> None:
-            for job in self.jobs:
-                result, attempt, _ = next(self.stored.details([self.stored.trials[job.position]]))
-                assert attempt is not None
-                job = job._replace(key=key_of("regraded", self.stored.id, *result[:3]))
-                grade = await workshop.graded(job, attempt)
-                if grade["outcome"] == "error" and "backtracking" in grade["reason"]:
-                    raise UserError(grade["reason"])  # every other trial could take as long
-                workshop.record(job, None, attempt, grade)
+            for job, attempt in jobs:
+                key = key_of("regraded", self._original.run.id, job.candidate.name, job.case.id, job.number)
+                self._keep(job, await workshop.graded(job._replace(key=key), attempt))
 
         if self.evidence:
             await self.evidence.gather(workshop)
         async with asyncio.TaskGroup() as group:
-            for _ in range(GRADING_THREADS):
+            for _ in range(_AT_ONCE):
                 group.create_task(work())
 
+    def _jobs(
+        self, waiting: list[tuple[int, Case]], workshop: Workshop, slow: list[tuple[int, Case]] | None
+    ) -> Iterator[tuple[Job, Attempt]]:
+        """One answer is in memory at a time. Given `slow`, those that need a service are put there instead."""
+        candidates = {each.name: each for each in self._stored.candidates}
+        for position, case in waiting:
+            trial = self._original.slots[position]
+            assert trial is not None
+            job = Job(position, candidates[trial.candidate], case, trial.number, b"")
+            if slow is not None and workshop.services_of(job):
+                slow.append((position, case))
+            else:
+                ((_, attempt, _),) = self._original.run.details([trial])
+                assert attempt is not None
+                yield job, attempt
 
-class _Grades(Ledger):
-    """Stores what was paid for, as a run does, and holds the grades in memory."""
+    def _keep(self, job: Job, grade: Grade) -> None:
+        reason, trial = grade.get("reason", ""), self._original.slots[job.position]
+        assert trial is not None
+        if grade["outcome"] == "error" and "backtracking" in reason:
+            raise UserError(reason)  # every other trial could take as long
+        if reason.endswith(_NOT_ASKED):
+            self.marks.unfinished.add(job.case.id)
+            return
+        outcome, score = grade["outcome"], grade.get("score")
+        is_same = (trial.outcome, trial.score) == (outcome, score)
+        self.marks.slots[job.position] = trial if is_same else trial._replace(outcome=outcome, score=score)
+        self.marks.grades[job.position] = self._original.grades.add(grade)
 
-    def __init__(self, database: Database, entry: RunEntry) -> None:
-        super().__init__(database, entry)
-        self.grades: dict[int, bytes] = {}
 
-    def add(self, position: int, result: TrialResult, answer: int | None, grade: Grade) -> None:
-        if not grade.get("reason", "").endswith(_NOT_ASKED):
-            self.grades[position] = bytes(memoryview(encode(grade)))  # a copy, without the room to grow
+def _with_lines_of(graded: Case, case: Case) -> Case:
+    """`graded` itself if nothing else differs, so that a large spec's cases are in memory once."""
+    lines = {"grading": graded.grading, "values": graded.values}
+    return graded if vars(case) | lines == vars(graded) else case.model_copy(update=lines)
 
 
 class _Refusing(Clients):

@@ -3,9 +3,10 @@
 import threading
 from typing import TYPE_CHECKING, NamedTuple
 
-from touchstone_lang.review.bench import Bench, Snapshot
-from touchstone_lang.review.narration import Document, coverage
+from touchstone_lang.review.bench import Bench
+from touchstone_lang.review.narration import Document, coverage, unrecorded
 from touchstone_lang.review.queue import TITLES, Queue
+from touchstone_lang.review.snapshot import Snapshot
 from touchstone_lang.review.verdicts import Share, Verdicts
 
 if TYPE_CHECKING:
@@ -32,8 +33,8 @@ class Room:
         self.bench.refresh()
         with self.lock:
             snapshot, table = self.bench.snapshot, self._table
-            if table is None or table.snapshot.regrader is not snapshot.regrader:
-                verdicts = Verdicts(self.bench.reviews, snapshot.regrader)
+            if table is None or table.snapshot.original is not snapshot.original:
+                verdicts = Verdicts(self.bench.reviews, snapshot.original)
                 table = Table(snapshot, verdicts, Queue(snapshot.graded, verdicts))
             elif snapshot.unrun < table.snapshot.unrun:
                 table = Table(snapshot, table.verdicts, Queue(snapshot.graded, table.verdicts))
@@ -45,7 +46,7 @@ class Room:
         clean, problem = snapshot.clean, self.bench.problem
         with self.lock:
             trust, waiting = verdicts.trust(snapshot.graded), queue.waiting()
-        judges = snapshot.graded.decision.judges if snapshot.graded.run.plan.judges else ()
+        judges = snapshot.graded.decision.judges if snapshot.graded.plan.judges else ()
         return {
             "trust": {name: _share(share) for name, share in trust._asdict().items()},
             "waiting": [{"reason": each, "title": title, "count": waiting[each]} for each, title in TITLES.items()],
@@ -64,6 +65,7 @@ class Room:
             ],
             "coverage": clean(coverage(snapshot)),
             "unrun": snapshot.unrun,
+            "unrecorded": clean(unrecorded(snapshot)),
             "problem": problem and clean(sentence(problem.message, problem.hint)),
         }
 

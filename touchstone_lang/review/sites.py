@@ -1,26 +1,40 @@
-"""Where a case stands in the source, which lines grade it, and how to single it out from the rows beside it."""
+"""Which lines grade a case, and how to single it out from the cases that share them."""
 
 import re
 from collections.abc import Iterator
 from functools import cached_property, partial
-from pathlib import Path
+from itertools import islice
 from typing import Any, NamedTuple
 
+from touchstone_lang.bundled import STDLIB
 from touchstone_lang.errors import UserError
-from touchstone_lang.grading.frame import Frame
 from touchstone_lang.grading.values import Value, as_text
 from touchstone_lang.plan.case import Case
 from touchstone_lang.review.checks import describe
-from touchstone_lang.semantics.blocks.case import Declared, main_suite
+from touchstone_lang.review.declarations import Declaration, blocks_in, setting_in
+from touchstone_lang.review.reach import named
 from touchstone_lang.semantics.compiler import Compilation
-from touchstone_lang.semantics.expansion import given_columns
-from touchstone_lang.semantics.scope import Symbol
-from touchstone_lang.semantics.terms import ROW
+from touchstone_lang.semantics.scope import Module, Symbol
 from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.inline import inline
-from touchstone_lang.syntax.keywords import KEYWORDS
 from touchstone_lang.syntax.literals import TEMPLATE_MARK
-from touchstone_lang.syntax.writing import literal
+
+FLAG = "for_"  # how the name starts of a grader's parameter that singles a case out
+_MOST_LINES = 500  # graders that call one another can come to thousands
+
+
+class Use(NamedTuple):
+    """A line's call of a grader."""
+
+    by: "Written"
+    call: tree.Call
+    grader: Symbol
+    is_sole: bool  # it is the line's only one and is made once, so the line's result lists that grader's lines alone
+
+    def argument(self, name: str) -> tree.Expression | None:
+        names = [each.name.text for each in self.grader.node.parameters or ()]
+        given = zip([*names, *[""] * len(self.call.arguments)], self.call.arguments, strict=False)
+        return next((value for own, (said, value) in given if (said.text if said else own) == name), None)
 
 
 class Written(NamedTuple):
@@ -28,68 +42,20 @@ class Written(NamedTuple):
 
     line: tree.Line
     block: tree.Block
-    position: int  # among the lines of the trial's grade
+    module: Module
+    position: int  # among the lines of the trial's grade, or of its grader's
     test: tree.Expression  # without the conditions that single cases out
-    words: str
+    words: str = ""
+    within: Use | None = None  # for a line of a grader
+
+    @property
+    def uses(self) -> list[Use]:
+        """The calls that lead to it, the case's own first."""
+        return [*self.within.by.uses, self.within] if self.within else []
 
 
 class CheckGone(UserError):
     """The check that a correction was about cannot be found in the spec as it is now."""
-
-
-class Declaration:
-    """One `case` block. What is worked out here holds for all its rows."""
-
-    def __init__(self, compilation: Compilation, suite: str, name: str) -> None:
-        self.compilation = compilation
-        world = compilation.root.world
-        symbol = next((each for each in world.blocks("suite") if each.qualified == suite), None)
-        module = symbol.scope.module if symbol else compilation.root
-        self.path: Path = module.path
-        self.text = module.source.text
-        self.suite: tree.Block | None = symbol.node if symbol else None
-        loose = [each.node for each in module.blocks.get("case", {}).values()]
-        self.siblings: list[tree.Block] = blocks_in(symbol.node, "case") if symbol else loose
-        self.block = next(each for each in self.siblings if each.name and inline(each.name) == name)
-        cases: list[Declared] = (symbol.value() if symbol else main_suite(module)).cases
-        self.declared = next(each for each in cases if each.name == name)
-
-    @cached_property
-    def rows(self) -> dict[str, Value]:
-        """By the id of the case that each makes."""
-        declared, plan = self.declared, self.compilation.plan
-        assert plan is not None
-        rows, frame = [], Frame()
-        condition = declared.condition and declared.session.prepare(declared.condition)
-        for row in declared.rows or ():
-            frame.names[ROW] = row
-            if not condition or condition(frame):
-                rows.append(row)
-        for variation in plan.variations.values():
-            ids = [case.id for case in variation.cases if case.id.startswith(f"{declared.id}/")]
-            if len(ids) == len(rows):
-                return dict(zip(ids, rows, strict=True))
-        return {}
-
-    @cached_property
-    def key(self) -> list[str]:
-        """The columns that tell rows apart; none when a row is compared whole.
-
-        Those that reach the candidate come first, since reading any other in a prompt would change hashed ids.
-        """
-        rows: list[Any] = list(self.rows.values())
-        if not rows or not all(isinstance(row, dict) for row in rows):
-            return []
-        shared = [name for name in rows[0] if all(name in row for row in rows)]
-        given = [name for name in shared if any(path[:1] == (name,) for path in given_columns([self.declared]))]
-        ids = [name for name in ("id", "ID", "Id") if name in shared]
-        free = shared if "id" in self.declared.settings else given
-        shortest = sorted(free, key=lambda name: sum(len(as_text(row[name])) for row in rows[:50]))
-        singles = [*ids, *(name for name in given if name in shortest[:2]), *shortest]
-        for columns in (*([name] for name in singles), given):
-            if columns and len({repr([row[name] for name in columns]) for row in rows}) == len(rows):
-                return columns
-        return shared
 
 
 class Site:
@@ -98,19 +64,15 @@ class Site:
         self.block, self.suite = declaration.block, declaration.suite
         self._world = declaration.compilation.root.world
         self.row: Any = declaration.rows.get(case.id) if self.block.loop else None
+        self._flags: dict[str, bool] = {}  # what this case passes to its graders; `lines` fills it
 
     @cached_property
     def _sides(self) -> tuple[str, str] | None:
         if self.block.loop is None or self.case.id not in self.declaration.rows:
             return None
-        name, columns, row = self.block.loop.variable.text, self.declaration.key, self.row
-        if not columns:
-            return name, _one_line(row)
-        left = [f"{name}.{each}" if _is_name(each) else f"{name}[{_one_line(each)}]" for each in columns]
-        values = [_one_line(row[each]) for each in columns]
-        return (left[0], values[0]) if len(left) == 1 else (f"[{', '.join(left)}]", f"[{', '.join(values)}]")
+        return self.declaration.sides(self.row)
 
-    @property
+    @cached_property
     def guard(self) -> str | None:
         """A condition that holds for this row alone. None for a case that is written out."""
         if self.block.loop and self._sides is None:
@@ -131,7 +93,7 @@ class Site:
             case tree.Name(text=name):
                 bound = (each for block in (self.block, self.suite) if block for each in block.body)
                 let = next((each for each in bound if isinstance(each, tree.Binding) and each.name.text == name), None)
-                return self.holds(let.value) if let else None
+                return self.holds(let.value) if let else self._flags.get(name)
             case tree.Comparison(operators=["=="], operands=[left, right]) if self._sides and _is_literal(right):
                 return inline(right) == self._sides[1] if inline(left) == self._sides[0] else None
         return None
@@ -145,21 +107,59 @@ class Site:
         return node
 
     @cached_property
-    def lines(self) -> list[Written]:
-        """In the order of a grade's lines, without those that a correction switched off for this case."""
-        turns = blocks_in(self.block, "turn")
+    def turns(self) -> dict[int, tree.Block]:
+        """By their number, in which a `prompt` or `messages` counts as the first."""
         first = 1 + any(self.setting(key) for key in ("prompt", "messages"))
-        when = {id(turn): f"in turn {number}, " for number, turn in enumerate(turns, first)}
-        blocks = [*turns, *filter(None, [self.suite]), self.block]
-        every = [
-            (each, block) for block in blocks for each in block.body if isinstance(each, tree.Line | tree.BareCall)
-        ]
+        return dict(enumerate(blocks_in(self.block, "turn"), first))
+
+    @cached_property
+    def lines(self) -> list[Written]:
+        """In the order of a grade's lines, each followed by those of the spec's own graders that it calls.
+
+        Those that a correction switched off for this case are left out.
+        """
+        blocks = [*self.turns.values(), *filter(None, [self.suite]), self.block]
+        return list(islice(self._lines_of(blocks, self.declaration.module, None), _MOST_LINES))
+
+    def _lines_of(self, blocks: list[tree.Block], module: Module, within: Use | None) -> Iterator[Written]:
+        when = {id(turn): f"in turn {number}, " for number, turn in self.turns.items()}
+        statements = [(each, block) for block in blocks for each in block.body]
+        lets = {each.name.text: each.value for each, _ in statements if isinstance(each, tree.Binding)}
+        every = [(each, block) for each, block in statements if isinstance(each, tree.Line | tree.BareCall)]
         every.sort(key=lambda pair: isinstance(pair[0], tree.Line) and pair[0].keyword == "score")
-        return [
-            Written(line, block, position, test, when.get(id(block), "") + self._words(line, test))
-            for position, (line, block) in enumerate(every)
-            if isinstance(line, tree.Line) and (test := self.resolved(line.test)) != tree.Constant(0, 0, True)
-        ]
+        for position, (line, block) in enumerate(every):
+            if not isinstance(line, tree.Line) or (test := self.resolved(line.test)) == tree.Constant(0, 0, True):
+                continue
+            written = Written(line, block, module, position, test, "", within)
+            yield (written := written._replace(words=when.get(id(block), "") + self._words(written)))
+            calls = list(self._calls(test, module, dict(lets), True))
+            for call, grader, is_once in calls:
+                if not grader.scope.module.path.is_relative_to(STDLIB):
+                    use = Use(written, call, grader, is_once and len(calls) == 1)
+                    self._note_flags(use)
+                    yield from self._lines_of([grader.node], grader.scope.module, use)
+
+    def _calls(
+        self, node: tree.Node, module: Module, lets: dict[str, tree.Expression], is_once: bool
+    ) -> Iterator[tuple[tree.Call, Symbol, bool]]:
+        """Of graders, through the `let` names that the line reads."""
+        if isinstance(node, tree.Name) and node.text in lets:
+            yield from self._calls(lets.pop(node.text), module, lets, is_once)
+        if isinstance(node, tree.Call) and (symbol := named(node.function, module.scope)) and symbol.kind == "grader":
+            yield node, symbol, is_once
+        for child in tree.children(node):
+            yield from self._calls(child, module, lets, is_once and not isinstance(node, tree.Comprehension))
+
+    def _note_flags(self, use: Use) -> None:
+        for parameter in use.grader.node.parameters or ():
+            name = parameter.name.text
+            given = name.startswith(FLAG) and (use.argument(name) or parameter.default)
+            if given and (holds := self.holds(given)) is not None:
+                self._flags[name] = holds or self._flags.get(name, False)
+
+    def inside(self, written: Written) -> list[Written]:
+        """A line, and those of the graders that it calls."""
+        return [each for each in self.lines if each is written or any(use.by is written for use in each.uses)]
 
     def line(self, wanted: int | str | None) -> Written:
         """By its number from 1, by words from its name, or the only one."""
@@ -177,10 +177,11 @@ class Site:
         """The number that a line, perhaps of an earlier compilation, has now. It is known by what it checks."""
 
         def identity(each: Written) -> object:
-            return each.line.keyword, each.test, each.words, each.block.kind.text
+            graders = [(use.grader.qualified, use.by.words) for use in each.uses]
+            return each.line.keyword, each.test, each.words, each.block.kind.text, graders
 
         numbered = list(enumerate(self.lines, 1))
-        found = [number for number, each in numbered if each.line is meant.line]
+        found = [number for number, each in numbered if _nodes(each) == _nodes(meant)]
         found = found or [number for number, each in numbered if identity(each) == identity(meant)]
         if len(found) != 1:
             fate = "is now there more than once" if found else "has since been changed or removed"
@@ -189,37 +190,45 @@ class Site:
 
     def words_for_all(self, written: Written) -> str:
         """A line's words with this row's values left out, for a change that reaches every row."""
-        when = written.words.removesuffix(self._words(written.line, written.test))
-        return when + re.sub(r"“(each row(?:'s [^”]*)?)”", r"\1", self._words(written.line, written.test, True))
+        when = written.words.removesuffix(self._words(written))
+        return when + re.sub(r"“(each row(?:'s [^”]*)?)”", r"\1", self._words(written, True))
 
-    def judges(self, node: tree.Node) -> Iterator[Symbol]:
-        """Those that an expression calls by name."""
-        if isinstance(node, tree.Call) and (judge := self.judge_of(node)):
-            yield judge
-        for child in tree.children(node):
-            yield from self.judges(child)
+    def judges(self, written: Written) -> list[Symbol]:
+        """Those that a line calls by name, or that the lines of its graders do."""
 
-    def judge_of(self, test: tree.Expression) -> Symbol | None:
+        def called(node: tree.Node, module: Module) -> Iterator[Symbol]:
+            yield from filter(None, [_judge_called(node, module)])
+            yield from (judge for child in tree.children(node) for judge in called(child, module))
+
+        return list(dict.fromkeys(judge for each in self.inside(written) for judge in called(each.test, each.module)))
+
+    @staticmethod
+    def judge_of(written: Written) -> Symbol | None:
         """The judge whose verdict is the whole of a line."""
-        called = inline(test.function) if isinstance(test, tree.Call) else None
-        return next((each for each in self._world.blocks("judge") if called in (each.name, each.qualified)), None)
+        return _judge_called(written.test, written.module)
 
-    def _words(self, line: tree.Line, test: tree.Expression, by_column: bool = False) -> str:
+    def _words(self, written: Written, by_column: bool = False) -> str:
+        line, test = written.line, written.test
         label = line.label.value if line.label and not TEMPLATE_MARK.search(line.label.value) else None
-        meaning = describe(test, partial(self._known, by_column=by_column))
-        if judge := self.judge_of(test):
+        meaning = describe(test, partial(self._known, within=written.within, by_column=by_column))
+        if judge := self.judge_of(written):
             meaning = f"is judged {judge.name.replace('_', ' ')}"
+        called = named(test.function, written.module.scope) if isinstance(test, tree.Call) else None
+        if label and label != inline(test) and called and called.kind == "grader":  # it says more than the name does
+            return ": ".join(filter(None, (label, (meaning or "").partition(": ")[2])))
         if label and meaning and label != inline(test) and meaning.split()[:2] != label.split()[:2]:
             return f"{label}: {meaning}"
         return meaning or label or inline(test)
 
-    def _known(self, node: tree.Expression, by_column: bool) -> str | None:
-        node = self.resolved(node)
-        variable = self.block.loop.variable.text if self.block.loop else None
+    def _known(self, node: tree.Expression, within: Use | None, by_column: bool) -> str | None:
+        node, again = self.resolved(node), partial(self._known, within=within, by_column=by_column)
+        variable = self.block.loop.variable.text if self.block.loop and not within else None
         match node:
+            case tree.Name(text=name) if within and (given := within.argument(name)):
+                return name.replace("_", " ") if by_column else self._known(given, within.by.within, by_column)
             case tree.Number():
                 return node.written
-            case tree.List(items=items) if None not in (known := [self._known(each, by_column) for each in items]):
+            case tree.List(items=items) if None not in (known := [*map(again, items)]):
                 return ", ".join(map(str, known))
             case tree.String() if node.raw or not TEMPLATE_MARK.search(node.value):
                 return node.value
@@ -231,9 +240,9 @@ class Site:
                 tree.Field(target=tree.Name(text=name), name=tree.Name(text=column))
                 | tree.Index(target=tree.Name(text=name), key=tree.String(value=column))
             ) if name == variable and isinstance(self.row, dict) and column in self.row:
-                return f"each row's {column}" if by_column else as_text(self.row[column])
+                return f"each row's {column}" if by_column else _plain(self.row[column])
             case tree.Call(function=tree.Name(text="number" | "last_number" | "string"), arguments=[(None, inner)]):
-                return self._known(inner, by_column)
+                return again(inner)
         return None
 
 
@@ -249,16 +258,19 @@ class Sites:
         return Site(self._declarations[key], case)
 
 
-def blocks_in(block: tree.Block, kind: str) -> list[tree.Block]:
-    return [each for each in block.body if isinstance(each, tree.Block) and each.kind.text == kind]
+def _nodes(written: Written) -> list[int]:
+    """What tells one call's copy of a grader's line from another's, within a compilation."""
+    return [id(written.line), *(id(use.call) for use in written.uses)]
 
 
-def setting_in(block: tree.Block, key: str) -> tree.Setting | None:
-    return next((each for each in block.body if isinstance(each, tree.Setting) and each.key.text == key), None)
+def _judge_called(node: tree.Node, module: Module) -> Symbol | None:
+    symbol = named(node.function, module.scope) if isinstance(node, tree.Call) else None
+    return symbol if symbol and symbol.kind == "judge" else None
 
 
-def _is_name(text: str) -> bool:
-    return text.isascii() and text.isidentifier() and text not in KEYWORDS
+def _plain(value: Value) -> str:
+    is_flat = isinstance(value, list) and not any(isinstance(each, list | dict) for each in value)
+    return ", ".join(map(as_text, value)) if is_flat else as_text(value)
 
 
 def _is_literal(node: tree.Node) -> bool:
@@ -267,15 +279,3 @@ def _is_literal(node: tree.Node) -> bool:
     if isinstance(node, tree.List | tree.Unary):
         return all(map(_is_literal, tree.children(node)))
     return isinstance(node, tree.Number | tree.String | tree.Constant)
-
-
-def _one_line(value: Value) -> str:
-    """A literal spelt as `inline` spells it, so that a condition is recognised by its text."""
-    if isinstance(value, list):
-        return f"[{', '.join(map(_one_line, value))}]"
-    if isinstance(value, dict):
-        entries = ", ".join(f"{_one_line(key)}: {_one_line(item)}" for key, item in value.items())
-        return f"{{ {entries} }}" if entries else "{}"
-    if isinstance(value, str) and "\n" in value:
-        return '"' + "\\n".join(literal(f"{part}\t")[1:-3] for part in value.split("\n")) + '"'
-    return literal(value)

@@ -55,10 +55,10 @@ class Splices:
         return "".join([*parts, raw[done:]]).encode()
 
     def _insertions(self, block: tree.Block, statements: list[str]) -> list[tuple[int, int, str]]:
-        outer, closing = self._indent(block.start), block.end - 1
+        outer, closing = self.indent(block.start), block.end - 1
         first = block.body[0].start if block.body else closing
         shares_opening = "\n" not in self.text[block.opening : first]
-        indent = outer + _INDENT if shares_opening or not block.body else self._indent(first)
+        indent = outer + _INDENT if shares_opening or not block.body else self.indent(first)
         lines = "".join(f"{indent}{each.replace('\n', f'\n{indent}')}\n" for each in statements)
         plain = [each for each in block.body if not isinstance(each, tree.Block)]
         if shares_opening and not plain:
@@ -69,7 +69,7 @@ class Splices:
             return [*opened, (after, closing, f"\n{lines}{outer}")]
         return [*opened, (end + 1, end + 1, lines + "\n" * (not plain and bool(block.body)))]
 
-    def _indent(self, offset: int) -> str:
+    def indent(self, offset: int) -> str:
         line = self.text[self._line_start(offset) : offset]
         return line[: len(line) - len(line.lstrip())]
 

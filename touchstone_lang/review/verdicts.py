@@ -6,7 +6,7 @@ from typing import NamedTuple
 from touchstone_lang.decide.interval import Interval, rate_interval
 from touchstone_lang.plan.base import digest
 from touchstone_lang.results.run import TrialDetail
-from touchstone_lang.review.regrading import Key, Regraded, Regrader
+from touchstone_lang.review.regraded import Key, Original, Regraded
 from touchstone_lang.store import runs
 from touchstone_lang.store.answers import encode
 from touchstone_lang.store.reviews import Reviews, Verdict
@@ -34,21 +34,21 @@ class Trust(NamedTuple):
 class Verdicts:
     """One for each trial. A verdict given in an earlier run holds while the answer is the same."""
 
-    def __init__(self, reviews: Reviews, regrader: Regrader) -> None:
-        self._reviews, self._regrader = reviews, regrader
+    def __init__(self, reviews: Reviews, original: Original) -> None:
+        self._reviews, self._original = reviews, original
         self._protected = False
         kept = reviews.verdicts()
         reviewed = {each[:3] for each in kept}
-        trials = [trial for trial in regrader.stored.trials if trial[:3] in reviewed] if kept else []
-        answers = {detail.result[:3]: answer_hash(detail) for detail in regrader.stored.details(trials)}
+        trials = [trial for trial in original.run.trials if trial[:3] in reviewed] if kept else []
+        answers = {detail.result[:3]: answer_hash(detail) for detail in original.run.details(trials)}
         self.by_trial: dict[Key, Verdict] = {each[:3]: each for each in kept if answers.get(each[:3]) == each.answer}
 
     def record(self, detail: TrialDetail, wanted: str, reviewer: str, sampled: bool) -> None:
-        key, run = detail.result[:3], self._regrader.stored.id
+        key, run = detail.result[:3], self._original.run.id
         earlier = self.by_trial.get(key)
         shown, sampled = (earlier.shown, earlier.sampled or sampled) if earlier else (detail.result.outcome, sampled)
         if not self._protected:
-            runs.protect(self._regrader.database, run, "reviewed")
+            runs.protect(self._original.database, run, "reviewed")
             self._protected = True
         self._keep(Verdict(*key, answer_hash(detail), shown, wanted, sampled, reviewer, run))
 

@@ -5,7 +5,9 @@ import secrets
 import socket
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import uvicorn
@@ -15,7 +17,7 @@ from fastapi.responses import JSONResponse, Response
 from touchstone_lang.errors import UserError
 from touchstone_lang.review.assistant import Assistant
 from touchstone_lang.review.bench import Bench
-from touchstone_lang.review.regrading import Regraded
+from touchstone_lang.review.regraded import Regraded
 from touchstone_lang.review.room import Room, sentence
 from touchstone_lang.review.threads import Turns
 from touchstone_lang.review.voice import Voice
@@ -42,6 +44,10 @@ class App:
     turns: Turns = field(default_factory=Turns)
     room: Room | None = None
 
+    @cached_property
+    def shelf(self) -> Shelf:
+        return Shelf(self.spec, self._reviewed)
+
     def open_room(self) -> Room:
         """On first use, since the pages need no run and no spec that compiles."""
 
@@ -62,9 +68,18 @@ class App:
             except UserError:
                 return  # the room says why when someone enters
 
+    def prepare(self) -> None:
+        """Read the latest run now, so that no page and no search waits for it."""
+        with suppress(UserError):  # its page says why
+            if self.room:
+                self.room.document()
+            if (shown := self.shelf.shown()) and shown.run.status != "running":
+                shown.listing().read_texts()
+                render(self.spec, "overview", shown, view=shown.view)
+
     def application(self) -> FastAPI:
         app = FastAPI(openapi_url=None)
-        app.include_router(pages(Shelf(self.spec, self._corrected)))
+        app.include_router(pages(self.shelf))
         app.include_router(seats(self.open_room, self.voice))
         app.add_middleware(Guard, token=self.token)
 
@@ -80,6 +95,7 @@ class App:
     def serve(self, port: int | None, started: Callable[[str], None]) -> None:
         """Until Ctrl-C. `started` is given the address, without its token, once requests can be made."""
         with _listening(port) as listener:
+            self.prepare()
             config = uvicorn.Config(
                 self.application(), log_level="error", lifespan="off", ws="none", timeout_graceful_shutdown=2
             )
@@ -99,13 +115,12 @@ class App:
                 if thread.is_alive():
                     thread.join(5)
 
-    def _corrected(self, run: str) -> Regraded | None:
-        if self.room is None:
+    def _reviewed(self, run: str) -> Regraded | None:
+        """A page shows a run as it is stored unless corrections have changed its grades."""
+        snapshot = self.room and self.room.bench.snapshot
+        if not snapshot or snapshot.original.run.id != run or not snapshot.graded.run.trials:
             return None
-        snapshot = self.room.bench.snapshot
-        stored, graded = snapshot.regrader.stored, snapshot.graded
-        differs = graded.grades or graded.run.plan.judges != stored.plan.judges
-        return graded if stored.id == run and differs and graded.run.trials else None
+        return snapshot.graded if snapshot.graded.differs else snapshot.original.graded
 
 
 def _listening(port: int | None) -> socket.socket:

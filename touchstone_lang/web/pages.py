@@ -5,10 +5,10 @@ from contextvars import ContextVar
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, cast
+from typing import Annotated, Any, cast
 from urllib.parse import urlencode
 
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter, Depends, HTTPException, Query
 from fastapi.responses import HTMLResponse, Response
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 
@@ -18,6 +18,7 @@ from touchstone_lang.report.cleaning import Cleaner
 from touchstone_lang.report.html import page
 from touchstone_lang.review.checks import FORMS
 from touchstone_lang.review.commands import EXAMPLES
+from touchstone_lang.store.case_list import Filters, View
 from touchstone_lang.web.history import history
 from touchstone_lang.web.shelf import Shelf, Shown
 
@@ -30,7 +31,22 @@ PAGES = {
     "review": ("/review", "Review"),
 }
 _TYPES = {"js": "text/javascript", "css": "text/css"}
-_TRAINING_WAIT = 0.4
+_TRAINING_WAIT = 0.2
+_MOST = 10**9
+
+
+def _filters(
+    view: View = "all",
+    suite: str = "",
+    tag: str = "",
+    candidate: Annotated[int, Query(ge=-1, le=_MOST)] = -1,
+    words: str = "",
+) -> Filters:
+    return Filters(view, suite, tag, candidate, words)
+
+
+Chosen = Annotated[Filters, Depends(_filters)]
+Limit = Annotated[int, Query(ge=1, le=200)]
 
 
 _CLEANER: ContextVar[Cleaner] = ContextVar("cleaner")
@@ -80,6 +96,8 @@ def pages(shelf: Shelf) -> APIRouter:
 
     @router.get("/cases")
     def cases(run: str = "") -> Response:
+        if shown := shelf.shown(run):
+            shown.prepare_search()
         return of_run("cases", run, source=f"/api/cases?{urlencode({'run': run})}")
 
     @router.get("/judges")
@@ -102,19 +120,25 @@ def pages(shelf: Shelf) -> APIRouter:
     def pulse() -> dict[str, str]:
         return {"pulse": shelf.pulse()}
 
-    @router.get("/api/cases/index")
-    def index(run: str = "") -> Response:
-        return Response(found(run).index, media_type="application/json")
+    @router.get("/api/cases/facets")
+    def facets(run: str = "") -> dict[str, list[str]]:
+        return found(run).listing().facets()
+
+    @router.get("/api/cases/page")
+    def page_of_cases(
+        filters: Chosen, offset: Annotated[int, Query(ge=0, le=_MOST)] = 0, limit: Limit = 25, run: str = ""
+    ) -> dict[str, Any]:
+        return found(run).listing().page(filters, offset, limit)
+
+    @router.get("/api/cases/place")
+    def place(filters: Chosen, id: str, run: str = "") -> int | None:
+        return found(run).listing().place(filters, id)
 
     @router.get("/api/cases/case")
     def case(id: str, run: str = "") -> dict[str, Any]:
-        if (document := found(run).cases.case(id)) is None:
+        if (document := found(run).listing().cases.case(id)) is None:
             raise HTTPException(404, "there is no such case in this run")
         return document
-
-    @router.get("/api/cases/search")
-    def search(words: str, run: str = "") -> list[int]:
-        return found(run).cases.search(words)
 
     @router.get("/static/{name}")
     def static(name: str) -> Response:

@@ -80,8 +80,8 @@ def seats(open_room: Callable[[], Room], voice: Voice | None) -> APIRouter:
         conversation, words = conversation_at(seat), voice.listener.hear(audio).strip()[:4000]
         with conversation.lock:
             is_speech = any(map(str.isalnum, words))
-            if turn == conversation.turn and is_speech and not (over and is_echo(words, conversation.speech)):
-                conversation.say(words, over)
+            if is_speech and not (over and is_echo(words, conversation.speech)):
+                conversation.hear(words, turn, over)
             return state(conversation)
 
     @router.get("/speech")

@@ -4,10 +4,9 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-
-import orjson
 
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.errors import UserError
@@ -16,31 +15,54 @@ from touchstone_lang.report.cleaning import Cleaner
 from touchstone_lang.report.html.cases import Cases
 from touchstone_lang.report.html.overview import Overview, overview
 from touchstone_lang.results.run import Run
-from touchstone_lang.review.regrading import Regraded
+from touchstone_lang.review.regraded import Regraded, load_lean
 from touchstone_lang.review.threads import SharedDatabase
 from touchstone_lang.store import runs
+from touchstone_lang.web.listing import Listing
 from touchstone_lang.web.training import Preview, preview
 
 _KEPT = 3
+_KEPT_TRIALS = 50_000  # besides those of the run on show
 _IDLE = 4  # a run in progress is read again after this many times what reading it took, and a second at least
 
 
 class Shown:
-    def __init__(self, run: Run, decision: Decision, spec: Path, corrected: bool = False) -> None:
-        self.run, self.decision, self.spec, self.corrected = run, decision, spec, corrected
+    def __init__(self, run: Run, decision: Decision, spec: Path, graded: Regraded | None = None) -> None:
+        """`graded` is given for a run that the review room has."""
+        self.run, self.decision, self.spec, self.graded = run, decision, spec, graded
+        self.corrected = graded is not None and graded.differs
         self.clean = Cleaner(run.plan)
+        self._listing: tuple[Listing, Regraded | None] | None = None  # and the grading that it is up to date with
+        self._lock = threading.Lock()
+
+    def succeed(self, earlier: "Shown") -> None:
+        """Take over its listing, if this is the same run after a correction."""
+        if self.graded and earlier.graded and self.graded.original is earlier.graded.original:
+            with earlier._lock:
+                self._listing, earlier._listing = earlier._listing, None
+
+    def listing(self) -> Listing:
+        with self._lock:
+            if self._listing is None:
+                self._listing = Listing(Cases(self.run, self.decision)), self.graded
+            listing, known = self._listing
+            if self.graded and known and known is not self.graded:
+                listing.follow(Cases(self.run, self.decision), sorted(self.graded.cases_changed_since(known)))
+                self._listing = listing, self.graded
+            return listing
+
+    def prepare_search(self) -> None:
+        """While the reader is still looking at the page. A run in progress changes too often for that."""
+        if self.run.status != "running":
+            threading.Thread(target=self._read_texts, daemon=True).start()
+
+    def _read_texts(self) -> None:
+        with suppress(UserError):  # a search says why
+            self.listing().read_texts()
 
     @cached_property
     def view(self) -> Overview:
         return overview(self.run, self.decision)
-
-    @cached_property
-    def cases(self) -> Cases:
-        return Cases(self.run, self.decision)
-
-    @cached_property
-    def index(self) -> bytes:
-        return orjson.dumps(self.cases.index())
 
     @cached_property
     def training(self) -> Future[Preview]:
@@ -58,9 +80,9 @@ class Shown:
 
 
 class Shelf:
-    def __init__(self, spec: Path, corrected: Callable[[str], Regraded | None]) -> None:
-        """`corrected` gives a run as the review room grades it, where that differs from what is stored."""
-        self.spec, self._corrected = spec, corrected
+    def __init__(self, spec: Path, reviewed: Callable[[str], Regraded | None]) -> None:
+        """`reviewed` gives a run as the review room grades it, if the room has it."""
+        self.spec, self._reviewed = spec, reviewed
         self._database: SharedDatabase | None = None
         self._kept: dict[str, tuple[object, Shown]] = {}
         self._lock = threading.Lock()
@@ -88,24 +110,35 @@ class Shelf:
             return None
         with self._lock:
             stamp, kept = self._stamp(entry), self._kept.pop(entry.id, None)
-            self._kept[entry.id] = kept if kept and kept[0] == stamp else (stamp, self._read(entry))
-            self._kept = dict(list(self._kept.items())[-_KEPT:])
-            return self._kept[entry.id][1]
+            if kept is None or kept[0] != stamp:
+                self._make_room()
+                shown = self._read(entry)
+                if kept:
+                    shown.succeed(kept[1])
+                kept = stamp, shown
+            self._kept[entry.id] = kept
+            return kept[1]
+
+    def _make_room(self) -> None:
+        """Those that the review room has take none."""
+        own = [run for run, (_, shown) in self._kept.items() if shown.graded is None or not self._reviewed(run)]
+        while len(own) >= _KEPT or sum(len(self._kept[run][1].run.trials) for run in own) > _KEPT_TRIALS:
+            del self._kept[own.pop(0)]
 
     def _stamp(self, entry: runs.RunEntry) -> object:
         if entry.status != "running":
-            corrected = self._corrected(entry.id)
-            return entry.id, entry.status, corrected and corrected.serial
+            graded = self._reviewed(entry.id)
+            return entry.id, entry.status, graded and graded.serial
         if time.monotonic() - self._tick[1] >= self._pause:
             self._tick = self._tick[0] + 1, time.monotonic()
         return entry.id, self._tick[0]
 
     def _read(self, entry: runs.RunEntry) -> Shown:
-        if corrected := self._corrected(entry.id):
-            return Shown(corrected.run, corrected.decision, self.spec, corrected=True)
+        if entry.status != "running" and (graded := self._reviewed(entry.id)):
+            return Shown(graded.run, graded.decision, self.spec, graded)
         assert self._database is not None
         started = time.monotonic()
-        run = runs.load(self._database, entry)
+        run = load_lean(self._database, entry)
         shown = Shown(run, conclude(run, self.spec.parent, self._database), self.spec)
         self._pause = max(1.0, _IDLE * (time.monotonic() - started))
         return shown

@@ -34,7 +34,10 @@ def command(source: str | None, run_id: str | None, files: tuple[Path, ...]) -> 
     from touchstone_lang.execute.conclude import conclude
     from touchstone_lang.harbor.job_folders import read_jobs
     from touchstone_lang.report import formats
+    from touchstone_lang.review.staleness import has_changed
+    from touchstone_lang.store import runs
 
+    notices: list[str] = []
     for file in files:
         formats.check(file)
     if source is not None and _holds_jobs(Path(source)):
@@ -48,8 +51,16 @@ def command(source: str | None, run_id: str | None, files: tuple[Path, ...]) -> 
         run, database = open_run(source, run_id)
         read_dotenv(database.folder)  # so that its keys are known, and kept out of the report
         decision = conclude(run, database.folder.parent, database)
+        spec = database.folder.parent / runs.find(database, run.id).spec
+        if has_changed(spec, run):
+            notices.append(
+                f"{spec.name} has changed since this run, so these scores are by its earlier version. "
+                f"Run “touchstone run {spec.name}” for new ones."
+            )
+    for notice in notices:
+        click.echo(f"note: {notice}", err=True)
     for file in files:
-        formats.write(file, run, decision)
+        formats.write(file, run, decision, notices)
         click.echo(f"wrote {click.format_filename(file)}")
 
 

@@ -1,9 +1,11 @@
 """The JSON documents from which the page's script draws the grid and the transcripts."""
 
 import json
-from collections.abc import Iterator
-from functools import cached_property
+from copy import copy
+from functools import cache, cached_property
+from itertools import groupby
 from math import fsum
+from operator import attrgetter
 from typing import Any
 
 from touchstone_lang.decide.decision import Decision
@@ -27,36 +29,37 @@ Document = dict[str, Any]
 
 
 class Cases:
-    """A file embeds `index()` and every `case()`. A server answers the script's three requests with one method each."""
+    """A file embeds `index()` and every `case()`. A server sends a page of rows, or a case, when it is asked."""
 
     def __init__(self, run: Run, decision: Decision) -> None:
         self._run = run
         self._clean = Cleaner(run.plan)
+        self._label = cache(self._clean)  # of suites and tags, which repeat
         self._positions = Positions(run.plan)
         self._marks = JudgeMarks(run.plan, decision)
-        self._trials: dict[str, dict[str, list[TrialResult]]] = {case.id: {} for _, case in run.plan.all_cases()}
+        self._trials: dict[str, list[TrialResult]] = {case.id: [] for _, case in run.plan.all_cases()}
         for trial in run.trials:
-            self._trials[trial.case].setdefault(trial.candidate, []).append(trial)
+            self._trials[trial.case].append(trial)
         self.ids = [case for case, trials in self._trials.items() if trials]
         ran = {trial.candidate for trial in run.trials}
         self._candidates = [each.name for each in run.plan.candidates if each.name in ran]
+        self.candidates = [self._clean(name) for name in self._candidates]
+
+    def has(self, case_id: str) -> bool:
+        return bool(self._trials.get(case_id))
 
     def index(self) -> Document:
         """A row for each case. It reads no transcript."""
-        return {
-            "format": FORMAT,
-            "candidates": [self._clean(name) for name in self._candidates],
-            "rows": [self._row(case) for case in self.ids],
-        }
+        return {"format": FORMAT, "candidates": self.candidates, "rows": [self.row(case) for case in self.ids]}
 
     def case(self, case_id: str) -> Document | None:
         """Every candidate's trials of one case."""
-        if not self._trials.get(case_id):
+        if not self.has(case_id):
             return None
         case, clean = self._case(case_id), self._clean
         prompts: list[list[Message]] = []
         columns = []
-        for candidate, trials in self._trials[case_id].items():
+        for candidate, trials in groupby(self._trials[case_id], attrgetter("candidate")):
             given = self._positions.case(candidate, case_id).messages
             views = []
             for detail in self._run.details(trials):
@@ -75,28 +78,42 @@ class Cases:
             "columns": columns,
         }
 
-    def search(self, words: str) -> list[int]:
-        """The rows whose case holds `words` in any of its text, whatever the letter case."""
-        wanted = words.lower()
-        return [row for row, text in enumerate(self._texts) if wanted in text]
+    def text(self, case_id: str) -> str:
+        """All that a search of the case looks through. It is cleaned in one piece, which is several times quicker."""
+        texts: set[str] = set()
+        _gather(self._verbatim.case(case_id), texts)
+        return self._clean("\n".join(texts))
 
     @cached_property
-    def _texts(self) -> list[str]:
-        """Read once, since a search comes with each pause in typing."""
-        return ["\0".join(set(_searched(self.case(case)))).lower() for case in self.ids]
+    def _verbatim(self) -> "Cases":
+        twin = copy(self)
+        twin._clean = _Verbatim(self._run.plan)
+        return twin
 
     def _case(self, case_id: str) -> Case:
-        return self._positions.case(next(iter(self._trials[case_id])), case_id)
+        return self._positions.case(self._trials[case_id][0].candidate, case_id)
 
-    def _row(self, case_id: str) -> list[Any]:
+    def labels(self, case_id: str) -> tuple[str, tuple[str, ...]]:
+        """Its suite and its tags."""
+        case = self._case(case_id)
+        return self._label(case.suite), tuple(map(self._label, case.tags))
+
+    def outcomes(self, case_id: str) -> list[str]:
+        """For each candidate, the first letter of each trial's."""
+        letters = dict.fromkeys(self._candidates, "")
+        for trial in self._trials[case_id]:
+            letters[trial.candidate] += trial.outcome[0]
+        return list(letters.values())
+
+    def row(self, case_id: str) -> list[Any]:
         """Id, suite, tags, preview, judges in doubt, a letter for each candidate's trials, and fractional scores."""
         case, clean = self._case(case_id), self._clean
-        cells = [self._trials[case_id].get(name, ()) for name in self._candidates]
-        outcomes = ["".join([trial.outcome[0] for trial in cell]) for cell in cells]
-        scores = [[trial.score for trial in cell if trial.score is not None] for cell in cells]
-        means = [percent(fsum(each) / len(each)) if {*each} - {0, 1} else "" for each in scores]
-        words = clean(case_id), clean(case.suite), [clean(tag) for tag in case.tags]
-        return [*words, clean.line(request(case), _PREVIEW), clean(self._marks.doubt(case)), outcomes, means]
+        scores: dict[str, list[float]] = {name: [] for name in self._candidates}
+        for trial in self._trials[case_id]:
+            scores[trial.candidate] += [] if trial.score is None else [trial.score]
+        means = [percent(fsum(each) / len(each)) if {*each} - {0, 1} else "" for each in scores.values()]
+        preview, doubt = clean.line(request(case), _PREVIEW), clean(self._marks.doubt(case))
+        return [clean(case_id), *self.labels(case_id), preview, doubt, self.outcomes(case_id), means]
 
     def _trial(self, detail: TrialDetail) -> Document:
         result, attempt, grade = detail
@@ -177,6 +194,13 @@ class Cases:
         ]
 
 
+class _Verbatim(Cleaner):
+    """Only values are scrubbed, since that goes by the names beside them."""
+
+    def __call__(self, text: str, longest: int | None = None) -> str:
+        return text
+
+
 def _present(**fields: Any) -> Document:
     return {name: value for name, value in fields.items() if value}
 
@@ -185,10 +209,10 @@ def _present(**fields: Any) -> Document:
 _UNSEARCHED = frozenset(("kind", "outcome", "source", "figures", "candidate", "badges"))
 
 
-def _searched(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list):
-        yield from (text for item in value for text in _searched(item))
-    elif isinstance(value, dict):
-        yield from (text for key, item in value.items() if key not in _UNSEARCHED for text in _searched(item))
+def _gather(value: Any, texts: set[str]) -> None:
+    items = value if type(value) is list else [item for key, item in value.items() if key not in _UNSEARCHED]
+    for item in items:
+        if type(item) is str:
+            texts.add(item)
+        elif type(item) in (list, dict):
+            _gather(item, texts)

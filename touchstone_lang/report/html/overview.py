@@ -1,5 +1,6 @@
 """All that the templates show of a run, apart from its cases."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from touchstone_lang.decide.audit import SuiteTrust, trust_by_suite
@@ -47,7 +48,7 @@ class Overview:
         return {name: title for name, title, content in every if content}
 
 
-def overview(run: Run, decision: Decision) -> Overview:
+def overview(run: Run, decision: Decision, notices: Sequence[str] = ()) -> Overview:
     choice, marks = decision.recommendation, JudgeMarks(run.plan, decision)
     ran = [each for each in (*decision.summaries, *decision.baselines) if each.trials] or decision.summaries
     ranked = sorted(ran, key=lambda each: 1 if each.pass_rate is None else -each.pass_rate)
@@ -55,7 +56,7 @@ def overview(run: Run, decision: Decision) -> Overview:
         run=run,
         decision=decision,
         headline=headline(decision),
-        cautions=[*cautions(run, decision), *marks.cautions()],
+        cautions=[*notices, *cautions(run, decision), *marks.cautions()],
         started=started(run),
         extent=extent(run),
         chosen=choice.ship if choice else None,

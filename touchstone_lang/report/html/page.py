@@ -3,7 +3,7 @@
 import gzip
 import re
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
@@ -26,14 +26,14 @@ _SCRIPTS = ("dom", "sources", "transcript", "viewer", "grid", "start")
 _CHUNK_BYTES = 500_000  # of JSON; opening a case unpacks one chunk
 
 
-def render(run: Run, decision: Decision) -> Iterator[str]:
+def render(run: Run, decision: Decision, notices: Sequence[str] = ()) -> Iterator[str]:
     """The self-contained file, a piece at a time."""
     cases = Cases(run, decision)
     return (
         environment(Cleaner(run.plan))
         .get_template("report.html")
         .generate(
-            view=overview(run, decision),
+            view=overview(run, decision, notices),
             policy=Markup(_policy()),
             style=Markup(style()),
             script=Markup(script()),

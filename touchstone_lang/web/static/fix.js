@@ -11,7 +11,7 @@ export function mountFix(form, submit) {
   function arrange() {
     const takes = fields.kind.selectedOptions[0].dataset.takes;
     for (const label of form.querySelectorAll("[data-for]")) {
-      label.hidden = !label.dataset.for.split(" ").includes(action.value) || label.querySelector("select")?.length === 0;
+      label.hidden = !label.dataset.for.split(" ").includes(action.value) || label.querySelector("select")?.length < (label.dataset.fewest ?? 1);
       for (const field of label.querySelectorAll("input, select, textarea")) field.disabled = label.hidden;
     }
     fields.value.type = takes === "number" ? "number" : "text";
@@ -20,11 +20,16 @@ export function mountFix(form, submit) {
     const shared = action.value.endsWith("rubric");
     if (shared || fields.always.disabled) fields.always.checked = shared;
     fields.always.disabled = shared;
-    form.querySelector("#always").textContent = shared ? "For every case that this judge grades" : `Always: for every case in ${trial.suite}`;
+    const inGrader = (!fields.line.disabled && trial.checks[fields.line.value - 1]?.depth) || (!fields.grader.disabled && fields.grader.value);
+    const wider = inGrader ? "that this grader grades" : `in ${trial.suite}`;
+    form.querySelector("#always").textContent = shared ? "For every case that this judge grades" : `Always: for every case ${wider}`;
   }
 
   form.addEventListener("change", (event) => {
-    if (event.target === action) fields.text.value = action.value === "instruction" ? trial.instruction : "";
+    const asked = [trial.instruction, ...trial.turns][fields.turn.value - 1];
+    if (event.target === action || (event.target === fields.turn && action.value === "instruction")) {
+      fields.text.value = action.value === "instruction" ? asked : "";
+    }
     arrange();
   });
   form.addEventListener("submit", (event) => {
@@ -32,7 +37,8 @@ export function mountFix(form, submit) {
     const given = Object.fromEntries(new FormData(form));
     submit({
       action: given.action,
-      line: given.line && Number(given.line),
+      line: Number(given.line || given.grader || given.judged) || undefined,
+      turn: given.turn && Number(given.turn),
       check: given.kind && { kind: given.kind, value: given.value ?? "" },
       required: !given.optional,
       number: given.percent ? given.percent / 100 : given.number && Number(given.number),
@@ -47,14 +53,18 @@ export function mountFix(form, submit) {
     if (identity(shown) === identity(trial)) return;
     trial = shown;
     form.reset();
-    fields.line.replaceChildren(...trial.checks.map((check, at) => el("option", { value: at + 1 }, `${at + 1}. ${check.words}`)));
+    const checks = (wanted) => trial.checks.flatMap((check, at) => (wanted(check) ? el("option", { value: at + 1 }, `${at + 1}. ${check.words}`) : []));
+    fields.line.replaceChildren(...checks(() => true));
+    fields.grader.replaceChildren(el("option", { value: "" }, "The whole case"), ...checks((check) => check.grader));
+    fields.judged.replaceChildren(...checks((check) => check.judged && !check.grader));
+    fields.turn.replaceChildren(...[trial.instruction, ...trial.turns].map((text, at) => el("option", { value: at + 1 }, `${at + 1}. ${text.slice(0, 80)}`)));
     fields.criterion.replaceChildren(...trial.findings.filter((each) => each.criterion).map((each) => el("option", each.criterion)));
     for (const option of action.options) {
-      const idle = option.value === "weight" ? trial.checks.every((check) => check.required) : option.value.endsWith("rubric") && !trial.findings.length;
+      const idle = option.value === "weight" ? trial.checks.every((check) => check.required) : option.value.endsWith("rubric") && !fields.judged.length;
       option.hidden = option.disabled = idle;
     }
     // Start from the likeliest fix: a pass that should fail needs a check, and a failure has one too many.
-    const failing = trial.checks.findIndex((check) => ["failed", "partial"].includes(check.outcome));
+    const failing = trial.checks.findIndex((check) => !check.grader && ["failed", "partial"].includes(check.outcome));
     if (trial.outcome === "failed" && failing >= 0) {
       action.value = /\b(than|most|least) \$?\d/.test(trial.checks[failing].words) ? "limit" : "replace";
       fields.line.value = failing + 1;

@@ -15,6 +15,8 @@ let state = null;
 let voice = null;
 let waiting = 0;
 let sent = 0;
+let hearing = Promise.resolve();
+let unspoken = null; // the turn whose reply came while the reviewer was talking
 
 const url = (path, query = {}) => `/api/room${path}?${new URLSearchParams({ seat, ...query })}`;
 
@@ -75,7 +77,7 @@ function answersView({ stage, trial, draft }) {
     correcting: () => trial.wanted !== trial.outcome && [[minor("I agree with the grade after all", null, "agree")]],
     draft: () => [
       [ask(".primary", "Make this change", "Y", "apply"), ask("", "Cancel", "N", "cancel")],
-      [draft.always ? ask("", "Try it for this case only", null, "only_here") : ask("", `Try it for every case in ${trial.suite}`, "A", "always")],
+      [draft.always ? ask("", "Try it for this case only", null, "only_here") : ask("", `Try it for ${draft.wider}`, "A", "always")],
     ],
     scope: () => [[ask(".primary", "Draft it for them all", "Y", "always"), ask("", "Cancel", "N", "cancel")]],
     cost: () => [[ask(".primary", "Ask the judge", "Y", "apply"), ask("", "Cancel", "N", "cancel")]],
@@ -96,7 +98,7 @@ function show(next) {
   document.body.dataset.stage = stage;
   $("offline").hidden = true;
   const unrun = room.unrun ? `Trials that no longer fit the spec, and need a new run: ${room.unrun.toLocaleString("en-US")}.` : "";
-  $("standing").textContent = [room.coverage, room.problem ?? unrun].filter(Boolean).join(" ");
+  $("standing").textContent = [room.coverage, room.problem ?? unrun, room.unrecorded].filter(Boolean).join(" ");
   if (isNew || isFirst) note("");
   $("lobby").hidden = atDesk;
   $("desk").hidden = !atDesk;
@@ -118,7 +120,7 @@ function show(next) {
   draw("figures", (atDesk || room.trust.overall.reviewed) && [room.trust, room.judges, next.present], () => figuresView(room, next.present));
   draw("trial", trial ?? stage, () => (trial ? trialView(trial, send) : el("p.muted", "This trial has changed since you saw it, or needs a new run.")));
   draw("draft", draft, () => draftView(draft));
-  draw("answers", [stage, trial?.outcome, trial?.wanted, trial?.suite, draft?.always], () => answersView(next));
+  draw("answers", [stage, trial?.outcome, trial?.wanted, draft?.wider, draft?.always], () => answersView(next));
   draw("changes", room.changes, () => changesView(room.changes, send));
   const focus = $("focus").querySelector("select");
   if (document.activeElement !== focus) {
@@ -136,7 +138,20 @@ function show(next) {
 function speak() {
   const { turn } = state;
   const sound = async (part, signal) => (await checked(fetch(url("/speech", { turn, part }), { signal }))).arrayBuffer();
-  voice?.speak(state.voice.sentences, state.voice.speaks && sound).catch((error) => note(`I could not speak: ${error.message}`));
+  voice?.speak(state.voice.sentences, state.voice.speaks && sound).then(
+    (spoke) => spoke || (unspoken = turn),
+    (error) => note(`I could not speak: ${error.message}`),
+  );
+}
+
+// Utterances are sent one at a time, so that a short one cannot overtake the one before it.
+function heard(audio, over, turn) {
+  hearing = hearing.then(async () => {
+    await post(url("/hear", { turn, over }), "audio/wav", audio);
+    const isOwed = unspoken === state.turn;
+    unspoken = null;
+    if (isOwed) speak();
+  });
 }
 
 function listening(mode) {
@@ -148,7 +163,7 @@ async function listen() {
   try {
     voice ??= await openVoice({
       began: () => state.turn,
-      heard: (audio, over, turn) => post(url("/hear", { turn, over }), "audio/wav", audio),
+      heard,
       changed: listening,
     });
     return null;

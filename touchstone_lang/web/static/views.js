@@ -69,7 +69,7 @@ function checkView(check, at, weighed) {
   const worth = check.required ? "required" : weighed && check.weight ? `counts × ${check.weight}` : "earns credit";
   const state = { partial: percent(check.score ?? 0), skipped: "not reached", error: "could not be graded" }[check.outcome];
   return el(
-    `li.${check.outcome}-line`,
+    `li.${check.outcome}-line${check.depth ? `.inner.depth-${Math.min(check.depth, 3)}` : ""}`,
     mark(check.outcome),
     el("span.muted", `${at + 1}`),
     el("div", capital(check.words), check.found.length && el("div.muted.small", capital(check.found.join("; ")))),
@@ -91,7 +91,7 @@ function findingView(finding, number, label, send) {
 }
 
 export function trialView(trial, send) {
-  const scored = trial.checks.filter((check) => !check.required);
+  const scored = trial.checks.filter((check) => !check.required && !check.depth);
   const weighed = scored.length > 1;
   const passMark = trial.threshold === null ? "" : ` · pass mark ${percent(trial.threshold)}`;
   const scroll = (spec, text) => el(`div.prose${spec}`, text.length > 600 && { tabindex: 0 }, text);
@@ -116,7 +116,7 @@ export function trialView(trial, send) {
         el(`span.badge.${TONES[trial.outcome]}`, { id: "outcome" }, trial.outcome),
       ),
       trial.why && el("p.reason", capital(trial.why)),
-      el("ol.checklist", trial.checks.map((check, at) => checkView(check, at, weighed))),
+      el("ol.checklist", trial.checks.map((check, at) => checkView(check, at, weighed || check.depth))),
     ),
     trial.findings.length && part("What the judge said", trial.findings.map((each, at) => findingView(each, at + 1, trial.labels[at + 1], send))),
   ];
@@ -138,13 +138,16 @@ export function draftView(draft) {
   return [
     el("p.proposal", draft.words),
     el("p.effect", draft.effect),
+    draft.notes.map((words) => el("p.reach", words)),
     draft.cautions.map((words) => el("p.caution", words)),
     first.length && el("ul.moves", first.map(moveView)),
     more && el("details.rest", el("summary", `${more.toLocaleString("en-US")} more${more > rest.length ? `; show ${rest.length}` : ""}`), el("ul.moves", rest.map(moveView))),
-    el(
-      "div.diff",
-      el("div.file", draft.file),
-      draft.diff.map(([sign, number, line]) => el(`div${signs[sign] ?? ""}`, el("span.at", number ? `${number}` : ""), el("span.sign", sign), el("code", line))),
+    draft.files.map(({ name, diff }) =>
+      el(
+        "div.diff",
+        el("div.file", name),
+        diff.map(([sign, number, line]) => el(`div${signs[sign] ?? ""}`, el("span.at", number ? `${number}` : ""), el("span.sign", sign), el("code", line))),
+      ),
     ),
   ];
 }

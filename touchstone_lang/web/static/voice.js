@@ -81,9 +81,11 @@ export async function openVoice({ began, heard, changed }) {
   }
 
   // `sound(part, signal)` fetches a sentence's audio; without it the machine's own voice speaks.
+  // Resolves to false if the reviewer was talking, so that nothing was said.
   async function speak(sentences, sound) {
     hush();
-    if (muted || utterance || !sentences.length) return;
+    if (utterance) return false;
+    if (muted || !sentences.length) return true;
     const { signal } = (playing = new AbortController());
     report();
     const fetched = (part) => {
@@ -105,6 +107,7 @@ export async function openVoice({ began, heard, changed }) {
     } finally {
       if (!signal.aborted) hush();
     }
+    return true;
   }
 
   function toggle() {

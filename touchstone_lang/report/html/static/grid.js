@@ -4,23 +4,6 @@ const PAGE = 25;
 const MARKS_IN_A_CELL = 5;
 const OUTCOMES = { p: "passed", f: "failed", e: "error" };
 
-function tally(letters, letter) {
-  return letters.split(letter).length - 1;
-}
-
-function readRow([id, suite, tags, preview, doubt, cells, scores], position) {
-  const rates = cells.map((cell) => tally(cell, "p") / (cell.length - tally(cell, "e"))).filter(Number.isFinite);
-  return { position, id, suite, tags, preview, doubt, cells, scores, disagree: rates.some((rate) => rate !== rates[0]) };
-}
-
-// `cells` are those of the chosen candidate, or of all.
-const VIEWS = {
-  all: () => true,
-  failed: (row, cells) => cells.some((cell) => cell.includes("f")),
-  errors: (row, cells) => cells.some((cell) => cell.includes("e")),
-  disagree: (row) => row.disagree,
-};
-
 function cellView(letters, score) {
   if (!letters) return [el("span.muted", "not run")];
   const [passed, errors] = [tally(letters, "p"), tally(letters, "e")];
@@ -35,85 +18,77 @@ function cellView(letters, score) {
   return [el("span.marks", marks, score && el("span.muted.small", score))];
 }
 
-// Returns { refresh, open }. `refresh()` reads the index again and keeps the reader's place.
+// Returns { refresh, open }. `refresh()` asks the source again and keeps the reader's place.
 function mountGrid(root, source) {
   const part = (name) => root.querySelector(`[data-part=${name}]`);
   const form = part("filters");
   let candidates = [];
-  let rows = [];
-  let listed = [];
+  let filters = null; // those of the rows on show
+  let total = 0;
   let page = 0;
-  let found = null;
   let opener = null; // the link outside the grid that opened the case on show
-  let searching = new AbortController();
+  let asking = new AbortController();
 
-  const open = mountViewer(root.querySelector("dialog"), source, () => listed, (row) => {
-    const at = listed.indexOf(row);
-    if (at < 0 || opener) return opener?.focus();
-    if (Math.floor(at / PAGE) !== page) turnTo(Math.floor(at / PAGE));
-    part("rows").children[at % PAGE].querySelector("a").focus();
+  const listed = {
+    total: () => total,
+    place: (id) => source.place(filters, id),
+    at: async (place) => (await source.page(filters, place, 1)).rows[0]?.[0],
+  };
+  const open = mountViewer(root.querySelector("dialog"), source, listed, async (at) => {
+    if (at === null || opener) return opener?.focus();
+    if (Math.floor(at / PAGE) !== page) await turnTo(Math.floor(at / PAGE));
+    part("rows").children[at % PAGE]?.querySelector("a").focus();
   });
 
-  function rowView(row) {
-    const name = el("a", { href: CASE_LINK + encodeURIComponent(row.id) }, row.id);
+  function rowView([id, , , preview, doubt, cells, scores], place) {
+    const name = el("a", { href: CASE_LINK + encodeURIComponent(id) }, id);
     const heading = el(
       "th",
       { scope: "row" },
-      el("div.case-name", name, row.doubt && el("span.badge.inconclusive", row.doubt)),
-      row.preview && el("div.preview", row.preview),
+      el("div.case-name", name, doubt && el("span.badge.inconclusive", doubt)),
+      preview && el("div.preview", preview),
     );
-    const node = el("tr", heading, row.cells.map((cell, at) => el("td", cellView(cell, row.scores[at]))));
+    const node = el("tr", heading, cells.map((cell, at) => el("td", cellView(cell, scores[at]))));
     node.addEventListener("click", (event) => {
       event.preventDefault();
       opener = null;
-      open(row, candidates[event.target.closest("td")?.cellIndex - 1]);
+      open(id, candidates[event.target.closest("td")?.cellIndex - 1], place);
     });
     return node;
   }
 
-  function turnTo(wanted) {
-    const last = Math.max(0, Math.ceil(listed.length / PAGE) - 1);
-    page = Math.min(Math.max(wanted, 0), last);
-    const shown = listed.slice(page * PAGE, (page + 1) * PAGE);
-    part("rows").replaceChildren(...shown.map(rowView));
-    const range = `${thousands(page * PAGE + 1)}–${thousands(page * PAGE + shown.length)}`;
-    const total = `${thousands(listed.length)} case${listed.length === 1 ? "" : "s"}`;
-    part("status").textContent = !shown.length ? "No case matches." : last ? `${range} of ${total}` : total;
+  function chosen() {
+    const { view, suite, tag, candidate, words } = form.elements;
+    const column = candidates.indexOf(candidate.value);
+    return { view: view.value, suite: suite.value, tag: tag.value, candidate: column, words: words.value.trim().toLowerCase() };
+  }
+
+  async function turnTo(wanted) {
+    asking.abort();
+    const { signal } = (asking = new AbortController());
+    const asked = chosen();
+    try {
+      if (asked.words && asked.words !== filters?.words) part("status").textContent = "Searching…";
+      const { rows, counts } = await source.page(asked, Math.max(wanted, 0) * PAGE, PAGE, signal);
+      signal.throwIfAborted();
+      const last = Math.max(0, Math.ceil(counts[asked.view] / PAGE) - 1);
+      if (wanted > last) return await turnTo(last);
+      [filters, total, page] = [asked, counts[asked.view], Math.max(wanted, 0)];
+      draw(rows, counts, last);
+    } catch (error) {
+      if (!signal.aborted) part("status").textContent = `The cases could not be read: ${error.message}`;
+    }
+  }
+
+  function draw(rows, counts, last) {
+    for (const choice of form.elements.view) choice.parentNode.querySelector(".count").textContent = thousands(counts[choice.value]);
+    part("rows").replaceChildren(...rows.map((row, at) => rowView(row, page * PAGE + at)));
+    const range = `${thousands(page * PAGE + 1)}–${thousands(page * PAGE + rows.length)}`;
+    const cases = `${thousands(total)} case${total === 1 ? "" : "s"}`;
+    part("status").textContent = !rows.length ? "No case matches." : last ? `${range} of ${cases}` : cases;
     part("pager").hidden = !last;
     part("earlier").setAttribute("aria-disabled", page === 0);
     part("later").setAttribute("aria-disabled", page === last);
-  }
-
-  function filter(toPage = 0) {
-    const { view, suite, tag, candidate } = form.elements;
-    const within = rows.filter(
-      (row) =>
-        (!suite.value || row.suite === suite.value) &&
-        (!tag.value || row.tags.includes(tag.value)) &&
-        (!found || found.has(row.position)),
-    );
-    const column = candidates.indexOf(candidate.value);
-    for (const choice of view) {
-      const matching = within.filter((row) => VIEWS[choice.value](row, column < 0 ? row.cells : [row.cells[column]]));
-      choice.parentNode.querySelector(".count").textContent = thousands(matching.length);
-      if (choice.checked) listed = matching;
-    }
-    turnTo(toPage);
-  }
-
-  async function search(toPage = 0) {
-    searching.abort();
-    const { signal } = (searching = new AbortController());
-    const words = form.elements.words.value.trim().toLowerCase();
-    try {
-      if (words) part("status").textContent = "Searching…";
-      const positions = words && (await source.search(words, signal));
-      signal.throwIfAborted();
-      found = words ? new Set(positions) : null;
-      filter(toPage);
-    } catch (error) {
-      if (!signal.aborted) part("status").textContent = `The search failed: ${error.message}`;
-    }
   }
 
   function offer(name, values, fewest) {
@@ -125,29 +100,27 @@ function mountGrid(root, source) {
   }
 
   async function refresh() {
-    const index = await source.index();
-    candidates = index.candidates;
-    rows = index.rows.map(readRow);
+    const facets = await source.facets();
+    candidates = facets.candidates;
     part("head").replaceChildren(...["Case", ...candidates].map((name) => el("th", { scope: "col" }, name)));
     offer("candidate", candidates, 2);
-    offer("suite", [...new Set(rows.map((row) => row.suite))], 2);
-    offer("tag", [...new Set(rows.flatMap((row) => row.tags))].sort(), 1);
+    offer("suite", facets.suites, 2);
+    offer("tag", facets.tags, 1);
     part("disagree").hidden = candidates.length < 2;
-    await search(page);
+    await turnTo(page);
   }
 
   function openById(id, from = null) {
-    const row = rows.find((each) => each.id === id);
     opener = from;
-    if (row) open(row);
+    if (id && filters) open(id);
   }
 
   let typing;
   form.addEventListener("submit", (event) => event.preventDefault());
   form.addEventListener("input", (event) => {
-    if (event.target.name !== "words") return filter();
+    if (event.target.name !== "words") return turnTo(0);
     clearTimeout(typing);
-    typing = setTimeout(search, 150);
+    typing = setTimeout(() => turnTo(0), 150);
   });
   part("earlier").addEventListener("click", () => turnTo(page - 1));
   part("later").addEventListener("click", () => turnTo(page + 1));

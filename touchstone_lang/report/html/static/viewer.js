@@ -6,30 +6,31 @@ function linkedCase() {
   return location.hash.startsWith(CASE_LINK) ? new URLSearchParams(location.hash.slice(1)).get("case") : null;
 }
 
-// `listed()` gives the rows to step through; `closed(row)` hears which was on show last.
+// `listed` has the cases to step through: total(), place(id) and at(place). `closed(place)` hears of the last on show.
 function mountViewer(dialog, source, listed, closed) {
   const part = (name) => dialog.querySelector(`[data-part=${name}]`);
   let current = null;
+  let stepping = Promise.resolve();
 
-  async function open(row, candidate) {
-    current = row;
-    const rows = listed();
-    const at = rows.indexOf(row);
-    part("title").textContent = row.id;
-    part("place").textContent = at < 0 ? "" : `${thousands(at + 1)} of ${thousands(rows.length)}`;
-    part("previous").setAttribute("aria-disabled", at <= 0);
-    part("next").setAttribute("aria-disabled", at < 0 || at === rows.length - 1);
-    history.replaceState(null, "", CASE_LINK + encodeURIComponent(row.id));
+  async function open(id, candidate, known) {
+    const own = (current = { id, at: known });
+    history.replaceState(null, "", CASE_LINK + encodeURIComponent(id));
     let about = [];
     let body;
     try {
-      const found = await source.case(row.position, row.id);
+      own.at ??= await listed.place(id);
+      const found = await source.case(id);
       about = [`Suite ${found.suite}`, ...found.tags.map((tag) => `#${tag}`), ...found.judges.map((name) => `judge ${name}`)];
       body = caseView(found);
     } catch (error) {
       body = el("p.caution", `This case could not be read: ${error.message}`);
     }
-    if (current !== row) return;
+    if (current !== own) return;
+    const at = own.at ?? -1;
+    part("title").textContent = id;
+    part("place").textContent = at < 0 ? "" : `${thousands(at + 1)} of ${thousands(listed.total())}`;
+    part("previous").setAttribute("aria-disabled", at <= 0);
+    part("next").setAttribute("aria-disabled", at < 0 || at === listed.total() - 1);
     part("about").textContent = about.join(" · ");
     part("body").replaceChildren(body);
     if (!dialog.open) dialog.showModal();
@@ -38,10 +39,15 @@ function mountViewer(dialog, source, listed, closed) {
     column?.querySelector("header").scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
+  // Presses take turns, so that none is lost while a case is being fetched.
   function step(by) {
-    const rows = listed();
-    const at = rows.indexOf(current);
-    if (at >= 0 && rows[at + by]) open(rows[at + by]);
+    const move = async () => {
+      const from = current;
+      const at = (from?.at ?? NaN) + by;
+      const id = at >= 0 && (await listed.at(at));
+      if (id && current === from) await open(id, null, at);
+    };
+    stepping = stepping.then(move, move);
   }
 
   part("previous").addEventListener("click", () => step(-1));
@@ -58,7 +64,7 @@ function mountViewer(dialog, source, listed, closed) {
   });
   dialog.addEventListener("close", () => {
     history.replaceState(null, "", location.pathname + location.search);
-    closed(current);
+    closed(current?.at ?? null);
     current = null;
   });
   return open;

@@ -1,0 +1,179 @@
+"""Adds, changes and removes grading lines, and sets pass marks."""
+
+from collections.abc import Iterator
+
+from touchstone_lang.decide.wording import percent
+from touchstone_lang.errors import UserError
+from touchstone_lang.review.checks import Check
+from touchstone_lang.review.declarations import blocks_in, setting_in
+from touchstone_lang.review.singling import NO_WEIGHT, Writer, either
+from touchstone_lang.review.sites import Use, Written
+from touchstone_lang.semantics.scope import Symbol
+from touchstone_lang.syntax import tree
+from touchstone_lang.syntax.inline import inline
+from touchstone_lang.syntax.writing import literal
+
+
+class LineWriter(Writer):
+    grader: Symbol | None = None  # the one whose lines were edited, if not the case's
+
+    def add(self) -> str:
+        check, required = self._check(), self.correction.required
+        if any(inline(each.test) == check.source() for each in self.site.lines if not each.within) and not self.always:
+            raise UserError("this case already has that check")
+        blocks = [self.site.block]
+        if self.always:
+            blocks = [self.site.suite] if self.site.suite else self.site.declaration.siblings
+        guard = None if self.always else self.site.guard
+        for block in blocks:
+            self.splices.add(block, _line("require" if required else "score", check, None, guard))
+        return f"{'require that' if required else 'give credit when'} the answer {check.words}."
+
+    def remove(self) -> str:
+        written = self.site.line(self.correction.line)
+        # A grader cannot be left with no lines, so its call goes.
+        while written.within and sum(isinstance(each, tree.Line) for each in written.block.body) == 1:
+            written = written.within.by
+        for each in self._alike(written):
+            self._switch_off(each)
+        return f"stop checking “{self._named(written)}”."
+
+    def replace(self) -> str:
+        written, check = self.site.line(self.correction.line), self._check()
+        for each in self._alike(written):
+            line, guard = each.line, self.guard(each)
+            if guard is None:
+                self.splices.replace(line.test if self.always else self.site.resolved(line.test), check.source())
+                if self.always and line.weight:  # its exceptions go with those of the test
+                    self.splices.replace(line.weight, self.splices.of(self.usual(line.weight)))
+                if line.label:
+                    self.splices.replace(line.label, literal(check.words))
+            else:
+                self._switch_off(each)
+                weight = self.splices.of(self.site.resolved(line.weight)) if line.weight else None
+                own = self.site.block if each.block is self.site.suite else each.block
+                self.splices.add(own, _line(line.keyword, check, weight, guard if each.within else self.site.guard))
+        return f"check that the answer {check.words}, in place of “{self._named(written)}”."
+
+    def limit(self) -> str:
+        written, number = self.site.line(self.correction.line), self._number()
+        for each in self._alike(written):
+            found = list(self._numbers(self.site.resolved(each.line.test)))
+            if len(found) != 1:
+                raise UserError(f"“{self._named(written)}” has no single number to change", "replace the check instead")
+            whole, old = found[0]
+            unit = old.written.lstrip("$0123456789_.")
+            new = f"{'$' * old.written.startswith('$')}{number:.12g}{unit}"
+            self.single_out(whole, new, self.guard(each), "({})")
+        return f"use {new} in place of {old.written} in “{self._named(written)}”."
+
+    def weight(self) -> str:
+        written, new = self.site.line(self.correction.line), f"{self._number():.12g}"
+        if written.line.keyword != "score":
+            raise UserError(f"“{self._named(written)}” is required, so it has no weight")
+        if self._number() <= 0:
+            raise UserError("a weight is more than 0", "remove the check instead")
+        for each in self._alike(written):
+            line, guard = each.line, self.guard(each)
+            if line.weight is None:
+                self.splices.between(line.test.end, line.test.end, f" weight {either(new, guard, '1')}")
+            elif guard:
+                self.single_out(_after_exemption(line.weight), new, guard)
+            else:
+                self.splices.replace(self.usual(line.weight) if self.always else self.site.resolved(line.weight), new)
+        return f"give “{self._named(written)}” a weight of {new}."
+
+    def threshold(self) -> str:
+        share, site = self._number(), self.site
+        if not 0 <= share <= 1:
+            raise UserError("a pass mark is from 0% to 100%")
+        new = f"{share * 100:.10g}%"
+        if self.correction.line is not None:
+            written = site.line(self.correction.line)
+            self._grader_threshold(self._use_by(written), new)
+            return f"let “{self._named(written)}” pass at a score of {percent(share)} or more."
+        if not self.always:
+            self.set("threshold", new, "100%")
+        for block in [*filter(None, [site.suite]), *site.declaration.siblings] if self.always else ():
+            if setting := setting_in(block, "threshold"):
+                self.splices.replace(setting.value, new)
+            elif site.suite is None or block is site.suite:
+                self.splices.add(block, f"threshold = {new}")
+        return f"pass at a score of {percent(share)} or more."
+
+    def _grader_threshold(self, use: Use, new: str) -> None:
+        self.grader, self.splices = use.grader, self.of(use.grader.scope.module)
+        guard = None if self.always else self.guard_in(use)
+        if setting := setting_in(use.grader.node, "threshold"):
+            self.single_out(setting.value, new, guard)
+        else:
+            self.splices.add(use.grader.node, f"threshold = {either(new, guard, '100%')}")
+
+    def _use_by(self, written: Written) -> Use:
+        uses = [each.within for each in self.site.lines if each.within and each.within.by is written]
+        if len({use.grader for use in uses}) != 1:
+            message = f"“{self._named(written)}” is not one of this spec's graders, so it has no pass mark of its own"
+            raise UserError(message, "leave the check out to set the pass mark of the case")
+        return uses[0]
+
+    def _named(self, written: Written) -> str:
+        return self.site.words_for_all(written) if self.always else written.words
+
+    def _switch_off(self, written: Written) -> None:
+        line, guard = written.line, self.guard(written)
+        if guard is None:
+            self.splices.delete(line)
+            return
+        self.single_out(line.test, "true", guard)
+        if line.weight:
+            self.splices.replace(line.weight, either(NO_WEIGHT, guard, self.splices.of(line.weight)))
+        elif line.keyword == "score":
+            self.splices.between(line.test.end, line.test.end, f" weight {either(NO_WEIGHT, guard, '1')}")
+        if line.label is None:  # or else reports would name it by all its conditions
+            self.splices.between(line.end, line.end, f" as {literal(inline(line.test))}")
+
+    def _alike(self, written: Written) -> list[Written]:
+        """The line and, for the whole suite, every line in it that checks the same. They are all in one file."""
+        self.grader, self.splices = written.within.grader if written.within else None, self.of(written.module)
+        if not self.always or written.within:
+            return [written]
+        cases = self.site.declaration.siblings
+        turns = [turn for case in cases for turn in blocks_in(case, "turn")]
+        return [
+            written._replace(line=line, block=block)
+            for block in (*filter(None, [self.site.suite]), *cases, *turns)
+            for line in block.body
+            if isinstance(line, tree.Line)
+            and (line is written.line or (line.keyword, line.test) == (written.line.keyword, written.line.test))
+        ]
+
+    def _numbers(self, node: tree.Node) -> Iterator[tuple[tree.Expression, tree.Number]]:
+        """Each number that applies to this case, with the whole expression that chooses it."""
+        if isinstance(node, tree.Number | tree.Group) and isinstance(own := self.site.resolved(node), tree.Number):
+            yield node, own
+        else:
+            yield from (each for child in tree.children(node) for each in self._numbers(child))
+
+    def _check(self) -> Check:
+        if self.correction.check is None:
+            raise UserError("I need to know what to check")
+        return self.correction.check
+
+    def _number(self) -> float:
+        if self.correction.number is None:
+            raise UserError("I need a number for that")
+        return self.correction.number
+
+
+def _line(keyword: str, check: Check, weight: str | None, guard: str | None) -> str:
+    test = check.source()
+    if guard:
+        test = f"{f'({test})' if check.kind == 'expression' else test} if {guard} else true"
+        weight = either(weight or "1", guard, NO_WEIGHT) if keyword == "score" else None
+    label = check.source() if check.kind == "expression" else check.words
+    return f"{keyword} {test}{f' weight {weight}' if weight else ''} as {literal(label)}"
+
+
+def _after_exemption(weight: tree.Expression) -> tree.Expression:
+    """The compiler takes a weight of 0 only from an expression that opens with one."""
+    return weight.otherwise if isinstance(weight, tree.Conditional) and inline(weight.then) == NO_WEIGHT else weight
