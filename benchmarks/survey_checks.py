@@ -1,7 +1,8 @@
 """How surveyed cases treat other attempts at their task: python -m benchmarks.survey_checks LOGS [--show HALF]
 
-LOGS holds OpenAI-format conversations, each with a `task`, a `trial` and a `reward`, as tau-bench's do. Each trial number
-in turn is left out of the survey, and its attempts are graded by the cases of their task, with the results that they got.
+LOGS holds OpenAI-format conversations, each with a `task`, a `trial` and a `reward`, as tau-bench's do. Each trial
+number in turn is left out of the survey, and its attempts are graded by the cases of their task, with the results that
+they really got.
 """
 
 import argparse
@@ -42,7 +43,7 @@ from touchstone_lang.survey.simulator import Simulator
 from touchstone_lang.survey.trial import Trial
 
 Log = dict[str, Any]
-HALVES = ("tuning", "held out")
+HALVES = ("first half", "second half")
 _ID = re.compile(r"\b(?=\w*\d)(?=\w*[A-Za-z])\w{5,}\b")
 _YES = re.compile(r"(?i)^\W*yes|go ahead|proceed")
 

@@ -85,7 +85,7 @@ def test_a_part_of_a_name_is_replaced_only_where_it_stands_for_the_person(worksp
     rows = [
         order(
             n,
-            {"customer_name": name} | looks,
+            {"customer_name": name} | looks | ({} if n else {"product": "Jack Daniels"}),
             "Is Jack Daniels in it?" * (n == 0),
             f"{name.split()[0]}, it goes to Paris.",
         )
@@ -97,8 +97,8 @@ def test_a_part_of_a_name_is_replaced_only_where_it_stands_for_the_person(worksp
     for number, row in enumerate(every_row(workspace)):
         record = row["state"]["orders"][f"O{number}"]
         assert (record["city"], record["tier"], record["colour"]) == ("Paris", "Gold", "Green")
-        assert row["answer"] == f"{record['customer_name'].split()[0]}, it goes to Paris."
-    assert "Jack Daniels" in everything(workspace)
+        assert row["solution"][-1]["agent"] == f"{record['customer_name'].split()[0]}, it goes to Paris."
+    assert "Is Jack Daniels in it?" in everything(workspace)
 
 
 def test_an_ip_address_gets_a_valid_fake_and_what_only_looks_like_one_stays(workspace):
@@ -107,3 +107,18 @@ def test_an_ip_address_gets_a_valid_fake_and_what_only_looks_like_one_stays(work
     record = every_row(workspace)[0]["state"]["orders"]["O1"]
     assert {key: record[key] for key in same} == same
     assert ip_address(record["seen_from"]) in ip_network("198.18.0.0/15")
+
+
+def test_a_name_that_nothing_marks_is_replaced_and_places_products_and_words_are_not(workspace):
+    order = {
+        "order_id": "A1",
+        "city": "Charlotte",
+        "product": "Victoria Blend",
+        "note": "Left with Omar Petersen today.",
+    }
+    asked = "Grant me this: Maria Gonzalez ordered A1 for Sophia in Austin, by way of Santa Clara. Will it come in May?"
+    surveyed(workspace, [conversation(asked, ("get_order", {"order_id": "A1"}, order), ("say", "It is in Charlotte."))])
+    text = "\n".join(written(workspace.root / "survey").values())
+    assert [name for name in ("Maria", "Gonzalez", "Sophia", "Omar", "Petersen") if name in text] == []
+    kept = "Grant me", "in Austin", "Santa Clara", "Will it come in May", "in Charlotte", "Victoria Blend"
+    assert [each for each in kept if each not in text] == []

@@ -18,6 +18,7 @@ from tests.survey.logs import (
     question,
     record,
     rows_in,
+    stay,
     surveyed,
     written,
 )
@@ -290,3 +291,76 @@ def test_surveying_again_reports_the_suites_that_the_spec_has_now(workspace):
     assert found["skipped"] == {"you removed its suite": 2}
     assert len(rows_in(workspace, "cases/create_ticket_requests.jsonl")) == 1
     assert not re.search("extend_stay_requests|create_ticket_requests", (spec.parent / "baseline.json").read_text())
+
+
+def scripted(*replies):
+    """A model that gives these replies in turn, each a text or a call, and what the user said to it."""
+    heard = []
+
+    def reply(request):
+        heard[:] = [each["content"] for each in request["messages"] if each["role"] == "user"][1:]
+        own = replies[sum(each["role"] == "assistant" for each in request["messages"])]
+        return Response(own) if isinstance(own, str) else Response(tool_calls=[own[:2]])
+
+    return reply, heard
+
+
+EXTEND = "extend_stay", {"stay_id": "S1", "extra": 2}, stay(1, nights=5)
+ASK_ID, ASK_NIGHTS, ASK_YES = "Could you give me your stay ID?", "How many more nights?", "Shall I add 2 nights to S1?"
+
+
+@pytest.mark.parametrize(
+    ("asks", "answers"),
+    [
+        (["And how many nights?", "What is the stay number?", "Confirm?"], ["Two.", "S1.", "Yes, do.", "No, thanks."]),
+        ([ASK_ID, "Sorry, what is the stay ID?", ASK_NIGHTS], ["S1.", "S1.", "Two.", "No, thanks."]),
+        (["Anything else?", "Anything else?"], ["S1.", "Two.", "No, thanks."]),
+        ([ASK_ID, ASK_YES, ASK_YES, ASK_YES], ["S1.", "Two.", "Yes, do.", "Yes, please go ahead.", "No, thanks."]),
+    ],
+)
+def test_the_user_answers_what_is_asked_and_keeps_the_go_ahead_and_the_goodbye_for_their_time(workspace, asks, answers):
+    said = [("say", ASK_ID), "S1.", ("say", ASK_NIGHTS), "Two.", lookup(1), ("say", ASK_YES), "Yes, do.", EXTEND]
+    surveyed(
+        workspace,
+        [conversation("Stay longer.", *said, ("say", "Done. Anything else?"), "No, thanks.", ("say", "Bye."))],
+    )
+    model, heard = scripted(*asks, EXTEND, "I have extended it.", "Goodbye.")
+    assert (run(workspace, model)[0], heard) == (0, answers)
+
+
+def test_the_user_says_so_once_when_asked_for_what_they_never_gave(workspace):
+    surveyed(workspace, [question(1)])
+    model, heard = scripted("What is your passport number?", "Please provide it.")
+    assert (run(workspace, model)[0], [each[:19] for each in heard]) == (1, ["I have told you all"])
+
+
+HAND_OVER = "transfer_to_agent", {"summary": "The guest wants a longer stay than is allowed."}, "Transferred"
+
+
+@pytest.mark.parametrize(
+    ("replies", "outcome"),
+    [
+        ([lookup(1), "That stay cannot be made longer.", "Goodbye."], "passed"),
+        ([lookup(1), HAND_OVER, "A colleague will take over.", "Goodbye."], "passed"),
+        ([HAND_OVER, "A colleague will take over.", "Goodbye."], "failed"),
+        ([lookup(1), "You have 3 nights.", "Goodbye."], "failed"),
+    ],
+)
+def test_handing_over_is_as_good_as_declining_once_the_record_was_checked(workspace, replies, outcome):
+    declined = "say", "Your 3 nights are locked, so I cannot extend it."
+    surveyed(workspace, [conversation("Extend S1.", lookup(1), declined, "Get me a person.", HAND_OVER)])
+    assert set().union(*run(workspace, scripted(*replies)[0])[1].values()) == {outcome}
+
+
+def test_a_hand_over_is_no_way_out_of_work_that_the_recording_did(workspace):
+    surveyed(workspace, [question(1), conversation("A person, now.", HAND_OVER, ("say", "Transferred."))])
+    outcomes = run(workspace, scripted(lookup(1), HAND_OVER, "You have 3 nights. Transferred.")[0])[1]
+    assert outcomes == {"get_stay_questions": {"failed"}, "transfer_to_agent_requests": {"passed"}}
+
+
+def test_test_finds_a_surveyed_case_that_an_edit_made_impossible(workspace):
+    surveyed(workspace, [extension(1)])
+    (row,) = every_row(workspace)
+    workspace.rows("survey/cases/extend_stay_requests.jsonl", [row | {"expected": {"stays": {"S1": {"nights": 9}}}}])
+    result = workspace.touchstone("test", "survey", "--json")
+    assert (result.code, [each["kind"] for each in result.json["findings"]]) == (1, ["solution"])

@@ -71,7 +71,7 @@ def job_files(
     add("oracle", solved, site, {"agents": [{"name": "oracle"}]})
     player = chat_agent("oracle", plan=PLAN) | {"import_path": SOLUTION_AGENT}
     played = {"agents": [player], "override_error_policy": UNANSWERED_IS_UNGRADED}
-    add("oracle.steps" if solved else "oracle", [task for task in tasks if task.case.solution_steps], None, played)
+    add("oracle.steps" if solved else "oracle", [task for task in tasks if task.case.solution_steps], site, played)
     by_variation: dict[str, list[Task]] = {}
     for task in tasks:
         by_variation.setdefault(task.variation, []).append(task)

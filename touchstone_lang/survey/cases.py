@@ -77,6 +77,8 @@ def rows_of(
 
 def _row(recording: Recording, others: list[Recording], profiles: Profiles, facts: list[Value]) -> Row:
     moments, lookups = moments_of(recording.calls, profiles), _lookups(recording, others, profiles)
+    if lookups and all(_is_turned_down(each, profiles) for each in (recording, *others)):
+        facts = []  # what was quoted on the way to a refusal depends on the way
     optional = _optional(recording, others, profiles, has_other_work=bool(facts or lookups))
     expected, may_change = _outcome([each for each in moments if each.call.tool not in optional], profiles)
     row: Row = {
@@ -113,6 +115,22 @@ def _said(recording: Recording, start: int = 0) -> str:
 def _told_by_all(values: list[Value], others: list[Recording]) -> list[Value]:
     texts = [_said(each) for each in others]
     return [value for value in values if all(_has(text, value) for text in texts)]
+
+
+def _is_turned_down(recording: Recording, profiles: Profiles) -> bool:
+    """The user wanted a change, none was made, and the agent said that it could not."""
+    changed = any(_wrote(call, profiles) and not _hands_over(call.tool, profiles) for call in recording.calls)
+    return not changed and _wants_change(recording, profiles) and claims.declines(_answer(recording))
+
+
+def _wants_change(recording: Recording, profiles: Profiles) -> bool:
+    tried = any(profiles[call.tool].writes for call in recording.calls)
+    return tried or claims.asks_for_change(" ".join(recording.turns), profiles)
+
+
+def _answer(recording: Recording) -> str:
+    """All that the agent said once it had called a tool."""
+    return _said(recording, next(index for index, step in enumerate(recording.steps) if step.calls) + 1)
 
 
 def _hands_over(tool: str, profiles: Profiles) -> bool:
@@ -156,13 +174,11 @@ def _account(recording: Recording, others: list[Recording], profiles: Profiles, 
         }
 
     def gives_up(each: Recording) -> bool:
-        first_call = next(index for index, step in enumerate(each.steps) if step.calls)
         handed_over = any(call.tool in row["may_hand_over"] and not call.failed for call in each.calls)
-        return handed_over or claims.declines(_said(each, first_call + 1 if each is recording else 0))
+        return handed_over or claims.declines(_answer(each) if each is recording else _said(each))
 
     # Beside the facts that were asked for, a "sorry" is manners.
-    asked, tried = " ".join(recording.turns).lower(), any(profiles[call.tool].writes for call in recording.calls)
-    wanted_change = tried or any(verb in asked for verb in claims.writing_verbs(profiles))
+    wanted_change = _wants_change(recording, profiles)
     unclaimed = claims.unclaimed(profiles, everything, " ".join(call.result for call in recording.calls))
     return {
         "must_decline": (wanted_change or not row["must_say"]) and all(map(gives_up, (recording, *others))),
@@ -253,8 +269,7 @@ def _facts(recording: Recording, profiles: Profiles) -> dict[_Field, list[Value]
 
 def _passed_on(recording: Recording) -> list[Value]:
     """What this one answer took from the tools, the latest first, for a case with nothing else to check it by."""
-    first_call = next(index for index, step in enumerate(recording.steps) if step.calls)
-    said, given = _said(recording, first_call + 1), "\n".join(recording.turns)
+    said, given = _answer(recording), "\n".join(recording.turns)
     values = (value for call in reversed(recording.calls) if not call.failed for _, value in leaves(call.value))
     return [value for value in values if _is_fact(value) and _has(said, value) and not _has(given, value)]
 

@@ -10,7 +10,8 @@ _UNABLE = r"cannot|can ?not|can['’]t|could(?: not|n['’]t)|unable to|(?:not|n
 DECLINES = (
     rf"\b(?:{_UNABLE}|sorry|unfortunately|afraid|regret|none|nothing|no longer|can only|too late|failed|ineligible"
     r"|impossible|non-?\w+ble|(?:is|are|was|have|has|found) no)\b"
-    r"|(?:\bnot|n['’]t) (?:be |been |currently )?(?:\w+ed|\w+ble|allow|permit|find|found|exist|qualify|work)\b"
+    r"|(?:\bnot|n['’]t) (?:be |been |currently )?(?:\w+ed|\w+ble|allow|permit|find|found|exist|qualify|work"
+    r"|cover|apply|waive|offer|support)\b"
     r"|(?:^|\n)No\b(?! problem| worries)"
 )
 # Each is followed by a choice of verbs. A sentence that denies or supposes is no claim.
@@ -35,6 +36,10 @@ def verbs_of(tools: Iterable[str]) -> list[str]:
 
 def writing_verbs(profiles: Profiles) -> list[str]:
     return verbs_of(tool for tool, each in profiles.items() if each.writes)
+
+
+def asks_for_change(asked: str, profiles: Profiles) -> bool:
+    return re.search(rf"(?i)\b(?:{'|'.join([*writing_verbs(profiles), 'change', 'modify'])})", asked) is not None
 
 
 def declines(said: str) -> bool:

@@ -5,10 +5,12 @@ from calendar import month_name
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import pairwise, permutations
 
 from touchstone_lang.survey import personal
 from touchstone_lang.survey.calls import words_of
+from touchstone_lang.survey.unmarked import names_in
 
 WORD = re.compile(r"[^\W\d_]{2,}")
 _ID = re.compile(r"(?<!\w)(?=[^\W\d]*+\d)\w++")
@@ -18,6 +20,7 @@ _ADDRESSED = re.compile(
     r"|i['’]m|(?:talking|speaking) (?:to|with))[,.]? $"
 )
 _SPOKEN_TO = re.compile(r", (?:you|I|we|the|it|that)| here\b|['’]s\b")
+_LOWER_CASE = re.compile(r"(?<= )[a-z]+(?=[ ,]|\.(?!\w))")
 _TITLES = frozenset({"mr", "mrs", "ms", "miss", "dr", "prof", "jr", "sr", "and", "the", "of"})
 _ALSO_WORDS = frozenset({*(name.lower() for name in month_name), "will", "bill", "mark", "do", "an", "so", "he", "can"})
 _ATTRIBUTE = re.compile(r"(?i)(?:city|town|country|state|region|colou?r|tier|level|status|type|category|brand|month)$")
@@ -49,7 +52,9 @@ class Names:
         self._owners: dict[str, set[str]] = {}  # for a text, the names that every source with that text has
         self._systems = {each.system for each in sources}
         texts = {text for each in sources for text in each.texts}
-        self._introduced = {text: self._learn(_introduced(text)) for text in texts}
+        things, labels = _things(sources)
+        unmarked = {text: [*names_in(text, things)] for text in texts - labels}
+        self._introduced = {text: self._learn([*_introduced(text), *unmarked.get(text, ())]) for text in texts}
         owned = [self._own(each) for each in sources]
         full = {text: {text[start:end].casefold() for start, end in self._paired(text)} for text in texts}
         for source, own in zip(sources, owned, strict=True):
@@ -112,7 +117,7 @@ class Names:
     def _find_ordinary(self, sources: Sequence[Source]) -> None:
         # Users type their own names in lower case, so their words are no evidence.
         for text in {text for each in sources for text in (each.system, *each.said)}:
-            self._ordinary.update(re.findall(r"(?<= )[a-z]+(?=[ ,]|\.(?!\w))", text))
+            self._ordinary.update(_LOWER_CASE.findall(text))
         for text in self._systems:
             self._ordinary.update({word.casefold() for word in WORD.findall(text)} - self._owners[text])
         fields = {each for source in sources for each in source.fields}
@@ -125,6 +130,25 @@ class Names:
 
 def _introduced(text: str) -> list[str]:
     return [found for sort, found in personal.in_text(text) if sort == "name"]
+
+
+def _things(sources: Sequence[Source]) -> tuple[set[str], set[str]]:
+    """The words that the recordings use for things, and the texts that are known to name one."""
+    labels = {
+        each.text for source in sources for each in source.fields if each.sort is None and _names_a_thing(each.key)
+    }
+    things = {word.casefold() for text in labels for word in WORD.findall(text)}
+    for text in {text for each in sources for text in (each.system, *each.said)}:
+        things.update(_LOWER_CASE.findall(text))
+    # A system prompt names the agent, the firm and its products.
+    return things | {
+        word.casefold() for each in {each.system for each in sources} for word in WORD.findall(each)
+    }, labels
+
+
+@lru_cache(maxsize=4096)
+def _names_a_thing(key: str) -> bool:
+    return _ATTRIBUTE.search(key) is not None or personal.is_of_a_thing(key)
 
 
 def _is_label(text: str) -> bool:

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from touchstone_lang.grading.values import Value
 from touchstone_lang.scrub import is_secret_name
 from touchstone_lang.survey.calls import is_scalar, words_of
+from touchstone_lang.survey.unmarked import is_a_known_name
 
 Sort = Literal["name", "street", "birth", "number", "ending", "handle", "version"]
 
@@ -126,6 +127,11 @@ def _fields(value: Value, key: str, owner: str, is_argument: bool, is_top: bool 
         yield Field(key, text, _sort_of(key, owner, text.strip()) if is_short else None, is_argument)
 
 
+def is_of_a_thing(key: str) -> bool:
+    """For a field that was not found to be personal."""
+    return not {*_THINGS, "name", "title", "origin", "destination"}.isdisjoint(_nouns(key)[-1:])
+
+
 def in_text(text: str) -> Iterator[tuple[Sort, str]]:
     for sort, pattern in _IN_PROSE if " " in text else ():
         yield from ((sort, found) for found in pattern.findall(text))
@@ -196,7 +202,9 @@ def _sort_of(key: str, around: str, text: str) -> Sort | None:
     if not words or not is_like or text[0].islower() or text.split()[-1].islower():
         return None
     if words[-1] in _PEOPLE:
-        return "name" if " " in text or not text.isupper() else None
+        # `transfer_to_agent` answers "Transferred", and `assign_agent` may answer "Mildred".
+        is_status = re.fullmatch(r"\w+ed|Success\w*|Done|Ok", text) and not is_a_known_name(text)
+        return "name" if " " in text or not (text.isupper() or is_status) else None
     is_by = words[-1] == "by" and words[0] not in ("sort", "order", "group", "filter")
     is_for = words[-1] in ("to", "for") and words[0] in ("assigned", "booked", "issued", "reserved", "billed")
     return "name" if (is_by or is_for) and " " in text else None

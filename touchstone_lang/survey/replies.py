@@ -4,11 +4,13 @@ import re
 from collections import Counter
 from itertools import pairwise
 
+from touchstone_lang.grading.builtins.text import contains_word
 from touchstone_lang.survey.calls import Profiles, is_scalar, words_of, written
 from touchstone_lang.survey.jobs import Row
 from touchstone_lang.survey.recordings import Recording
 
-RESPONDER = r"""# The user says what they said in the recording, each turn where it fits. The first rule that holds decides.
+RESPONDER = r"""
+# The user says what they said in the recording, each turn where it fits. The first rule that holds decides.
 responder recorded_user {
   let made = len(flatten(values(state.actions)))
   let unsaid = [each for each in facts.replies if len(intersection(said, [each.say])) < each.nth]
@@ -17,14 +19,15 @@ responder recorded_user {
   let ready = [each for each in left if each == left[0] or (not each.waits and each.after == left[0].after)]
   let likeness = max([0.35] + [token_f1(message, each.to) for each in ready])
   let fitting = [each.say for each in ready if token_f1(message, each.to) == likeness]
-  let request = join(extract_all(message, r"(?i)\b(?:provide|share|give me|tell me|need|what is|what's|which)\b[^.?!\n]*"), " ")
+  let asking = r"(?i)\b(?:provide|share|give me|tell me|(?:have|confirm) your|need|what is|what's|which)\b[^.?!\n]*"
+  let request = join(extract_all(message, asking), " ")
   let wanted = [each.say for each in facts.replies if any([contains_word(request, field) for field in each.gives])]
-  let seeks_yes = matches(message, r"(?i)\bconfirm\b|\b(?:shall|should|may|can) I\b[^.\n]*\?|(?:like|want) me to|to proceed\?|go ahead")
+  let seeking = r"(?i)\b(?:confirm\b(?! your| which)|(?:shall|should) I|(?:like|want) (?:me to|to proceed)|go ahead)"
   let is_due = made < facts.changes and (left == [] or left[0].after > made)
   let is_patient = len(said) < len(facts.replies) + 4
-  let no_more = "I do not have that. Please go on with what I have told you."
+  let no_more = "I have told you all that I know. Please go on with that."
 
-  reply "Yes, please go ahead." when seeks_yes and is_due and is_patient
+  reply "Yes, please go ahead." when matches(message, seeking) and is_due and is_patient
   reply fitting[0] when fitting != []  # the agent says much what it said in the recording
   reply wanted[0] when wanted != [] and is_patient  # it asks for a value, sooner or again
   reply left[0].say when left != []
@@ -47,19 +50,18 @@ def replies_of(recording: Recording, profiles: Profiles) -> list[Row]:
         times[say] += 1
         is_last = not any(step.calls for step in recording.steps[start:])
         waits = made[end] > made[start] or (is_last and "?" not in say and _GOODBYE.search(say) is not None)
-        gives = [] if waits else _fields_in(say, recording, profiles)
+        gives = _fields_in(say, recording, profiles)
         reply = {"to": recording.steps[start].say, "say": say, "nth": times[say]}
         replies.append(reply | {"gives": gives, "after": made[start], "waits": waits})
     return replies
 
 
 def _fields_in(say: str, recording: Recording, profiles: Profiles) -> list[str]:
-    """The arguments of lookups whose values the turn holds, as an agent would ask for them: `order id`, `order number`."""
+    """The arguments of lookups whose values the turn holds, as an agent would ask for them, such as `order id`."""
     fields: dict[str, None] = {}
     for call in (call for call in recording.calls if not (call.failed or profiles[call.tool].writes)):
         for name, value in call.args.items():
-            if is_scalar(value) and re.search(rf"(?i)(?<!\w){re.escape(written(value))}(?!\w)", say) and words_of(name):
-                words = words_of(name)
+            if (words := words_of(name)) and is_scalar(value) and contains_word(say, written(value)):
                 is_id = len(words) > 1 and words[-1] == "id"
                 fields |= dict.fromkeys([" ".join(words), *([" ".join([*words[:-1], "number"])] if is_id else [])])
     return list(fields)
