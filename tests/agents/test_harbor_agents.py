@@ -169,6 +169,15 @@ def test_an_environment_that_will_not_start_is_an_error_and_a_timeout_is_a_failu
     assert "set-up exited with 3" in broken["reason"] and "time limit" in slow["reason"]
 
 
+def test_a_harness_s_timeout_does_not_lift_a_case_s_shorter_one(workspace):
+    spec = stock("slow", "true").replace("needs", "timeout = 2h\nneeds")
+    workspace.write(spec + case('require output == ""') + case("max_time = 1m", 'require output == ""', name="brief"))
+    assert workspace.touchstone("compile", "spec.tstone", "-o", "out").code == 0
+    jobs = [json.loads(file.read_text()) for file in workspace.root.glob("out/job.model.*")]
+    limits = {job["tasks"][0]["path"].split("-")[1]: job["agents"][0]["override_timeout_sec"] for job in jobs}
+    assert limits == {"fix": 7200, "brief": 60}
+
+
 def test_someone_else_s_dataset_is_a_suite_for_any_harness(workspace, server):
     for name, wanted in (("easy", "a"), ("hard", "b")):
         workspace.write('[environment]\ndocker_image = "none"\nworkdir = "/app"\n', f"bench/{name}/task.toml")

@@ -16,7 +16,7 @@ from touchstone_lang.grading.chat import content_text
 from touchstone_lang.grading.grade import Grade, ungraded
 from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.harbor.agent_attempts import attempt_of
-from touchstone_lang.harbor.agent_entries import agent_settings
+from touchstone_lang.harbor.agent_entries import Terms, agent_settings
 from touchstone_lang.harbor.dataset import write_tasks
 from touchstone_lang.harbor.file_sets import read_sets, write_files
 from touchstone_lang.harbor.job_files import chat_agent
@@ -50,7 +50,7 @@ def prepare(workshop: Workshop, jobs: list[Job]) -> None:
         if workshop.settings.budget is not None and model.id and price_of(model) is None:
             message = f"a budget cannot be kept, because the price of model `{model.name}` is unknown"
             raise UserError(message, "give it one, per million tokens: `price = { input: $0.10, output: $0.40 }`")
-        check_agent(agent_settings(harness, model, None, ())["agents"][0], job.candidate.name)
+        check_agent(agent_settings(harness, model, Terms(), ())["agents"][0], job.candidate.name)
 
 
 async def run(workshop: Workshop, jobs: list[Job], ask: Asker) -> None:
@@ -173,7 +173,7 @@ class _HarborJob:
             write_files(read_sets(harness.skills, self._workshop.root), shelf)
         skills = [str(shelf / skill.at) for skill in harness.skills]
         settings = agent_settings(
-            harness, job.candidate.model, job.case.system, skills, in_sandbox=self._site.is_sandbox
+            harness, job.candidate.model, Terms.of(harness, job.case), skills, in_sandbox=self._site.is_sandbox
         )
         # Judges are asked here, where their calls are counted and stored, so the verifier must not pay for them too.
         if SERVICES.intersection(self._workshop.services_of(job)) and environment_of(self._workshop, job).task is None:

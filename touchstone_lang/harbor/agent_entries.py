@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from math import inf
+from typing import Any, NamedTuple, Self
 
 from touchstone_lang.harbor.environment_files import by_reference
 from touchstone_lang.harbor.verifier import KINDS_VARIABLE
+from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.conversation import Tool
 from touchstone_lang.plan.harness import Harness
 from touchstone_lang.plan.model import Model
@@ -17,11 +19,24 @@ _NO_KEY = "touchstone-no-key-needed-7f3a9c"
 _OWN_FORMAT = {"claude-code": "ANTHROPIC_API_KEY", "gemini-cli": "GEMINI_API_KEY"}
 
 
+class Terms(NamedTuple):
+    """What Harbor takes in a job and not in a task, though it depends on the case."""
+
+    system: str | None = None
+    timeout: float | None = None  # in place of the task's own
+
+    @classmethod
+    def of(cls, harness: Harness, case: Case) -> Self:
+        if harness.timeout == Harness.model_fields["timeout"].default:
+            return cls(case.system)
+        return cls(case.system, min(harness.timeout, (case.conversation and case.conversation.limits.time) or inf))
+
+
 def agent_settings(
-    harness: Harness, model: Model, system: str | None, skills: Sequence[str], *, in_sandbox: bool = False
+    harness: Harness, model: Model, terms: Terms, skills: Sequence[str], *, in_sandbox: bool = False
 ) -> dict[str, Any]:
     """`agents`, with whatever else of a job is about the agent. `skills` has the path of each skill's folder."""
-    name = str(harness.agent)
+    name, system = str(harness.agent), terms.system
     agent, options = stock_agent(name), {}
     entry: dict[str, Any] = {"name": name, "env": by_reference(harness.env)}
     settings: dict[str, Any] = {"agents": [entry]}
@@ -41,8 +56,7 @@ def agent_settings(
         options[SYSTEM_OPTIONS[name]] = "\n\n".join(filter(None, (options.get(SYSTEM_OPTIONS[name]), system)))
     elif system:
         settings["extra_instructions"] = [system]
-    if harness.timeout != Harness.model_fields["timeout"].default:
-        entry["override_timeout_sec"] = harness.timeout
+    entry["override_timeout_sec"] = terms.timeout
     if harness.tool_kinds:
         settings["verifier"] = {"env": {KINDS_VARIABLE: json.dumps(harness.tool_kinds)}}
     entry["kwargs"] = {key: value for key, value in options.items() if value is not None}

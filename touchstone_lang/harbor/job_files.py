@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from touchstone_lang.harbor.agent_entries import agent_settings
+from touchstone_lang.harbor.agent_entries import Terms, agent_settings
 from touchstone_lang.harbor.environment_files import SETUP_SECONDS
 from touchstone_lang.harbor.kit import kit_folder
 from touchstone_lang.harbor.names import file_word, mark
@@ -56,14 +56,16 @@ def job_files(
             jobs[name] = {**settings, "tasks": [{"path": task.path} for task in chosen]}
 
     def add_agent(name: str, its_tasks: Sequence[Task], place: Site | None, candidate: Candidate) -> None:
-        harness, by_system = candidate.harness or _STOCK, dict[str | None, list[Task]]()
+        harness, by_terms = candidate.harness or _STOCK, dict[Terms, list[Task]]()
         for task in (task for task in its_tasks if not needs_our_agent(task.case)):
-            by_system.setdefault(task.case.system, []).append(reworded.get((candidate.name, task.name), task))
+            by_terms.setdefault(Terms.of(harness, task.case), []).append(
+                reworded.get((candidate.name, task.name), task)
+            )
         skills = [f"{kit_folder(candidate)}/skills/{skill.at}" for skill in harness.skills]
         in_sandbox = bool(place and place.is_sandbox)
-        for system, chosen in by_system.items():
-            settings = agent_settings(harness, candidate.model, system, skills, in_sandbox=in_sandbox)
-            add(f"{name}.{mark(system)}" if len(by_system) > 1 else name, chosen, place, attempts | settings)
+        for terms, chosen in by_terms.items():
+            settings = agent_settings(harness, candidate.model, terms, skills, in_sandbox=in_sandbox)
+            add(f"{name}.{mark([*terms])}" if len(by_terms) > 1 else name, chosen, place, attempts | settings)
 
     attempts = {"n_attempts": plan.trials}
     solved = [task for task in tasks if task.case.solution is not None and not needs_our_agent(task.case)]
