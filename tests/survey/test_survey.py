@@ -193,7 +193,7 @@ def test_stock_harbor_runs_the_compiled_tasks_without_the_survey(workspace):
     assert done.returncode == 0, done.stdout + done.stderr
     assert [reward(each) for each in results(workspace.root / "out" / "jobs" / "m")] == [1, 1]
     done = harbor("run", "-c", "job.oracle.json", "--job-name", "oracle", "-y", cwd=workspace.root / "out")
-    assert [reward(each) for each in results(workspace.root / "out" / "jobs" / "oracle")] == [1, 1], done.stderr
+    assert [reward(each) for each in results(workspace.root / "out" / "jobs" / "oracle")] == [1, 1], done.stdout
 
 
 def test_what_another_success_at_the_same_task_did_without_is_not_demanded(workspace):

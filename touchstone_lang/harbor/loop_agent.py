@@ -21,6 +21,7 @@ from touchstone_lang.harbor.loop_files import loop_folder
 from touchstone_lang.harbor.names import task_name
 from touchstone_lang.harbor.rig import Rig, Seat
 from touchstone_lang.harbor.task_files import keep_workspace
+from touchstone_lang.harnesses.player import Player
 from touchstone_lang.models.clients import Clients
 from touchstone_lang.models.exchange import Reply, Request
 from touchstone_lang.plan.case import Case, Message
@@ -42,6 +43,22 @@ class LoopAgent(ChatAgent):
         return await super()._answer(task)
 
 
+class SolutionAgent(ChatAgent):
+    """The oracle of cases whose solution is replies and tool calls."""
+
+    @staticmethod
+    @override
+    def name() -> str:
+        return "oracle"
+
+    @override
+    async def _answer(self, task: str) -> tuple[list[Message], Attempt]:
+        assert self.options.plan is not None
+        job = _job(self.options.plan.resolve(), self.logs_dir.parents[1])
+        oracle, case = job.solved[task]
+        return case.messages, await job.attempt(oracle, case, task, self._environment, Player(case.solution_steps))
+
+
 class _Job:
     """Shared by the trials of one job, so that they load the tools once and keep to one rate limit."""
 
@@ -58,8 +75,16 @@ class _Job:
             for case in plan.cases_of(candidate)
             if candidate.harness is not None or case.conversation is not None or case.environment is not None
         }
+        nobody = partial(Candidate, model=Model(name=""))
+        self.solved = {
+            task_name(case.id, each): (nobody(name=f"oracle {each.name}", variation=each.name), case)
+            for each, case in plan.all_cases()
+            if case.solution_steps
+        }
 
-    async def attempt(self, candidate: Candidate, case: Case, task: str, environment: BaseEnvironment) -> Attempt:
+    async def attempt(
+        self, candidate: Candidate, case: Case, task: str, environment: BaseEnvironment, player: Player | None = None
+    ) -> Attempt:
         if candidate.name not in self._rigs:
             root, kit = self._dataset / loop_folder(self._plan), Kit.compiled(candidate, self._dataset)
             self._rigs[candidate.name] = Rig(self._plan, candidate, root, kit)
@@ -79,7 +104,8 @@ class _Job:
             async def consult(model: Model, request: Request, read: Callable[[Reply], Any]) -> Any:
                 return read(await clients.ask(model, request))
 
-            return await rig.attempt(case, Seat(number, partial(clients.ask, candidate.model), consult, box, save))
+            ask = player or partial(clients.ask, candidate.model)
+            return await rig.attempt(case, Seat(number, ask, consult, box, save))
 
     @asynccontextmanager
     async def _open(self) -> AsyncIterator[Clients]:
