@@ -94,7 +94,7 @@ class App:
             for tool in simulator.real - kept.real:
                 self._replace(tool, f"with the real tools, {first.reason}")
             self._draft.simulator = simulator.running(simulator.real & kept.real)
-            second.reason += " with its tools replaced"
+            second.reason += " once its tools were set aside"
         return second
 
     def _packaged(self, entries: list[Function], simulator: Simulator) -> Packaging:

@@ -77,7 +77,7 @@ class Service:
                 return f"it sent {described(request)}, and {reason}"
         recorded = [replace(each, result="") for each in self._requests_of(call)]
         writes, expected = self._writes(calls), self._writes(recorded)
-        return None if writes == expected else f"it sent {written(writes)} in place of {written(expected)}"
+        return None if writes == expected else f"it sent {_told(writes)} in place of {_told(expected)}"
 
     def request(self, sent: list[Any]) -> Request:
         """As it was addressed in the recordings."""
@@ -118,6 +118,10 @@ class Service:
     def _mirror(self, place: Place, record: dict[str, Any] | None, trial: Trial) -> None:
         if place[0] in self._mirrors:
             trial.put((self._mirrors[place[0]], place[1]), record)
+
+
+def _told(writes: list[list[Any]]) -> str:
+    return " and ".join(f"{endpoint} {written(args)}" for endpoint, args in writes) or "no write"
 
 
 def address_of(url: str) -> str:
