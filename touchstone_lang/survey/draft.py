@@ -83,7 +83,8 @@ _SHARED = re.sub("DECLINES|CLAIMS|CONFIRMS|PAST|DENIES", lambda name: getattr(cl
 _SIMULATOR_HEAD = '''\
 """Stands in for the agent's services. A call that no recording answers is a miss, and never the model's failure.
 
-You may edit these functions. The recordings are in this file so that they travel with it into Harbor datasets.
+You may edit these functions: `SIMULATOR.trial(state)` has `get` and `put` for the trial's records. The recordings are
+in this file so that they travel with it into Harbor datasets.
 """
 
 from touchstone_lang.survey.simulator import Simulator
