@@ -3,8 +3,6 @@
 import asyncio
 import json
 import os
-import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -15,7 +13,6 @@ import pytest
 
 import touchstone_lang as ts
 from tests.execute.specs import asked, right, sums
-from tests.support.needs import ROOT
 from tests.support.server import ModelServer, Response
 
 GATE = "gate good {\ncandidate = m\nrequire pass_rate >= 90%\n}"
@@ -157,14 +154,3 @@ def test_importing_the_package_or_the_plug_in_loads_nothing_else(tmp_path):
     loaded = python(code + "print(*sorted({*sys.modules} - before))", tmp_path).stdout.split()
     assert loaded == ["touchstone_lang", "touchstone_lang.errors", "touchstone_lang.pytest_plugin"]
     assert all(getattr(ts, name).__name__ == name for name in ts.__all__)
-
-
-def test_the_examples_in_the_manual_run(tmp_path):
-    shutil.copytree(ROOT / "examples/quickstart", tmp_path / "evals", ignore=shutil.ignore_patterns(".touchstone"))
-    examples = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/python.md").read_text())
-    (tmp_path / "test_manual.py").write_text("\n".join(examples))
-    done = python(
-        "import pytest; exit(pytest.main(['-p', 'no:touchstone', '-p', 'touchstone_lang.pytest_plugin']))", tmp_path
-    )
-    assert (done.returncode, "1 passed" in done.stdout) == (0, True), done.stdout
-    assert (tmp_path / "report.html").exists()

@@ -1,0 +1,77 @@
+"""The examples of the pages on agents and Harbor."""
+
+import gzip
+import json
+import tomllib
+
+import pytest
+
+from tests.agents.conftest import PARSER, TESTS
+from tests.agents.specs import FIX
+from tests.harbor.stock import results, reward
+from tests.support.needs import program
+
+pytestmark = program("bwrap")
+
+
+@program("git")
+@pytest.mark.follows("docs/agents.md")
+def test_agents(page, monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("TOUCHSTONE_ON", "sandbox")
+    page.write(PARSER, "fixtures/parser/parser_.py")
+    page.write(TESTS, "fixtures/parser-tests/test_parser.py")
+    page.write("", "shop/__init__.py")
+    page.write(page["def run("], "shop/agent.py")
+    # The sandbox has pytest already, and no network from which claude-code could install itself.
+    first = page["case fix_parser"].replace("pip install pytest", "command -v pytest")
+    first = page.models("sonnet", "local") + first + page["matrix paired"]
+    assert len(page.plan(first, matrix="crossed").candidates) == 4
+    result = page.run("--matrix", "paired", "--only", "local(harness: ours)")
+    assert (result.candidate("local(harness: ours)")["failed"], len(page.server.requests)) == (1, 1)
+
+    made = "git init -q . && git add . && git -c user.name=Test -c user.email=test@example.com commit -qm Start"
+    commit = page.command(f"(cd fixtures/parser && {made} && git rev-parse HEAD)").out.strip()
+    page.rows("issues.jsonl", [{"base_commit": commit, "tests": TESTS, "problem": "Fix it.", "fix_script": FIX}])
+    issues = page["environment checkout"].replace("https://example.com/parser.git", "fixtures/parser")
+    oracle = 'harness reference { agent = "oracle" }'
+    assert page.outcomes(oracle, issues.replace('"pytest"', '"python3 -m pytest"')) == (1, 0, 0)
+
+    problem = {"task_id": "one", "prompt": "def one():\n", "canonical_solution": "    return 1\n", "entry_point": "one"}
+    problem["test"] = "def check(function):\n    assert function() == 1\n"
+    (page.root / "HumanEval.jsonl.gz").write_bytes(gzip.compress(json.dumps(problem).encode()))
+    page.server.reply = problem["canonical_solution"]
+    assert page.outcomes(page.models("local"), page["HumanEval"]) == (1, 0, 0)
+
+    site = tmp_path_factory.mktemp("site")
+    ((group, names),) = tomllib.loads(page["entry-points"])["project"]["entry-points"].items()
+    page.write("Name: planner\nVersion: 1.0\n", site / "planner-1.0.dist-info/METADATA")
+    page.write(f"[{group}]\nplanner = {names['planner']}\n", site / "planner-1.0.dist-info/entry_points.txt")
+    page.write("", site / "planner/__init__.py")
+    page.write("class Planner:\n    def solve(self):\n        return 'Done.'\n", site / "planner/harness.py")
+    monkeypatch.syspath_prepend(site)
+    case = 'case plan {\nprompt = "Plan it."\nrequire output == "Done."\n}'
+    assert page.outcomes('harness ours { plugin = "planner" }', case) == (1, 0, 0)
+
+    page.write('[environment]\ndocker_image = "none"\n', "datasets/bench/easy/task.toml")
+    page.write("Do nothing.", "datasets/bench/easy/instruction.md")
+    page.write("", "datasets/bench/easy/environment/seed.txt")
+    page.write("#!/bin/sh\necho 1 > /logs/verifier/reward.txt\n", "datasets/bench/easy/tests/test.sh")
+    assert page.outcomes(page.models("local"), page["harbor_tasks"]) == (1, 0, 0)
+
+
+@pytest.mark.follows("examples/coding/README.md")
+def test_coding(page):
+    page.copy("coding", "examples/coding")
+    assert page.exit_codes("touchstone run") == [0]
+    shown = page.touchstone("show", "examples/coding", "--json").json["candidates"]
+    assert {each["name"]: each["passed"] for each in shown} == {"reference": 1, "hasty": 0}
+
+
+@pytest.mark.follows("docs/harbor.md")
+def test_harbor(page, monkeypatch):
+    monkeypatch.setenv("HARBOR_TELEMETRY", "0")
+    monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    page.write('case sum {\nprompt = "6 * 7?"\nsolution = "42"\nrequire output == "42"\n}', "quiz.tstone")
+    assert page.exit_codes("harbor lint", without=["on Docker"]) == [0] * 4
+    assert [reward(each) for job in (page.root / "jobs").iterdir() for each in results(job)] == [1]
+    assert page.python("Session(") == "True 42\n\n"
