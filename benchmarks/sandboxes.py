@@ -116,7 +116,7 @@ def verifiers(folder: Path, rewardkit: str, rounds: int = 7) -> None:
     case = json.loads((tests / "case.json").read_bytes()) | {"workdir": str(folder / "work")}
     (tests / "case.json").write_text(json.dumps(case))
     lines: list[list[object]] = [
-        [sys.executable, "-B", tests / "verifier.zip", tests, folder / "logs"],
+        [sys.executable, "-BES", tests / "verifier.zip", tests, folder / "logs"],
         [rewardkit, "theirs", "--workspace", "work", "--output", "theirs.json"],
     ]
     own, theirs = (median([timed(line, folder, {"TMPDIR": str(folder)}) for _ in range(rounds)]).cpu for line in lines)

@@ -1,5 +1,6 @@
 """Real containers. These take minutes, so they run only where TOUCHSTONE_TEST_CONTAINERS is set, as it is in CI."""
 
+import json
 import os
 import signal
 import tempfile
@@ -11,6 +12,7 @@ import pytest
 from tests.agents.specs import FIX, QUICK, REPO, case, model, quoted
 from tests.harbor.stock import harbor, heed_ctrl_c, results, reward
 from tests.support.containers import IMAGE, engine, over_ssh, podman
+from tests.support.landlock import PROFILE, VERSION
 from tests.support.needs import program
 
 pytestmark = [
@@ -19,6 +21,10 @@ pytestmark = [
     program("runc"),
 ]
 PASSES = f"require workspace.run({quoted(QUICK)}).ok"
+BARRED = [
+    f"require not workspace.run({quoted(command)}).ok"
+    for command in ("cat /tests/case.json", "touch /logs/verifier/a", "kill -0 $PPID", "cat /proc/$PPID/environ")
+]
 
 
 @pytest.fixture(scope="module")
@@ -40,15 +46,23 @@ def run(workspace, variables, place):
 
 
 def test_stock_harbor_builds_a_compiled_task_s_dockerfile_and_grades_it(repo, variables):
+    """Without Landlock, and with the verifier's logs mounted from the host."""
     repo.write(f"FROM {IMAGE}\nCOPY tool.txt /opt/tool.txt\n", "image/Dockerfile")
     repo.write("built", "image/tool.txt")
     environment = REPO.replace("files", 'dockerfile = "image/Dockerfile"\nsetup = "cp /opt/tool.txt ."\nfiles')
     lines = [PASSES, 'require workspace.read("tool.txt") == "built" and workspace.changed() == ["parser_.py"]']
-    lines.append('require not workspace.run("cat /tests/case.json").ok')
+    lines += [
+        *BARRED,
+        'require workspace.run("id -u; echo > /dev/stderr && touch parser_.py ~/a").stdout == "65534\\n"',
+    ]
     repo.write(environment + case("environment = repo", f"solution = {quoted(FIX)}", *lines))
     assert repo.touchstone("compile", "spec.tstone", "-o", "out").code == 0
     line = ["run", "-c", "job.oracle.json", "-e", "podman", "--no-delete", "-o", "jobs", "--job-name", "j", "-y", "-q"]
-    done = harbor(*line, cwd=repo.root / "out", env=variables)
+    profile = repo.write(json.dumps(PROFILE), "seccomp.json")
+    usual = Path(variables["CONTAINERS_CONF"]).read_text()
+    settings = repo.write(usual.replace("[engine]", f'seccomp_profile = "{profile}"\n[engine]'), "containers.conf")
+    variables = variables | {"CONTAINERS_CONF": str(settings)}
+    done = harbor(*line, "--ek", "auto_mounting=true", cwd=repo.root / "out", env=variables)
     (result,) = results(repo.root / "out/jobs/j")
     assert reward(result) == 1, (done.stdout, result["exception_info"])
 
@@ -96,8 +110,9 @@ def test_ctrl_c_leaves_no_container(workspace, variables, server):
 
 @program("sshd")
 def test_a_harbor_job_runs_on_an_engine_behind_ssh(repo, home, variables, tmp_path_factory):
+    as_root = ['require workspace.run("chown 1 parser_.py && touch /etc/a").ok'] * (VERSION >= 6)
     spec = 'harness reference { agent = "oracle" }\n' + REPO.replace("files", f'image = "{IMAGE}"\nfiles')
-    repo.write(spec + case("environment = repo", f"solution = {quoted(FIX)}", PASSES))
+    repo.write(spec + case("environment = repo", f"solution = {quoted(FIX)}", PASSES, *BARRED, *as_root))
     # The client's own store has no image, so only the remote engine can build this one.
     empty = tmp_path_factory.mktemp("client")
     (empty / "storage.conf").write_text(f'[storage]\ndriver = "vfs"\ngraphroot = "{empty}/a"\nrunroot = "{empty}/b"\n')

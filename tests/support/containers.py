@@ -35,8 +35,11 @@ network_config_dir = "HOME/networks"
 
 
 @contextmanager
-def podman(home):
-    """The environment variables that lead to it. `home` must be a short path, as sockets are made in it."""
+def podman(home, stop_signal="SIGKILL"):
+    """The environment variables that lead to it. `home` must be a short path, as sockets are made in it.
+
+    Harbor's containers ignore SIGTERM, so with that signal, which is most images', each takes ten seconds to stop.
+    """
     (home / "containers.conf").write_text(_SETTINGS.replace("HOME", str(home)))
     (home / "storage.conf").write_text(
         f'[storage]\ndriver = "vfs"\ngraphroot = "{home}/images"\nrunroot = "{home}/run"\n'
@@ -50,7 +53,7 @@ def podman(home):
         "PODMAN_COMPOSE_WARNING_LOGS": "false",
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
     }
-    engine(variables, "import", _root_files(home / "root.tar"), IMAGE)
+    engine(variables, "import", "--change", f"STOPSIGNAL={stop_signal}", _root_files(home / "root.tar"), IMAGE)
     try:
         yield variables
     finally:
