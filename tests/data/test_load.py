@@ -45,6 +45,7 @@ def saved(tmp_path):
         ("a.csv", "Quiz for March\n" + CLEAN, [3, 4]),
         ("a.csv", 'Quiz, March\n\nquestion;answer\nOne, two?;3\n"Four; five?";6', [4, 5]),
         ("a.csv", 'question, answer\n"One, two?", "3"\nFour; five?, 6\n', [2, 3]),
+        ("a.csv", 'answer, question\n3,"One, two?"\n6, Four; five?\n', [2, 3]),
         ("a.jsonl", JSON_LINES, [1, 2]),
         ("a.ndjson", "\n" + JSON_LINES.replace("\n", "\r\n \r\n"), [2, 4]),
         ("a.jsonl", "\ufeff" + JSON_LINES.replace("\n", "\n\ufeff", 1), [1, 2]),

@@ -81,6 +81,10 @@ def _check_size(size: int) -> None:
         raise DataError(f"the file holds more than {MAX_BYTES >> 20} MB, the limit", _USE_LESS)
 
 
+def empty_file() -> DataError:
+    return DataError("the file is empty", "add rows to it, or save it again")
+
+
 def too_many_rows() -> DataError:
     return DataError(f"the file has more than {MAX_ROWS:,} rows, the limit", _USE_LESS)
 

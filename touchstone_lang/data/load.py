@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from touchstone_lang.data.documents import parse_json, parse_json_lines
-from touchstone_lang.data.files import SAVE_AS_UTF8, DataError, read_pieces, read_text
+from touchstone_lang.data.files import SAVE_AS_UTF8, DataError, empty_file, read_pieces, read_text
 from touchstone_lang.data.tables import parse_table
 
 __all__ = ["SUFFIXES", "DataError", "Loaded", "load", "read_text"]
@@ -37,11 +37,11 @@ def _parse(path: Path, suffix: str) -> Loaded:
     if suffix in (".jsonl", ".ndjson"):
         rows, lines = parse_json_lines(chain([first], pieces))
         if not rows:
-            raise DataError("the file is empty")
+            raise empty_file()
         return Loaded(rows, lines)
     text = b"".join([first, *pieces]).decode()
     if not text or text.isspace():
-        raise DataError("the file is empty")
+        raise empty_file()
     if suffix == ".json":
         return Loaded(parse_json(text), None)
     return Loaded(*parse_table(text, "\t" if suffix == ".tsv" else ","))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from touchstone_lang.data.files import MAX_BYTES, MAX_ROWS, DataError, too_many_rows
+from touchstone_lang.data.files import MAX_BYTES, MAX_ROWS, DataError, empty_file, too_many_rows
 
 _SEPARATORS = ",;\t|"
 _OPENING_ROWS = 12  # how far down the header is looked for
@@ -29,8 +29,8 @@ def parse_table(text: str, usual_separator: str) -> tuple[list[dict[str, str]], 
         separator = _separator(text[:_OPENING_LENGTH], usual_separator)
     records = list(_records(text, separator))
     if not records:
-        raise DataError("the file is empty")
-    if _spaced(records[_header_position(records[:_OPENING_ROWS]) :]):
+        raise empty_file()
+    if _spaced(records[_header_position(records[:_OPENING_ROWS]) :], separator):
         records = list(_records(text, separator, spaced=True))
     header, *body = records[_header_position(records[:_OPENING_ROWS]) :]
     names = _column_names(header)
@@ -67,10 +67,12 @@ def _records(text: str, separator: str, spaced: bool = False) -> Iterator[_Recor
         raise DataError(problem, hint, line) from None
 
 
-def _spaced(records: list[_Record]) -> bool:
+def _spaced(records: list[_Record], separator: str) -> bool:
     """Whether the header and every row are typed as `a, b, c`, so that the space belongs to the separator."""
-    return all(len(cells) > 1 and cells[1][:1] in (" ", "") for _, cells in records) and all(
-        name.startswith(" ") for name in records[0].cells[1:]
+    # A cell that needs quotes has no space before it in a file that a spreadsheet can open.
+    agrees = re.compile(rf'\A(?: |\Z)|["\n{re.escape(separator)}]').search
+    return all(name.startswith(" ") for name in records[0].cells[1:]) and all(
+        len(cells) > 1 and agrees(cells[1]) for _, cells in records
     )
 
 

@@ -13,6 +13,7 @@ _BY_PROBLEM = {
     "expected a share": "a percentage takes its sign, as in `60%`",
     "expected a whole number": "write it in digits, with no point and no exponent",
     "text is blank": "fill it in, or leave such rows out with `for row in rows if ...`",
+    "found null": "give it a value, or leave such rows out with `for row in rows if ...`",
     "is not a number": "write it in digits, with a point for decimals, as in `1234.5`",
     "there is no number in": "write the number in digits, or leave such rows out with `for row in rows if ...`",
     "there is no position": "positions start at 0; check `len(...)` first where a list may be short",

@@ -27,9 +27,9 @@ class Table:
     def type(self) -> Type:
         return infer([self.value])
 
-    def line_of(self, row: object) -> int | None:
-        rows = zip(self.value, self.lines, strict=True) if self.lines else ()
-        return next((line for each, line in rows if each is row), None)
+    def index_of(self, row: object) -> int | None:
+        rows = self.value if type(self.value) is list else ()
+        return next((index for index, each in enumerate(rows) if each is row), None)
 
 
 def display(path: Path) -> str:

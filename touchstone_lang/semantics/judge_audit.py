@@ -121,7 +121,9 @@ class _Cells:
 def _messages(cells: _Cells) -> list[dict[str, Any]]:
     if (messages := cells.get("messages")) in (None, ""):
         system = [{"role": "system", "content": as_text(cells.get("system"))}] if cells.get("system") else []
-        return [*system, {"role": "user", "content": as_text(cells.needed("prompt"))}]
+        if not (prompt := as_text(cells.needed("prompt"))).strip():
+            raise Mistake("bad-value", "the gold row's `prompt` is blank", cells.span, "fill it in or remove the row")
+        return [*system, {"role": "user", "content": prompt}]
     try:
         messages = parse(messages) if isinstance(messages, str) else messages
     except Lack:

@@ -14,13 +14,28 @@ from touchstone_lang.spelling import suggest
 from touchstone_lang.syntax.diagnostic import Diagnostic, Mistake
 from touchstone_lang.syntax.source import Span
 
-_FIGURES = {"cost": float, "latency": float, "input_tokens": int, "output_tokens": int}
+_FIGURES = ("cost", "latency", "input_tokens", "output_tokens")
+_COLUMNS = ("prompt", "messages", "system", "output", "reasoning", "finish_reason", "error", *_FIGURES)
+_NO_ERROR = ("", "false", "no", "0", "none", "null", "nan", "na", "n/a", "-")  # as spreadsheets and pandas leave it
+_GROUPED = re.compile(r"\d{1,3}([,.])\d{3}(?:\1\d{3})*")
 
 Match = tuple[Any, str]
 
 
 def _word(cell: Value) -> str:
     return as_text(cell or "").strip(" \t.").casefold().replace(" ", "_")
+
+
+def _figure(name: str, cell: Value) -> float:
+    """A count has no decimals, so `1,200` and `1.200` are one number there; anywhere else a comma could mean either."""
+    is_count = name.endswith("tokens")
+    if isinstance(cell, str):
+        grouped = is_count and _GROUPED.fullmatch(cell.strip())
+        cell = cell.replace(grouped[1], "") if grouped else cell.strip().removeprefix("$" if name == "cost" else "")
+    figure = float(cell)
+    if isinstance(cell, bool) or not 0 <= figure < 1e15 or (is_count and not figure.is_integer()):
+        raise ValueError
+    return int(figure) if is_count else figure
 
 
 def _looks(text: str) -> list[str]:
@@ -33,7 +48,16 @@ class Recorded:
     def __init__(self, rows: list[dict[str, Value]], span: Span, session: Session) -> None:
         self._span = span
         self._session = session
-        self._columns = {re.sub(r"[\s-]+", "_", key.strip().casefold()): key for row in rows for key in row}
+        if not rows:
+            raise Mistake(
+                "bad-recording", "there are no recorded answers here", span, "add rows of `prompt` and `output`"
+            )
+        self._columns: dict[str, str] = {}
+        for key in dict.fromkeys(key for row in rows for key in row):
+            name = re.sub(r"[\s-]+", "_", key.strip().casefold())
+            if self._columns.setdefault(name, key) != key and name in _COLUMNS:
+                message = f"the columns `{self._columns[name]}` and `{key}` would both be read as `{name}`"
+                raise Mistake("bad-recording", message, span, "rename one, or spell it alike in every row")
         self._asked = "messages" if "messages" in self._columns and "prompt" not in self._columns else "prompt"
         for needed in (self._asked, "output"):
             if needed not in self._columns:
@@ -45,7 +69,7 @@ class Recorded:
         self._requests: dict[tuple[str, Match], bytes] = {}
         failures = []
         for number, row in enumerate(rows, 1):
-            if self._cell(row, "error") or _word(self._cell(row, "finish_reason")) == "error":
+            if _word(self._cell(row, "error")) not in _NO_ERROR or _word(self._cell(row, "finish_reason")) == "error":
                 failures.append((row, number))
                 continue
             try:
@@ -72,12 +96,10 @@ class Recorded:
         output = self._cell(row, "output", needed=True)
         fields: dict[str, Any] = {"finish_reason": _word(self._cell(row, "finish_reason")) or "stop"}
         fields["reasoning"] = as_text(self._cell(row, "reasoning") or "")
-        for name, convert in _FIGURES.items():
+        for name in _FIGURES:
             if (value := self._cell(row, name)) not in (None, ""):
                 try:
-                    fields[name] = convert(float(value))
-                    if not 0 <= fields[name] < 1e15:
-                        raise ValueError
+                    fields[name] = _figure(name, value)
                 except (TypeError, ValueError, OverflowError):
                     message = f"a recorded `{name}` is {preview(value, 40)}"
                     hint = "give a plain number (dollars, seconds or tokens), or leave it blank"

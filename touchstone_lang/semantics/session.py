@@ -149,9 +149,10 @@ class Session:
         """The same diagnostic, naming the row that caused it."""
         where, related = f"item {number}", diagnostic.related
         for table in self.tables.values():
-            if isinstance(row, dict) and (line := table.line_of(row)):
-                where = f"{display(table.path)}:{line}"
-                if table.path.suffix.lower() != ".gz":
+            if isinstance(row, dict) and (index := table.index_of(row)) is not None:
+                line = table.lines and table.lines[index]
+                where = f"{display(table.path)}:{line}" if line else f"item {index + 1} of {display(table.path)}"
+                if line and table.path.suffix.lower() != ".gz":
                     related = ((self.files.source(table.path).line(line), "this row"), *related)
         more = f" and {others:,} more row{'s' * (others > 1)}" if others else ""
         return replace(diagnostic, message=f"{diagnostic.message} (in {where}{more})", related=related)
