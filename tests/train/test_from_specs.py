@@ -83,6 +83,17 @@ def test_the_holdout_is_in_no_file_and_does_not_move_when_cases_are_added(tmp_pa
     assert {case for case in held(out) if int(case.rpartition("/")[2]) < 20} == first != held(out)
 
 
+def test_a_run_is_out_of_date_once_its_recorded_answers_change(tmp_path, out, capsys):
+    spec, answers = sums_spec(tmp_path, 1), tmp_path / "wrong.jsonl"
+    for is_edited in (False, False, True):
+        if is_edited:
+            answers.write_text(answers.read_text().replace("It is 3", "Two: 2"))
+        assert train(spec, "-o", out, "--holdout", "0") == 0
+        assert ("differs from the spec" in capsys.readouterr().out) == is_edited
+    assert train(spec, "-o", out, "--holdout", "0", "--teacher", "wrong") == 0
+    assert rows(out, "sft.jsonl")[0]["messages"][-1]["content"] == "Two: 2."
+
+
 def test_a_case_that_repeats_a_held_out_prompt_is_kept_back_too(tmp_path, out, capsys):
     with ModelServer("Hello") as server:
         cases = "".join(GREETING.replace("greeting", f"c{n}") for n in range(8))

@@ -35,7 +35,7 @@ async def play(task, turns):
         written = [{"type": "function", "function": {"name": name, "arguments": args}} for name, args in calls]
         completion.append({"role": "assistant", "content": "" if calls else turn, "tool_calls": written})
         for name, args in calls:
-            result = await tools[name](environment, **args) if name in tools else "not found"
+            result = await tools[name](environment, **args) if name in tools and type(args) is dict else "not found"
             completion.append({"role": "tool", "name": name, "content": result})
     return environment, completion
 
@@ -181,6 +181,7 @@ def test_a_completion_is_scored_as_a_trial_is_and_an_error_gets_no_reward(export
         ("shop", [refund("1"), "Done."], 1),
         ("shop", [refund("1", "9", "7"), "Done."], 0.75),  # one is denied and one is invalid, in a single step
         ("shop", [[("refnd", {}), *refund("2")], "Done."], 0.5),
+        ("shop", [[("refund", '{"order": "1"}')], "Done."], 0.75),  # the trainer runs no call with text for arguments
         ("shop", [refund("1"), refund("9"), "Done."], 0),  # past max_steps
         ("shop", [refund("1")], 0),  # cut off
         ("shop", [refund("0", "1"), "Done."], None),  # the tool raises

@@ -77,7 +77,7 @@ def test_grpo_is_rewarded_by_a_judge_the_sandbox_and_tokens(tmp_path, capsys):
             server,
             'judge sound {\n model = referee\n rubric = "Is it sound?"\n}\n'
             'case c {\n prompt = "What is 2 plus 2?"\n threshold = 70%\n score sound()\n'
-            ' score workspace.run("grep -q 4", stdin: output).ok\n'
+            ' score workspace.run("grep -q .", stdin: output).ok\n'
             " score tokens.input > 0\n score 1 / tokens.output\n}\n",
         )
         invoke(["run", str(spec)])

@@ -131,9 +131,10 @@ def find(database: Database, wanted: str | None, spec: str | None = None) -> Run
 
 
 def plan_of(database: Database, entry: RunEntry, likely: Plan | None = None) -> Plan:
-    """Where the run's plan equals `likely`, that one is returned, and no second copy is made."""
+    """Where the run's plan equals `likely`, they share their cases, and no second copy is made."""
     body = _plan_body(database, entry)
-    return likely if likely is not None and likely.to_json() == body else Plan.from_json(body)
+    kept = likely and likely.without_recordings()
+    return kept if kept is not None and kept.to_json() == body else Plan.from_json(body)
 
 
 def matrix_of(database: Database, entry: RunEntry) -> str | None:
@@ -191,6 +192,15 @@ def _trials(database: Database, entry: RunEntry, plan: Plan, positions: Position
             is_whole = False
         if not is_whole:
             raise Damage(f"the trials of run {entry.id} do not add up to its totals")
+
+
+def answer_key(database: Database, run: str, position: int) -> bytes | None:
+    """The key of the answer that a trial used, if it has one."""
+    query = """SELECT key FROM runs JOIN trials ON run = number JOIN answers ON answers.id = answer
+        WHERE runs.id = ? AND position = ?"""
+    with database.guarded():
+        row = database.connection.execute(query, (run, position)).fetchone()
+    return None if row is None else bytes(row[0])
 
 
 def details_of(database: Database, entry: RunEntry, positions: Positions) -> Details:

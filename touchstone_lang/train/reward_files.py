@@ -16,7 +16,8 @@ REWARD_FOLDER = "reward"
 
 def stand_in(plan: Plan) -> str:
     """The folder beside the plan that stands for the spec's. It is nested as deep as any path climbs above it."""
-    return "files" + "/spec" * max((PurePosixPath(path).parts.count("..") for path in _paths(plan)), default=0)
+    paths = (*_paths(plan), *_server_folders(plan))
+    return "files" + "/spec" * max((PurePosixPath(path).parts.count("..") for path in paths), default=0)
 
 
 def reward_files(plan: Plan, root: Path) -> dict[str, bytes]:
@@ -29,6 +30,9 @@ def reward_files(plan: Plan, root: Path) -> dict[str, bytes]:
             except OSError as error:
                 raise UserError(f"cannot read {error.filename}: {error.strerror}") from None
             files[os.path.normpath(f"{top}/{path}")] = Program(content) if os.access(root / path, os.X_OK) else content
+
+    for folder in _server_folders(plan):
+        files[os.path.normpath(f"{top}/{folder}/.keep")] = b""
 
     def copied(original: FileSet) -> FileSet:
         if original.git and original.commit:
@@ -51,6 +55,12 @@ def reward_files(plan: Plan, root: Path) -> dict[str, bytes]:
         for name, each in plan.variations.items()
     }
     return files | {PLAN: plan.model_copy(update={"variations": variations}).to_json()}
+
+
+def _server_folders(plan: Plan) -> list[str]:
+    """Where MCP servers are started, which may hold none of the files that are copied."""
+    servers = (tool.mcp for variation in plan.variations.values() for tool in variation.tools.values() if tool.mcp)
+    return [os.path.normpath(server.folder) for server in servers if not PurePosixPath(server.folder).is_absolute()]
 
 
 def _paths(plan: Plan) -> list[str]:

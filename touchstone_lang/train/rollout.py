@@ -15,7 +15,14 @@ _ENDED = "Error: the trial has ended"
 
 
 def model_steps(completion: Sequence[Message]) -> list[Step]:
-    return [step for step in to_steps(completion) if step["source"] == "agent"]
+    """A trainer has parsed the arguments already, and does not run a call whose arguments are still text."""
+    replies = [message for message in completion if message.get("role") == "assistant"]
+    return to_steps({**reply, "tool_calls": [*map(_as_written, reply.get("tool_calls") or ())]} for reply in replies)
+
+
+def _as_written(call: Message) -> Message:
+    function = call.get("function", call)
+    return {"name": function.get("name"), "arguments": json.dumps(function.get("arguments", {}))}
 
 
 class Rollout:

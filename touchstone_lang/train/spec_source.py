@@ -8,7 +8,7 @@ from typing import NamedTuple
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute.execution import Execution
-from touchstone_lang.execute.jobs import selection
+from touchstone_lang.execute.jobs import jobs_of, selection
 from touchstone_lang.execute.settings import Settings
 from touchstone_lang.plan.base import canonical
 from touchstone_lang.plan.plan import Plan
@@ -55,7 +55,9 @@ def spec_source(
     named = named_candidates(plan, training)
     database = Database(spec.parent)
     run: Run | StreamedRun | None = latest
-    if named and not (run and not run.only and _asks_the_same(run.plan, plan) and _has_every_trial(run, named)):
+    is_current = run is None or _is_current(run, plan, database)
+    if named and not (run and not run.only and is_current and _has_every_trial(run, named)):
+        is_current = True
         only = tuple(named) if len(named) < len(plan.candidates) else ()
         if selection(plan, only)[1] is not None:
             raise UserError(f"a case has the name of the candidate {' or '.join(named)}", "rename the case")
@@ -65,7 +67,7 @@ def spec_source(
             run = None
     if run is None:
         run = _run(Execution(plan, spec, database, Settings(any_age=True, offline=True, budget=budget)), runner)
-    return Source(run, spec, distrusted=_distrusted(run, database), notes=tuple(_notes(run, plan, named)))
+    return Source(run, spec, distrusted=_distrusted(run, database), notes=tuple(_notes(run, is_current, named)))
 
 
 def _distrusted(run: Run | StreamedRun, database: Database) -> frozenset[str]:
@@ -82,8 +84,8 @@ def named_candidates(plan: Plan, training: Training) -> list[str]:
     return [candidate.name for candidate in plan.candidates if candidate.name in (training.teacher, training.student)]
 
 
-def _notes(run: Run | StreamedRun, plan: Plan, named: list[str]) -> Iterator[str]:
-    if not _asks_the_same(run.plan, plan):
+def _notes(run: Run | StreamedRun, is_current: bool, named: list[str]) -> Iterator[str]:
+    if not is_current:
         yield f"Run {run.id} differs from the spec as it is now; `touchstone run` makes a new one"
     elif named and not _has_every_trial(run, named):
         yield f"Some trials of {' and '.join(named)} are missing or ended in an error; run this again to retry them"
@@ -91,12 +93,18 @@ def _notes(run: Run | StreamedRun, plan: Plan, named: list[str]) -> Iterator[str
         yield f"Run {run.id} was limited to {', '.join(run.only)}"
 
 
-def _asks_the_same(one: Plan, other: Plan) -> bool:
-    return one is other or all(ours == theirs for ours, theirs in zip_longest(_parts(one), _parts(other)))
+def _is_current(run: Run | StreamedRun, plan: Plan, database: Database) -> bool:
+    """Whether it asked what the spec asks now, and used the recorded answers that the spec has now."""
+    parts = () if run.plan.variations is plan.variations else zip_longest(_parts(run.plan), _parts(plan))
+    if any(ours != theirs for ours, theirs in parts):
+        return False
+    jobs = jobs_of(plan) if any(candidate.recordings for candidate in plan.candidates) else ()
+    recorded = (job for job in jobs if job.candidate.recordings)
+    return all(runs.answer_key(database, run.id, job.position) in (None, job.key) for job in recorded)
 
 
 def _parts(plan: Plan) -> Iterator[bytes]:
-    yield canonical([plan.trials, plan.candidates])
+    yield canonical([plan.trials, plan.without_recordings().candidates])
     for variation in plan.variations.values():
         yield canonical(variation.model_copy(update={"cases": []}))
         yield from map(canonical, variation.cases)

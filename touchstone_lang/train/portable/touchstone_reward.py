@@ -93,8 +93,11 @@ def _tokens(completion: list[Any], ids: Any, prompt: Any, tools: Any, tokenizer:
         whole = rendered(reply + 1, False)
         return max((n + 1 for n, token in enumerate(whole) if token == tokenizer.eos_token_id), default=len(whole))
 
-    read = [len(rendered(n, True)) for n in replies]
-    results = sum(read[n + 1] - to_the_end_of(reply) for n, reply in enumerate(replies[:-1]))
+    try:
+        read = [len(rendered(n, True)) for n in replies]
+        results = sum(read[n + 1] - to_the_end_of(reply) for n, reply in enumerate(replies[:-1]))
+    except Exception:  # a template can raise anything at a malformed call, and then the counts are unknown
+        return {}
     return {"input_tokens": sum(read), "output_tokens": len(ids) - results}
 
 
