@@ -117,14 +117,16 @@ def sent_both_ways(server, calls, headers):
         return server.paths[-1], [server.headers[-1].get(name) for name in headers], server.requests[-1]
 
     async def send(clients):
-        pairs = []
+        pairs, transports = [], []
         for model, request in calls:
             await clients.ask(model, request)
             assert "aiohttp" in server.headers[-1]["user-agent"]
             ours, litellm = sent(), ThroughLiteLLM(model, None, model.headers, {}, 30)
             await litellm.chat(body_of(request))
             pairs.append((ours, sent()))
-            await litellm.close()
+            transports.append(litellm)
+        for each in transports:
+            await each.close()
         return pairs
 
     return using(send)

@@ -2,10 +2,9 @@
 
 import json
 from base64 import b64decode
+from importlib import import_module
 
 import pytest
-from google import genai
-from google.genai import types
 
 from tests.models.asking import FORMAT, KEY, PICTURE, PIXEL, SCHEMA, TOOLS, ask, in_turn, question
 from tests.models.formats import (
@@ -51,6 +50,12 @@ def server(monkeypatch):
         yield server
 
 
+@pytest.fixture
+def genai():
+    """Imported on use, since it takes a second."""
+    return import_module("google.genai")
+
+
 def by_litellm(server, model=GEMINI):
     return model.model_copy(update={"credentials": {"api_base": server.origin}})
 
@@ -76,7 +81,8 @@ def test_direct_requests_equal_litellms(server):
         assert (path, headers, camel(body)) == (*theirs[:2], camel(theirs[2]))
 
 
-def test_a_conversation_equals_the_sdks(server):
+def test_a_conversation_equals_the_sdks(server, genai):
+    types = genai.types
     server.reply = gemini_says(THOUGHT, TEXT, CALLS[0] | {"thoughtSignature": "c2lnbmVk"}, CALLS[1])
     model = GEMINI.model_copy(update={"max_tokens": 90, "options": {"safety_settings": SAFETY}})
     first = ask(model, Request([OPENING[0], user(PICTURE)], TOOLS, FORMAT))
@@ -102,7 +108,7 @@ def test_a_conversation_equals_the_sdks(server):
     assert [json.loads(each["arguments"]) for each in first["calls"]] == [each.args for each in calls]
 
 
-def test_the_default_address_is_the_sdks():
+def test_the_default_address_is_the_sdks(genai):
     with genai.Client(api_key=KEY) as sdk:
         options = sdk._api_client._http_options
     assert f"{options.base_url}v1beta" == gemini_route._BASE
@@ -130,7 +136,7 @@ def test_direct_replies_equal_litellms(server, response):
     assert ["litellm" in headers["user-agent"] for headers in server.headers] == [False, True]
 
 
-def test_every_finish_reason_of_the_sdks_is_read(server):
+def test_every_finish_reason_of_the_sdks_is_read(server, genai):
     def outcome(reason):
         server.reply = gemini_says(stop=reason.value)
         try:
@@ -138,7 +144,7 @@ def test_every_finish_reason_of_the_sdks_is_read(server):
         except (CallError, Fatal) as error:
             return type(error)
 
-    outcomes = {reason.value: outcome(reason) for reason in types.FinishReason}
+    outcomes = {reason.value: outcome(reason) for reason in genai.types.FinishReason}
     done = {
         "STOP",
         "UNEXPECTED_TOOL_CALL",

@@ -157,6 +157,7 @@ def test_passing_faults_are_retried_by_us_alone(server, monkeypatch, model, fail
         (CLAUDE, claude_fails(400, "invalid_request_error", "Your credit balance is too low"), "no quota"),
         (CLAUDE, claude_fails(404, "not_found_error", "model: claude"), "not found"),
         (GEMINI, gemini_fails(400, "INVALID_ARGUMENT", "API key not valid."), "refused access"),
+        (GEMINI, gemini_fails(400, "FAILED_PRECONDITION", "User location is not supported"), "refused access"),
     ],
 )
 def test_hopeless_faults_stop_at_once(server, model, failure, said):
@@ -181,6 +182,12 @@ def test_an_absent_or_silent_server_is_told_apart(server, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_BASE", unused_url())
     with pytest.raises(CallError, match="cannot connect"):
         ask(CLAUDE)
+
+
+def test_gemini_embeds_through_litellm(server):
+    server.reply = Response(body={"embeddings": [{"values": [0.5, 1]}]})
+    model = Model(name="m", id="gemini/gemini-embedding-001")
+    assert using(lambda clients: clients.embed(model, ["a"])) == [[0.5, 1.0]]
 
 
 def test_credentials_reach_litellm(server, monkeypatch):

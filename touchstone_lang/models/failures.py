@@ -39,7 +39,7 @@ _NO_QUOTA = (
     r"|reached your specified (workspace )?api usage limits|spend_limit_reached|used all available credits"
     r'|"quotaid": *"\w*perday'
 )
-_BAD_KEY = r"invalid[_ ]api[_ ]key|api_key_invalid|api key not valid|incorrect api key"
+_BAD_KEY = r"invalid[_ ]api[_ ]key|api_key_invalid|api key not valid|incorrect api key|user location is not supported"
 _NOT_FOUND = r"model_not_found|invalid[_ ]model|not a valid model|model not exist"
 _BLOCKED = r"content[_ ]filter|policy_violation|(bio|cyber)_policy|content exists risk|flagged (for|as|by)"
 _UNSUPPORTED = r"unsupported_(parameter|value)|unknown_parameter|unrecognized request argument"
