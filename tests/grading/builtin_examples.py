@@ -26,6 +26,26 @@ EXAMPLES = {
     "promptfoo.is_xml": [("<a><b/><b/></a>", ["a.b.1"], True), ("<a><b/></a>", ["b"], False), ("<x:a/>", False)],
     "promptfoo.contains_xml": [("So <a>1 & 2</a>", True), ("<a><b></a></b>", False), ('<a "' * 50_000, False)],
     "promptfoo.is_html": [("<p>One", True), ("<p>One</p> two", False), ("<b>" * 9000 + "</i>" * 9000, True)],
+    "promptfoo.json_maps": [
+        ("a {b: no, c: [1, 'it''s'], d} {e: *f}", [{"b": "no", "c": [1, "it's"], "d": None}]), ("{", []),
+        ('{"a": 1 // b\n', [{"a": 1}]), ("{" * 300 + "a", [{"a": None}]),
+    ],
+    "promptfoo.contains_html": [("<x>&lt;", True), ("<x>", False), ("<x " * 50_000, False)],
+    "js.get": [(42, "a", {"$undefined": True}), (None, "a", LACK), ("😀", "length", 2), ([5], "0", 5)],
+    "js.compare": [("8", ">=", 7, True), ("8", "<", "10", False), ([], "==", False, True), (None, "==", 0, False)],
+    "js.string": [([1.0, None, [1e-7, 1e21, 0.00001]], "1,,1e-7,1e+21,0.00001"), ({}, "[object Object]")],
+    "js.matches": [("a\n", "/a$/", False), ("😀", "/^..$/", True), ("😀", "/^.$/u", True), ("-", r"/[\w-.]/", True)],
+    "share_passed": [
+        ("9 passed in 1s\n=== 1 failed, 2 passed, 1 skipped, 3 warnings in 0.12s ===", 0.5),
+        ("Ran 4 tests in 0.001s\n\nFAILED (failures=1, errors=1, expected failures=1)", 0.5),
+        ("Test Suites: 1 failed, 1 total\nTests:       1 failed, 3 passed, 4 total", 0.75),
+        ("test result: ok. 3 passed; 0 failed; 0 ignored\ntest result: FAILED. 0 passed; 1 failed; 0 ignored", 0.75),
+        ("Tests run: 1, Failures: 1, Errors: 0, Skipped: 0, Time elapsed: 1 s\n"
+         "[ERROR] Tests run: 4, Failures: 1, Errors: 0, Skipped: 0", 0.75),
+        ("--- PASS: TestA (0s)\n    --- PASS: TestA/b (0s)\n--- FAIL: TestC (0s)", 0.5),
+        ("1..4\nok 1 - a\nnot ok 2\nok 3 # SKIP", 0.25), ("Ran 0 tests in 0.0s\n\nOK", LACK), ("All good", LACK),
+    ],
+    "unicode_form": [("e\u0301", "\xe9"), ("\ufb01", "NFKC", "fi")],
     "first_number": [("-3 then 4", -3), ("none", LACK)],
     "numbers": [("1,200 or 3.5, 10-20", [1200, 3.5, 10, 20]), ("", [])],
     "number": [

@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.needs import shared_data
 from tests.support.server import ModelServer
+from touchstone_lang.importers.promptfoo.stand_ins import STAND_INS
 
 KEY = "sk-" + "Ab1" * 10
 MODEL = "providers: [openai:gpt-5-mini]\n"
@@ -74,7 +75,8 @@ def test_an_assertion_becomes_a_line(workspace, assertion, line):
         ("{ type: python, value: \"open('ran', 'w') != 1\" }", "has no translation"),
         ("{ type: javascript, value: 'output ===' }", "not valid JavaScript"),
         ("{ type: javascript, value: JSON.parse(output).ok }", "neither a bool nor a number"),
-        ("{ type: javascript, value: 'JSON.parse(output).n == 1' }", "has no translation"),
+        ("{ type: javascript, value: 'JSON.parse(output).n - 1 !== 0' }", "gives `NaN`"),
+        ("{ type: javascript, value: 'return { pass: output.length > 1 }' }", "lacks one of"),
         ("{ type: javascript, value: '" + "!" * 5000 + "output' }", "nested too deeply"),
         ("{ type: contians, value: a }", "did you mean `contains`"),
         ("{ type: contains, vlaue: a }", "`vlaue` has no equivalent"),
@@ -83,10 +85,9 @@ def test_an_assertion_becomes_a_line(workspace, assertion, line):
         ("{ type: regex, value: '(a+)+b' }", "repeats a repeat"),
         ("{ type: is-json, value: { type: objet } }", "objet"),
         ("{ type: context-faithfulness }", "needs a variable named `context`"),
-        ("{ type: rouge-l, value: hi }", "use `rouge_l(output, reference)`"),
-        ("{ type: not-is-refusal }", "list of phrases"),
-        ("{ type: is-sql }", "SQLite's dialect"),
-        ("{ type: contains-html }", "list of tags"),
+        ("{ type: rouge-l, value: hi }", '`text.rouge_sequence("hi", at_least: 75%)` from std.text'),
+        ("{ type: not-is-refusal }", "`not safety.refuses()` from std.safety"),
+        ("{ type: 'trajectory:tool-used', value: search }", "these providers are plain models"),
         ("{ type: finish-reason, value: length }", "always fails here"),
         ("{ type: tool-call-f1, value: search }", "needs a provider with `tools`"),
         ("{ type: webhook, value: 'https://example.com' }", "no equivalent"),
@@ -99,6 +100,29 @@ def test_what_is_not_translated_is_listed_by_line(workspace, assertion, reason):
     assert (result.code, gap["line"]) == (1, 6)
     assert reason in gap["message"]
     assert not (workspace.root / "ran").exists()
+
+
+def test_the_line_that_a_todo_names_compiles(workspace):
+    values = {
+        "is-sql": {"databaseType": "PostgreSQL", "allowedTables": ["select::null::users"]},
+        "contains-sql": None,
+    }
+    assertions = [{"type": kind, "value": values.get(kind, "hi")} for kind in STAND_INS]
+    result, _ = imported(workspace, HEAD + f"tests: [{{ assert: {json.dumps(assertions)} }}]", "--json")
+    named = [re.search(r"`([^`]+)` from (std\.\w+)", gap["message"]) for gap in result.json["todo"]]
+    assert len(named) == len(STAND_INS)
+    assert 'code.sql_within("postgres", tables: ["users"])' in [each[1] for each in named]
+    lines = [f"import {module}" for module in {each[2] for each in named}]
+    lines += [f'model {name} {{ id = "openai/gpt-5-mini" }}' for name in ("judge", "embedder")]
+    lines += ["case c {", 'prompt = "Hi"', *(f'let {name} = "a"' for name in ("name", "goal", "reference"))]
+    lines += [*(f"require {each[1]}" for each in named), "}"]
+    assert [each.message for each in workspace.diagnostics("\n".join(lines)) if each.level == "error"] == []
+
+
+def test_a_script_that_may_stop_early_is_noted(workspace):
+    script = "JSON.parse(output).some(item => item.name.includes('a'))"
+    result, _ = imported(workspace, with_assertion(f'{{ type: javascript, value: "{script}" }}'))
+    assert "reads every item" in result.out + result.err
 
 
 @pytest.mark.parametrize(
@@ -254,6 +278,19 @@ def test_a_sheet_that_would_be_misread_is_refused(workspace, sheet, message):
     workspace.write(sheet, "tests.csv")
     result = workspace.touchstone("import", "promptfoo", workspace.write(HEAD + "tests: tests.csv", "config.yaml"))
     assert (result.code, message in result.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("sheet", "message"),
+    [
+        ("x,__expected\na,Contains: a\n", "write exactly `contains:`"),
+        ("x,Expected\na,b\n", "if `Expected` holds one, rename it"),
+    ],
+)
+def test_a_sheet_that_promptfoo_misreads_too_is_explained(workspace, sheet, message):
+    workspace.write(sheet, "tests.csv")
+    result, _ = imported(workspace, HEAD + "tests: tests.csv", "--json")
+    assert message in result.out
 
 
 def test_a_spec_is_replaced_only_with_force(workspace):

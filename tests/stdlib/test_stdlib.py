@@ -59,6 +59,7 @@ def test_the_source_is_formatted_and_every_grader_is_documented(path):
         ('text.f1("")', "blank"),
         ('choice.picks("E")', "none of the options"),
         ('json.fits({ tpye: "object" })', "did you mean `type`"),
+        ('code.sql_in("mysqll")', "mysql"),
         ('code.sql_for("CREATE TABEL t (a)")', "SQLite"),
     ],
 )

@@ -73,3 +73,4 @@ tests:
   - { description: contains_xml_path, assert: [{ type: contains-xml, value: order.item }] }
   - { description: contains_xml_siblings, assert: [{ type: contains-xml, value: [item, total] }] }
   - { description: is_html, assert: [{ type: is-html }] }
+  - { description: contains_html, assert: [{ type: contains-html }] }

@@ -6,16 +6,18 @@ names.
 
 from __future__ import annotations
 
-import json
 import math
+import re
 from collections import Counter
 
+from .. import json_text
 from ..faults import GradingError, Lack
 from ..frame import Trial
+from ..javascript.conversion import SPACE, stringified, units
 from ..table import Share, builtin
 from ..trace import Step
 from ..values import Value, preview
-from .similarity import Reference, best_gleu, f1_of, listed_references, runs_of, size_of
+from .similarity import Reference, best_gleu, edit_distance, f1_of, listed_references, runs_of, size_of
 from .trace import steps_of
 
 _IMPORT_AGAIN = "import the config again"
@@ -55,6 +57,35 @@ def rouge_n(text: str, reference: Reference) -> Share:
     return f1_of(size_of(found & wanted), size_of(found), size_of(wanted))
 
 
+@builtin("promptfoo.edit_distance")
+def edits(text: str, other: str) -> int:
+    """`edit_distance`, with an emoji counting as two characters."""
+    return edit_distance(units(text), units(other))
+
+
+@builtin("promptfoo.word_count")
+def word_count(text: str) -> int:
+    """How many parts white space divides `text` into."""
+    return len(re.findall(f"[^{SPACE}]+", text))
+
+
+@builtin("promptfoo.json_maps")
+def json_maps(text: str) -> list[Value]:
+    """The outermost maps within `text`. Near misses count: `{a: 1}`, a comment, or a closing brace left out."""
+    from ..lenient_json import maps_in
+
+    return list(maps_in(text))
+
+
+@builtin("promptfoo.parsed")
+def parsed(text: str) -> Value:
+    """An answer that was asked for with a JSON Schema: its value, or if it is not JSON its text."""
+    try:
+        return json_text.parse(text)
+    except Lack:
+        return text
+
+
 @builtin("promptfoo.is_xml")
 def is_xml(text: str, paths: list[str] | None = None) -> bool:
     """Whether `text`, untrimmed, is XML that declares its prefixes, has no DTD of its own, and has all of `paths`."""
@@ -78,6 +109,14 @@ def is_html(text: str) -> bool:
     from ..lenient_markup import is_wrapped_in_html
 
     return is_wrapped_in_html(text)
+
+
+@builtin("promptfoo.contains_html")
+def contains_html(text: str) -> bool:
+    """Whether `text` has a doctype, opens a common tag, or has two lesser signs such as an entity and an attribute."""
+    from ..lenient_markup import looks_like_html
+
+    return looks_like_html(text)
 
 
 @builtin("promptfoo.expected")
@@ -110,10 +149,6 @@ def _first_reply(trial: Trial) -> Step:
     raise GradingError("the trace has no reply")
 
 
-def _compact(value: Value) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-
-
 @builtin("promptfoo.reply", reads=("trace",), attribute=True)
 def reply(trial: Trial) -> Value:
     """The model's first reply: its text, or its tool calls in OpenAI's form, or with both the whole message."""
@@ -122,7 +157,7 @@ def reply(trial: Trial) -> Value:
         {
             "id": call["id"],
             "type": "function",
-            "function": {"name": call["name"], "arguments": call.get("unparsed", _compact(call["args"]))},
+            "function": {"name": call["name"], "arguments": call.get("unparsed", stringified(call["args"]))},
         }
         for call in step.get("calls", ())
     ]
@@ -134,7 +169,7 @@ def reply(trial: Trial) -> Value:
 @builtin("promptfoo.text")
 def text(value: Value) -> str:
     """Text as it is, and anything else as JSON without spaces."""
-    return value if type(value) is str else _compact(value)
+    return value if type(value) is str else stringified(value)
 
 
 @builtin("promptfoo.tools", reads=("trace",), attribute=True)

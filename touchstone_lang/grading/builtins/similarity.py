@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache
 
 from ..faults import GradingError, Lack
 from ..table import Share, builtin, refinement
@@ -123,6 +124,40 @@ def bleu(text: str, reference: Reference | list[Reference], n: Span = 4) -> Shar
 def gleu(text: str, reference: Reference | list[Reference], n: Span = 4) -> Share:
     """Google's GLEU: the lesser of precision and recall over runs of 1 to `n` words, for the best reference."""
     return best_gleu(_tokens(text), _references(reference), int(n))
+
+
+@builtin(packages=("snowballstemmer",))
+def meteor(text: str, reference: Reference | list[Reference], synonyms: list[list[str]] | None = None) -> Share:
+    """METEOR: a mean of precision and recall that favours recall, less up to half for words out of order.
+
+    Words pair up if they are equal, else by their Porter stems, else if one group of `synonyms` has both. The best
+    reference counts. Needs snowballstemmer.
+    """
+    try:
+        from snowballstemmer import stemmer
+    except ImportError:
+        raise GradingError(
+            "`meteor` needs a stemmer; install it with `pip install 'touchstone-lang[meteor]'`"
+        ) from None
+    stem = cache(stemmer("porter").stemWord)
+    groups = {stem(word.lower()): str(number) for number, group in enumerate(synonyms or ()) for word in group}
+    stages = (str, stem, lambda word: groups.get(stem(word), f" {word}"))
+    return max(_meteor(_tokens(text), each, stages) for each in _references(reference))
+
+
+def _meteor(words: list[str], reference: list[str], stages: Sequence[Callable[[str], str]]) -> float:
+    paired: dict[int, int] = {}
+    for key in stages:
+        free: dict[str, list[int]] = {}
+        for position in sorted(set(range(len(reference))) - set(paired.values())):
+            free.setdefault(key(reference[position]), []).append(position)
+        for position in reversed(range(len(words))):
+            if position not in paired and (places := free.get(key(words[position]))):
+                paired[position] = places.pop()
+    if not paired:
+        return 0.0
+    chunks = sum(paired.get(position - 1) != place - 1 for position, place in paired.items())
+    return len(paired) / (0.9 * len(reference) + 0.1 * len(words)) * (1 - 0.5 * (chunks / len(paired)) ** 3)
 
 
 def best_gleu(words: list[str], references: list[list[str]], longest: int) -> float:

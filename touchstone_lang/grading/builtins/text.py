@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from typing import Literal
 
 from ..faults import Lack
 from ..operators import _bound
@@ -88,6 +89,12 @@ def lower(text: str) -> str:
 def upper(text: str) -> str:
     """`text` in upper case."""
     return text.upper()
+
+
+@builtin()
+def unicode_form(text: str, form: Literal["NFC", "NFD", "NFKC", "NFKD"] = "NFC") -> str:
+    """`text` in a normal form of Unicode, so that é is the same whether it was written as one character or two."""
+    return unicodedata.normalize(form, text)
 
 
 @builtin()

@@ -10,7 +10,8 @@ from ..faults import GradingError, Lack
 from ..frame import Trial
 from ..table import Share, builtin
 from ..trace import Step, ToolCall, ToolKind, own_calls, own_steps
-from ..values import Value, equal, preview
+from ..values import Value, preview
+from .json import subset
 
 ToolName = str
 ToolArguments = dict[str, Value]
@@ -216,16 +217,7 @@ def _shown(call: ToolCall) -> TraceCall:
 
 
 def _is(call: ToolCall, name: str | None, args: ToolArguments | None) -> bool:
-    return name in (None, call["name"]) and (args is None or _holds(call["args"], args))
-
-
-def _holds(actual: Value, wanted: Value) -> bool:
-    """Equality, except that a map may have further keys, at any depth."""
-    if type(wanted) is dict:
-        return type(actual) is dict and all(key in actual and _holds(actual[key], wanted[key]) for key in wanted)
-    if type(wanted) is list:
-        return type(actual) is list and len(actual) == len(wanted) and all(map(_holds, actual, wanted))
-    return equal(actual, wanted)
+    return name in (None, call["name"]) and (args is None or subset(args, call["args"]))
 
 
 def _paired(made: list[ToolCall], expected: list[str], args: list[ToolArguments] | None, ordered: bool) -> int:

@@ -127,6 +127,18 @@ def tests(
 
 
 @builtin()
+def share_passed(printed: str) -> Share:
+    """The share of tests that passed, from what pytest, unittest, Jest, Cargo, Maven, `go test -v` or TAP printed.
+
+    Text that reports no test fails the line. The code under test can print too, so prefer `workspace.tests`.
+    """
+    from ..runner_summaries import counts
+
+    passed, total = counts(printed)
+    return passed / total
+
+
+@builtin()
 def junit_name(test: str) -> str:
     """A pytest id, `tests/test_a.py::test_b`, as JUnit names it: `tests.test_a.test_b`. Other names are kept."""
     path, bracket, parameters = test.partition("[")

@@ -1,40 +1,25 @@
 """Each type of assertion, as a check on the answer."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from touchstone_lang.importers.promptfoo import documents, javascript, python
+from touchstone_lang.importers.promptfoo import documents, python
 from touchstone_lang.importers.promptfoo import expressions as build
 from touchstone_lang.importers.promptfoo.documents import Entries, followed, is_reference
 from touchstone_lang.importers.promptfoo.expressions import Check, Expression, binary, call, constant, negated
 from touchstone_lang.importers.promptfoo.gaps import Untranslatable, excerpt
+from touchstone_lang.importers.promptfoo.javascript import statements as javascript
 from touchstone_lang.importers.promptfoo.library import Library
-from touchstone_lang.importers.promptfoo.patterns import python_pattern
 from touchstone_lang.importers.promptfoo.sheets import comma_separated
 from touchstone_lang.importers.promptfoo.variables import Variables, javascript_text
 from touchstone_lang.spelling import closest
 
 _KEYS = ("type", "value", "threshold", "weight", "metric", "provider", "transform", "description", "config", "name")
-_PARSER = "rests on promptfoo's parser of MySQL"
-_SENTENCES = "rests on how promptfoo splits sentences"
-_SPANS = "reads OpenTelemetry spans"
-# Why each would give other verdicts here, and the nearest line.
-_NEAR_MISSES = {
-    "is-sql": (_PARSER, "`is_sql(output)` checks SQLite's dialect"),
-    "contains-sql": (_PARSER, "`contains_sql(output)` checks SQLite's dialect"),
-    "contains-html": ("rests on promptfoo's list of tags", "`contains_html(output)` looks for a whole element"),
-    "is-refusal": ("rests on promptfoo's list of phrases", "use `refuses` from std.safety or std.judges"),
-    "rouge-l": (_SENTENCES, "use `rouge_l(output, reference)`, and choose its threshold anew"),
-    "rouge-s": (_SENTENCES, "use `rouge_s(output, reference)`, and choose its threshold anew"),
-    "meteor": ("needs WordNet", "`token_f1(output, reference)` counts shared words without synonyms"),
-    "trajectory:tool-used": (_SPANS, "with a harness that gives a trace, use `trace.called(name)`"),
-    "trajectory:tool-args-match": (_SPANS, "with a harness that gives a trace, use `trace.called(name, args: ...)`"),
-    "trajectory:tool-sequence": (_SPANS, "with a harness that gives a trace, use `trace.in_order(names)`"),
-    "trajectory:step-count": (_SPANS, "with a harness that gives a trace, use `trace.count()`"),
-}
+_OWN_KEYS = {"equals": ["normalizeUnicode"], "contains": ["normalizeUnicode"], "meteor": ["alpha", "beta", "gamma"]}
 
 
 @dataclass
@@ -81,6 +66,10 @@ class Assertion:
             raise Untranslatable(f"`{self.kind}` has no `threshold`")
         return float(default or 0) if found is None else found
 
+    def normal(self, text: Expression) -> Expression:
+        form = self.entry.get("normalizeUnicode")
+        return call("unicode_form", "string", text, *([] if form is True else [form])) if form else text
+
     def needs_one_call(self) -> None:
         if self.library.models.tools:
             raise Untranslatable(f"`{self.kind}` would also take in the reply that follows a tool's result here")
@@ -106,14 +95,12 @@ def check(entry: Entries, options: Entries, variables: Variables, library: Libra
     if not isinstance(written, str):
         raise Untranslatable("this assertion has no `type`")
     kind, inverse = written.removeprefix("not-"), written.startswith("not-")
-    if kind in _NEAR_MISSES:
-        raise Untranslatable("`{}` {}; {}".format(kind, *_NEAR_MISSES[kind]))
     if kind not in TYPES:
-        near = closest(kind, [*TYPES, *_NEAR_MISSES])
+        near = closest(unicodedata.normalize("NFKC", kind), TYPES)
         raise Untranslatable(f"{excerpt(written)} has no equivalent" + (f"; did you mean `{near}`?" if near else ""))
-    for key in entry.keys() - _KEYS:
+    for key in entry.keys() - _KEYS - set(_OWN_KEYS.get(kind, ())):
         raise Untranslatable(f"an assertion's {excerpt(key)} has no equivalent")
-    output = build.REPLY if library.models.tools else build.OUTPUT
+    output = library.models.answer
     for code in (options.get("transform") or options.get("postprocess"), entry.get("transform")):
         if code is not None:
             if is_reference(code):
@@ -133,7 +120,10 @@ def graded(assertion: Assertion, score: Expression, threshold: float) -> Check:
 def _script(assertion: Assertion) -> Check:
     translate = javascript.check if assertion.kind == "javascript" else python.check
     threshold = assertion.entry.number("threshold")
-    return translate(assertion.filled(), assertion.output, assertion.variables, threshold, assertion.inverse)
+    found = translate(assertion.filled(), assertion.output, assertion.variables, threshold, assertion.inverse)
+    for message in found.notes:
+        assertion.note(message)
+    return found
 
 
 @translates("equals")
@@ -144,7 +134,9 @@ def _equals(assertion: Assertion) -> Check:
             raise Untranslatable("a list of templates cannot be compared as JSON")
         same = binary(build.parsed_json(text), "==", value)
         return Check(negated(binary(build.is_json(text), "and", same)) if assertion.inverse else same)
-    return Check(binary(text, "!=" if assertion.inverse else "==", assertion.expected()))
+    return Check(
+        binary(assertion.normal(text), "!=" if assertion.inverse else "==", assertion.normal(assertion.expected()))
+    )
 
 
 def _holds(assertion: Assertion, part: Expression) -> Expression:
@@ -153,10 +145,12 @@ def _holds(assertion: Assertion, part: Expression) -> Expression:
             raise Untranslatable("the text to look for is empty")
         return call("matches", "bool", assertion.text, part)
     if assertion.kind[0] != "i":
-        return call("contains", "bool", assertion.text, part)
-    if part.constant and not part.source.isascii():  # `ignore_case` would take ß for ss
-        return call("contains", "bool", call("lower", "string", assertion.text), call("lower", "string", part))
-    return call("contains", "bool", assertion.text, part, ignore_case=True)
+        return call("contains", "bool", assertion.normal(assertion.text), assertion.normal(part))
+    # `ignore_case` would take ß for ss.
+    is_lower = part.constant and part.source == part.source.lower()
+    return call(
+        "contains", "bool", call("lower", "string", assertion.text), part if is_lower else call("lower", "string", part)
+    )
 
 
 @translates("contains", "icontains")
@@ -183,7 +177,7 @@ def _starts_with(assertion: Assertion) -> Expression:
 
 @translates("regex")
 def _regex(assertion: Assertion) -> Expression:
-    return call("matches", "bool", assertion.text, python_pattern(assertion.filled()))
+    return build.matches(assertion.text, assertion.filled())
 
 
 def _schema(assertion: Assertion) -> Expression | None:
@@ -204,14 +198,10 @@ def _is_json(assertion: Assertion) -> Expression:
 
 @translates("contains-json")
 def _contains_json(assertion: Assertion) -> Expression:
-    # promptfoo looks for maps alone, and finds them within a list too.
-    found = call("find_all_json", "list", assertion.text)
-    values = Expression(f'flatten([found if is_type(found, "list") else [found] for found in {found}])')
-    item = Expression("item")
-    test = call("is_type", "bool", item, "map")
+    maps = call("promptfoo.json_maps", "list", assertion.text)
     if schema := _schema(assertion):
-        test = binary(test, "and", call("conforms", "bool", item, schema))
-    return call("any", "bool", build.for_each(test, "item", values))
+        return call("any", "bool", build.for_each(call("conforms", "bool", Expression("item"), schema), "item", maps))
+    return binary(maps, "!=", [])
 
 
 @translates("is-xml", "contains-xml")
@@ -229,9 +219,9 @@ def _xml(assertion: Assertion) -> Expression:
     return call(name, "bool", assertion.text, *([build.listed(paths)] if paths else []))
 
 
-@translates("is-html")
+@translates("is-html", "contains-html")
 def _html(assertion: Assertion) -> Expression:
-    return call("promptfoo.is_html", "bool", assertion.text)
+    return call(f"promptfoo.{assertion.kind.replace('-', '_')}", "bool", assertion.text)
 
 
 @translates("rouge-n", "bleu", "gleu")
@@ -245,24 +235,19 @@ def _overlap(assertion: Assertion) -> Check:
 
 @translates("word-count")
 def _word_count(assertion: Assertion) -> Expression:
-    count, value = call("len", "number", call("split", "list", assertion.text)), assertion.value
+    count, value = call("promptfoo.word_count", "number", assertion.text), assertion.value
     if not isinstance(value, dict):
         if not re.fullmatch("[0-9]{1,15}", text := assertion.filled().strip()):
             raise Untranslatable("`word-count` needs a number, or `min` and `max`")
         return binary(count, "==", int(text))
     bounds = assertion.entry.map("value")
-    low, high = bounds.number("min"), bounds.number("max")
-    if low is None and high is None:
-        raise Untranslatable("`word-count` needs a number, or `min` and `max`")
-    if low is None or high is None:
-        return binary(count, "<=", high) if low is None else binary(count, ">=", low)
-    return Expression(f"{low} <= {count} <= {high}", "bool", build.COMPARISON)
+    return build.bounded(count, bounds.number("min"), bounds.number("max"))
 
 
 @translates("levenshtein")
 def _levenshtein(assertion: Assertion) -> Expression:
     limit = assertion.threshold(5)
-    distance = call("edit_distance", "number", assertion.text, assertion.expected())
+    distance = call("promptfoo.edit_distance", "number", assertion.text, assertion.expected())
     return binary(distance, "<=", int(limit) if limit == int(limit) else limit)
 
 

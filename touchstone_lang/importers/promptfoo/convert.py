@@ -10,6 +10,7 @@ from touchstone_lang.importers.promptfoo import documents
 from touchstone_lang.importers.promptfoo.cases import read_cases
 from touchstone_lang.importers.promptfoo.draft import Block, Statement, hoisted, push_down
 from touchstone_lang.importers.promptfoo.gaps import Place, Remark
+from touchstone_lang.importers.promptfoo.sheets import meant_type
 from touchstone_lang.importers.promptfoo.spec import Spec
 from touchstone_lang.importers.promptfoo.tables import Table, tabulated
 from touchstone_lang.importers.promptfoo.variables import PLAIN_NAME
@@ -46,6 +47,9 @@ def convert(path: Path, target: Path) -> Imported:
         tables = {str(each.case.place) for each in grouped if isinstance(each, Table)}
         refused |= faulty & tables or tables
     for case in cases:
+        for kind in filter(None, map(meant_type, case.assertions)):
+            message = f"this cell is the whole expected answer, as in promptfoo; for that type, write exactly `{kind}:`"
+            spec.remarks.note(case.place, message)
         for name, value in case.values.items():
             if isinstance(value, str) and (found := PLAIN_NAME.search(value)):
                 message = f"`{name}` holds `{found[0]}`, which names no variable and is sent as it is"

@@ -10,6 +10,8 @@ from urllib.parse import unquote
 import yaml
 
 from touchstone_lang.data.load import read_text
+from touchstone_lang.grading.flow_yaml import plain_scalar
+from touchstone_lang.grading.javascript.conversion import joined
 from touchstone_lang.importers.promptfoo.gaps import Place, Untranslatable, excerpt
 
 FILE = "file://"
@@ -22,8 +24,6 @@ _PASTED = (
     (r"^ *\t", "indent with spaces, not tabs"),
     (r"^[ \w-]*:?\xa0", "a no-break space, as in text copied from a web page, stands where a space must; retype it"),
 )
-_CONSTANTS = {"true": True, "false": False, "null": None, "~": None, "": None}
-_NUMBER = r"[-+]?(\.[0-9]+|[0-9]{1,300}(\.[0-9]*)?)([eE][-+]?[0-9]{1,2})?"
 
 
 class Entries(dict[str, Any]):
@@ -119,7 +119,7 @@ class _Builder:
         if depth > _MAX_DEPTH:
             raise self.place(node).mistake(f"this value holds itself, or is nested over {_MAX_DEPTH} levels deep")
         if isinstance(node, yaml.ScalarNode):
-            return _scalar(node)
+            return joined(node.value) if node.style else plain_scalar(node.value)
         if isinstance(node, yaml.SequenceNode):
             listed = Items(self.value(item, depth + 1) for item in node.value)
             listed.places = [self.place(item) for item in node.value]
@@ -160,19 +160,6 @@ class _Builder:
             else:
                 return None
         return node if isinstance(node, yaml.Node) else None
-
-
-def _scalar(node: yaml.ScalarNode) -> Any:
-    text: str = node.value
-    if node.style:
-        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    if text.lower() in _CONSTANTS and text in (text.lower(), text.upper(), text.title()):
-        return _CONSTANTS[text.lower()]
-    if re.fullmatch(r"0x[0-9a-fA-F]{1,13}|0o[0-7]{1,17}", text):
-        return int(text, 0)
-    if re.fullmatch(_NUMBER, text) and abs(number := float(text)) < 1e21:
-        return int(number) if number.is_integer() else number  # JavaScript has one kind of number
-    return text
 
 
 def is_reference(value: object) -> bool:

@@ -4,6 +4,8 @@ import re
 from decimal import Decimal
 from typing import NamedTuple
 
+from touchstone_lang.grading.faults import Lack
+from touchstone_lang.grading.javascript.patterns import is_portable
 from touchstone_lang.grading.values import kind_of
 from touchstone_lang.importers.promptfoo.gaps import Untranslatable
 from touchstone_lang.syntax.keywords import KEYWORDS
@@ -22,6 +24,7 @@ class Expression(NamedTuple):
     level: int = ATOM
     constant: bool = False
     opposite: "Expression | None" = None  # a plainer way to write `not` this
+    items: str = "any"  # the kind of a list's items
 
     def __str__(self) -> str:
         return self.source
@@ -37,17 +40,19 @@ class Check(NamedTuple):
 
     passes: Expression
     score: Expression | None = None
+    notes: tuple[str, ...] = ()
 
 
 OUTPUT = Expression("output", "string")
 REPLY = Expression("promptfoo.reply")  # what stands for the answer when tools are on offer
+PARSED = Expression("promptfoo.parsed(output)")  # and when a JSON Schema is the response format
 
 
 def constant(value: object) -> Expression:
     return value if isinstance(value, Expression) else Expression(literal(value), kind_of(value), constant=True)
 
 
-def call(name: str, kind: str, *arguments: object, **named: object) -> Expression:
+def call(name: str, kind: str, /, *arguments: object, **named: object) -> Expression:
     parts = [constant(each).within(CONDITIONAL) for each in arguments]
     parts += [f"{key}: {constant(each)}" for key, each in named.items()]
     return Expression(f"{name}({', '.join(parts)})", kind)
@@ -67,6 +72,14 @@ def binary(left: object, operator: str, right: object) -> Expression:
 def negated(value: Expression) -> Expression:
     opposite = value.opposite or Expression(f"not {value.within(ATOM)}", "bool", NOT)
     return opposite._replace(opposite=value._replace(opposite=None))
+
+
+def bounded(count: Expression, low: float | None, high: float | None) -> Expression:
+    if low is None and high is None:
+        raise Untranslatable("this assertion needs a `min` or a `max`")
+    if low is None or high is None:
+        return binary(count, "<=", high) if low is None else binary(count, ">=", low)
+    return Expression(f"{low} <= {count.within(SUM)} <= {high}", "bool", COMPARISON)
 
 
 def conditional(test: Expression, then: Expression, otherwise: Expression) -> Expression:
@@ -91,7 +104,8 @@ def sliced(value: Expression, start: object = "", stop: object = "") -> Expressi
 
 
 def listed(values: list[Expression]) -> Expression:
-    return Expression(f"[{', '.join(each.within(CONDITIONAL) for each in values)}]", "list")
+    source, kinds = ", ".join(each.within(CONDITIONAL) for each in values), {each.kind for each in values}
+    return Expression(f"[{source}]", "list", items=kinds.pop() if len(kinds) == 1 else "any")
 
 
 def for_each(item: Expression, name: str, values: Expression, test: Expression | None = None) -> Expression:
@@ -113,6 +127,17 @@ def parsed_json(text: Expression) -> Expression:
 
 def is_json(text: Expression) -> Expression:
     return call("is_json", "bool", text, fenced=False)
+
+
+def matches(text: Expression, pattern: str, flags: str = "") -> Expression:
+    """`pattern` is JavaScript's, and is written as it was."""
+    try:
+        portable = is_portable(pattern, flags)
+    except Lack as reason:
+        raise Untranslatable(str(reason)) from None
+    return (
+        call("matches", "bool", text, pattern) if portable else call("js.matches", "bool", text, f"/{pattern}/{flags}")
+    )
 
 
 def script_check(result: Expression, threshold: float | None) -> Check:

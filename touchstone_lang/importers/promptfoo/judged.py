@@ -36,7 +36,7 @@ def _shown(assertion: Assertion, what: str, value: Any) -> Expression:
 @translates(*_JUDGES)
 def _judged(assertion: Assertion) -> Check | Expression:
     assertion.needs_one_call()
-    if assertion.output != build.OUTPUT:
+    if assertion.output != assertion.library.models.answer:
         raise Untranslatable("a judge reads the whole answer, so it cannot follow a transform")
     kind, value = assertion.kind, assertion.value
     name, shown, threshold = _JUDGES[kind]

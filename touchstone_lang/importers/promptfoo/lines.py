@@ -3,7 +3,9 @@
 With no threshold every assertion must pass, whatever the weights. With one, only the weighted mean counts.
 """
 
-from touchstone_lang.importers.promptfoo import assertions, judged, replies  # noqa: F401  (they add types)
+import re
+
+from touchstone_lang.importers.promptfoo import assertions, judged, replies, stand_ins, trajectories  # noqa: F401  (they add types)
 from touchstone_lang.importers.promptfoo.documents import Entries, entries
 from touchstone_lang.importers.promptfoo.draft import Statement
 from touchstone_lang.importers.promptfoo.expressions import Expression, call, percent
@@ -46,6 +48,8 @@ def grading_lines(
         lines.append(Statement("score" if weighted else "require", source, entry.place, tail))
     if all(line.head == "#" for line in lines):
         where = " in a column named `__expected`" if place.path.suffix.lower() == ".csv" else ""
+        if where and (meant := [name for name in variables.values if re.match(r"(?i)\W*expected", name)]):
+            where += f"; if `{meant[0]}` holds one, rename it"
         return [*lines, Statement("require", remarks.todo(place, f"this test has no assertion{where}"), place)]
     if threshold is not None:
         lines.append(Statement("threshold =", percent(threshold), place))

@@ -8,6 +8,7 @@ from typing import Any
 from touchstone_lang.importers.promptfoo import documents
 from touchstone_lang.importers.promptfoo.documents import Entries, entries, followed, is_reference
 from touchstone_lang.importers.promptfoo.draft import Block, Statement
+from touchstone_lang.importers.promptfoo.expressions import OUTPUT, PARSED, REPLY, Expression
 from touchstone_lang.importers.promptfoo.gaps import Place, Remarks, Untranslatable, excerpt
 from touchstone_lang.importers.promptfoo.tools import functions
 from touchstone_lang.importers.promptfoo.variables import Names
@@ -81,6 +82,8 @@ class Models:
         self.tools: list[dict[str, Any]] = []  # those of the first candidate that has any
         self.tools_place: Place | None = None
         self.need_logprobs = False
+        self.has_agent = False  # whether a candidate is a program, for which the user will give a harness
+        self._parses: set[bool] = set()  # whether promptfoo parses each candidate's answer
         self._offers: list[tuple[list[dict[str, Any]], Place]] = []
         self._helpers: dict[str, str] = {}
 
@@ -93,6 +96,13 @@ class Models:
         except Untranslatable as reason:
             return [self.missing(place, reason)]
         return [self._add(given, place)]
+
+    @property
+    def answer(self) -> Expression:
+        """What promptfoo hands to an assertion."""
+        if True in self._parses and (self.tools or False in self._parses):
+            raise Untranslatable("promptfoo parses the answers under a `json_schema` and no others; import those apart")
+        return REPLY if self.tools else PARSED if True in self._parses else OUTPUT
 
     def odd_offers(self) -> list[Place]:
         """The candidates whose tools are not those of the spec, where a case offers the same ones to all."""
@@ -124,6 +134,7 @@ class Models:
         label = role or self.remarks.scrubbed(str(provider.get("label") or ""))
         name = re.sub(f"^{_MODES}", "", model)
         if vendor not in _VENDORS or not name or re.match(_NOT_CHAT, name) or "{{" in name:
+            self.has_agent |= not role and vendor != "echo"
             shown = f"{vendor}:" if vendor.startswith(("http", "ws", "webhook", "exec")) else provider["id"]
             reason = f"the provider {excerpt(shown)} has no equivalent; give a model's `id`, an `endpoint` or `answers`"
             return self.missing(place, reason, label or "candidate")
@@ -196,6 +207,7 @@ class Models:
                 maps["options"][written] = self.remarks.todo(place, f"the provider setting `{written}`: {reason}")
         if not role:
             self._offers.append((offered, provider.place))
+            self._parses.add(vendor in _OPENAI_REPLIES and "json_schema" in settings.get("response_format", ("",))[0])
         for key, found in maps.items():
             if found:
                 pairs = ", ".join(f"{name if name.isidentifier() else literal(name)}: {found[name]}" for name in found)

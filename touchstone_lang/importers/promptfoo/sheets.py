@@ -36,6 +36,15 @@ def assertion_of(cell: str, place: Place) -> Entries:
     return assertion
 
 
+def meant_type(assertion: Entries) -> str | None:
+    """The type that a cell would have named, but for its capitals or a space before its colon."""
+    word, colon, rest = str(assertion.get("value")).partition(":")
+    if assertion.get("type") != "equals" or assertion.place.path.suffix.lower() != ".csv":
+        return None
+    kind = read_cell(word.strip().lower() + colon + rest).kind
+    return None if kind == "equals" else kind
+
+
 def read_sheet(path: Path) -> list[tuple[Entries, dict[str, str]]]:
     """Each row as a test, and as it is."""
     rows, lines = load(path)

@@ -1,0 +1,1 @@
+"""What JavaScript's operators and patterns mean, for the scripts that an import has translated."""
