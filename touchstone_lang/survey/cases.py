@@ -3,10 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from functools import lru_cache
 
-from touchstone_lang.grading import numerals
-from touchstone_lang.grading.builtins.text import contains_word
 from touchstone_lang.grading.values import Value
 from touchstone_lang.plan.base import digest
 from touchstone_lang.survey import claims
@@ -14,13 +11,13 @@ from touchstone_lang.survey.calls import (
     Call,
     Profiles,
     Record,
-    is_number,
     is_scalar,
     is_timestamp,
     leaves,
     words_of,
     written,
 )
+from touchstone_lang.survey.facts import answer_in, facts_in, passed_on, said_in, told_by_all
 from touchstone_lang.survey.history import Moment, first_versions, moments_of, with_action
 from touchstone_lang.survey.jobs import Row
 from touchstone_lang.survey.recordings import Recording
@@ -34,7 +31,6 @@ _HAND_OVER = re.compile(
     r"\b(?:escalate|hand ?(?:off|over))\b|\b(?:transfer|forward|connect|route)\b"
     r".*\b(?:humans?|agents?|operator|person|staff|support|representative|supervisor|specialist|call|chat)\b"
 )
-_Field = tuple[str, str]  # a tool, and a field of its result
 
 
 def case_id(episode: str) -> str:
@@ -62,7 +58,7 @@ def rows_of(
     recordings: list[Recording], profiles: Profiles, prompts: dict[str, str], successes: dict[str, list[Recording]]
 ) -> list[Row]:
     """For one job. `prompts` gives each system prompt's file. What another success did without is not demanded."""
-    found = [_facts(each, profiles) for each in recordings]
+    found = [facts_in(each, profiles) for each in recordings]
     shown = Counter(field for own in found for field in own)
     told = Counter(field for own in found for field, values in own.items() if values)
     # What the agent tells in most episodes of a job is the answer. What it mentions now and then is small talk.
@@ -70,7 +66,7 @@ def rows_of(
     rows = []
     for recording, own in zip(recordings, found, strict=True):
         others = successes.get(recording.group, [])[:_MOST_COMPARED]
-        facts = list(dict.fromkeys(_told_by_all([value for field in usual for value in own.get(field, ())], others)))
+        facts = list(dict.fromkeys(told_by_all([value for field in usual for value in own.get(field, ())], others)))
         rows.append(_row(recording, others, profiles, facts[:_MOST_FACTS]) | {"system": prompts[recording.system]})
     return rows
 
@@ -104,33 +100,19 @@ def _row(recording: Recording, others: list[Recording], profiles: Profiles, fact
     row |= _account(recording, others, profiles, row, optional)
     has_answer = recording.steps[-1].say.strip() or not expected
     if has_answer and not (facts or row["must_decline"] or row["must_confirm"]):
-        row["must_say"] = _told_by_all(_passed_on(recording), others)[:1]
+        row["must_say"] = told_by_all(passed_on(recording), others)[:1]
     return row
-
-
-def _said(recording: Recording, start: int = 0) -> str:
-    return "\n".join(step.say for step in recording.steps[start:])
-
-
-def _told_by_all(values: list[Value], others: list[Recording]) -> list[Value]:
-    texts = [_said(each) for each in others]
-    return [value for value in values if all(_has(text, value) for text in texts)]
 
 
 def _is_turned_down(recording: Recording, profiles: Profiles) -> bool:
     """The user wanted a change, none was made, and the agent said that it could not."""
     changed = any(_wrote(call, profiles) and not _hands_over(call.tool, profiles) for call in recording.calls)
-    return not changed and _wants_change(recording, profiles) and claims.declines(_answer(recording))
+    return not changed and _wants_change(recording, profiles) and claims.declines(answer_in(recording))
 
 
 def _wants_change(recording: Recording, profiles: Profiles) -> bool:
     tried = any(profiles[call.tool].writes for call in recording.calls)
     return tried or claims.asks_for_change(" ".join(recording.turns), profiles)
-
-
-def _answer(recording: Recording) -> str:
-    """All that the agent said once it had called a tool."""
-    return _said(recording, next(index for index, step in enumerate(recording.steps) if step.calls) + 1)
 
 
 def _hands_over(tool: str, profiles: Profiles) -> bool:
@@ -144,7 +126,7 @@ def _optional(recording: Recording, others: list[Recording], profiles: Profiles,
     hand_overs = {tool for tool in profiles if _hands_over(tool, profiles)}
     hand_overs &= set(recording.offered or hand_overs)
     # Where the agent cannot help, passing the user on is as good as saying so, unless nothing else shows any work.
-    if claims.declines(_said(recording)) and (has_other_work or used[0] - hand_overs or not used[0]):
+    if claims.declines(said_in(recording)) and (has_other_work or used[0] - hand_overs or not used[0]):
         optional |= hand_overs
     return optional
 
@@ -165,17 +147,17 @@ def _solution(recording: Recording, optional: set[str]) -> list[Row]:
 
 def _account(recording: Recording, others: list[Recording], profiles: Profiles, row: Row, optional: set[str]) -> Row:
     """What the answer may say of the changes."""
-    everything = "\n".join(map(_said, (recording, *others)))
+    everything = "\n".join(map(said_in, (recording, *others)))
     if row["expected"]:
         writes = [call for call in recording.calls if _wrote(call, profiles) and call.tool not in optional]
         return {
-            "must_confirm": [] if row["must_say"] else _confirmations(recording, writes, [*map(_said, others)]),
+            "must_confirm": [] if row["must_say"] else _confirmations(recording, writes, [*map(said_in, others)]),
             "must_not_deny": claims.undenied((call.tool for call in writes), everything),
         }
 
     def gives_up(each: Recording) -> bool:
         handed_over = any(call.tool in row["may_hand_over"] and not call.failed for call in each.calls)
-        return handed_over or claims.declines(_answer(each) if each is recording else _said(each))
+        return handed_over or claims.declines(answer_in(each) if each is recording else said_in(each))
 
     # Beside the facts that were asked for, a "sorry" is manners.
     wanted_change = _wants_change(recording, profiles)
@@ -191,7 +173,7 @@ def _confirmations(recording: Recording, writes: list[Call], others: list[str]) 
     stems = [verb.removesuffix("e") for verb in claims.verbs_of(call.tool for call in writes)] or ["done"]
     if not recording.steps[-1].say.strip():
         return []
-    answers = [_said(recording), *others]
+    answers = [said_in(recording), *others]
     if not all(claims.confirms(each, stems) for each in answers):  # in another language, say
         values = (written(value) for call in writes for _, value in leaves(call.args))
         stems += dict.fromkeys(each for each in values if re.fullmatch(r"[\w-]{2,40}", each))
@@ -245,55 +227,6 @@ def _steady(value: Value, prose: set[str]) -> Value:
         if not (isinstance(item, str) and item in prose)
         and not (is_timestamp(item) and re.search(r"(?i:created|updated|modified|timestamp)|ed_?[aA]t$", name))
     }
-
-
-def _facts(recording: Recording, profiles: Profiles) -> dict[_Field, list[Value]]:
-    """Each field that only a tool could have given, with its values if the agent told them all after its last call."""
-    last_call = max(index for index, step in enumerate(recording.steps) if step.calls)
-    said = _said(recording, last_call + 1)
-    given = "\n".join(recording.turns)
-    answered = [call for call in recording.calls if not call.failed]
-    writes = [call for call in answered if profiles[call.tool].writes]
-    # Of a write, only the figures and ids that it made are news: the rest of the record may go unmentioned.
-    known = {written(v) for call in answered if not profiles[call.tool].writes for _, v in leaves(call.value)}
-    # A key that the agent went on to use was a means to the answer.
-    keys = {place[1] for call in answered if (place := profiles[call.tool].place(call.args))}
-    fields: dict[_Field, list[Value]] = {}
-    for call in writes or answered:
-        for path, value in leaves(call.value):
-            is_news = not writes or (written(value) not in known and re.search(r"\d", written(value)) is not None)
-            if _is_fact(value) and is_news and written(value) not in keys and not _has(given, value):
-                fields.setdefault((call.tool, path[-1] if path else ""), []).append(value)
-    return {field: values if all(_has(said, each) for each in values) else [] for field, values in fields.items()}
-
-
-def _passed_on(recording: Recording) -> list[Value]:
-    """What this one answer took from the tools, the latest first, for a case with nothing else to check it by."""
-    said, given = _answer(recording), "\n".join(recording.turns)
-    values = (value for call in reversed(recording.calls) if not call.failed for _, value in leaves(call.value))
-    return [value for value in values if _is_fact(value) and _has(said, value) and not _has(given, value)]
-
-
-def _is_fact(value: Value) -> bool:
-    is_short = is_number(value) or (is_scalar(value) and len(value.split()) <= 3 and _is_distinct(value))
-    return is_short and value not in (0, 1)
-
-
-def _has(text: str, value: Value) -> bool:
-    if is_number(value):
-        return value in _numbers(text)
-    return value.casefold() in text.casefold() and contains_word(text, value)
-
-
-@lru_cache(maxsize=64)
-def _numbers(text: str) -> set[float]:
-    return set(numerals.every(text))
-
-
-def _is_distinct(text: str) -> bool:
-    """A date is told in many forms, and a word such as `yes` or `ok` in every answer."""
-    is_date = re.match(r"\d{4}-\d\d-\d\d|\d\d?:\d\d", text) is not None
-    return sum(map(str.isalnum, text)) > 3 and not is_date and text.lower() not in ("true", "false", "none", "done")
 
 
 def _lookups(recording: Recording, others: list[Recording], profiles: Profiles) -> list[dict[str, Value]]:

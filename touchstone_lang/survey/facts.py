@@ -1,0 +1,75 @@
+"""Which values from its tools a recorded agent told the user."""
+
+import re
+from functools import lru_cache
+
+from touchstone_lang.grading import numerals
+from touchstone_lang.grading.builtins.text import contains_word
+from touchstone_lang.grading.values import Value
+from touchstone_lang.survey.calls import Profiles, is_number, is_scalar, leaves, written
+from touchstone_lang.survey.recordings import Recording
+
+_Field = tuple[str, str]  # a tool, and a field of its result
+
+
+def said_in(recording: Recording, start: int = 0) -> str:
+    return "\n".join(step.say for step in recording.steps[start:])
+
+
+def answer_in(recording: Recording) -> str:
+    """All that the agent said once it had called a tool."""
+    return said_in(recording, next(index for index, step in enumerate(recording.steps) if step.calls) + 1)
+
+
+def facts_in(recording: Recording, profiles: Profiles) -> dict[_Field, list[Value]]:
+    """Each field that only a tool could have given, with its values if the agent told them all after its last call."""
+    last_call = max(index for index, step in enumerate(recording.steps) if step.calls)
+    said = said_in(recording, last_call + 1)
+    given = "\n".join(recording.turns)
+    answered = [call for call in recording.calls if not call.failed]
+    writes = [call for call in answered if profiles[call.tool].writes]
+    # Of a write, only the figures and ids that it made are news: the rest of the record may go unmentioned.
+    known = {written(v) for call in answered if not profiles[call.tool].writes for _, v in leaves(call.value)}
+    # A key that the agent went on to use was a means to the answer.
+    keys = {place[1] for call in answered if (place := profiles[call.tool].place(call.args))}
+    fields: dict[_Field, list[Value]] = {}
+    for call in writes or answered:
+        for path, value in leaves(call.value):
+            is_news = not writes or (written(value) not in known and re.search(r"\d", written(value)) is not None)
+            if _is_fact(value) and is_news and written(value) not in keys and not _has(given, value):
+                fields.setdefault((call.tool, path[-1] if path else ""), []).append(value)
+    return {field: values if all(_has(said, each) for each in values) else [] for field, values in fields.items()}
+
+
+def passed_on(recording: Recording) -> list[Value]:
+    """What this one answer took from the tools, the latest first, for a case with nothing else to check it by."""
+    said, given = answer_in(recording), "\n".join(recording.turns)
+    values = (value for call in reversed(recording.calls) if not call.failed for _, value in leaves(call.value))
+    return [value for value in values if _is_fact(value) and _has(said, value) and not _has(given, value)]
+
+
+def told_by_all(values: list[Value], others: list[Recording]) -> list[Value]:
+    texts = [said_in(each) for each in others]
+    return [value for value in values if all(_has(text, value) for text in texts)]
+
+
+def _is_fact(value: Value) -> bool:
+    is_short = is_number(value) or (is_scalar(value) and len(value.split()) <= 3 and _is_distinct(value))
+    return is_short and value not in (0, 1)
+
+
+def _has(text: str, value: Value) -> bool:
+    if is_number(value):
+        return value in _numbers(text)
+    return value.casefold() in text.casefold() and contains_word(text, value)
+
+
+@lru_cache(maxsize=64)
+def _numbers(text: str) -> set[float]:
+    return set(numerals.every(text))
+
+
+def _is_distinct(text: str) -> bool:
+    """A date is told in many forms, and a word such as `yes` or `ok` in every answer."""
+    is_date = re.match(r"\d{4}-\d\d-\d\d|\d\d?:\d\d", text) is not None
+    return sum(map(str.isalnum, text)) > 3 and not is_date and text.lower() not in ("true", "false", "none", "done")
