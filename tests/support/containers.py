@@ -32,6 +32,14 @@ tmp_dir = "HOME/tmp"
 [network]
 network_config_dir = "HOME/networks"
 """
+_STORAGE = """
+[storage]
+driver = "DRIVER"
+graphroot = "HOME/DRIVER"
+runroot = "HOME/run-DRIVER"
+[storage.options.overlay]
+skip_mount_home = "true"
+"""
 
 
 @contextmanager
@@ -41,9 +49,6 @@ def podman(home, stop_signal="SIGKILL"):
     Harbor's containers ignore SIGTERM, so with that signal, which is most images', each takes ten seconds to stop.
     """
     (home / "containers.conf").write_text(_SETTINGS.replace("HOME", str(home)))
-    (home / "storage.conf").write_text(
-        f'[storage]\ndriver = "vfs"\ngraphroot = "{home}/images"\nrunroot = "{home}/run"\n'
-    )
     (home / "registries.conf").write_text("unqualified-search-registries = []\n")
     variables = {
         "CONTAINERS_CONF": str(home / "containers.conf"),
@@ -53,6 +58,10 @@ def podman(home, stop_signal="SIGKILL"):
         "PODMAN_COMPOSE_WARNING_LOGS": "false",
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
     }
+    for driver in ("overlay", "vfs"):  # the second works on any disk, but copies the whole image for each layer
+        (home / "storage.conf").write_text(_STORAGE.replace("HOME", str(home)).replace("DRIVER", driver))
+        if subprocess.run(["podman", "info"], env=os.environ | variables, capture_output=True).returncode == 0:
+            break
     engine(variables, "import", "--change", f"STOPSIGNAL={stop_signal}", _root_files(home / "root.tar"), IMAGE)
     try:
         yield variables
