@@ -3,7 +3,8 @@
     python benchmarks/review.py                every run
     python benchmarks/review.py small --keep work/
 
-Exits with 1 if a page, a search or a draft that reaches up to 2,000 trials takes a second, or the server 400 MB.
+Exits with 1 if a page, a search or a draft that reaches up to 2,000 trials takes the server a second of
+CPU, or if the server grows past 400 MB.
 """
 
 import argparse
@@ -157,7 +158,7 @@ def main():
             print("| Step | Wall s | CPU s | |\n|---|---|---|---|")
             misses += peak > MOST_MB
             for step, (wall, cpu) in times.items():
-                misses += (missed := wall >= 1 and not any(word in step for word in UNBOUNDED))
+                misses += (missed := cpu >= 1 and not any(word in step for word in UNBOUNDED))
                 print(f"| {step} | {wall:.2f} | {cpu:.2f} | {'missed' * missed} |", flush=True)
     return bool(misses)
 

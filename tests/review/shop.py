@@ -50,7 +50,7 @@ def stock(workspace, spec=SPEC, answers=ANSWERS):
 
 def key_of(bench, candidate, asked):
     """The trial whose prompt holds `asked`."""
-    case = next(case for _, case in bench.snapshot.graded.run.plan.all_cases() if asked in case.messages[-1]["content"])
+    case = next(case for _, case in bench.snapshot.graded.run.plan.all_cases() if asked in str(case.messages[-1]))
     return candidate, case.id, 1
 
 

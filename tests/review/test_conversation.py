@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.review.shop import ANSWERS, SPEC, at_trial, key_of, scores, stock
+from tests.review.shop import ANSWERS, SPEC, at_trial, fix, key_of, scores, stock
 from tests.support.server import ModelServer, Response
 from touchstone_lang.decide.interval import rate_interval
 from touchstone_lang.review.assistant import Assistant
@@ -294,3 +294,36 @@ def test_a_fragment_is_shown_as_one_when_no_complete_run_fits(workspace, room):
     stored, entry = room.bench.snapshot.original.run, room.bench.snapshot.original.entry
     runs.end(room.bench.database, entry, replace(stored, status="stopped"))
     assert "was stopped early" in Room(Bench(workspace.spec)).document()["coverage"]
+
+
+def test_words_begun_before_the_last_reply_are_kept_but_confirm_nothing(workspace, room):
+    talk = at_trial(room, "chatty", "Kenya")
+    began = talk.turn
+    for words in ("No, that should have failed.", "Always, it must not say sorry.", "Yes, go ahead.", "Yes."):
+        talk.hear(words, began, over=False)
+    assert talk.stage == "draft" and "2 trials would now fail" in talk.speech
+    assert workspace.spec.read_text() == SPEC.lstrip()
+    talk.hear("Yes, go ahead.", talk.turn, over=False)
+    assert "sorry" in workspace.spec.read_text()
+    began = talk.turn
+    talk.hear("Next.", began, over=False)
+    talk.hear("That should have failed.", began, over=False)
+    assert talk.turn == began + 1, "it was said of the trial before"
+
+
+def test_after_a_correction_everything_says_that_a_run_is_due(workspace, room):
+    def notices():
+        report = workspace.touchstone("report", "-o", "r.md", "-o", "r.html")
+        texts = report.err, (workspace.root / "r.md").read_text(), (workspace.root / "r.html").read_text()
+        return [*("has changed since this run" in each for each in texts), bool(room.document()["unrecorded"])]
+
+    talk = at_trial(room, "chatty", "Kenya")
+    for words in ("it must not say sorry", "yes"):
+        talk.say(words)
+    assert "until someone runs “touchstone run spec.tstone”" in talk.speech and all(notices())
+    assert "`touchstone run` makes a new one" in workspace.touchstone("train", "-o", "data").out
+    talk.say("undo")
+    assert not any(notices())
+    fix(room.bench, "it must not say sorry", "chatty", "Kenya")
+    workspace.run()
+    assert not any(notices())

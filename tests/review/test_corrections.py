@@ -281,7 +281,9 @@ def test_undo_refuses_a_line_that_was_edited_since(workspace, bench):
 def test_a_change_that_breaks_the_spec_is_rolled_back(workspace, bench):
     made, before = draft(bench, "it must not mention sorry", "chatty", "Kenya"), scores(bench)
     with pytest.raises(UserError, match="rolled it back"):
-        bench.change(lambda _: [made.edits[0]._replace(after=made.edits[0].after + b"require (")], "Break it.", "tester")
+        bench.change(
+            lambda _: [made.edits[0]._replace(after=made.edits[0].after + b"require (")], "Break it.", "tester"
+        )
     assert workspace.spec.read_text() == SPEC.lstrip() and not bench.reviews.changes()
     assert bench.refresh() and scores(bench) == before
 

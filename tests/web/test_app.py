@@ -12,6 +12,7 @@ from touchstone_lang.web.training import preview
 PAGES = ("/", "/runs", "/cases", "/judges", "/training", "/review")
 ROOM = "/api/room?seat=12345678"
 HOSTILE = "<script>alert(1)</script> Lima. sk-ant-api03-" + "a1B2" * 12
+TERSE = ["Lima, été 100%.", f"Nairobi {HOSTILE}", "Accra.", "Hello."]
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +35,29 @@ def test_every_page_is_served_with_nothing_from_elsewhere(shop, path):
     response = settled(shop.client, path)
     assert response.status_code == 200 and "default-src 'none'" in response.headers["content-security-policy"]
     assert not any(text in response.text for text in ("http://", "https://", "<script>alert", "a1B2a1B2"))
+
+
+def test_cases_are_filtered_searched_and_paged_and_follow_a_correction(workspace):
+    stock(workspace, SPEC.replace('"Say hello."', '"Say hello."\ntags = ["kurz"]'), ANSWERS | {"terse": TERSE})
+    with serving(workspace, "review") as served:
+
+        def listed(**query):
+            rows = served.client.get("/api/cases/page", params=query).raise_for_status().json()["rows"]
+            return [row[3].split()[-1] for row in rows]
+
+        assert served.client.get("/api/cases/facets").json()["tags"] == ["kurz"]
+        assert listed(offset=1, limit=2) == ["Kenya?", "Ghana?"] and listed(tag="kurz") == ["hello."]
+        assert listed(view="failed", candidate=1) == ["Kenya?"] and listed(view="errors") == listed(suite="x") == []
+        assert listed(words="ÉTÉ 100%") == ["Peru?"] and listed(words="%") == ["Peru?"] and listed(words="passed") == []
+        assert listed(words="a1B2a1B2") == [], "a search cannot find what a page would not show"
+        place = {"id": "geography/greeting", "view": "disagree"}
+        assert served.client.get("/api/cases/place", params=place).json() == 3
+        assert served.client.get("/api/cases/place", params=place | {"view": "errors"}).json() is None
+        assert served.client.get("/api/cases/page?limit=100000").status_code == 422
+        for turn, words in enumerate(("start", "always, it must mention Nairobi", "yes", "undo")):
+            served.client.post(ROOM, json={"turn": turn, "words": words})
+            assert len(listed(words="mentions “nairobi”")) == 4 * (words == "yes")
+            assert len(listed(view="failed", candidate=1)) == (4 if words == "yes" else 1)
 
 
 def test_the_pages_show_the_run(shop):

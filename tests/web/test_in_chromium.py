@@ -123,3 +123,50 @@ def test_the_pages_follow_a_run_as_it_goes(workspace):
                     run.communicate(timeout=60)
             expect(page.locator(".grid tbody tr")).to_have_count(3)
             expect(page.locator(".masthead")).not_to_contain_text("running")
+            page.locator(".grid a").first.click()
+            expect(page.locator("[data-part=place]")).to_have_text("1 of 3")
+            page.keyboard.press("j")
+            expect(page.locator("[data-part=place]")).to_have_text("2 of 3")
+            expect(page.locator("dialog .column")).to_contain_text("ok")
+            page.keyboard.press("Escape")
+            page.get_by_role("searchbox").fill("nothing says this")
+            expect(page.locator("[data-part=status]")).to_have_text("No case matches.")
+
+
+def test_the_form_corrects_a_line_of_a_grader_and_a_later_turn(workspace):
+    with ModelServer("ok") as server:
+        workspace.write(f"""
+            model m {{
+              id = "m"
+              endpoint = "{server.url}"
+            }}
+            grader kind {{
+              require output != ""
+              require contains_word(output, "please")
+            }}
+            case chat {{
+              turn {{ prompt = "One." }}
+              turn {{ prompt = "Two." }}
+              require kind()
+            }}""")
+        workspace.run()
+    with serving(workspace, "review") as served, chromium() as browser, visit(browser, served.url) as page:
+        page.get_by_role("button", name="Start").click()
+        expect(page.locator(".checklist .inner.failed-line")).to_contain_text("Mentions “please”")
+        press(page, "n")
+        expect(page.locator("[name=line]")).to_have_value("3")
+        page.locator("[name=action]").select_option("instruction")
+        page.get_by_label("Which turn").select_option("2")
+        expect(page.locator("[name=text]")).to_have_value("Two.")
+        page.locator("[name=text]").fill("Say please.")
+        page.get_by_role("button", name="Preview the change").click()
+        expect(page.locator(".diff .added")).to_contain_text('turn { prompt = "Say please." }')
+        press(page, "n")
+        page.locator("[name=action]").select_option("remove")
+        page.get_by_label("Always: for every case that this grader grades").check()
+        page.get_by_role("button", name="Preview the change").click()
+        expect(page.locator(".reach")).to_have_text("The grader kind grades 1 case, in the suite main.")
+        press(page, "y")
+        expect(page.locator("#outcome")).to_have_text("passed")
+        expect(page.locator("#standing")).to_contain_text("touchstone run spec.tstone")
+        assert "please" not in workspace.spec.read_text()

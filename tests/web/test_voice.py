@@ -94,7 +94,9 @@ def test_there_is_no_voice_unless_one_is_named(workspace):
 def test_a_correction_goes_through_by_voice_alone(workspace, tmp_path):
     stock(workspace, ONE_MODEL, SORRY)
     parts = []
-    for at, words in enumerate(["No, that should have failed.", "Always, it must not say sorry.", "Yes, go ahead."]):
+    # The recording cannot wait for the room. A yes that comes before the read-back is refused, so it comes thrice.
+    script = ["No, that should have failed.", "Always, it must not say sorry.", *["Yes, go ahead."] * 3]
+    for at, words in enumerate(script):
         said, padded = tmp_path / f"said{at}.wav", tmp_path / f"padded{at}.wav"
         subprocess.run(["espeak-ng", "-v", "en-us", "-s", "140", "-w", said, words], check=True)
         subprocess.run(["sox", said, "-r", "48000", padded, "pad", "7", "5"], check=True, capture_output=True)
@@ -107,11 +109,18 @@ def test_a_correction_goes_through_by_voice_alone(workspace, tmp_path):
         chromium(*flags, f"--use-file-for-fake-audio-capture={microphone}%noloop") as browser,
         visit(browser, served.url) as page,
     ):
+        replies = []
+        page.on("response", lambda reply: "/hear" in reply.url and replies.append(reply))
         page.get_by_role("button", name="Start").click()
         expect(page.locator("#listening")).to_have_text("Speaking", timeout=30_000)
-        expect(page.locator("#said")).to_contain_text("it should have failed", timeout=30_000)
-        expect(page.locator(".effect")).to_have_text("4 trials would now fail.", timeout=30_000)
-        expect(page.locator("#outcome")).to_have_text("failed", timeout=30_000)
+        expect(page.locator("#outcome")).to_have_text("passed")
+        try:
+            expect(page.locator("#outcome")).to_have_text("failed", timeout=90_000)
+        finally:
+            turns = [(each["heard"], each["stage"], each["said"]) for each in (reply.json() for reply in replies)]
+            print(*turns, sep="\n")
+        assert list(dict.fromkeys(stage for _, stage, _ in turns)) == ["correcting", "draft", "corrected"]
+        assert any(said.startswith("Done. 4 trials now fail.") for *_, said in turns)
         assert 'require not contains_word(output, "sorry")' in workspace.spec.read_text()
         assert any("/hear" in url and "over=true" in url for url in page.requested), "the first words interrupt"
         assert all(url.startswith(served.origin) for url in page.requested)

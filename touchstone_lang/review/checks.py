@@ -233,7 +233,7 @@ def _called(name: str, arguments: list[tree.Expression], known: Known, negated: 
     if name.startswith(("trace.", "workspace.")) or negated or None in values:
         return None
     title = name.rpartition(".")[2].replace("_", " ")
-    short = [value for value in values if value and len(value) <= 60]
+    short = [value for value in values if value and len(value) <= 60 and not re.match(r"[\[{]|true$|false$", value)]
     return f"{title}: {', '.join(short)}" if short else title
 
 

@@ -129,8 +129,7 @@ class LineWriter(Writer):
             self.splices.replace(line.weight, either(NO_WEIGHT, guard, self.splices.of(line.weight)))
         elif line.keyword == "score":
             self.splices.between(line.test.end, line.test.end, f" weight {either(NO_WEIGHT, guard, '1')}")
-        if line.label is None:  # or else reports would name it by all its conditions
-            self.splices.between(line.end, line.end, f" as {literal(inline(line.test))}")
+        self.keep_name(written)
 
     def _alike(self, written: Written) -> list[Written]:
         """The line and, for the whole suite, every line in it that checks the same. They are all in one file."""

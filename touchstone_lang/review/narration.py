@@ -137,6 +137,7 @@ def _check(written: Written, lines: Sequence[LineResult], site: Site, clean: Cle
     line, inner = _result(written, lines), site.inside(written)[1:]
     return {
         "words": clean(written.words, 400),
+        "is_source": written.words == inline(written.test),
         "depth": len(written.uses),
         "grader": bool(inner),
         "judged": bool(site.judges(written)),

@@ -23,13 +23,17 @@ from touchstone_lang.store.scratch import Values
 Key = tuple[str, str, int]  # candidate, case and trial number
 
 
-def load_lean(database: Database, entry: runs.RunEntry) -> Run:
-    """Without the recorded answers that its plan holds, since its trials hold them too."""
-    run = runs.load(database, entry)
-    for candidate in run.plan.candidates:
-        if candidate.recordings:
-            candidate.recordings.clear()
-    return run
+_EVERY_FIELD = set(Case.model_fields)
+
+
+def shrink(case: Case, twin: Case | None = None) -> None:
+    """Halves its memory. A `twin` asks the same, and lends it its messages.
+
+    Pydantic keeps a set of the fields that were given with each instance, and nothing here reads it.
+    """
+    object.__setattr__(case, "__pydantic_fields_set__", _EVERY_FIELD)
+    if twin:
+        vars(case).update(id=twin.id, messages=twin.messages)
 
 
 class Original:
@@ -37,7 +41,9 @@ class Original:
 
     def __init__(self, database: Database, entry: runs.RunEntry, root: Path) -> None:
         self.database, self.entry, self.root = database, entry, root
-        self.run = load_lean(database, entry)
+        self.run = runs.load(database, entry)
+        for _, case in self.run.plan.all_cases():
+            shrink(case)
         self.positions, self.shapes, self.grades = Positions(self.run.plan), Shapes(), Values()
         self.shapes.gradings |= self.run.plan.gradings
         self.variations = {each.name: each.variation for each in self.run.plan.candidates}

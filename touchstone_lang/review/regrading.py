@@ -19,7 +19,7 @@ from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.model import Model
 from touchstone_lang.plan.plan import Plan, Variation
 from touchstone_lang.results.run import Calls
-from touchstone_lang.review.regraded import Marks, Original, Regraded
+from touchstone_lang.review.regraded import Marks, Original, Regraded, shrink
 
 _NOT_ASKED = "its verdict is not stored"
 _AT_ONCE = 64  # trials that wait for a judge, a command or the user's code
@@ -113,7 +113,7 @@ class _Regrading:
                 for position in positions(index):
                     marks.slots[position], marks.grades[position] = original.slots[position], 0
             else:
-                graded = case
+                shrink(graded := case, old)
                 redone = not (last and stands and last.grading == case.grading)
                 self._wait([each for each in positions(index) if redone or marks.slots[each] is None], case)
             present[index], cases[index] = True, graded

@@ -11,7 +11,7 @@ from touchstone_lang.review.splices import Splices
 from touchstone_lang.semantics.scope import Module
 from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.inline import inline
-from touchstone_lang.syntax.writing import identifier
+from touchstone_lang.syntax.writing import identifier, literal
 
 NO_WEIGHT = "0"
 
@@ -23,7 +23,7 @@ class Writer:
         self.correction, self.site, self.always = correction, site, correction.always
         self.files: dict[Path, Splices] = {}
         self.splices = self.of(site.declaration.module)  # of the file that is being edited
-        self._done: set[int] = set()  # the blocks and calls that have been given a flag
+        self._done: set[int] = set()  # the blocks, calls and lines that have been given a flag or a name
 
     def of(self, module: Module) -> Splices:
         return self.files.setdefault(module.path, Splices(module.source.text))
@@ -96,7 +96,14 @@ class Writer:
                 given = [value for _, value in each.call.arguments]
                 argument = f"{flag}: {self.guard(each.by) or 'true'}"
                 _append(self.of(each.by.module), given, each.call.function.end, argument)
+                self.keep_name(each.by)
         return flag
+
+    def keep_name(self, written: Written) -> None:
+        """Or else reports would name a line by all its conditions."""
+        line = written.line
+        if line.label is None and self._is_first(line):
+            self.of(written.module).between(line.end, line.end, f" as {literal(inline(line.test))}")
 
     def _is_first(self, node: tree.Node) -> bool:
         is_first = id(node) not in self._done

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import islice
 from typing import Any, NamedTuple
@@ -210,12 +211,17 @@ class Site:
     def _words(self, written: Written, by_column: bool = False) -> str:
         line, test = written.line, written.test
         label = line.label.value if line.label and not TEMPLATE_MARK.search(line.label.value) else None
+        if isinstance(test, tree.Call):  # what singles a case out is no part of a check
+            given = [(name, value) for name, value in test.arguments if not (name and name.text.startswith(FLAG))]
+            test = replace(test, arguments=given)
         meaning = describe(test, partial(self._known, within=written.within, by_column=by_column))
-        if judge := self.judge_of(written):
-            meaning = f"is judged {judge.name.replace('_', ' ')}"
         called = named(test.function, written.module.scope) if isinstance(test, tree.Call) else None
-        if label and label != inline(test) and called and called.kind == "grader":  # it says more than the name does
-            return ": ".join(filter(None, (label, (meaning or "").partition(": ")[2])))
+        if called and called.kind == "judge":
+            meaning = f"is judged {called.name.replace('_', ' ')}"
+        elif called and called.kind == "grader" and label and label != inline(test):
+            # Its label says more than its name does, and several arguments would mean little without theirs.
+            is_single = isinstance(test, tree.Call) and len(test.arguments) == 1
+            return ": ".join(filter(None, (label, (meaning or "").partition(": ")[2] * is_single)))
         if label and meaning and label != inline(test) and meaning.split()[:2] != label.split()[:2]:
             return f"{label}: {meaning}"
         return meaning or label or inline(test)

@@ -80,7 +80,7 @@ class App:
     def application(self) -> FastAPI:
         app = FastAPI(openapi_url=None)
         app.include_router(pages(self.shelf))
-        app.include_router(seats(self.open_room, self.voice))
+        app.include_router(seats(self.open_room, self.voice, self.shelf.prepare))
         app.add_middleware(Guard, token=self.token)
 
         @app.exception_handler(UserError)

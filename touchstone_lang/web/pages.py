@@ -96,8 +96,7 @@ def pages(shelf: Shelf) -> APIRouter:
 
     @router.get("/cases")
     def cases(run: str = "") -> Response:
-        if shown := shelf.shown(run):
-            shown.prepare_search()
+        shelf.prepare(run)
         return of_run("cases", run, source=f"/api/cases?{urlencode({'run': run})}")
 
     @router.get("/judges")

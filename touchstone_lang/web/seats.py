@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 from fastapi import APIRouter, Body, HTTPException, Query
@@ -29,7 +30,8 @@ class Turn(BaseModel):
     commands: list[Command] = Field(default=[], max_length=4)
 
 
-def seats(open_room: Callable[[], Room], voice: Voice | None) -> APIRouter:
+def seats(open_room: Callable[[], Room], voice: Voice | None, regraded: Callable[[str], None]) -> APIRouter:
+    """`regraded` is given the id of a run whose grades a reviewer has changed."""
     router, lock = APIRouter(prefix="/api/room"), threading.Lock()
     taken: dict[str, tuple[Conversation, float]] = {}  # the latest seen comes last
     numbers = iter(range(1, 10**9))
@@ -54,6 +56,15 @@ def seats(open_room: Callable[[], Room], voice: Voice | None) -> APIRouter:
                 "assistant": conversation.room.assistant is not None,
             }
 
+    @contextmanager
+    def turn_of(conversation: Conversation) -> Iterator[None]:
+        bench = conversation.room.bench
+        with conversation.lock:
+            serial = bench.snapshot.graded.serial
+            yield
+        if bench.snapshot.graded.serial != serial:
+            regraded(bench.snapshot.original.run.id)
+
     @router.get("")
     def look(seat: Seat) -> Document:
         return state(conversation_at(seat))
@@ -61,7 +72,7 @@ def seats(open_room: Callable[[], Room], voice: Voice | None) -> APIRouter:
     @router.post("")
     def answer(seat: Seat, given: Turn) -> Document:
         conversation = conversation_at(seat)
-        with conversation.lock:
+        with turn_of(conversation):
             conversation.name = " ".join(given.name.split()) or conversation.name
             if given.turn == conversation.turn and given.commands:
                 conversation.do(*given.commands)
@@ -78,7 +89,7 @@ def seats(open_room: Callable[[], Room], voice: Voice | None) -> APIRouter:
             raise UserError("this room has no voice", "start it with --voice")
         check_audio(audio)
         conversation, words = conversation_at(seat), voice.listener.hear(audio).strip()[:4000]
-        with conversation.lock:
+        with turn_of(conversation):
             is_speech = any(map(str.isalnum, words))
             if is_speech and not (over and is_echo(words, conversation.speech)):
                 conversation.hear(words, turn, over)

@@ -15,7 +15,7 @@ from touchstone_lang.report.cleaning import Cleaner
 from touchstone_lang.report.html.cases import Cases
 from touchstone_lang.report.html.overview import Overview, overview
 from touchstone_lang.results.run import Run
-from touchstone_lang.review.regraded import Regraded, load_lean
+from touchstone_lang.review.regraded import Regraded
 from touchstone_lang.review.threads import SharedDatabase
 from touchstone_lang.store import runs
 from touchstone_lang.web.listing import Listing
@@ -50,15 +50,6 @@ class Shown:
                 listing.follow(Cases(self.run, self.decision), sorted(self.graded.cases_changed_since(known)))
                 self._listing = listing, self.graded
             return listing
-
-    def prepare_search(self) -> None:
-        """While the reader is still looking at the page. A run in progress changes too often for that."""
-        if self.run.status != "running":
-            threading.Thread(target=self._read_texts, daemon=True).start()
-
-    def _read_texts(self) -> None:
-        with suppress(UserError):  # a search says why
-            self.listing().read_texts()
 
     @cached_property
     def view(self) -> Overview:
@@ -119,6 +110,16 @@ class Shelf:
             self._kept[entry.id] = kept
             return kept[1]
 
+    def prepare(self, run: str) -> None:
+        """In the background, so that the pages are ready by the time that someone turns to them."""
+
+        def work() -> None:
+            with suppress(UserError):  # its page says why
+                if (shown := self.shown(run)) and shown.run.status != "running":
+                    shown.listing().read_texts()
+
+        threading.Thread(target=work, daemon=True).start()
+
     def _make_room(self) -> None:
         """Those that the review room has take none."""
         own = [run for run, (_, shown) in self._kept.items() if shown.graded is None or not self._reviewed(run)]
@@ -138,7 +139,7 @@ class Shelf:
             return Shown(graded.run, graded.decision, self.spec, graded)
         assert self._database is not None
         started = time.monotonic()
-        run = load_lean(self._database, entry)
+        run = runs.load(self._database, entry)
         shown = Shown(run, conclude(run, self.spec.parent, self._database), self.spec)
         self._pause = max(1.0, _IDLE * (time.monotonic() - started))
         return shown

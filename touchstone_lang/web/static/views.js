@@ -72,9 +72,14 @@ function checkView(check, at, weighed) {
     `li.${check.outcome}-line${check.depth ? `.inner.depth-${Math.min(check.depth, 3)}` : ""}`,
     mark(check.outcome),
     el("span.muted", `${at + 1}`),
-    el("div", capital(check.words), check.found.length && el("div.muted.small", capital(check.found.join("; ")))),
-    el("span.muted.small", [state, worth].filter(Boolean).join(" · ")),
+    el("div", check.is_source ? el("code", check.words) : capital(check.words), check.found.length && el("div.muted.small", capital(check.found.join("; ")))),
+    el("span.muted.small", check.outcome === "skipped" ? state : [state, worth].filter(Boolean).join(" · ")),
   );
+}
+
+// The lines of a grader that was never called would say nothing.
+function isReached(checks, at) {
+  return checks.slice(0, at).findLast((each) => each.depth < checks[at].depth)?.outcome !== "skipped";
 }
 
 function findingView(finding, number, label, send) {
@@ -116,7 +121,7 @@ export function trialView(trial, send) {
         el(`span.badge.${TONES[trial.outcome]}`, { id: "outcome" }, trial.outcome),
       ),
       trial.why && el("p.reason", capital(trial.why)),
-      el("ol.checklist", trial.checks.map((check, at) => checkView(check, at, weighed || check.depth))),
+      el("ol.checklist", trial.checks.map((check, at) => isReached(trial.checks, at) && checkView(check, at, weighed || check.depth))),
     ),
     trial.findings.length && part("What the judge said", trial.findings.map((each, at) => findingView(each, at + 1, trial.labels[at + 1], send))),
   ];
