@@ -85,9 +85,8 @@ def test_both_give_the_same_verdicts(workspace, tmp_path_factory, name, monkeypa
     monkeypatch.setenv("OPENAI_API_KEY", "none")
     tests = list(variations_of(shared_data(f"promptfoo/{name}")))
     provider = {"id": "openai:chat:echo", "config": {"apiBaseUrl": "SERVER"}}
-    config = workspace.write(
-        json.dumps({"prompts": ["Echo {{answer}}"], "providers": [provider], "tests": tests}), "c.json"
-    )
+    document = {"prompts": ["Echo {{answer}}"], "providers": [provider], "tests": tests}
+    config = workspace.write(json.dumps(document, indent=1), "config.json")
     theirs = their_verdicts(shutil.copy(config, tmp_path_factory.mktemp("promptfoo") / config.name))
     assert sorted(our_verdicts(workspace, config)) == sorted(theirs)
     both_ways = {(test["description"], passed) for test in tests for passed in (True, False)}

@@ -69,4 +69,4 @@ def test_an_argument_that_cannot_grade_is_a_compile_error(call, words, tmp_path)
     compilation = compile_spec(path)
     assert compilation.plan is None
     (diagnostic,) = compilation.diagnostics
-    assert words in diagnostic.message
+    assert words in f"{diagnostic.message} {diagnostic.hint}"

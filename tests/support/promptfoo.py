@@ -53,9 +53,7 @@ def their_verdicts(config):
 def _answer(result):
     """promptfoo respaces a prompt that is JSON when it records it."""
     prompt = result["prompt"]["raw"]
-    if result["provider"]["id"] == "echo":
-        return result["response"]["raw"]
-    return result["vars"]["answer"] if prompt.startswith("Echo ") else prompt
+    return result["response"]["raw"] if result["provider"]["id"] == "echo" else prompt.removeprefix("Echo ")
 
 
 def our_verdicts(workspace, config):
@@ -66,7 +64,8 @@ def our_verdicts(workspace, config):
         imported = workspace.touchstone("import", "promptfoo", config, "-o", "spec.tstone")
         assert imported.code == 0, imported.err
         assert workspace.touchstone("fmt", "--check", "spec.tstone").code == 0
-        assert workspace.run().code == 0
+        ran = workspace.run()
+        assert ran.code == 0, ran.out + ran.err
     variations = compile_spec(workspace.spec).plan.variations
     prompts = {case.id: case.messages[-1]["content"] for each in variations.values() for case in each.cases}
     return [

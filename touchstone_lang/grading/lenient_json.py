@@ -10,37 +10,38 @@ from .faults import GradingError, Lack
 from .values import Value
 
 _WINDOW = 100_000  # no longer map is found
-_MAX_REREAD = 500_000  # characters, since a map that cannot be read is tried again from each brace within it
+_MAX_REREAD = 2_000_000  # characters, since a map that cannot be read is tried again from each brace within it
 # An apostrophe beside a letter neither opens nor closes a text.
 _QUOTED = r""""(?:\\.|[^"\\\n])*"?|(?<![A-Za-z])'(?:\\.|[^'\\\n]|'(?=[A-Za-z]))*'?"""
 _COMMENT = rf"{_QUOTED}|://[^\s\"']*|(/{{2,}})(.*)"
 
 
 def maps_in(text: str) -> Iterator[dict[str, Value]]:
-    decoder, start, allowance = json_text.decoder(), text.find("{"), _MAX_REREAD
+    start, allowance = text.find("{"), _MAX_REREAD
     while start >= 0:
-        window = text[start : start + _WINDOW]
+        end, _ = _extent(text, start, r'"(?:\\.|[^"\\\n])*"?|[{}]')
         try:
-            end = decoder.raw_decode(window)[1]
-            found = json_text.parse(window[:end])
-        except (ValueError, RecursionError, Lack):
-            end, unclosed = _extent(window)
-            found = _yaml_map(window[:end] + "}" * unclosed) if end > 1 else None
+            found = json_text.parse(text[start:end])
+        except Lack:
+            allowance -= end - start
+            end, unclosed = _extent(text, start, "[{}]")  # here those within quotes count too
+            found = _yaml_map(text[start:end] + "}" * unclosed) if end > start + 1 else None
+            allowance -= end - start
         if found is not None:
             yield found
-        elif (allowance := allowance - end) < 0:
+        if allowance < 0:
             raise GradingError("the answer has too many braces that hold no JSON to search them all")
-        start = text.find("{", start + (1 if found is None else end))
+        start = text.find("{", start + 1 if found is None else end)
 
 
-def _extent(text: str) -> tuple[int, int]:
-    """Where the first brace is closed, and how many are open there. Those within quotes count too."""
-    depth = 0
-    for brace in re.finditer("[{}]", text):
-        depth += 1 if brace[0] == "{" else -1
+def _extent(text: str, start: int, tokens: str) -> tuple[int, int]:
+    """Where the brace at `start` is closed, and how many are open there."""
+    depth, limit = 0, min(len(text), start + _WINDOW)
+    for token in re.compile(tokens).finditer(text, start, limit):
+        depth += (token[0] == "{") - (token[0] == "}")
         if not depth:
-            return brace.end(), 0
-    return len(text), depth
+            return token.end(), 0
+    return limit, depth
 
 
 def _yaml_map(text: str) -> Value:

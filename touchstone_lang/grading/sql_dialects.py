@@ -33,9 +33,13 @@ def statements(text: str, dialect: str) -> list[exp.Expr]:
     except (SqlglotError, RecursionError) as error:
         raise Lack(f"the text is not SQL: {str(error).splitlines()[0]}") from None
     found = [each for each in parsed if each and not isinstance(each, exp.Semicolon)]
-    # The parser also takes a lone expression, such as two words, and a query that selects nothing.
+    # The parser also takes a lone expression, such as two words, and a statement that selects or sets nothing.
     whole = all(isinstance(each, _STATEMENTS) for each in found)
-    if not found or not whole or any(not query.expressions for each in found for query in each.find_all(exp.Select)):
+    if (
+        not found
+        or not whole
+        or any(not query.expressions for each in found for query in each.find_all(exp.Select, exp.Update))
+    ):
         raise Lack("the text is not a whole SQL statement")
     return found
 
