@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from tests.docs.pages import PAGES, blocks
 from tests.support.needs import ROOT
+from tests.support.pages import PAGES, blocks
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 

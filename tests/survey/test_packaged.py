@@ -1,11 +1,9 @@
-import os
 import re
 import runpy
-import shutil
-import subprocess
-import sys
 
-from tests.support.needs import ROOT, program
+import pytest
+
+from tests.support.needs import program
 from tests.support.server import ModelServer
 from tests.survey.logs import every_row, extension, following, hotel, record, surveyed, written
 from touchstone_lang.demo.server import serving
@@ -52,18 +50,19 @@ def write_app(workspace, desk=DESK):
 
 
 @program("bwrap")
-def test_the_shop_goes_from_capture_to_a_gate_that_a_worse_model_fails(workspace):
-    shutil.copytree(ROOT / "examples" / "shop", workspace.root, dirs_exist_ok=True)
-    variables = {name: value for name, value in os.environ.items() if name not in ("SHOP_MODEL", "TOUCHSTONE_HOME")}
-    subprocess.run([sys.executable, "customers.py"], cwd=workspace.root, env=variables, check=True)
-    found = workspace.touchstone("survey", "--json", "--per-job", "1").json
+@pytest.mark.follows("examples/shop/README.md")
+def test_the_shop_goes_from_capture_to_a_gate_that_a_worse_model_fails(page, monkeypatch):
+    page.copy("shop")
+    for name in ("SHOP_MODEL", "TOUCHSTONE_HOME", "OPENAI_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+    capture, survey, _, *run = (line[2:].partition("#")[0] for line in page["customers.py"].splitlines())
+    assert page.command(capture).code == 0
+    found = page.command(f"{survey} --json --per-job 1").json
     assert (found["agent"]["mode"], found["agent"]["entry"], found["cases"]) == ("packaged", "agent.py:answer", 4)
     assert found["tools"]["refund"]["replays"] == {"same": 8}
     assert all(each["real"] for each in found["tools"].values())
-    with serving(runpy.run_path(str(workspace.root / "models.py"))["MODELS"]) as url:
-        runs = [
-            workspace.touchstone("run", "survey", "--json", "--model", f"{m}@{url}") for m in ("careful", "careless")
-        ]
+    with serving(runpy.run_path(str(page.root / "models.py"))["MODELS"]) as url:
+        runs = [page.command(line.replace("http://127.0.0.1:8123/v1", f"{url} --json")) for line in run]
     assert [each.code for each in runs] == [0, 1]
     assert runs[0].candidate()["name"] == "careful(harness: packaged)"
 
