@@ -4,7 +4,8 @@
     python benchmarks/training.py jobs --keep work/
 
 Every answer is different, so none is dropped as a duplicate. `check` shows what the compiled spec takes by itself.
-Exits with 1 if ten times the trials cost over twelve times the CPU, or over 5 MB more than the larger spec explains.
+Exits with 1 if ten times the trials cost over twelve times the CPU, or more memory than 5 MB and 1.3 times what the larger
+spec adds: its JSON is compared with the run's, and its case ids are indexed. Compiled tasks are measured, not limited.
 """
 
 import argparse
@@ -123,7 +124,7 @@ def main():
                 small, large = (measure(shape, size, is_fixed, arguments.keep or Path(scratch)) for size in SIZES)
                 for name in small:
                     cpu, memory, spec, tasks = both = list(zip(small[name], large[name], strict=True))
-                    more = memory[1] - memory[0] - (spec[1] - spec[0])
+                    more = memory[1] - memory[0] - 1.3 * (spec[1] - spec[0])
                     misses += (
                         missed := cpu[1] > MOST_GROWTH * cpu[0] or (more > MOST_MORE_MB and tasks[0] == tasks[1])
                     )

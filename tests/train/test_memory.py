@@ -41,7 +41,6 @@ def from_a_job(folder, cases, trials):
 
 
 def peak(source, out):
-    export([source()], TRAINING, out)  # fills the caches, and leaves a manifest for the next export to read
     gc.collect()
     tracemalloc.start()
     try:
@@ -53,9 +52,9 @@ def peak(source, out):
 
 @pytest.mark.parametrize("make", [from_a_run, from_a_job])
 def test_more_cases_with_more_trials_take_no_more_memory(tmp_path, make):
-    peaks = []
-    for cases, trials in ((20, 2), (70, 5)):
+    peaks = []  # the first fills the caches
+    for cases, trials in ((4, 2), (20, 2), (70, 5)):
         (folder := tmp_path / str(cases)).mkdir()
         peaks.append(peak(make(folder, cases, trials), tmp_path / "out"))
         assert manifest(tmp_path / "out")["counts"]["trials"] == cases * trials
-    assert peaks[1] - peaks[0] < 28_000  # caches fill by up to 20,000 bytes; a list of the added trials takes 37,000
+    assert peaks[2] - peaks[1] < 28_000  # caches fill by up to 20,000 bytes; a list of the added trials takes 37,000

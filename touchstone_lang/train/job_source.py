@@ -49,6 +49,15 @@ def job_source(folders: Sequence[Path], spec: Plan | None = None) -> Source:
     return Source(run, jobs=tuple(folders), tasks=index.tasks)
 
 
+class _Passing(Path):
+    """Python 3.12 interns each part of a path, and never frees it. That would keep the name of every trial."""
+
+    @classmethod
+    def _parse_path(cls, path: str) -> tuple[str, str, list[str]]:
+        drive, root, rest = os.path.splitroot(path)
+        return drive, root, [part for part in rest.split("/") if part not in ("", ".")]
+
+
 class _Index(TaskFinder):
     def __init__(self, spec: Plan | None) -> None:
         super().__init__(spec)
@@ -67,7 +76,7 @@ class _Index(TaskFinder):
         """Whether every trial that Harbor planned has finished."""
         jobs, finished = Counter[Path](), True
         for (path,) in self._scratch.execute("SELECT path FROM folders ORDER BY path"):
-            trial = read_trial(Path(os.fsdecode(path)))
+            trial = read_trial(_Passing(os.fsdecode(path)))
             variation, case_id = self._case_of(trial)
             agent = self._agents.setdefault(_agent_of(trial.agent, variation), len(self._agents))
             result = _result_of(trial, case_id)
@@ -107,7 +116,7 @@ class _Index(TaskFinder):
     def details(self, wanted: Iterable[TrialResult]) -> Iterator[TrialDetail]:
         query = "SELECT path FROM trials WHERE candidate = ? AND id = ? AND number = ?"
         for result in wanted:
-            trial = read_trial(Path(os.fsdecode(self._scratch.execute(query, result[:3]).fetchone()[0])))
+            trial = read_trial(_Passing(os.fsdecode(self._scratch.execute(query, result[:3]).fetchone()[0])))
             attempt = trial.attempt()
             yield TrialDetail(result, attempt if "steps" in attempt or not trial.error else None, trial.grade())
 
@@ -120,4 +129,4 @@ def _trial_folders(folder: Path, depth: int) -> Iterator[Path]:
         with os.scandir(folder) as children:
             for child in children:
                 if child.is_dir() and not child.name.startswith("."):
-                    yield from _trial_folders(Path(child.path), depth - 1)
+                    yield from _trial_folders(_Passing(child.path), depth - 1)
