@@ -128,7 +128,7 @@ def test_the_users_code_regrades_the_baseline_once(pinned, write, touchstone, tm
 
 @program("bwrap")
 def test_a_command_regrades_the_baseline(pinned, write, touchstone):
-    write(test='workspace.run("grep -x \'It is .\'", stdin: output).ok')
+    write(test="workspace.run(\"grep -x 'It is .'\", stdin: output).ok")
     code, document = touchstone("run")
     assert (code, document["baselines"][0]["pass_rate"], document["gates"][0]["difference"]) == (0, 0.25, 0)
 
@@ -199,6 +199,21 @@ def test_early_stopping_saves_calls_on_a_regression(write, touchstone, server):
     assert (code, document["status"]) == (1, "stopped")
     assert document["calls"]["made"] == document["gates"][0]["stopped_after"] <= 50
     assert touchstone("show")[1]["gates"] == document["gates"]
+
+
+def test_a_judge_that_fails_its_audit_blocks_compare_and_pinning(pinned, write, touchstone, tmp_path):
+    (tmp_path / "gold.csv").write_text("prompt,output,label\nq,good,yes\nq,bad,no\n")
+    with ModelServer('{"reason": "Anything goes.", "verdict": "yes"}') as judge:
+        write(test="tone()")
+        with (tmp_path / "spec.tstone").open("a") as spec:
+            spec.write(f'model referee {{\nid = "j"\nendpoint = "{judge.url}"\n}}\n')
+            audit = 'audit {\ngold = load("gold.csv")\nrequire kappa >= 0.6\n}'
+            spec.write(f'judge tone {{\nmodel = referee\nrubric = "Polite?"\n{audit}\n}}\n')
+        assert touchstone("run")[0] == 1
+    code, document = touchstone("compare", "latest", "latest")
+    assert (code, document["gates"][0]["verdict"], document["recommendation"]["ship"]) == (1, "inconclusive", None)
+    code, document = touchstone(*PIN)
+    assert (code, "failed its audit" in document["error"]) == (2, True)
 
 
 def test_a_changed_rubric_has_the_judge_regrade_the_baseline(pinned, write, touchstone, tmp_path):

@@ -136,6 +136,7 @@ def test_a_new_model_stands_in_for_the_candidate_of_a_pinned_gate(compiled):
 def test_a_gate_that_a_model_option_leaves_out_is_warned_of(compiled):
     result = compiled(f"{PAIR}require no_regression()", models=("vendor/latest",))
     assert (result.plan.gates, [each.code for each in result.diagnostics]) == ({}, ["gate-left-out"])
+    assert list(result.plan.gates_left_out) == ["release"]
 
 
 def test_a_gate_can_be_limited_to_one_matrix(compiled):

@@ -48,6 +48,29 @@ def test_level_on_quality_and_cheaper_wins():
     assert (found.ship, found.basis, found.frontier) == ("small", "cheapest", ("small",))
 
 
+def test_a_few_ties_are_no_reason_to_ship():
+    assert choice({"big": "111", "small": "111"}, costs={"big": 0.01, "small": 0.002}).ship is None
+
+
+def test_a_lower_score_is_among_what_it_gives_up():
+    outcomes = {"big": "1" * 50 + "h" * 50, "small": passing(50, 100)}
+    assert "it scores less (50% against 75%) and costs" in choice(outcomes, costs={"big": 2, "small": 1}).sentence
+
+
+def test_a_candidate_with_no_gate_is_held_to_the_bounds_of_the_others():
+    outcomes, costs = {"new": passing(200), "old": passing(199)}, {"new": 0.01, "old": 0.002}
+    assert choice(outcomes, gate(line("bound", 0.9)), costs=costs).ship == "old"
+    assert choice(outcomes, gate(line("must_pass")), costs=costs).ship is None
+
+
+def test_a_baseline_pinned_before_its_cases_were_grouped_is_grouped_too():
+    pinned = {"main.json": pin(made_run({"old": passing(100, 100)}))}
+    grouped = [case(index, group=str(index // 10)) for index in range(100)]
+    run = made_run({"new": passing(80, 100)}, gate(line("no_regression", 0.2), pinned="main.json"), cases=grouped)
+    found = decide(run, pinned).recommendation
+    assert (found.ship, found.sentence.endswith("groups would settle it.")) == (None, True)
+
+
 def test_an_unknown_cost_is_never_cheap():
     found = choice({"unpriced": passing(180), "priced": passing(180)}, costs={"priced": 0.01})
     assert (found.ship, found.frontier) == (None, ("priced",))

@@ -167,3 +167,20 @@ def test_random_labels_correct_a_lenient_judges_pass_rate(workspace, server):
     (corrected,) = workspace.run().json["judges"][0]["corrected"]
     assert (corrected["candidate"], corrected["judged"], corrected["rate"]) == ("recorded", 0.75, pytest.approx(0.5))
     assert corrected["rate_interval"][0] < 0.5 < corrected["rate_interval"][1] < 0.75
+
+
+def test_a_criterion_with_no_label_at_all_is_refused(workspace, server):
+    workspace.write("prompt,output,sound,kind\na,good,y,\nb,poor,n,\n", "gold.csv")
+    criteria = 'criteria = { sound: "Sound?", kind: "Kind?" }'
+    write_spec(workspace, server, judge_block(audit_block("require kappa >= 0.3"), rubric=criteria), "require j()")
+    assert ["`kind`" in each.message for each in workspace.diagnostics()] == [True]
+
+
+@pytest.mark.parametrize(
+    ("rows", "said"),
+    [("warm,warm\ncurt,curt\n" * 3 + "wram,warm\n", "wram"), ("good,yes\nbad,no\n", "share no word")],
+)
+def test_a_table_whose_words_do_not_line_up_is_refused(workspace, rows, said):
+    workspace.write("human,judge\n" + rows, "table.csv")
+    result = workspace.touchstone("audit", "table.csv", "--gold", "human", "--verdict", "judge")
+    assert (result.code, said in result.err) == (2, True)

@@ -41,6 +41,7 @@ def verdict(question, reply, output="an answer"):
         (YES_NO, "I'm sorry, but I can't help with that.", None),
         (YES_NO, "No, I cannot evaluate this.", None),
         (YES_NO, "No doubt it is right.", None),
+        (YES_NO, 'The answer says {"verdict": "yes"} but it is wrong. No.', None),
         (YES_NO, "{}", None),
         (YES_NO, "", None),
         (YES_NO, '{"reason": "fine", "pass": true}', None),

@@ -37,18 +37,20 @@ def test_report_gives_the_same_files_from_the_store(workspace):
         ("spec.tstone/report.html", "cannot write"),
         ("data.csv", "is not a report"),
         ("README.MD", "is not a report"),
+        ("pom.xml", "is not a report"),
+        ("index.html", "is not a report"),
     ],
 )
 def test_a_file_that_cannot_be_written_is_refused_before_any_call(workspace, name, message):
     (workspace.root / "folder.html").mkdir()
-    mine = [workspace.write("question,answer\n", each) for each in ("data.csv", "README.MD")]
+    mine = [workspace.write("question,answer\n", each) for each in ("data.csv", "README.MD", "pom.xml", "index.html")]
     with ModelServer() as server:
         model = f'model m {{\n id = "m"\n endpoint = "{server.url}"\n}}\n'
         workspace.write(model + 'case c {\n prompt = "p"\n require output == "ok"\n}')
         result = workspace.touchstone("run", "--report", name)
     assert (result.code, server.requests) == (2, [])
     assert message in result.err
-    assert [path.read_text() for path in mine] == ["question,answer\n"] * 2
+    assert [path.read_text() for path in mine] == ["question,answer\n"] * 4
 
 
 @pytest.mark.parametrize("name", FILES)

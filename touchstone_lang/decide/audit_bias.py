@@ -24,12 +24,15 @@ def position_bias(rows: Sequence[Judged], scheme: Scheme) -> PositionBias | None
 
 
 def length_bias(rows: Sequence[Judged], scheme: Scheme) -> Figure | None:
-    """Measured against the labels, since longer answers may really be better."""
+    """Measured against the labels, since longer answers may really be better.
+
+    A verdict that changed with the order shows a leaning to a position, and none to a length.
+    """
     scores = scheme.scores
     excess = [
         (row.lengths, scores[row.verdict] - scores[row.label])
         for row in rows
-        if scores and row.verdict is not None and row.lengths
+        if scores and row.verdict is not None and row.lengths and not (row.orders and len({*row.orders}) > 1)
     ]
     pairs = [(lengths, lift) for lengths, lift in excess if len(lengths) == 2 and lengths[0] != lengths[1]]
     if len(pairs) >= _FEWEST_FOR_LENGTH:

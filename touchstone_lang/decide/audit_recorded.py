@@ -1,6 +1,7 @@
 """Verdicts that were recorded beside their labels, in any table."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from touchstone_lang.errors import UserError
 from touchstone_lang.grading.judging.question import PAIRWISE, YES_NO
 from touchstone_lang.grading.judging.spelling import YES_OR_NO, plain
 from touchstone_lang.grading.values import preview
-from touchstone_lang.spelling import suggest
+from touchstone_lang.spelling import closest, suggest
 
 MOST_CLASSES = 101
 
@@ -58,6 +59,23 @@ def _column(wanted: str, known: list[str]) -> str:
     return found
 
 
+def _named_classes(cells: list[list[str]]) -> list[str]:
+    """Less any word that is used once and looks like a slip for a common one."""
+    labels, verdicts = {row[0] for row in cells} - {""}, {word for row in cells for word in row[1:]} - {""}
+    if len(labels) > 1 and len(verdicts) > 1 and labels.isdisjoint(verdicts):
+        first, second = (", ".join(sorted(each)[:6]) for each in (labels, verdicts))
+        raise UserError(f"the labels ({first}) and the verdicts ({second}) share no word", "use the same words in both")
+    uses = Counter(word for row in cells for word in row if word)
+    common = [word for word, count in uses.items() if count > 3][:MOST_CLASSES]
+
+    def is_a_slip(word: str) -> bool:
+        near = closest(word, common) if uses[word] == 1 and len(uses) <= MOST_CLASSES else None
+        # "not relevant" is near "relevant", and "class 4" near "class 3", but neither is a slip.
+        return near is not None and abs(len(near) - len(word)) < 2 and word.isalpha()
+
+    return sorted(word for word in uses if not is_a_slip(word))
+
+
 def _scheme(cells: list[list[str]], pair: bool) -> tuple[Scheme, dict[str, str]]:
     """The classes, and the class of each word. Most of the labels set the kind, so that a stray one stands out."""
     labels, words = [row[0] for row in cells if row[0]], {word for row in cells for word in row if word}
@@ -69,7 +87,7 @@ def _scheme(cells: list[list[str]], pair: bool) -> tuple[Scheme, dict[str, str]]
     numeric = mostly(_NUMBER.fullmatch) and not {*numbers} <= {"0", "1"}
     if mostly(YES_OR_NO.get) and not numeric:
         return Scheme(tuple(YES_NO), {} if pair else YES_NO), YES_OR_NO
-    classes = numbers if numeric else sorted(words)
+    classes = numbers if numeric else _named_classes(cells)
     if len(classes) > MOST_CLASSES:
         message = f"the labels and verdicts take {len(classes):,} different values, and the limit is {MOST_CLASSES}"
         raise UserError(message, "name the columns that hold verdicts, and round scores to a scale")

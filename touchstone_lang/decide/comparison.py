@@ -1,12 +1,11 @@
 """Compares two sets of results that no spec ties together."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Collection, Mapping
 
 from touchstone_lang.decide import wording
 from touchstone_lang.decide.decision import Decision, conclusion
 from touchstone_lang.decide.gate import decide_gate
-from touchstone_lang.decide.side import Side, graded_differently
+from touchstone_lang.decide.side import Side, as_rival, graded_differently
 from touchstone_lang.errors import UserError
 from touchstone_lang.plan.gate import DEFAULT_DETECT, Gate, GateLine
 
@@ -28,7 +27,11 @@ def pairs(before: Mapping[str, Side], after: Mapping[str, Side]) -> list[tuple[S
 
 
 def compare(
-    before: Mapping[str, Side], after: Mapping[str, Side], margin: float | None = None, pinned: str | None = None
+    before: Mapping[str, Side],
+    after: Mapping[str, Side],
+    margin: float | None = None,
+    pinned: str | None = None,
+    distrusted: Collection[str] = (),
 ) -> Decision:
     """A gate for each pair. `pinned` is the file that `before` was read from, if it was."""
     line = GateLine(kind="no_regression", label="no_regression()", limit=DEFAULT_DETECT)
@@ -37,8 +40,7 @@ def compare(
     gates, rivals = [], []
     for baseline, candidate in pairs(before, after):
         gate = Gate(name=candidate.name, candidate=candidate.name, baseline=baseline.name, pinned=pinned, lines=(line,))
-        renamed = replace(baseline, results=replace(baseline.results, name=f"{baseline.name} (baseline)"))
-        gates.append(decide_gate(gate, candidate, baseline))
+        gates.append(decide_gate(gate, candidate, baseline, distrusted))
         if not graded_differently(candidate, baseline):
-            rivals.append(renamed)
-    return conclusion(list(after.values()), rivals, gates)
+            rivals.append(as_rival(baseline, candidate, f"{baseline.name} (baseline)"))
+    return conclusion(list(after.values()), rivals, gates, distrusted)

@@ -8,8 +8,8 @@ from touchstone_lang.decide.audit import Trust
 from touchstone_lang.decide.gate import decide_gate
 from touchstone_lang.decide.looks import Look, latest_look, stops_early
 from touchstone_lang.decide.pinned import Pinned
-from touchstone_lang.decide.recommendation import Contender, Recommendation, recommend
-from touchstone_lang.decide.side import Side, graded_differently, sides_of
+from touchstone_lang.decide.recommendation import Contender, Recommendation, obstacles_in, recommend
+from touchstone_lang.decide.side import Side, as_rival, graded_differently, sides_of
 from touchstone_lang.decide.summary import Summary, summary_of
 from touchstone_lang.decide.tally import Results, shared_cases
 from touchstone_lang.decide.verdicts import GateResult
@@ -17,6 +17,7 @@ from touchstone_lang.plan.gate import Gate
 from touchstone_lang.results.run import Run
 
 NO_PINS: Mapping[str, Pinned] = MappingProxyType({})
+_NOBODY: Mapping[str, str] = MappingProxyType({})
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +43,12 @@ def decide(run: Run, pinned: Mapping[str, Pinned] = NO_PINS, distrusted: Collect
     """`pinned` is keyed by `Gate.pinned`, and lacks files that do not exist. `distrusted` names the failed judges."""
     sides = sides_of(run)
     gates = _gates(run, sides, pinned, distrusted)
-    decision = conclusion(list(sides.values()), _pinned_rivals(run, sides, pinned), gates, distrusted)
+    gates += [
+        GateResult(name, candidate, None, "skipped", "`--model` left out its candidate or its baseline")
+        for name, candidate in run.plan.gates_left_out.items()
+    ]
+    rivals = _pinned_rivals(run, sides, pinned)
+    decision = conclusion(list(sides.values()), rivals, gates, distrusted, _unfit(run, sides))
     return replace(decision, exit_code=130) if run.status == "interrupted" else decision
 
 
@@ -61,9 +67,14 @@ def decide_gates(
 
 
 def conclusion(
-    sides: Sequence[Side], rivals: Sequence[Side], gates: list[GateResult], distrusted: Collection[str] = ()
+    sides: Sequence[Side],
+    rivals: Sequence[Side],
+    gates: list[GateResult],
+    distrusted: Collection[str] = (),
+    unfit: Mapping[str, str] = _NOBODY,
 ) -> Decision:
-    """`rivals` are baselines from elsewhere, which take part only in the recommendation."""
+    """`rivals` are baselines from elsewhere, which take part only in the recommendation. See `_unfit`."""
+    obstacles = {**unfit, **obstacles_in(gates)}
     everyone = [*sides, *rivals]
     variations = {id(side.cases): side.cases for side in sides}.values()  # candidates share their variation's list
     names = list(dict.fromkeys(case.suite for cases in variations for case in cases))
@@ -86,7 +97,7 @@ def conclusion(
             for judge in side.judges(case for case in side.cases if suite in (None, case.suite))
         }
         shippable = [each for each in contenders if each.results.tallies and each.name not in controls]
-        choice = recommend(shippable, gates, sorted(judges & {*distrusted}))
+        choice = recommend(shippable, obstacles, sorted(judges & {*distrusted}))
         return SuiteDecision(suite or "", summaries, choice)
 
     overall = part(None, [side.results for side in sides] + [side.results.within(suite_of) for side in rivals])
@@ -130,6 +141,21 @@ def _gates(
     return [decide_gate(g, sides[g.candidate], _baseline(g, sides, pinned), distrusted, look) for g in gates]
 
 
+def _unfit(run: Run, sides: Mapping[str, Side]) -> dict[str, str]:
+    """The candidates with no gate of their own that would fail every gate's fixed bounds, each with that in words."""
+    gates = () if run.only or run.status != "finished" else run.plan.gates.values()
+    bounds = [
+        gate.model_copy(update={"lines": lines})
+        for gate in gates
+        if (lines := tuple(line for line in gate.lines if not (line.compares or line.relative)))
+    ]
+    return {
+        name: f"would fail gate {bounds[0].name}"
+        for name in sides.keys() - {gate.candidate for gate in gates}
+        if bounds and all(decide_gate(gate, sides[name], None).verdict == "fail" for gate in bounds)
+    }
+
+
 def _baseline(gate: Gate, sides: Mapping[str, Side], pinned: Mapping[str, Pinned]) -> Side | None:
     if gate.pinned is not None:
         return pinned[gate.pinned].baseline_of(gate) if gate.pinned in pinned else None
@@ -145,7 +171,7 @@ def _pinned_rivals(run: Run, sides: Mapping[str, Side], pinned: Mapping[str, Pin
         baseline, candidate = pinned[gate.pinned].baseline_of(gate), sides[gate.candidate]
         name = f"{baseline.name} ({'pinned' if len(pinned) == 1 else gate.pinned})"
         if name not in rivals and not graded_differently(candidate, baseline):
-            rivals[name] = replace(baseline, results=replace(baseline.results, name=name))
+            rivals[name] = as_rival(baseline, candidate, name)
     return list(rivals.values())
 
 

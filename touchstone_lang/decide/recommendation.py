@@ -12,6 +12,7 @@ from touchstone_lang.decide.sample import Sample, average, differences
 from touchstone_lang.decide.summary import Summary
 from touchstone_lang.decide.tally import Results, shared_cases
 from touchstone_lang.decide.verdicts import GateResult
+from touchstone_lang.plan.gate import DEFAULT_DETECT
 
 MARGIN = 0.05  # how much of the best pass rate a saving may cost
 _CHEAPER = 0.9  # smaller differences than these are not a reason to choose
@@ -19,7 +20,8 @@ _QUICKER = 0.8
 _NOTICEABLE_SECONDS = 0.05
 
 # best: shown to pass more than every other. value: shown to be within MARGIN of the best, for less. cheapest: ahead or
-# level, and cheaper than all that the data cannot tell from it. blocked: a gate or an audit stands in the way.
+# level, not DEFAULT_DETECT behind, and cheaper than all that the data cannot tell from it.
+# blocked: a gate or an audit stands in the way.
 Basis = Literal["best", "value", "cheapest", "unclear", "blocked"]
 
 
@@ -53,15 +55,22 @@ class _Choice(NamedTuple):
     sample: Sample  # ours minus theirs
 
 
+def obstacles_in(gates: Sequence[GateResult]) -> dict[str, str]:
+    """By candidate, the gravest gate that it has not passed, in words that follow its name."""
+    unpassed = sorted((gate for gate in gates if gate.verdict != "pass"), key=lambda gate: gate.verdict == "fail")
+    return {
+        gate.candidate: f"{'fails' if gate.verdict == 'fail' else 'has not passed'} gate {gate.name}"
+        for gate in unpassed
+    }
+
+
 def recommend(
-    contenders: Sequence[Contender], gates: Sequence[GateResult] = (), distrusted: Sequence[str] = ()
+    contenders: Sequence[Contender], obstacles: Mapping[str, str], distrusted: Sequence[str] = ()
 ) -> Recommendation | None:
     """None when there is no choice to make. `distrusted` names the failed judges that these cases use."""
     if len(contenders) < 2:
         return None
     summaries = tuple(each.summary for each in contenders)
-    unpassed = sorted((gate for gate in gates if gate.verdict != "pass"), key=lambda gate: gate.verdict == "fail")
-    blocking = {gate.candidate: gate for gate in unpassed}
     graded = [each for each in contenders if each.summary.pass_rate is not None]
     if distrusted:
         found = _none(f"judge {wording.listed(distrusted)} did not pass its audit", "blocked")
@@ -71,14 +80,14 @@ def recommend(
     elif not any(each.summary.passed for each in graded):
         found = _none("no candidate passed a trial")
     else:
-        found = _worded(_choose(graded, blocking), blocking)
+        found = _worded(_choose(graded, obstacles), obstacles)
     return replace(found, contenders=summaries, frontier=tuple(frontier(summaries)))
 
 
-def _choose(contenders: list[Contender], blocking: Mapping[str, GateResult]) -> _Choice:
+def _choose(contenders: list[Contender], obstacles: Mapping[str, str]) -> _Choice:
     leader, *rivals = sorted(contenders, key=_rank)
     leads = [_Choice("unclear", leader, rival, _paired(leader, rival)) for rival in rivals]
-    savers = [rival for rival in rivals if _saves(rival.summary, leader.summary) and rival.name not in blocking]
+    savers = [rival for rival in rivals if _saves(rival.summary, leader.summary) and rival.name not in obstacles]
     for saver in sorted(savers, key=_expense):
         # Any one of them could look close by chance, so they share the error.
         sample = _paired(saver, leader)
@@ -90,7 +99,8 @@ def _choose(contenders: list[Contender], blocking: Mapping[str, GateResult]) -> 
         return leads[0]._replace(basis="best")
     for lead in close:
         ahead = lead.sample.seen and round(average(lead.sample.worst), 9) >= 0
-        if not (ahead and _saves(leader.summary, lead.theirs.summary)):
+        not_far_behind = ahead and shown_above(condensed(lead.sample.worst), -DEFAULT_DETECT, -1.0, Z95)
+        if not (not_far_behind and _saves(leader.summary, lead.theirs.summary)):
             return lead
     return close[0]._replace(basis="cheapest")
 
@@ -127,17 +137,18 @@ def _quicker(ours: Summary, theirs: Summary) -> bool:
     return ours.latency_p50 < min(_QUICKER * theirs.latency_p50, theirs.latency_p50 - _NOTICEABLE_SECONDS)
 
 
-def _worded(choice: _Choice, blocking: Mapping[str, GateResult]) -> Recommendation:
+def _worded(choice: _Choice, obstacles: Mapping[str, str]) -> Recommendation:
     basis, ours, theirs, sample = choice
     difference, interval = sample.figure, sample.interval()
     if difference is None or interval is None:
         return _none(f"{ours.name} and {theirs.name} share no graded case")
     rates = " against ".join(wording.percent(each.summary.pass_rate or 0.0) for each in (ours, theirs))
     grouped = "counting each group of cases once, " * bool(ours.results.groups)
-    evidence = f"({rates}; {grouped}{wording.change(difference, interval)})"
+    has_errors = sample.worst is not sample.seen
+    evidence = f"({rates}; {'where both were graded, ' * has_errors}{grouped}{wording.change(difference, interval)})"
     ship, needed = None, None
     if basis == "unclear":
-        needed = cases_needed(sample.seen, _told_apart) if sample.worst is sample.seen else None
+        needed = cases_needed(sample.seen, _told_apart) if not has_errors else None
         sentence = _unclear(choice, evidence, needed)
     else:
         claim = {
@@ -146,9 +157,8 @@ def _worded(choice: _Choice, blocking: Mapping[str, GateResult]) -> Recommendati
             "cheapest": f"the data cannot tell its pass rate from that of {theirs.name}",
         }[basis]
         reason = f"{claim} {evidence}{_trade('it', ours.summary, theirs.summary)}"
-        if gate := blocking.get(ours.name):
-            state = "fails" if gate.verdict == "fail" else "has not passed"
-            basis, sentence = "blocked", f"{ours.name} {state} gate {gate.name}, or it would be the choice: {reason}."
+        if ours.name in obstacles:
+            basis, sentence = "blocked", f"{ours.name} {obstacles[ours.name]}, or it would be the choice: {reason}."
         else:
             ship, sentence = ours.name, f"{'Keep' if ours.pinned else 'Ship'} {ours.name}: {reason}."
     return Recommendation(sentence, ship, basis, (), (), (ours.name, theirs.name), difference, interval, needed)
@@ -162,7 +172,8 @@ def _unclear(choice: _Choice, evidence: str, needed: int | None) -> str:
     else:
         opening = "The data cannot tell"
     trade = _trade(theirs.name, theirs.summary, ours.summary)
-    more = f"; about {needed:,} cases would settle it" if needed else ""
+    unit = "group" if ours.results.groups else "case"
+    more = f"; about {wording.counted(needed, unit)} would settle it" if needed else ""
     return f"{opening} {ours.name} and {theirs.name} apart {evidence}{trade}{more}."
 
 
@@ -173,6 +184,10 @@ def _told_apart(values: Counted) -> bool:
 def _trade(subject: str, ours: Summary, theirs: Summary) -> str:
     """What choosing `ours` saves and gives up."""
     parts = []
+    if _has_partial_credit(ours, theirs) and (theirs.score or 0.0) - (ours.score or 0.0) > MARGIN:
+        parts.append(
+            f"scores less ({wording.percent(ours.score or 0.0)} against {wording.percent(theirs.score or 0.0)})"
+        )
     cost, other = ours.cost_per_trial, theirs.cost_per_trial
     if cost is not None and other is not None:
         if cost < _CHEAPER * other or other < _CHEAPER * cost:
@@ -187,6 +202,10 @@ def _trade(subject: str, ours: Summary, theirs: Summary) -> str:
         if _quicker(ours, theirs) or _quicker(theirs, ours):
             parts.append(f"is {'quicker' if _quicker(ours, theirs) else 'slower'} ({times})")
     return f"; {subject} {' and '.join(parts)}" if parts else ""
+
+
+def _has_partial_credit(*summaries: Summary) -> bool:
+    return any(abs((each.score or 0.0) - (each.pass_rate or 0.0)) > 1e-9 for each in summaries)
 
 
 def _ratio(cost: float, other: float) -> str:

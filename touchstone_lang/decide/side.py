@@ -1,7 +1,7 @@
 """One side of a comparison: a candidate in a run, or one that was pinned."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -90,6 +90,12 @@ def sides_of(run: Run) -> dict[str, Side]:
         unrun = {} if len(results.trials) >= len(cases) * plan.trials else _unrun(run, cases, results.tallies)
         sides[candidate.name] = Side(results, candidate.model.id, plan, cases, unrun, whole)
     return sides
+
+
+def as_rival(baseline: Side, candidate: Side, name: str) -> Side:
+    """A baseline from outside the run, to be ranked beside it. Its cases are grouped as the run groups them."""
+    groups = {**baseline.results.groups, **candidate.results.groups}
+    return replace(baseline, results=replace(baseline.results, name=name, groups=groups))
 
 
 def graded_differently(candidate: Side, baseline: Side) -> list[str]:

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from touchstone_lang.decide.comparison import compare, pairs
-from touchstone_lang.decide.decision import Decision
+from touchstone_lang.decide.decision import Decision, with_judges
 from touchstone_lang.decide.pinned import Pinned, pin
 from touchstone_lang.decide.side import Side, sides_of
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute.baselines import Regrading
+from touchstone_lang.execute.conclude import distrusted, judges_of
 from touchstone_lang.results.run import Run
 from touchstone_lang.spelling import suggest
 from touchstone_lang.store import runs
@@ -34,7 +35,9 @@ def compare_results(first: Named, second: Named, margin: float | None, database:
     for baseline, candidate in pairs(before, after):
         if database is not None and candidate.plan is not None:
             before[baseline.name] = Regrading(baseline, pinned.run, candidate.plan, candidate.name, database).side()
-    return compare(before, after, margin, first.given if old is pinned else None)
+    judges = judges_of(new, database) if database is not None and isinstance(new, Run) else ()
+    pinned_file = first.given if old is pinned else None
+    return with_judges(compare(before, after, margin, pinned_file, distrusted(judges)), judges)
 
 
 def _opened(given: str, database: Database | None) -> Run | Pinned:

@@ -42,7 +42,7 @@ class Evidence:
 
     def for_gates(self, run: Run) -> tuple[Mapping[str, Pinned], Collection[str]]:
         """The pinned files by path, and the judges that did not pass their audit."""
-        return self._baselines.by_path(), _distrusted(self._judges(run))
+        return self._baselines.by_path(), distrusted(self._judges(run))
 
     def decide(self, run: Run) -> Decision:
         return _decision(run, self._baselines, self._judges(run))
@@ -53,17 +53,20 @@ class Evidence:
 
 def conclude(run: Run, root: Path, database: Database) -> Decision:
     """The decision on a stored run. It calls nothing."""
-    judges: tuple[Trust, ...] = ()
-    if run.plan.judges:
-        from touchstone_lang.execute.audits import trust_of
+    return _decision(run, Baselines(run.plan, root, database), judges_of(run, database))
 
-        judges = trust_of(run, database)
-    return _decision(run, Baselines(run.plan, root, database), judges)
+
+def judges_of(run: Run, database: Database) -> tuple[Trust, ...]:
+    if not run.plan.judges:
+        return ()
+    from touchstone_lang.execute.audits import trust_of
+
+    return trust_of(run, database)
 
 
 def _decision(run: Run, baselines: Baselines, judges: tuple[Trust, ...]) -> Decision:
-    return with_judges(decide(run, baselines.by_path(), _distrusted(judges)), judges)
+    return with_judges(decide(run, baselines.by_path(), distrusted(judges)), judges)
 
 
-def _distrusted(judges: tuple[Trust, ...]) -> list[str]:
+def distrusted(judges: tuple[Trust, ...]) -> list[str]:
     return [each.judge for each in judges if each.blocks]

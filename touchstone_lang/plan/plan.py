@@ -57,6 +57,7 @@ class Plan(Frozen):
     candidates: list[Candidate]
     gradings: dict[str, Grading]
     gates: dict[str, Gate] = {}
+    gates_left_out: dict[str, str] = {}  # by `--model`, each with the candidate that it was written for
     judges: dict[str, Judge] = {}
     responders: dict[str, Responder] = {}
     tests: dict[str, SpecTest] = {}

@@ -13,9 +13,10 @@ if TYPE_CHECKING:
     from touchstone_lang.decide.decision import Decision
     from touchstone_lang.results.run import Run
 
-# Each module has `render(run, decision)`, which yields the file's text. One whose suffix is also that of people's
-# data and prompts has `OPENING`, by which an earlier report is told from a file that must not be replaced.
+# Each module has `render(run, decision)`, which yields the file's text, and `MARK`, which stands near the start of that
+# text and tells an earlier report from a file that must not be replaced.
 _MODULES = {".html": "html.page", ".htm": "html.page", ".md": "markdown", ".xml": "junit", ".csv": "spreadsheet"}
+_START = 1000
 _FOR_PEOPLE = (".html", ".htm", ".md")  # their `render` also takes `notices`
 
 
@@ -29,11 +30,11 @@ def check(path: Path) -> None:
     with _scratch(path):
         if path.exists() and not path.is_file():
             raise UserError(f"cannot write {path}: it is not a file", "name a file, such as report.html")
-        opening = getattr(importlib.import_module(_module(path)), "OPENING", None)
-        if opening and path.exists():
-            with path.open(encoding="utf-8-sig", errors="replace") as file:
-                if file.read(len(opening)) not in ("", opening):
-                    raise UserError(f"{path} exists and is not a report", "choose another name, or delete that file")
+        if path.exists():
+            with path.open(encoding="utf-8", errors="replace") as file:
+                start = file.read(_START)
+            if start and importlib.import_module(_module(path)).MARK not in start:
+                raise UserError(f"{path} exists and is not a report", "choose another name, or delete that file")
 
 
 def write(path: Path, run: "Run", decision: "Decision", notices: Sequence[str] = ()) -> None:

@@ -15,6 +15,8 @@ from touchstone_lang.report.trust import JudgeMarks
 from touchstone_lang.results.positions import Positions
 from touchstone_lang.results.run import Run, TrialDetail
 
+MARK = "<!-- touchstone report -->"
+
 _LONGEST = 10_000
 _NOT_IN_XML = dict.fromkeys((0xFFFE, 0xFFFF), "\ufffd")  # the cleaner has replaced the rest
 # An inconclusive gate stops a build, so it must not show as green.
@@ -33,7 +35,7 @@ def render(run: Run, decision: Decision) -> Iterator[str]:
     if run.status == "interrupted":
         groups["run"] = [("finished", "fail", run.note or "the run was interrupted")]
     verdicts = [verdict for checks in groups.values() for _, verdict, _ in checks]
-    yield '<?xml version="1.0" encoding="UTF-8"?>\n'
+    yield f'<?xml version="1.0" encoding="UTF-8"?>\n{MARK}\n'
     yield writer.opening("testsuites", run.plan.name, [*verdicts, *(trial.outcome for trial in run.trials)])
     for name, checks in groups.items():
         yield writer.opening("testsuite", name, [verdict for _, verdict, _ in checks])

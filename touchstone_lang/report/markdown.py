@@ -13,7 +13,7 @@ from touchstone_lang.report.trust import STANDINGS, JudgeMarks
 from touchstone_lang.report.wording import counted, percent
 from touchstone_lang.results.run import Run
 
-OPENING = "<!-- touchstone report -->"  # also lets a workflow find its own comment again
+MARK = "<!-- touchstone report -->"  # also lets a workflow find its own comment again
 _MOST_BYTES = 60_000  # GitHub refuses a comment of more than 65,536 characters
 _ROWS = 30
 _SUITE_COLUMNS = 8
@@ -50,7 +50,7 @@ class _Writer:
     def parts(self, notices: Sequence[str]) -> Iterator[str]:
         run, decision = self._run, self._decision
         title, reason, tone = headline(decision)
-        yield f"{OPENING}\n## {f'{_MARKS[tone]} ' if tone else ''}{self.text(title)}\n\n{self.text(reason)}"
+        yield f"{MARK}\n## {f'{_MARKS[tone]} ' if tone else ''}{self.text(title)}\n\n{self.text(reason)}"
         yield from (f"> {self.text(each)}" for each in (*notices, *cautions(run, decision), *self._marks.cautions()))
         summaries = [each for each in (*decision.summaries, *decision.baselines) if each.trials] or decision.summaries
         columns = {"Candidate": [each.name for each in summaries], **summary_columns(summaries)}

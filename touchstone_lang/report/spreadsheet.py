@@ -12,7 +12,7 @@ from touchstone_lang.report.trust import JudgeMarks
 from touchstone_lang.results.positions import Positions
 from touchstone_lang.results.run import Run
 
-OPENING = "run,candidate,suite,case,trial,outcome,"
+MARK = "run,candidate,suite,case,trial,outcome,"
 _REST = "score,cost_usd,latency_s,input_tokens,output_tokens,stop,tags,judges,reason,grading,prompt,output,solution"
 _LONGEST = 16_000  # Excel holds 32,767 UTF-16 units in a cell, and a character may take two
 
@@ -23,7 +23,7 @@ def render(run: Run, decision: Decision) -> Iterator[str]:
     clean, positions, marks = Cleaner(run.plan), Positions(run.plan), JudgeMarks(run.plan, decision)
     buffer = io.StringIO()
     writer = csv.writer(buffer)
-    yield f"\ufeff{OPENING}{_REST}\r\n"  # without the mark, Excel does not read it as UTF-8
+    yield f"\ufeff{MARK}{_REST}\r\n"  # without the mark, Excel does not read it as UTF-8
     for trial, attempt, grade in run.details(run.trials):
         case = positions.case(trial.candidate, trial.case)
         row = [run.id, trial.candidate, case.suite, trial.case, *trial[2:], ", ".join(case.tags)]

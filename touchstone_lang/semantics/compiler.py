@@ -202,6 +202,7 @@ def _concluded(plan: Plan, root: Module) -> Plan:
                     values[symbol.name] = value
         if values and kind.plan_field:
             plan = plan.model_copy(update={kind.plan_field: values})
+    plan = plan.model_copy(update={"gates_left_out": session.gates_left_out})
     for kind in KINDS.values():
         if kind.verify and complete:
             with session.recovering():

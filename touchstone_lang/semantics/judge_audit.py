@@ -54,6 +54,10 @@ class GoldReader:
         if wrong:
             session.report(session.in_row(*wrong[0], len(wrong) - 1))
             raise Abandoned
+        for criterion in self.judge.criteria:
+            if not any(criterion in row.labels for row in gold):
+                message = f"no gold row has a label for `{criterion}`, so it would go unaudited"
+                raise Mistake("unknown-label", message, span, "label some rows, or give that criterion its own judge")
         return tuple(gold)
 
     def _row(self, row: Row, number: int, span: Span) -> GoldRow:

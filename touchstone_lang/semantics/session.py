@@ -64,6 +64,7 @@ class Session:
         self.gradings: dict[str, Grading] = {}
         self.python: dict[str, tuple[PythonFile, ...]] = {}  # a file and those that it imports, by its path
         self.assistants: set[str] = set()  # models that judge, respond or embed
+        self.gates_left_out: dict[str, str] = {}
         self.places: dict[str, Span] = {}  # where each case is declared, by `suite/case`
         self.references: list[Reference] = []
         self.scopes: list[tuple[Span, Scope]] = []
@@ -119,7 +120,10 @@ class Session:
     def prepare(self, source: Term) -> Evaluate:
         if BROKEN in source.reads or PARAMETER in source.reads:
             raise Abandoned
-        return prepare(compile_time_tree(source))
+        try:
+            return prepare(compile_time_tree(source))
+        except RecursionError:
+            raise too_deep(source.span) from None
 
     def evaluate(self, source: Term) -> Value:
         """The value of a term that reads no row and no trial. A `todo` raises `Unfinished`."""
@@ -193,6 +197,11 @@ class Session:
     def relative(self, path: Path) -> str:
         """A path as the plan holds it."""
         return Path(os.path.relpath(path, self.spec.parent)).as_posix()
+
+
+def too_deep(span: Span) -> Mistake:
+    message = "with the names and graders that it uses written out, this is too large or nested too deeply"
+    return Mistake("limit", message, span, "build fewer of them on one another, or move the logic to `python(...)`")
 
 
 def _clipped(text: str) -> str:

@@ -24,6 +24,8 @@ def command(spec: str | None, output: Path, run_id: str | None, names: tuple[str
     from touchstone_lang.cli.stored import open_run
     from touchstone_lang.decide.pinned import pin_as_baseline
     from touchstone_lang.decide.summary import summary_of
+    from touchstone_lang.errors import UserError
+    from touchstone_lang.execute.conclude import judges_of
     from touchstone_lang.report import gates_json
     from touchstone_lang.report.wording import counted, percent, printable
     from touchstone_lang.store import runs
@@ -31,6 +33,10 @@ def command(spec: str | None, output: Path, run_id: str | None, names: tuple[str
 
     run, database = open_run(spec, run_id)
     pinned = pin_as_baseline(run, names)
+    for trust in judges_of(run, database):
+        if trust.blocks:
+            hint = "later runs would be held to its scores; mend the judge, run again, then pin"
+            raise UserError(f"judge `{trust.judge}` {trust.summary}", hint)
     write_pinned(pinned, output)
     runs.protect(database, run.id)
     summaries = [summary_of(side.results) for side in pinned.candidates.values()]

@@ -18,6 +18,7 @@ TRIES = 3
 
 _LONGEST_REASON = 2000
 _VERDICT_LINE = r"(?im)^[ \t*_#>-]*(?:final )?(?:verdict|grade)[ \t*_]*:(.*)$"
+_ENDS_A_LINE = r"(?m)\}[\s`*.\]]*$"
 _STOPS = {
     "token_limit": "the reply was cut off at the token limit (raise the model's `max_tokens`)",
     "blocked": "the provider blocked the reply",
@@ -80,6 +81,8 @@ def _statements(question: Question, prompt: Prompt, text: str) -> list[dict[str,
     objects = [each for each in embedded(text) if isinstance(each, dict) and wanted & set(map(plain, each))]
     quoted = {_canonical(each) for each in embedded(material)} if objects else set()
     found = [each for each in objects if _canonical(each) not in quoted]
+    if found and not re.search(_ENDS_A_LINE, text):
+        raise Lack("the reply's verdict is in the middle of a sentence")
     if question["criteria"]:
         return found
     reason = re.sub(_VERDICT_LINE, "", text).strip()

@@ -22,6 +22,8 @@ from touchstone_lang.report.html.cases import Cases
 from touchstone_lang.report.html.overview import overview
 from touchstone_lang.results.run import Run
 
+MARK = '<meta name="generator" content="Touchstone">'
+
 _SCRIPTS = ("dom", "sources", "transcript", "viewer", "grid", "start")
 _CHUNK_BYTES = 500_000  # of JSON; opening a case unpacks one chunk
 

@@ -49,6 +49,8 @@ def _conclude(symbol: Symbol, plan: Plan) -> Gate | None:
             scope.session.warn(
                 "gate-left-out", f"--model leaves gate `{symbol.name}` out of this run", body.title, hint
             )
+            written = body.settings.get("candidate")
+            scope.session.gates_left_out[symbol.name] = inline(written.value) if written else ""
         return None
     stands_for = _replaced(body, plan, candidate) if "pinned" in baseline else None
     gate = Gate(name=symbol.name, candidate=candidate.name, stands_for=stands_for, lines=(), **baseline, **values)
