@@ -4,8 +4,8 @@
     python benchmarks/training.py jobs --keep work/
 
 Every answer is different, so none is dropped as a duplicate. `check` shows what the compiled spec takes by itself.
-Exits with 1 if ten times the trials cost over twelve times the CPU, or more memory than 5 MB and 1.3 times what the larger
-spec adds: its JSON is compared with the run's, and its case ids are indexed. Compiled tasks are measured, not limited.
+Exits with 1 if ten times the trials cost over twelve times the CPU, or add more memory than 5 MB and 1.3 times what
+the larger spec adds. Its JSON and an index of its case ids account for the 0.3. Compiled tasks are only measured.
 """
 
 import argparse

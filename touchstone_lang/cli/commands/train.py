@@ -1,4 +1,5 @@
 import math
+import os
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,12 @@ def _share(ctx: click.Context, param: click.Parameter, text: str | None) -> floa
     return share
 
 
+def _holds_a_spec(folder: Path) -> bool:
+    """`glob` would hold the whole listing of a job."""
+    with os.scandir(folder) as entries:
+        return any(entry.name.endswith(SUFFIX) for entry in entries)
+
+
 def _spec_and_jobs(sources: tuple[str, ...]) -> tuple[Path | None, list[Path]]:
     """A folder stands for the spec in it, or with none for the Harbor jobs in it."""
     specs: list[Path] = []
@@ -29,7 +36,7 @@ def _spec_and_jobs(sources: tuple[str, ...]) -> tuple[Path | None, list[Path]]:
     for path in map(Path, sources):
         if not path.exists() and path.suffix != SUFFIX:
             raise UserError(f"there is no spec or folder at {path}")
-        is_jobs = path.is_dir() and not any(path.glob(f"*{SUFFIX}"))
+        is_jobs = path.is_dir() and not _holds_a_spec(path)
         (jobs if is_jobs else specs).append(path)
     if len(specs) > 1:
         raise UserError(
