@@ -10,6 +10,7 @@ import pytest
 
 from touchstone_lang.data import documents
 from touchstone_lang.data.load import DataError, load
+from touchstone_lang.plan.plan import Plan
 from touchstone_lang.project import compile_file
 from touchstone_lang.semantics import allowance, expansion
 
@@ -100,6 +101,23 @@ def test_steps_are_counted_for_each_case_and_text_for_all_together(tmp_path, mon
     assert codes_of(tmp_path, spec.format(50, 100)) == []
     assert codes_of(tmp_path, spec.format(2, 101)) == ["limit"]
     assert codes_of(tmp_path, spec.format(51, 100)) == ["limit"]
+
+
+def test_grading_is_refused_or_else_its_plan_can_be_read_back(tmp_path):
+    def spec(first, count, step):
+        lets = "".join(f"let x{n + 1} = {step.format(f'x{n}')}\n" for n in range(count))
+        return f'case a for row in ["x"] {{\nprompt = "?"\nlet x0 = {first}\n{lets}require output == x{count}\n}}'
+
+    refused = []
+    for count in range(58, 70):
+        (path := tmp_path / "spec.tstone").write_text(spec("output", count, "lower({})"))
+        plan = compile_file(path).plan
+        refused.append(plan is None)
+        assert plan is None or Plan.from_json(plan.to_json()).gradings == plan.gradings
+    assert set(refused) == {True, False}
+    for first in ("output", "row"):
+        assert set(codes_of(tmp_path, spec(first, 90, "lower(" * 50 + "{}" + ")" * 50))) <= {"limit"}
+    assert codes_of(tmp_path, "let x = 1" + " <= 9" * 3000) == ["limit"]
 
 
 def test_commas_within_strings_are_not_counted_as_values(tmp_path, monkeypatch):

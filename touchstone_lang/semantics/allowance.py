@@ -40,7 +40,7 @@ def measured(frame: Frame, made: list[Value]) -> Value:
     return counted(frame, within_bounds(made) if len(made) > _SHORT else made)
 
 
-def within_bounds(value: Value) -> Value:
+def within_bounds(value: Value, deepest: int = MAX_DEPTH) -> Value:
     """A list can hold one value many times, and so be small in memory and vast in a prompt or a plan."""
     known: dict[int, tuple[int, int]] = {}
 
@@ -54,8 +54,8 @@ def within_bounds(value: Value) -> Value:
                 size, depth = size + inner_size, max(depth, inner_depth)
         if size > MAX_CHARACTERS:
             raise TooLarge(f"written out, this value has more than {MAX_CHARACTERS:,} characters")
-        if depth >= MAX_DEPTH:
-            raise TooLarge(f"this value nests lists and maps more than {MAX_DEPTH} deep")
+        if depth >= deepest:
+            raise TooLarge(f"this value nests lists and maps more than {deepest} deep")
         if len(whole) > _SHORT or depth:
             known[id(whole)] = size, depth + 1
         return size, depth + 1

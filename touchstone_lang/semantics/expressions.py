@@ -3,12 +3,13 @@
 from touchstone_lang.semantics import calls, names, operations, templates, types
 from touchstone_lang.semantics.coercion import coerce, strictly, verdict_of
 from touchstone_lang.semantics.scope import Scope
-from touchstone_lang.semantics.session import Abandoned, Reference
+from touchstone_lang.semantics.session import Abandoned, Reference, too_deep
 from touchstone_lang.semantics.terms import Term, broken, constant, shared, term
 from touchstone_lang.semantics.types import ANY, BOOL, NULL, NUMBER, STRING, Type
 from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.diagnostic import Mistake
 from touchstone_lang.syntax.inline import inline
+from touchstone_lang.syntax.parser import MAX_NESTING
 from touchstone_lang.syntax.source import Span
 
 MAX_TERM_SIZE = 200_000
@@ -31,6 +32,9 @@ def lower(node: tree.Expression, scope: Scope, wanted: Type | None = None) -> Te
         scope.session.report(mistake.diagnostic)
         return broken(span)
     except Abandoned:
+        return broken(span)
+    except RecursionError:  # nesting and chains of definitions are each limited, but they multiply
+        scope.session.report(too_deep(span).diagnostic)
         return broken(span)
     if isinstance(node, _SHOWN) and not (isinstance(node, tree.Name) and result.type.kind == "word"):
         return result.labelled(inline(node)[:_LABEL_LENGTH], span)
@@ -191,6 +195,8 @@ def loop_items(loop: tree.Loop, scope: Scope) -> Term:
 
 
 def _comparison(node: tree.Comparison, scope: Scope, span: Span) -> Term:
+    if len(node.operators) > MAX_NESTING:
+        raise Mistake("limit", f"this chains more than {MAX_NESTING} comparisons", span, "use `all([...])`")
     operands: list[Term] = []
     for operand in node.operands:
         # What a word is compared with says which bare words there are, as in `call.kind == write`.

@@ -5,19 +5,23 @@ from collections.abc import Sequence
 from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.case import Grading
 from touchstone_lang.semantics import types
+from touchstone_lang.semantics.allowance import TooLarge, within_bounds
 from touchstone_lang.semantics.bounds import NOT_NEGATIVE, POSITIVE
 from touchstone_lang.semantics.coercion import before_the_trial, coerce, mismatch, score_of
 from touchstone_lang.semantics.expressions import lower, lower_as
 from touchstone_lang.semantics.hoisting import hoist
 from touchstone_lang.semantics.kinds import Key
 from touchstone_lang.semantics.scope import Scope
-from touchstone_lang.semantics.session import Abandoned, Session
+from touchstone_lang.semantics.session import Abandoned, Session, too_deep
 from touchstone_lang.semantics.terms import BROKEN, PARAMETER, Term, broken, constant, term
 from touchstone_lang.semantics.types import BOOL, FRACTIONAL, NUMBER, SHARE, STRING, UNDECIDED, Type
 from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.diagnostic import Mistake
 from touchstone_lang.syntax.inline import inline
 from touchstone_lang.syntax.source import Span
+
+_DEEPEST_TREE = 190  # a stored plan is read by a parser that stops at 200
+_SMALL = 25  # so few parts cannot reach that, even around the deepest value
 
 THRESHOLD = Key(
     SHARE, "The score needed to pass. 100% by default; it must be set when a `score` line can be fractional."
@@ -84,7 +88,12 @@ def store_grading(scored: Term, session: Session) -> tuple[str, Term]:
     """Enter a grading in the plan. Returns its key, and the term for the values of each case that uses it."""
     if scored.reads & {BROKEN, PARAMETER}:
         raise Abandoned
-    tree_, values = hoist(scored, session.evaluate)
+    try:
+        tree_, values = hoist(scored, session.evaluate)
+        if scored.size > _SMALL:
+            within_bounds(tree_, _DEEPEST_TREE)
+    except (TooLarge, RecursionError):
+        raise too_deep(scored.span) from None
     python = {file.path: file for path in scored.needs("python") for file in session.python[path]}
     files = tuple(python.values())
     key = digest([tree_, files])

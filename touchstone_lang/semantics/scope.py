@@ -100,7 +100,9 @@ class Symbol:
             raise Mistake("cycle", f"`{self.name}` depends on itself: {chain}", span, hint)
         if len(active) >= MAX_DEFINITION_DEPTH:
             message = f"definitions depend on each other more than {MAX_DEFINITION_DEPTH} deep"
-            raise Mistake("limit", message, span, "declare each name above its first use")
+            raise Mistake(
+                "limit", message, span, "merge some of them; at the top of a file, declare each above its first use"
+            )
         active.append(self)
 
 
