@@ -73,7 +73,7 @@ def test_promptfoo(page):
     case = f'case ask {{\nprompt = "Oslo?"\ntools = [weather]\n{page["valid_calls"]}}}'
     call = Response(tool_calls=[("weather", {"city": "Oslo"})])
     page.server.reply = lambda body: "Cold." if body["messages"][1:] else call
-    assert page.outcomes("import std.promptfoo", page.models("local"), tool, case) == (1, 0, 0)
+    assert page.outcomes(page.models("local"), tool, case) == (1, 0, 0)
     variable, *_, folder = page["pytest"].replace("=", " ").split()
     assert variable in "".join(path.read_text() for path in (ROOT / folder).glob("*.py"))
 
