@@ -303,7 +303,7 @@ def test_words_begun_before_the_last_reply_are_kept_but_confirm_nothing(workspac
         talk.hear(words, began, over=False)
     assert talk.stage == "draft" and "2 trials would now fail" in talk.speech
     assert workspace.spec.read_text() == SPEC.lstrip()
-    talk.hear("Yes, go ahead.", talk.turn, over=False)
+    talk.hear("Yes, go ahead.", began + 2, over=False)  # once the draft was on show, though before it was repeated
     assert "sorry" in workspace.spec.read_text()
     began = talk.turn
     talk.hear("Next.", began, over=False)

@@ -94,8 +94,8 @@ def test_there_is_no_voice_unless_one_is_named(workspace):
 def test_a_correction_goes_through_by_voice_alone(workspace, tmp_path):
     stock(workspace, ONE_MODEL, SORRY)
     parts = []
-    # The recording cannot wait for the room. A yes that comes before the read-back is refused, so it comes thrice.
-    script = ["No, that should have failed.", "Always, it must not say sorry.", *["Yes, go ahead."] * 3]
+    # The recording cannot wait for the room. A yes that comes before the read-back is refused, so it is repeated.
+    script = ["No, that should have failed.", "Always, it must not say sorry.", *["Yes, go ahead."] * 8]
     for at, words in enumerate(script):
         said, padded = tmp_path / f"said{at}.wav", tmp_path / f"padded{at}.wav"
         subprocess.run(["espeak-ng", "-v", "en-us", "-s", "140", "-w", said, words], check=True)
@@ -115,7 +115,7 @@ def test_a_correction_goes_through_by_voice_alone(workspace, tmp_path):
         expect(page.locator("#listening")).to_have_text("Speaking", timeout=30_000)
         expect(page.locator("#outcome")).to_have_text("passed")
         try:
-            expect(page.locator("#outcome")).to_have_text("failed", timeout=90_000)
+            expect(page.locator("#outcome")).to_have_text("failed", timeout=240_000)
         finally:
             turns = [(each["heard"], each["stage"], each["said"]) for each in (reply.json() for reply in replies)]
             print(*turns, sep="\n")

@@ -62,6 +62,7 @@ class Conversation(Dialogue):
         self.speech = ""
         self.trouble = False
         self._spoken_since = 0  # the turn since which there has been only speech, and one trial
+        self._asked_at = 0  # the turn that put the question which is now waiting
 
     def say(self, words: str, over: bool = False) -> None:
         """`over` means heard while the room was speaking. If it was reading an answer, they may be that answer's."""
@@ -75,16 +76,18 @@ class Conversation(Dialogue):
     def hear(self, words: str, turn: int, over: bool) -> None:
         """Speech that began during `turn`. People go on talking while their last words are still being transcribed."""
         with self.lock:
-            since, pick = self._spoken_since, self.pick
+            since, asked_at, pick = self._spoken_since, self._asked_at, self.pick
             if not since <= turn <= self.turn:
                 return
-            self.is_early = turn < self.turn
+            self.is_early, question = turn < asked_at, (self.stage, self.draft)
             try:
                 self.say(words, over)
             finally:
                 self.is_early = False
             if self.pick is pick:
                 self._spoken_since = since
+                if turn < asked_at and question == (self.stage, self.draft):  # it was only asked again
+                    self._asked_at = asked_at
 
     def do(self, *commands: Command) -> None:
         self._take_turn("", commands)
@@ -121,7 +124,7 @@ class Conversation(Dialogue):
                 self.quotes = self.draft is None  # why a draft was refused may quote an answer
                 self.tell(sentence(error.message, error.hint))
             finally:
-                self.turn = self._spoken_since = self.turn + 1
+                self.turn = self._spoken_since = self._asked_at = self.turn + 1
                 self.speech = self.room.bench.snapshot.clean(" ".join(self.aloud))
 
     def _understood(self, words: str) -> Sequence[Command]:
