@@ -11,7 +11,7 @@ from touchstone_lang.errors import UserError
 from touchstone_lang.harbor.job_folders import read_jobs
 from touchstone_lang.plan.training import Training
 from touchstone_lang.train.export import export
-from touchstone_lang.train.job_source import job_source
+from touchstone_lang.train.sources import job_source
 
 
 @pytest.fixture
@@ -169,7 +169,7 @@ def test_an_empty_answer_is_called_that(job, out):
         train(job, out)
 
 
-def test_jobs_are_named_and_numbered_as_every_other_command_reads_them(tmp_path):
+def test_a_job_that_is_named_twice_is_read_once(tmp_path):
     for n, (task, setting) in enumerate([("b", 1), ("a", 2), ("b", 1), ("org/c", 2), ("b", 2), ("b", 1)]):
         config = {"name": "demo", "kwargs": {"effort": setting}}
         started = f"2026-01-0{9 - n}T00:00:00"

@@ -13,7 +13,7 @@ from touchstone_lang.cli import invoke
 from touchstone_lang.plan.training import Training
 from touchstone_lang.project import load_project
 from touchstone_lang.train.export import export
-from touchstone_lang.train.job_source import job_source
+from touchstone_lang.train.sources import job_source
 from touchstone_lang.train.spec_source import latest_run, spec_source, streamed
 
 TRAINING = Training(name="t")

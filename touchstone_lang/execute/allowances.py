@@ -112,8 +112,8 @@ class Allowances:
         if limit is None or price is None or not (price.input or price.output):
             return None
         if workshop not in _OF_RUN:
-            assert workshop.clients._budget is not None
-            _OF_RUN[workshop] = Allowances(limit, workshop.clients._budget, workshop.calls)
+            assert workshop.clients.budget is not None
+            _OF_RUN[workshop] = Allowances(limit, workshop.clients.budget, workshop.calls)
         _OF_RUN[workshop]._spenders.setdefault(candidate.name, _Spender(candidate, price))
         return _OF_RUN[workshop]
 

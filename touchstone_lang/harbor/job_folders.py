@@ -1,189 +1,152 @@
 """Reads anyone's Harbor job folders as a run, without importing Harbor."""
 
-import json
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import os
+import pickle
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from touchstone_lang.errors import UserError
-from touchstone_lang.grading.trace import ToolKind
+from touchstone_lang.harbor.job_agents import JobAgent, agent_of, names_of
 from touchstone_lang.harbor.job_tasks import GRADING, JobTask, TaskFinder
 from touchstone_lang.harbor.trial_folder import HarborTrial, read_object, read_trial
-from touchstone_lang.plan.case import Case, Grading
+from touchstone_lang.plan.case import Grading
 from touchstone_lang.plan.model import Model
 from touchstone_lang.plan.plan import Candidate, Plan, Variation
-from touchstone_lang.results.run import Calls, Run, Status, TrialDetail, TrialResult
-from touchstone_lang.scrub import is_secret_name, scrub_secrets
+from touchstone_lang.results.run import Calls, Run, Status, StreamedRun, TrialDetail, TrialResult
+from touchstone_lang.results.scratch import Scratch, needing_room
 
 _DEPTH = 3  # a folder of folders of jobs
-_NAMING = ("name", "import_path", "model_name")
-_NO_EFFECT_ON_ANSWERS = ("n_concurrent", "concurrency_group")
-_SHOWN_LENGTH = 40
+_FIGURES = ", ".join(TrialResult._fields[3:])
+_SCHEMA = f"""
+CREATE TABLE folders (path BLOB PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE tasks (name TEXT PRIMARY KEY, variation TEXT, id TEXT, task BLOB);
+CREATE TABLE found (agent INTEGER, id TEXT, started REAL, path BLOB, {_FIGURES});
+CREATE TABLE names (agent INTEGER PRIMARY KEY, candidate TEXT);
+CREATE TABLE trials (candidate, id, number, path, {_FIGURES}, PRIMARY KEY (candidate, id, number)) WITHOUT ROWID"""
+_NUMBER = f"""INSERT INTO trials
+SELECT candidate, id, row_number() OVER (PARTITION BY candidate, id ORDER BY started, path), path, {_FIGURES}
+FROM found JOIN names USING (agent)"""
 
 
-class Jobs(NamedTuple):
-    run: Run
-    tasks: dict[tuple[str, str], JobTask]  # by variation and case id
+@needing_room()
+def read_jobs(path: Path) -> Run:
+    """A trial, a job or a folder of jobs as one run."""
+    jobs = Jobs([path])
+    run, trials = jobs.run, list(jobs.run.trials)
+    variations = {name: Variation(name=name, cases=[]) for name in sorted(run.plan.variations)}
+    for task in jobs.tasks():
+        variations[task.variation].cases.append(task.case)
+    plan = run.plan.model_copy(update={"variations": variations, "trials": max(trial.number for trial in trials)})
+    note = f"{jobs.unfinished} of the trials that Harbor planned did not finish" if jobs.unfinished else ""
+    started = jobs.started() or path.stat().st_mtime
+    return Run(run.id, started, run.status, plan, trials, run.details, Calls(recorded=len(trials)), note=note)
 
 
-class _Agent(NamedTuple):
-    stem: str
-    model: str
-    variation: str
-    settings: tuple[tuple[str, str], ...]
-
-
-class _Entry(NamedTuple):
-    started: float
-    folder: str
-    agent: _Agent
-    result: TrialResult  # not yet named or numbered
-
-
-def trial_folders(path: Path, depth: int = _DEPTH) -> Iterator[Path]:
-    """The trials at or under `path`, in name order."""
-    if _is_trial(path):
-        yield path
-    elif depth:
-        for child in sorted(path.iterdir()):
-            if child.is_dir() and not child.name.startswith("."):
-                yield from trial_folders(child, depth - 1)
-
-
-def _is_trial(folder: Path) -> bool:
-    return "task" in read_object(folder / "config.json") or "task_name" in read_object(folder / "result.json")
-
-
-def read_jobs(path: Path, extra: Mapping[str, ToolKind] | None = None) -> Run:
-    """A trial, a job or a folder of jobs as one run. `extra` adds tool kinds."""
-    return open_jobs([path], extra=extra).run
-
-
-def open_jobs(paths: Sequence[Path], spec: Plan | None = None, extra: Mapping[str, ToolKind] | None = None) -> Jobs:
+class Jobs:
     """Each distinct agent entry is a candidate and each task a case. Trials are numbered in the order they began.
 
-    A task that was compiled from `spec` becomes its case again, even when its folder is gone.
+    The list of trials is kept on disk, and the plan of `run` holds no cases: see `tasks`. A task that was compiled from
+    `spec` becomes its case again, even when its folder is gone.
     """
-    entries: list[_Entry] = []
-    agents: dict[_Agent, _Agent] = {}
-    finder = TaskFinder(spec)
-    tasks: dict[tuple[str, str], JobTask] = {}
-    jobs: Counter[Path] = Counter()
-    unfinished = 0
-    for folder in _all_trials(paths):
-        trial = read_trial(folder)
-        task = finder.task_of(trial)
-        tasks[task.variation, task.case.id] = task
-        agent = _agent_of(trial.agent, task.variation)
-        result = _result_of(trial, task.case.id)
-        entries.append(_Entry(trial.started or 0.0, str(folder), agents.setdefault(agent, agent), result))
-        jobs[folder.parent] += 1
-        unfinished += not trial.finished
-    partly_read = {path.resolve().parent for path in paths}
-    unfinished += sum(max(0, _planned(job) - found) for job, found in jobs.items() if job not in partly_read)
 
-    names = _names(list(agents))
-    entries.sort(key=lambda entry: (names[entry.agent], entry.result.case, entry.started, entry.folder))
-    folders: dict[tuple[str, str], list[str]] = defaultdict(list)
-    trials = []
-    for entry in entries:
-        cell = folders[names[entry.agent], entry.result.case]
-        cell.append(entry.folder)
-        trials.append(entry.result._replace(candidate=names[entry.agent], number=len(cell)))
+    def __init__(self, folders: Sequence[Path], spec: Plan | None = None) -> None:
+        self._finder, self._scratch = TaskFinder(spec), Scratch(_SCHEMA)
+        self._agents: dict[JobAgent, int] = {}
+        for folder in folders:
+            self._find(folder)
+        self.unfinished = self._read({folder.resolve().parent for folder in folders})
+        candidates, name = self._number(), "+".join(folder.resolve().name for folder in folders)
+        plan = Plan(
+            name=name,
+            variations={each.variation: Variation(name=each.variation, cases=[]) for each in candidates},
+            candidates=candidates,
+            gradings={GRADING: Grading(tree=[], reads=())},
+        )
+        status: Status = "interrupted" if self.unfinished else "finished"
+        self.run = StreamedRun(name, status, plan, self._trials, self._details)
 
-    def details(wanted: Iterable[TrialResult]) -> Iterator[TrialDetail]:
+    def tasks(self) -> Iterator[JobTask]:
+        query = "SELECT task, max(rowid) FROM tasks GROUP BY variation, id ORDER BY variation, id"
+        return (pickle.loads(task) for task, _ in self._scratch.execute(query))
+
+    def started(self) -> float | None:
+        first: float | None = self._scratch.execute("SELECT min(started) FROM found").fetchone()[0]
+        return first
+
+    def _find(self, folder: Path) -> None:
+        if not folder.is_dir():
+            raise UserError(f"{folder} is not a folder", "give a Harbor job folder, or a folder of jobs")
+        paths = ((os.fsencode(path),) for path in _trial_folders(folder.resolve(), _DEPTH))
+        if self._scratch.executemany("INSERT OR REPLACE INTO folders VALUES (?)", paths).rowcount < 1:
+            hint = "a job folder has a folder for each trial, with config.json and result.json in it"
+            raise UserError(f"{folder} holds no Harbor trials", hint)
+
+    def _read(self, partly_read: set[Path]) -> int:
+        """How many of the trials that Harbor planned have not finished."""
+        jobs, unfinished = Counter[Path](), 0
+        for (path,) in self._scratch.execute("SELECT path FROM folders ORDER BY path"):
+            trial = read_trial(_Passing(os.fsdecode(path)))
+            variation, case_id = self._case_of(trial)
+            agent = self._agents.setdefault(agent_of(trial.agent, variation), len(self._agents))
+            grade, stop = trial.grade(), None if trial.error else trial.stop
+            usage = trial.cost, trial.latency, trial.input_tokens, trial.output_tokens
+            row = (agent, case_id, trial.started or None, path, grade["outcome"], grade.get("score"), *usage, stop)
+            self._scratch.execute(f"INSERT INTO found VALUES ({', '.join('?' * len(row))})", row)
+            jobs[trial.folder.parent] += 1
+            unfinished += not trial.finished
+        return unfinished + sum(max(0, _planned(job) - n) for job, n in jobs.items() if job not in partly_read)
+
+    def _case_of(self, trial: HarborTrial) -> tuple[str, str]:
+        known = self._scratch.execute("SELECT variation, id FROM tasks WHERE name = ?", (trial.task,)).fetchone()
+        if known is not None:
+            return known[0], known[1]
+        task = self._finder.task_of(trial)
+        row = (task.name, task.variation, task.case.id, pickle.dumps(task))
+        self._scratch.execute("INSERT INTO tasks VALUES (?, ?, ?, ?)", row)
+        return task.variation, task.case.id
+
+    def _number(self) -> list[Candidate]:
+        names = names_of(list(self._agents))
+        self._scratch.executemany("INSERT INTO names VALUES (?, ?)", ((n, names[a]) for a, n in self._agents.items()))
+        self._scratch.execute(_NUMBER)
+        return [
+            Candidate(name=name, model=Model(name=name, id=agent.model or None), variation=agent.variation)
+            for agent, name in sorted(names.items(), key=lambda named: named[1])
+        ]
+
+    def _trials(self) -> Iterator[TrialResult]:
+        query = f"SELECT candidate, id, number, {_FIGURES} FROM trials ORDER BY candidate, id, number"
+        return map(TrialResult._make, self._scratch.execute(query))
+
+    def _details(self, wanted: Iterable[TrialResult]) -> Iterator[TrialDetail]:
+        query = "SELECT path FROM trials WHERE candidate = ? AND id = ? AND number = ?"
         for result in wanted:
-            trial = read_trial(Path(folders[result.candidate, result.case][result.number - 1]))
-            attempt = trial.attempt(extra)
+            trial = read_trial(_Passing(os.fsdecode(self._scratch.execute(query, result[:3]).fetchone()[0])))
+            attempt = trial.attempt()
             yield TrialDetail(result, attempt if "steps" in attempt or not trial.error else None, trial.grade())
 
-    name = "+".join(path.resolve().name for path in paths)
-    cases: dict[str, list[Case]] = defaultdict(list)
-    for variation, case_id in sorted(tasks):
-        cases[variation].append(tasks[variation, case_id].case)
-    plan = Plan(
-        name=name,
-        trials=max(map(len, folders.values())),
-        variations={variation: Variation(name=variation, cases=its_cases) for variation, its_cases in cases.items()},
-        candidates=[
-            Candidate(
-                name=names[agent], model=Model(name=names[agent], id=agent.model or None), variation=agent.variation
-            )
-            for agent in sorted(agents, key=names.__getitem__)
-        ],
-        gradings={GRADING: Grading(tree=[], reads=())},
-    )
-    started = min((entry.started for entry in entries if entry.started), default=paths[0].stat().st_mtime)
-    note = f"{unfinished} of the trials that Harbor planned did not finish" if unfinished else ""
-    status: Status = "interrupted" if unfinished else "finished"
-    return Jobs(Run(name, started, status, plan, trials, details, Calls(recorded=len(trials)), note=note), tasks)
+
+class _Passing(Path):
+    """Python 3.12 interns each part of a path, and never frees it. That would keep the name of every trial."""
+
+    @classmethod
+    def _parse_path(cls, path: str) -> tuple[str, str, list[str]]:
+        drive, root, rest = os.path.splitroot(path)
+        return drive, root, [part for part in rest.split("/") if part not in ("", ".")]
 
 
-def _all_trials(paths: Sequence[Path]) -> Iterator[Path]:
-    seen: set[str] = set()
-    for path in paths:
-        if not path.is_dir():
-            raise UserError(f"{path} is not a folder", "give a Harbor job folder, or a folder of jobs")
-        found = False
-        for folder in trial_folders(path.resolve()):
-            found = True
-            if str(folder) not in seen:
-                seen.add(str(folder))
-                yield folder
-        if not found:
-            raise UserError(
-                f"{path} holds no Harbor trials",
-                "a job folder has a folder for each trial, with config.json and result.json in it",
-            )
+def _trial_folders(folder: Path, depth: int) -> Iterator[Path]:
+    """In no order, since a sorted listing of a job is as large as the job."""
+    if "task" in read_object(folder / "config.json") or "task_name" in read_object(folder / "result.json"):
+        yield folder
+    elif depth:
+        with os.scandir(folder) as children:
+            for child in children:
+                if child.is_dir() and not child.name.startswith("."):
+                    yield from _trial_folders(_Passing(child.path), depth - 1)
 
 
 def _planned(job: Path) -> int:
     total = read_object(job / "result.json").get("n_total_trials")
     return total if isinstance(total, int) else 0
-
-
-def _result_of(trial: HarborTrial, case: str) -> TrialResult:
-    grade = trial.grade()
-    figures = trial.cost, trial.latency, trial.input_tokens, trial.output_tokens
-    return TrialResult("", case, 0, grade["outcome"], grade.get("score"), *figures, None if trial.error else trial.stop)
-
-
-def _agent_of(config: Mapping[str, Any], variation: str) -> _Agent:
-    settings: dict[str, Any] = {}
-    for key, value in config.items():
-        if key in ("kwargs", "env") and isinstance(value, dict):
-            settings |= {name if key == "kwargs" else f"env.{name}": item for name, item in value.items()}
-        elif value and key not in _NAMING and key not in _NO_EFFECT_ON_ANSWERS:
-            settings[key] = value
-    kept = sorted(
-        (key, json.dumps(value, sort_keys=True)) for key, value in settings.items() if not is_secret_name(key)
-    )
-    name, model = str(config.get("name") or config.get("import_path")), str(config.get("model_name") or "")
-    if name.startswith("touchstone_lang.") and "candidate" in settings:
-        return _Agent(str(settings["candidate"]), model, variation, ())
-    stem = f"{name}:{model}" if model else name
-    return _Agent(f"{stem}({variation})" if variation else stem, model, variation, tuple(kept))
-
-
-def _names(agents: list[_Agent]) -> dict[_Agent, str]:
-    """`agent:model`, followed by the settings that tell it from others of that name."""
-    families: dict[str, list[_Agent]] = defaultdict(list)
-    for agent in agents:
-        families[agent.stem].append(agent)
-    names: dict[_Agent, str] = {}
-    taken: Counter[str] = Counter()
-    for stem, family in families.items():
-        shared = set.intersection(*(set(agent.settings) for agent in family))
-        for agent in sorted(family):
-            shown = ", ".join(_shown(*setting) for setting in agent.settings if setting not in shared)
-            name = f"{stem}({shown})" if shown else stem
-            taken[name] += 1
-            names[agent] = name if taken[name] == 1 else f"{name}~{taken[name]}"
-    return names
-
-
-def _shown(key: str, value: str) -> str:
-    if key.startswith("env.") or len(value) > _SHOWN_LENGTH:
-        return key
-    return f"{key}: {scrub_secrets(value).strip('"')}"

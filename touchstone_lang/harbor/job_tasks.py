@@ -28,19 +28,13 @@ class TaskFinder:
     def __init__(self, spec: Plan | None = None) -> None:
         self._spec = _by_task_name(spec) if spec else {}
         self._datasets: dict[Path, _Compiled] = {}
-        self._tasks: dict[str, JobTask] = {}
 
     def task_of(self, trial: HarborTrial) -> JobTask:
-        if trial.task not in self._tasks:
-            folder = _folder_of(trial)
-            name = trial.task.rpartition("/")[2]
-            compiled = self._spec.get(name) or (self._dataset(folder.parent.parent).get(name) if folder else None)
-            variation, case = compiled or ("", _foreign_case(trial.task, folder))
-            source = {"path": str(folder)} if folder else trial.task_source
-            self._tasks[trial.task] = JobTask(
-                trial.task, variation, case.model_copy(update={"grading": GRADING}), source
-            )
-        return self._tasks[trial.task]
+        folder, name = _folder_of(trial), trial.task.rpartition("/")[2]
+        compiled = self._spec.get(name) or (self._dataset(folder.parent.parent).get(name) if folder else None)
+        variation, case = compiled or ("", _foreign_case(trial.task, folder))
+        source = {"path": str(folder)} if folder else trial.task_source
+        return JobTask(trial.task, variation, case.model_copy(update={"grading": GRADING}), source)
 
     def _dataset(self, folder: Path) -> _Compiled:
         if folder not in self._datasets:

@@ -25,7 +25,7 @@ class Clients:
 
     def __init__(self, calls: Calls, budget: float | None = None) -> None:
         self._calls = calls
-        self._budget = None if budget is None else Budget(budget, calls.spent)
+        self.budget = None if budget is None else Budget(budget, calls.spent)
         self._halt = Halt()
         self._by_name: dict[str, list[tuple[Model, Client]]] = {}
 
@@ -65,13 +65,13 @@ class Clients:
         for known, client in variants:
             if known == model:
                 return client
-        if self._budget and price_of(model) is None:
+        if self.budget and price_of(model) is None:
             raise UserError(
                 f"a budget cannot be kept, because the price of model `{model.name}` is unknown",
                 "give it one, per million tokens: `price = { input: $0.10, output: $0.40 }` ($0 if it is free)",
             )
         # Variations of one model differ in their settings, but share its server and so its limit.
         throttle = variants[0][1].throttle if variants else Throttle(self.width(model))
-        client = Client(model, throttle, self._calls, self._budget, self._halt)
+        client = Client(model, throttle, self._calls, self.budget, self._halt)
         variants.append((model, client))
         return client

@@ -10,6 +10,7 @@ from touchstone_lang.errors import UserError
 from touchstone_lang.plan.base import Secret
 from touchstone_lang.plan.training import Training
 from touchstone_lang.results.run import TrialResult
+from touchstone_lang.results.scratch import needing_room
 from touchstone_lang.scrub import environment_secrets
 from touchstone_lang.train.folder import MANIFEST, drafting
 from touchstone_lang.train.holdout import withheld_cases
@@ -18,9 +19,8 @@ from touchstone_lang.train.reasons import WORDS, LeftOut
 from touchstone_lang.train.rewardable import CAUSES, NoReward
 from touchstone_lang.train.rl import PROMPTS, RL_TASKS, RlFiles, Routing
 from touchstone_lang.train.roles import Roles, assign_roles
-from touchstone_lang.train.scratch import needing_room
 from touchstone_lang.train.selection import PREFERENCES, SFT, Selection, Tally
-from touchstone_lang.train.sources import Posed, Source, Texts, by_case
+from touchstone_lang.train.sources import Cases, Posed, Source, Texts
 from touchstone_lang.train.trainers import TRIAL_BASE, base_model, draft_trainers
 
 _REMEDIES = {
@@ -51,7 +51,7 @@ class Export:
 def export(sources: Sequence[Source], training: Training, out: Path) -> Export:
     """At most one source is a spec's run. Only one case's text is in memory at a time."""
     roles = assign_roles(sources, training)
-    cases = by_case(sources)
+    cases = Cases(sources)
     withheld = withheld_cases(cases, training.holdout)
     secrets = environment_secrets(_secret_names(sources))
     with drafting(out) as draft:

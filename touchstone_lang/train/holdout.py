@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.holdout import held_out
-from touchstone_lang.train.scratch import DiskMap
+from touchstone_lang.results.scratch import DiskMap
 from touchstone_lang.train.sources import Cases, Posed
 
 

@@ -9,12 +9,12 @@ from touchstone_lang.harbor.atif import to_atif
 from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.training import Training
 from touchstone_lang.results.run import TrialDetail, TrialResult
+from touchstone_lang.results.scratch import DiskMap
 from touchstone_lang.train.examples import Example, to_example
 from touchstone_lang.train.folder import FORMAT, Draft
 from touchstone_lang.train.pairs import Pairing
 from touchstone_lang.train.reasons import LeftOut
 from touchstone_lang.train.roles import Roles
-from touchstone_lang.train.scratch import DiskMap
 from touchstone_lang.train.sources import Posed, Texts
 
 SFT = "sft.jsonl"

@@ -8,11 +8,12 @@ from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
+from touchstone_lang.harbor.job_folders import Jobs
 from touchstone_lang.harbor.job_tasks import JobTask
 from touchstone_lang.plan.case import Case, Grading
-from touchstone_lang.plan.plan import Variation
+from touchstone_lang.plan.plan import Plan, Variation
 from touchstone_lang.results.run import Run, StreamedRun, TrialDetail, TrialResult
-from touchstone_lang.train.scratch import Scratch
+from touchstone_lang.results.scratch import Scratch, needing_room
 
 # A posing is the case at `place` in a plan's variation, or else a job's pickled `task`.
 _SCHEMA = """
@@ -29,6 +30,12 @@ class Source:
     tasks: Callable[[], Iterator[JobTask]] = lambda: iter(())  # of the jobs, whose plan lists no cases
     distrusted: frozenset[str] = frozenset()  # the judges whose audit failed or is incomplete
     notes: tuple[str, ...] = ()  # how it falls short of what the user may expect
+
+
+@needing_room()
+def job_source(folders: Sequence[Path], spec: Plan | None = None) -> Source:
+    jobs = Jobs(folders, spec)
+    return Source(jobs.run, jobs=tuple(folders), tasks=jobs.tasks)
 
 
 class Posed(NamedTuple):
@@ -93,10 +100,6 @@ class Cases:
             WHERE id = ? AND source = ? AND variation = ? ORDER BY rowid"""
         rows = self._scratch.execute(query, (case_id, source, variation))
         return [TrialResult(name, case_id, n, outcome, score, stop=stop) for name, n, outcome, score, stop in rows]
-
-
-def by_case(sources: Sequence[Source]) -> Cases:
-    return Cases(sources)
 
 
 class Texts:

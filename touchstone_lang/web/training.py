@@ -44,11 +44,11 @@ def preview(run: Run, decision: Decision, spec: Path) -> Preview:
     from touchstone_lang.train.rl import Routing
     from touchstone_lang.train.roles import assign_roles
     from touchstone_lang.train.selection import PREFERENCES, SFT, Selection, Tally
-    from touchstone_lang.train.sources import Source, Texts, by_case
+    from touchstone_lang.train.sources import Cases, Source, Texts
 
     training = next(iter(run.plan.trainings.values()), Training(name="default"))
     source = Source(run, spec, distrusted=frozenset(decision.distrusted))
-    roles, cases, samples, total = assign_roles([source], training), by_case([source]), _Samples(), Tally()
+    roles, cases, samples, total = assign_roles([source], training), Cases([source]), _Samples(), Tally()
     withheld = withheld_cases(cases, training.holdout)
     selection, routing = Selection(training, roles, (), cast("Draft", samples)), Routing(roles.students, ())
     for case, posings in cases.items():

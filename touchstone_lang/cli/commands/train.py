@@ -83,8 +83,8 @@ def command(
     from touchstone_lang.cli.progress import run_with_progress
     from touchstone_lang.semantics.session import Options
     from touchstone_lang.train.export import export, figures
-    from touchstone_lang.train.job_source import job_source
     from touchstone_lang.train.roles import check_roles
+    from touchstone_lang.train.sources import job_source
     from touchstone_lang.train.spec_source import chosen_training, latest_run, named_candidates, spec_source, streamed
     from touchstone_lang.train.summary import summary_lines
     from touchstone_lang.train.trainers import in_folder
