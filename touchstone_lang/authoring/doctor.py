@@ -32,7 +32,7 @@ def examine_machine(plan: Plan | None) -> list[Item]:
     packages = [
         _package("harbor", "agents and `--via harbor`", "pip install harbor"),
         _package("litellm", "providers with a format of their own", "pip install litellm"),
-        _package("sympy", "symbolic maths", "pip install 'touchstone-lang[math]'"),
+        _package("sympy", "symbolic maths", "pip install sympy"),
     ]
     return [*(_needs(plan) if plan else ()), *_keys(), *sandboxes, *packages]
 

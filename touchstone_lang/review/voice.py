@@ -65,7 +65,8 @@ def _extra(module: str) -> ModuleType:
     try:
         return import_module(module)
     except ModuleNotFoundError:
-        raise UserError("local speech models are not installed", 'pip install "touchstone-lang[voice]"') from None
+        hint = "in Touchstone's clone, run `uv tool install '.[voice]'` or `pip install '.[voice]'`"
+        raise UserError("local speech models are not installed", hint) from None
 
 
 class Whisper:

@@ -75,14 +75,14 @@ def math_equal(text: str, expected: Formula | float) -> bool:
 
     `\\frac{1}{\\sqrt{2}}` equals `sqrt(2)/2`, and `(x+1)^2` equals `x^2+2x+1`; `0.333` is not `1/3`. Equations,
     tuples, intervals and sets are compared too. An answer that cannot be read fails the line. An `expected` that has
-    no value, such as `1/0`, is a compile error. Needs sympy.
+    no value, such as `1/0`, is a compile error. It uses sympy.
     """
     from ..algebra.notation import parse, tidy
 
     try:
         from ..algebra.equality import same
     except ImportError:
-        raise GradingError("`math_equal` needs sympy; install it with `pip install 'touchstone-lang[math]'`") from None
+        raise GradingError("`math_equal` needs sympy; install it with `pip install sympy`") from None
     answer, wanted = tidy(final_formula(text)), tidy(final_formula(as_text(expected)))
     if answer.split() == wanted.split():
         return True

@@ -137,7 +137,7 @@ def meteor(text: str, reference: Reference | list[Reference], synonyms: list[lis
         from snowballstemmer import stemmer
     except ImportError:
         raise GradingError(
-            "`meteor` needs a stemmer; install it with `pip install 'touchstone-lang[meteor]'`"
+            "`meteor` needs a stemmer; install it with `pip install snowballstemmer`"
         ) from None
     stem = cache(stemmer("porter").stemWord)
     groups = {stem(word.lower()): str(number) for number, group in enumerate(synonyms or ()) for word in group}

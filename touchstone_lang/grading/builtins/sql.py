@@ -18,7 +18,7 @@ def _parser() -> ModuleType:
     try:
         return import_module("..sql_dialects", __package__)
     except ImportError:
-        raise GradingError("this needs sqlglot; install it with `pip install 'touchstone-lang[sql]'`") from None
+        raise GradingError("this needs sqlglot; install it with `pip install sqlglot`") from None
 
 
 @refinement("Dialect", "str")
@@ -31,7 +31,7 @@ def _check_dialect(dialect: str) -> None:
 def is_sql_in(text: str, dialect: Dialect) -> bool:
     """Whether `text` is whole statements in a dialect such as `"mysql"`, `"postgres"`, `"bigquery"` or `"tsql"`.
 
-    Needs sqlglot, which accepts some things that a database would not, and does not read procedures.
+    It uses sqlglot, which accepts some things that a database would not, and does not read procedures.
     """
     try:
         _parser().statements(text, dialect)

@@ -13,7 +13,7 @@ from touchstone_lang.semantics.kinds import KINDS, Key, Kind, register
 from touchstone_lang.semantics.lines import lower_lines, store_grading
 from touchstone_lang.semantics.scope import Scope, Symbol
 from touchstone_lang.semantics.session import Abandoned
-from touchstone_lang.semantics.types import DURATION, MAP, MONEY, STRING, WHOLE, list_of
+from touchstone_lang.semantics.types import DURATION, MAP, MONEY, NUMBER, STRING, WHOLE, list_of
 from touchstone_lang.semantics.written_steps import checked_steps
 from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.diagnostic import Mistake
@@ -45,6 +45,8 @@ def _conclude(symbol: Symbol, plan: Plan) -> SpecTest:
     setting = {key: values.pop(key, None) for key in ("state", "environment", "script")}
     setting["environment"] = setting["environment"] and MADE[scope.module.world][setting["environment"]]
     reply = single_reply(values.pop("output"))
+    if "logprobs" in values:
+        reply["steps"][0]["logprobs"] = [{"token": "", "logprob": each} for each in values.pop("logprobs")]
     reply["steps"][:0] = values.pop("steps", [])
     if setting["state"] is not None:
         reply["changes"] = changes_between(setting["state"], values.pop("final_state", setting["state"]))
@@ -81,6 +83,7 @@ register(
                 given=False,
             ),
             "script": Key(STRING, "Shell commands that stand for what an agent did in the workspace."),
+            "logprobs": Key(list_of(NUMBER), "The log probability of each token of the answer, for `perplexity`."),
             "cost": Key(MONEY, "What the answer cost."),
             "latency": Key(DURATION, "How long it took."),
             "input_tokens": Key(WHOLE, "The tokens that it read."),
