@@ -11,24 +11,28 @@ from types import CodeType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from touchstone_lang.bundled import GRAMMAR
-from touchstone_lang.syntax.automaton import first_state
 from touchstone_lang.syntax.builder import Builder
 from touchstone_lang.syntax.tokens import Lexer
 
 if TYPE_CHECKING:
     from lark import Lark
+    from lark.parsers.lalr_parser_state import ParserState
 
 
 class Grammar:
     def __init__(self, code: CodeType) -> None:
         module = sys.modules[f"{__name__}.generated"] = ModuleType(f"{__name__}.generated")
         exec(code, vars(module))
-        lark: Lark = module.Lark_StandAlone(transformer=Builder())
-        self.first_state = first_state(lark.parse_interactive("").parser_state.parse_conf)
-        terminals = lark.terminals
+        self._lark: Lark = module.Lark_StandAlone(transformer=Builder())
+        self.unexpected_token: type[Exception] = module.UnexpectedToken
+        terminals = self._lark.terminals
         patterns = {terminal.name: terminal.pattern.value for terminal in terminals if terminal.pattern.type == "re"}
         fixed = {terminal.pattern.value: terminal.name for terminal in terminals if terminal.pattern.type == "str"}
         self.lexer = Lexer(patterns, fixed)
+
+    def start(self) -> "ParserState[int]":
+        state: ParserState[int] = self._lark.parse_interactive("").parser_state
+        return state
 
 
 def compile_grammar(**options: Any) -> "Lark":

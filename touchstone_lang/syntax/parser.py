@@ -1,9 +1,9 @@
 """Parses a source, and carries on past syntax errors so that one pass reports them all."""
 
+from collections.abc import Callable
 from typing import Any, cast
 
 from touchstone_lang.syntax import tree
-from touchstone_lang.syntax.automaton import Automaton, Unexpected
 from touchstone_lang.syntax.diagnostic import Diagnostic
 from touchstone_lang.syntax.explanation import Failure, explain, unclosed_block
 from touchstone_lang.syntax.grammar import grammar
@@ -23,13 +23,17 @@ def parse(source: Source) -> tuple[tree.File, list[Diagnostic]]:
     return parser.file() or tree.File([], [], [tree.Skipped(0, len(source.text), [])]), parser.diagnostics
 
 
+class _Unexpected(Exception):
+    """A token that is known to be wrong before the grammar sees it."""
+
+
 class _Parser:
     def __init__(self, source: Source) -> None:
         self.diagnostics: list[Diagnostic] = []
         self._source = source
         self._grammar = grammar()
-        self._automaton = Automaton(self._grammar.first_state)
-        self._feed = self._automaton.feed
+        self._state = self._grammar.start()
+        self._feed = cast(Callable[..., Any], self._state.feed_token)
         self._comments: list[tree.Comment] = []
         self._skipped: list[tree.Skipped] = []
         self._blocks: list[int] = []  # the offset of each open block's `{`
@@ -52,7 +56,7 @@ class _Parser:
             self._skipped.append(tree.Skipped(self.diagnostics[-1].span.start, end, []))
         for _ in self._blocks:
             self._feed(Token("RBRACE", "}", end, end))
-        statements: list[tree.Statement] = self._automaton.finish(end)
+        statements: list[tree.Statement] = self._feed(Token("$END", "", end, end), True)
         if deep := _too_deep(statements, 0):
             self.diagnostics.append(_limit(self._source, deep.start))
             return None
@@ -61,7 +65,7 @@ class _Parser:
     def _read(self, position: int) -> Failure | None:
         """Feeds the grammar from `position` up to the first mistake, leaving out comments and bracketed newlines."""
         text, feed, blocks, previous = self._source.text, self._feed, self._blocks, self._previous
-        states = self._automaton.states
+        table, stack = self._state.parse_conf.states, self._state.state_stack
         brackets: list[int] = []
         statement: int | None = None
         try:
@@ -77,10 +81,10 @@ class _Parser:
                     continue
                 if statement is None:
                     statement = token.start
-                if token.value in KEYWORDS and kind not in states[-1]:
+                if kind not in table[stack[-1]] and token.value in KEYWORDS:
                     kind = token.type = "NAME"
                 if kind in CLOSERS and not brackets and not (blocks and kind == "RBRACE"):
-                    raise Unexpected
+                    raise _Unexpected
                 feed(token)
                 if kind in OPENERS:
                     if kind == "LBRACE" and not brackets and opens_block(previous):
@@ -101,15 +105,15 @@ class _Parser:
                 token = Token("_NEWLINE", "", len(text), len(text))
                 feed(token)
             return None
-        except (Unexpected, BadLiteral) as error:
+        except (self._grammar.unexpected_token, _Unexpected, BadLiteral) as error:
             self._previous = previous
             literal = error if isinstance(error, BadLiteral) else None
             start = token.start if statement is None else statement
-            return Failure(token, start, brackets, bool(blocks), frozenset(states[-1]), previous, literal)
+            return Failure(token, start, brackets, bool(blocks), frozenset(table[stack[-1]]), previous, literal)
 
     def _recover(self, failure: Failure) -> int:
         """Reports the mistake and drops its statement. Returns where to go on reading."""
-        text = self._source.text
+        text, state = self._source.text, self._state
         broken = broken_statement(text, failure.statement, self._blocks[-1] if self._blocks else None)
         self.diagnostics.append(explain(self._source, failure, broken))
         self._skipped.append(tree.Skipped(broken.start, broken.end, broken.words))
@@ -117,7 +121,9 @@ class _Parser:
             self._comments.pop()
         if failure.previous == "END_OF_BLOCK":
             self._feed(Token("_NEWLINE", "\n", broken.start, broken.start))
-        self._automaton.back_to("LET")
+        while "LET" not in state.parse_conf.states[state.position]:
+            state.state_stack.pop()
+            state.value_stack.pop()
         self._previous = "_NEWLINE"
         if broken.body is None:
             return broken.end
