@@ -42,6 +42,7 @@ def test_a_file_resaved_by_an_editor_reads_the_same(path):
     [
         ('"format": 1', '"format": 2', "format 2"),
         ('"spec"', '<<<<<<< HEAD\n"spec"', "not valid JSON"),
+        ('"cases": {', '"cases": {"main/c0": {"passed": 0, "failed": 1},', "main/c0"),
         ('"passed":1', '"passed":-1', "main/c0 > passed"),
         ('"passed":1', '"passed":0', "no trial"),
         ("touchstone-baseline", "other", "not a pinned baseline"),

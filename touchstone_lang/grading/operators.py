@@ -47,18 +47,18 @@ def _add(left: Value, right: Value) -> Value:
     if type(left) is type(right) is dict:
         return {**left, **right}
     if type(left) is type(right) and type(left) in (str, list):
-        _bound(len(left) + len(right), _LONGEST if type(left) is str else _LONGEST_LIST)
+        bound_length(len(left) + len(right), _LONGEST if type(left) is str else _LONGEST_LIST)
         return left + right
     return _sum(left, right)
 
 
 def _join(*parts: Value) -> str:
     texts = [as_text(part) for part in parts]
-    _bound(sum(map(len, texts)))
+    bound_length(sum(map(len, texts)))
     return "".join(texts)
 
 
-def _bound(length: int, longest: int = _LONGEST) -> None:
+def bound_length(length: int, longest: int = _LONGEST) -> None:
     if length > longest:
         raise Lack(f"the result would be longer than {longest:,}")
 

@@ -6,6 +6,8 @@ from typing import Annotated, Any, NotRequired, TypedDict
 import orjson
 from pydantic import ConfigDict, Field, NonNegativeInt, ValidationError, with_config
 
+from touchstone_lang.data.documents import parse_json
+from touchstone_lang.data.files import DataError
 from touchstone_lang.decide.pinned import Pinned
 from touchstone_lang.decide.side import PinnedCase, Side
 from touchstone_lang.decide.tally import Results, Tally
@@ -61,10 +63,10 @@ def write_pinned(pinned: Pinned, path: Path) -> None:
 
 def read_pinned(path: Path) -> Pinned:
     try:
-        document = orjson.loads(path.read_text(encoding="utf-8-sig"))
+        document = parse_json(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
-    except ValueError as error:
+    except (ValueError, DataError) as error:
         raise UserError(f"{path} is not a pinned baseline: it is not valid JSON ({error})", _PIN_AGAIN) from None
     if not isinstance(document, dict) or document.get("kind") != _KIND:
         raise UserError(f"{path} is not a pinned baseline", "write one with `touchstone baseline SPEC -o FILE`")

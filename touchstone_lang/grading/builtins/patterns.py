@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from ..faults import Lack
+from ..operators import bound_length
 from ..regexes import compiled
 from ..table import builtin, refinement
 from ..values import preview
@@ -52,7 +53,10 @@ def groups(text: str, pattern: Pattern, ignore_case: bool = False) -> list[str]:
 @builtin()
 def replace_pattern(text: str, pattern: Pattern, new: str) -> str:
     """`text` with `new`, taken literally, in place of every match."""
-    return compiled(pattern).sub(lambda _: new, text)
+    expression = compiled(pattern)
+    kept, matches = expression.subn("", text)
+    bound_length(len(kept) + matches * len(new))
+    return expression.sub(lambda _: new, text)
 
 
 def _captured(match: re.Match[str]) -> str:

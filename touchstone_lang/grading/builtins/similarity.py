@@ -136,9 +136,7 @@ def meteor(text: str, reference: Reference | list[Reference], synonyms: list[lis
     try:
         from snowballstemmer import stemmer
     except ImportError:
-        raise GradingError(
-            "`meteor` needs a stemmer; install it with `pip install snowballstemmer`"
-        ) from None
+        raise GradingError("`meteor` needs a stemmer; install it with `pip install snowballstemmer`") from None
     stem = cache(stemmer("porter").stemWord)
     groups = {stem(word.lower()): str(number) for number, group in enumerate(synonyms or ()) for word in group}
     stages = (str, stem, lambda word: groups.get(stem(word), f" {word}"))

@@ -7,7 +7,7 @@ import unicodedata
 from typing import Literal
 
 from ..faults import Lack
-from ..operators import _bound
+from ..operators import bound_length
 from ..table import builtin, refinement
 from ..values import Value, as_text, preview
 
@@ -173,14 +173,14 @@ def split(text: str, separator: Marker | None = None) -> list[str]:
 def join(items: list[Value], separator: str = "") -> str:
     """The items as one text, with `separator` between them."""
     texts = [as_text(item) for item in items]
-    _bound(sum(map(len, texts)) + len(separator) * len(texts))
+    bound_length(sum(map(len, texts)) + len(separator) * len(texts))
     return separator.join(texts)
 
 
 @builtin()
 def replace(text: str, old: Marker, new: str) -> str:
     """`text` with `new` in place of every `old`."""
-    _bound(len(text) + text.count(old) * (len(new) - len(old)))
+    bound_length(len(text) + text.count(old) * (len(new) - len(old)))
     return text.replace(old, new)
 
 

@@ -1,6 +1,7 @@
 """`model`: a live model, or answers recorded from one."""
 
 import re
+from itertools import takewhile
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -120,14 +121,12 @@ def _lower(symbol: Symbol) -> Model:
 
 
 def _twins(model: Model, symbol: Symbol) -> int:
-    twins = 0
-    for other in symbol.scope.module.blocks["model"].values():
-        if other is symbol:
-            break
-        earlier = other.term().data
-        if earlier and earlier.id == model.id:
-            twins += earlier.model_copy(update={"twin": 0}).identity() == model.identity()
-    return twins
+    """How many equal models come before it: one more than before the nearest."""
+    earlier = takewhile(lambda other: other is not symbol, symbol.scope.module.blocks["model"].values())
+    for other in reversed([each.term().data for each in earlier]):
+        if other and other.id == model.id and other.model_copy(update={"twin": 0}).identity() == model.identity():
+            return int(other.twin) + 1
+    return 0
 
 
 def refuse_literal_secrets(body: Body, symbol: Symbol, key: str) -> None:
