@@ -10,7 +10,7 @@ from touchstone_lang.execute.graders import Graders
 from touchstone_lang.execute.jobs import Job, key_of
 from touchstone_lang.execute.ledger import Ledger
 from touchstone_lang.execute.settings import Settings
-from touchstone_lang.execute.workshop import GRADING_THREADS, Workshop
+from touchstone_lang.execute.workshop import GRADED_AT_ONCE, Workshop
 from touchstone_lang.grading.grade import Grade, ungraded
 from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.models.exchange import BudgetSpent, CallError
@@ -100,7 +100,7 @@ class Marking:
                 paper.on_grade(grade)
 
         async with asyncio.TaskGroup() as group:
-            for _ in range(GRADING_THREADS):
+            for _ in range(GRADED_AT_ONCE):
                 group.create_task(work())
 
 

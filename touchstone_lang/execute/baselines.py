@@ -14,7 +14,7 @@ from touchstone_lang.execute import services
 from touchstone_lang.execute.graders import Graders
 from touchstone_lang.execute.jobs import Job, key_of
 from touchstone_lang.execute.lookup import BATCH
-from touchstone_lang.execute.workshop import GRADING_THREADS, Workshop
+from touchstone_lang.execute.workshop import GRADED_AT_ONCE, Workshop
 from touchstone_lang.grading.grade import Grade
 from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.plan.case import Case
@@ -112,7 +112,7 @@ class Regrading:
                     await workshop.ledger.keep(key, self._tallies[case.id])
 
         async with asyncio.TaskGroup() as group:
-            for _ in range(GRADING_THREADS):
+            for _ in range(GRADED_AT_ONCE):
                 group.create_task(work())
 
     def side(self) -> Side:

@@ -9,7 +9,7 @@ import uvloop
 
 from touchstone_lang.execute.jobs import Job
 from touchstone_lang.execute.lane import open_lane
-from touchstone_lang.execute.workshop import GRADING_THREADS, Workshop
+from touchstone_lang.execute.workshop import GRADED_AT_ONCE, Workshop
 from touchstone_lang.grading.trace import Attempt
 
 # Harbor keeps the loop busy, which would be measured as the latency of any call in flight.
@@ -65,7 +65,7 @@ class Driver:
             async with asyncio.TaskGroup() as group:
                 for name in jobs_by_lane.keys() - {_LAST_LANE}:
                     group.create_task(open_lane(name).run(self._workshop, jobs_by_lane[name]))
-                group.create_task(self._workshop.each(to_grade, min(GRADING_THREADS, len(to_grade)), _never))
+                group.create_task(self._workshop.each(to_grade, min(GRADED_AT_ONCE, len(to_grade)), _never))
             if _LAST_LANE in jobs_by_lane:
                 await open_lane(_LAST_LANE).run(self._workshop, jobs_by_lane[_LAST_LANE])
 

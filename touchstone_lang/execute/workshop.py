@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
     from touchstone_lang.models.clients import Clients
 
-GRADING_THREADS = 64
+GRADED_AT_ONCE = 64
 
 
 class Workshop:
@@ -111,7 +111,7 @@ class Workshop:
 
         try:
             async with asyncio.TaskGroup() as self._group:
-                for _ in range(min(len(self.backlog), GRADING_THREADS)):
+                for _ in range(min(len(self.backlog), GRADED_AT_ONCE)):
                     self._add_a_clearer()
                 yield
         finally:
@@ -130,7 +130,7 @@ class Workshop:
             finally:
                 self._clearers -= 1
 
-        if self._group is not None and self._clearers < GRADING_THREADS:
+        if self._group is not None and self._clearers < GRADED_AT_ONCE:
             self._clearers += 1
             self._group.create_task(clear())
 

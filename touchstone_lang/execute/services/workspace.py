@@ -10,10 +10,11 @@ from touchstone_lang.errors import UserError
 from touchstone_lang.execute.jobs import Job, key_of, selection
 from touchstone_lang.execute.services import BaseService, Serve
 from touchstone_lang.execute.workshop import Workshop
-from touchstone_lang.execute.workspaces import EMPTY, Workspaces, environment_of, secrets_in
+from touchstone_lang.execute.workspaces import EMPTY, Workspaces, environment_of
 from touchstone_lang.grading.desk import Ran
 from touchstone_lang.grading.faults import GradingError
 from touchstone_lang.grading.trace import Attempt
+from touchstone_lang.harbor.variables import secrets_in
 from touchstone_lang.models.exchange import CallError
 from touchstone_lang.plan.environment import Environment
 from touchstone_lang.sandbox.box import Box
