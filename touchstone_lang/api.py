@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
-from touchstone_lang.authoring.allowance import Allowance
+from touchstone_lang.authoring.allowance import with_max_calls
 from touchstone_lang.cli.options import read_dotenv
 from touchstone_lang.cli.stored import open_run
 from touchstone_lang.decide.decision import Decision
@@ -233,11 +233,7 @@ def _settings(options: RunOptions) -> Settings:
     settings = Settings(
         only=_several(options.get("only", ())), fresh=options.get("fresh", False), budget=budget, via=via
     )
-    if max_calls is None:
-        return settings
-    if budget is None:
-        raise UserError("`max_calls` caps only the models whose price is unknown", "give a `budget` for the others")
-    return replace(settings, clients=Allowance(budget, max_calls).clients)
+    return with_max_calls(settings, max_calls)
 
 
 def _plain(renderable: "RenderableType") -> str:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from touchstone_lang.semantics.session import Options
 
 SUFFIX = ".tstone"
+_IMPORT = "`touchstone import promptfoo {}` turns a promptfoo config into a spec"
 
 
 class SpecError(UserError):
@@ -41,9 +42,11 @@ def find_spec(given: str | os.PathLike[str] | None = None) -> Path:
     """A file; or in a folder, by default the current one, the only spec that no other there imports."""
     path = Path(os.path.abspath(given or "."))  # noqa: PTH100  (links are kept: state lives beside the name given)
     if path.is_file():
+        if path.suffix in (".yaml", ".yml"):
+            raise UserError(f"{given} is YAML, and a spec is not", _IMPORT.format(given))
         return path
     if not path.is_dir():
-        near = closest(path.name, [each.name for each in path.parent.glob(f"*{SUFFIX}")])
+        near = closest(path.name, [each.name for each in path.parent.glob(f"?*{SUFFIX}")])
         hint = (
             f"did you mean `{Path(given or '').with_name(near)}`?" if near else "`touchstone init` writes a first spec"
         )
@@ -56,7 +59,9 @@ def find_spec(given: str | os.PathLike[str] | None = None) -> Path:
         return specs[0]
     if specs:
         raise UserError(f"{given or 'this folder'} has several specs", f"name one: {', '.join(s.name for s in specs)}")
-    raise UserError(f"there is no {SUFFIX} file in {given or 'this folder'}", "name one, or run `touchstone init`")
+    config = next(path.glob("promptfooconfig.*"), None)
+    hint = _IMPORT.format(Path(given or "", config.name)) if config else "name one, or run `touchstone init`"
+    raise UserError(f"there is no {SUFFIX} file in {given or 'this folder'}", hint)
 
 
 def compile_file(spec: Path, options: "Options | None" = None, files: "Files | None" = None) -> "Compilation":

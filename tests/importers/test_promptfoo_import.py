@@ -331,3 +331,27 @@ def test_a_bad_config_is_refused_and_nothing_is_written(workspace, config, messa
     assert (result.code, workspace.spec.exists()) == (2, False)
     assert message in result.err
     assert KEY not in result.err
+
+
+def test_another_servers_key_gets_a_variable_of_its_own(workspace):
+    provider = f"providers: [{{ id: 'openai:x', config: {{ apiBaseUrl: 'http://127.0.0.1:1/v1', apiKey: {KEY} }} }}]\n"
+    _, text = imported(workspace, provider + "prompts: [hi]\ntests: [{assert: [{type: contains, value: x}]}]")
+    assert 'api_key = env("ENDPOINT_API_KEY")' in text
+
+
+def test_a_question_mark_inside_braces_is_text(workspace):
+    imported(workspace, HEAD + "tests: [{vars: {x: What is 2+2? Be brief}, assert: [{type: contains, value: four}]}]")
+    assert workspace.plan().variations[""].cases[0].messages[-1]["content"] == "Say What is 2+2? Be brief"
+
+
+def test_an_assertion_column_that_is_added_later_is_not_ignored(workspace):
+    workspace.write("x,__expected\na,one\nb,two\n", "rows.csv")
+    imported(workspace, HEAD + "tests: file://rows.csv")
+    workspace.write("x,__expected,__expected2\na,one,contains: z\nb,two,\n", "rows.csv")
+    assert ["__expected2" in each.message for each in workspace.diagnostics()] == [True]
+
+
+@pytest.mark.parametrize("arguments", [["run"], ["run", "promptfooconfig.yaml"]])
+def test_running_a_config_points_to_the_import(workspace, arguments):
+    workspace.write(HEAD, "promptfooconfig.yaml")
+    assert "touchstone import promptfoo promptfooconfig.yaml" in workspace.touchstone(*arguments).err

@@ -33,6 +33,7 @@ def tabulated(verdicts, name):
 @pytest.mark.parametrize("name", OF_MODELS)
 def test_the_imported_spec_agrees_with_promptfoo(workspace, name, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "none")
+    monkeypatch.setenv("ENDPOINT_API_KEY", "none")
     shutil.copytree(CONFIGS, workspace.root, dirs_exist_ok=True)
     ours = our_verdicts(workspace, workspace.root / f"{name}.yaml")
     assert tabulated(ours, name) == json.loads(RECORDED.read_text())[name]

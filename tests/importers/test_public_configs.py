@@ -83,6 +83,7 @@ def variations_of(path):
 @pytest.mark.parametrize("name", CONFIGS)
 def test_both_give_the_same_verdicts(workspace, tmp_path_factory, name, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "none")
+    monkeypatch.setenv("ENDPOINT_API_KEY", "none")
     tests = list(variations_of(shared_data(f"promptfoo/{name}")))
     provider = {"id": "openai:chat:echo", "config": {"apiBaseUrl": "SERVER"}}
     document = {"prompts": ["Echo {{answer}}"], "providers": [provider], "tests": tests}

@@ -1,8 +1,9 @@
 """What a command may spend without having been told to: dollars where prices are known, calls where they are not."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from touchstone_lang.errors import UserError
 from touchstone_lang.execute.settings import Settings
 from touchstone_lang.results.run import Calls
 
@@ -22,3 +23,12 @@ class Allowance:
 
     def settings(self, only: tuple[str, ...] = ()) -> Settings:
         return Settings(only=only, any_age=True, budget=self.dollars, clients=self.clients)
+
+
+def with_max_calls(settings: Settings, max_calls: int | None) -> Settings:
+    """Lets a run with a budget make that many calls to hosted models whose price is unknown."""
+    if max_calls is None:
+        return settings
+    if settings.budget is None:
+        raise UserError("a limit on calls caps only the models whose price is unknown", "give a budget for the others")
+    return replace(settings, clients=Allowance(settings.budget, max_calls).clients)

@@ -12,6 +12,7 @@ import click
 from touchstone_lang.errors import UserError
 
 _COMMANDS = Path(__file__).parent / "commands"
+_ELSEWHERE = {"eval": "run", "view": "serve", "validate": "check", "list": "runs"}  # as other tools call them
 
 
 class _Commands(click.Group):
@@ -40,9 +41,10 @@ class _Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if not ctx.resilient_parsing and args[0] not in self.list_commands(ctx) and not args[0].startswith("-"):
-            from touchstone_lang.spelling import suggest
+            from touchstone_lang.spelling import closest
 
-            hint = suggest(args[0], self.list_commands(ctx), "commands")
+            near = _ELSEWHERE.get(args[0]) or closest(args[0], self.list_commands(ctx))
+            hint = f"did you mean `{near}`?" if near else f"the commands are {', '.join(self.list_commands(ctx))}"
             hint = f"did you mean `touchstone run {args[0]}`?" if args[0].endswith(".tstone") else hint
             raise UserError(f"there is no command `{args[0]}`", hint)
         return super().resolve_command(ctx, args)
@@ -76,9 +78,15 @@ def invoke(arguments: list[str]) -> int:
     except (UserError, OSError) as error:
         from touchstone_lang.cli.output import print_error
 
-        print_error(error if isinstance(error, UserError) else UserError(str(error)), "--json" in arguments)
+        print_error(error if isinstance(error, UserError) else _explained(error), "--json" in arguments)
         return 2
     return code if isinstance(code, int) else 0
+
+
+def _explained(error: OSError) -> UserError:
+    if error.filename is None:
+        return UserError(str(error))
+    return UserError(f"cannot use {error.filename}: {error.strerror}", "check the path, and that you may write there")
 
 
 def main() -> None:

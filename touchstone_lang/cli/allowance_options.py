@@ -8,15 +8,18 @@ import click
 from touchstone_lang.cli.options import DOLLARS
 
 
-def allowance_options(span: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Adds `budget` and `max_calls`. `span` says what they apply to."""
-    budget = click.option("--budget", type=DOLLARS, default=1.0, show_default=True, help=f"Dollars to spend {span}.")
-    calls = click.option(
+def max_calls_option(span: str, default: int | None) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    return click.option(
         "--max-calls",
         type=click.IntRange(0),
-        default=100,
+        default=default,
         show_default=True,
         metavar="N",
         help=f"Calls to make {span} to models whose price is unknown. Those on this machine are not counted.",
     )
-    return lambda command: budget(calls(command))
+
+
+def allowance_options(span: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Adds `budget` and `max_calls`. `span` says what they apply to."""
+    budget = click.option("--budget", type=DOLLARS, default=1.0, show_default=True, help=f"Dollars to spend {span}.")
+    return lambda command: budget(max_calls_option(span, 100)(command))

@@ -17,7 +17,9 @@ _CUE = r"""(?ix)
 """
 _FILLER = r"(?:[\W_]|(?:option|choice|letter|answer|therefore|clearly|definitely|probably|likely|the|either)\b)*"
 _JOINER = r"(?:[\W_]|(?:or|and|maybe|perhaps|possibly|else|also|option|choice|it|is|could|might|be)\b)*"
-_DENIED_BEFORE = r"(?i)(?:\bnot|n['’]t|\bcannot|\bneither|\bnor|\bthan|\bout)(?: (?:be|an?|option|choice))* \(?\Z"
+_BETWEEN = "be|an?|option|choice|really|very|quite|exactly|about|think|believe|say|this|that|it|is|it['’]s"
+_DENIAL = rf"(?:\bnot|n['’]t)(?: (?:{_BETWEEN}))*|\b(?:cannot|neither|nor|than|out)(?: (?:be|an?|option|choice))*"
+_DENIED_BEFORE = rf"(?i)(?:{_DENIAL}) \(?\Z"
 _DENIED_AFTER = r"(?i)\)? (?:is|are) (?:not\b|wrong|incorrect)|\)? isn['’]t"
 _PROSE_AFTER = r" (?!(?:or|and|is|because|since|as|seems|it|yes|no|true|false)\b)[a-z]"
 _SET_APART = r"[ \t]*(?:[^\w\s]|[\r\n]|\Z)"
@@ -98,7 +100,7 @@ class Reader:
 
     def _names_option(self, match: re.Match[str]) -> bool:
         word, start, end = match[0], match.start(), match.end()
-        before, after = match.string[max(0, start - 24) : start], match.string[end : end + 24]
+        before, after = match.string[max(0, start - 40) : start], match.string[end : end + 24]
         if re.search(_DENIED_BEFORE, before) or re.match(_DENIED_AFTER, after):
             return False
         if len(word) == 1 and word.islower():

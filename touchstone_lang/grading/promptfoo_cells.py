@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+LABELS = "__(description|metric|metadata)"  # the columns that decide no verdict
 # A cell that begins with none of these is the whole expected answer, so untranslated types are here too.
 _TYPES = (
     r"i?contains(?:-all|-any)?|(?:is|contains)-(?:json|html|sql|xml)|equals|regex|starts-with|word-count|levenshtein"

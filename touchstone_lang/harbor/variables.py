@@ -12,7 +12,7 @@ def resolved(variables: Mapping[str, str | Secret], owner: str) -> dict[str, str
     for value in variables.values():
         if isinstance(value, Secret) and not os.environ.get(value.env):
             message = f"{owner} needs the environment variable {value.env}, which is not set"
-            raise UserError(message, f"set it with `export {value.env}=...`")
+            raise UserError(message, f"put `{value.env}=...` in a .env file beside the spec, or export it")
     return {name: os.environ[value.env] if isinstance(value, Secret) else value for name, value in variables.items()}
 
 

@@ -25,7 +25,7 @@ class Secrets:
         if not value:
             raise UserError(
                 f"model `{self._owner}` needs the environment variable {secret.env}, which is not set",
-                f"set it with `export {secret.env}=...`",
+                f"put `{secret.env}=...` in a .env file beside the spec, or export it",
             )
         self.add(value)
         return value

@@ -29,4 +29,4 @@ def command(target: Target, as_json: bool) -> None:
     else:
         parts = [counted(cases, "case"), counted(len(plan.candidates), "candidate")]
         parts += [counted(len(plan.gates), "gate")] if plan.gates else []
-        click.echo(f"{target.spec.name} is sound: {', '.join(parts)}")
+        click.echo(f"{target.spec.name} has no errors: {', '.join(parts)}")

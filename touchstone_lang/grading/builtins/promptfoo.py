@@ -142,6 +142,17 @@ def unchanged(cell: str, imported: str) -> bool:
     return True
 
 
+@builtin("promptfoo.has_only")
+def has_only(row: dict[str, Value], columns: list[str]) -> bool:
+    """True, if no column of promptfoo's own but these bears on the row's verdict. Any other is a compile error."""
+    from ..promptfoo_cells import LABELS
+
+    for name, cell in row.items():
+        if name.startswith("__") and name not in columns and not re.match(LABELS, name) and str(cell).strip():
+            raise Lack(f"this row has `{name}`, which its case does not read; {_IMPORT_AGAIN}")
+    return True
+
+
 def _first_reply(trial: Trial) -> Step:
     for step in steps_of(trial):
         if step["source"] == "agent":

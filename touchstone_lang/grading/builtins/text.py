@@ -19,8 +19,10 @@ _UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
 # `\w` leaves out combining marks, which Indic and Thai words are full of.
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff\u0e31-\u0e3a\u0e47-\u0e4e"
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[{_MARKS}])"
-_WORD = rf"[{_UNSPACED}]|{_LETTER}+(?:(?:['’_-]|(?<=\d)[.,](?=\d)){_LETTER}+)*"
-_ASCII_WORD = r"[A-Za-z0-9]+(?:(?:['_-]|(?<=\d)[.,](?=\d))[A-Za-z0-9]+)*"
+# As in C++, C#, the grade B+ and the blood group AB-.
+_ENDING = r"(?:\+\+|#(?!\w)|(?:(?<=\b[A-Za-z])|(?<=\b(?:AB|ab)))[+-](?![\w+-]))?"
+_WORD = rf"[{_UNSPACED}]|{_LETTER}+(?:(?:['’_-]|(?<=\d)[.,](?=\d)){_LETTER}+)*{_ENDING}"
+_ASCII_WORD = r"[A-Za-z0-9]+(?:(?:['_-]|(?<=\d)[.,](?=\d))[A-Za-z0-9]+)*" + _ENDING
 _SENTENCE_END = r"""(?<![.!?…])[.!?…]+["'”’)*_]*(?=\s+[^\sa-z])|[。！？]+|\n[ \t\r]*(?=\n|[-*•] |\d+[.)] )"""
 _NOT_AN_END = r"(?:\b(?:Mrs?|Ms|Dr|Prof|St|Jr|Sr|vs|Fig|e\.g|i\.e|[A-HJ-Z])|(?:^|\n) *\d+)\Z"
 
@@ -57,7 +59,7 @@ def contains_word(text: str, phrase: Needle, ignore_case: bool = True) -> bool:
     if not wanted:
         raise Lack(f"there is no word in {preview(phrase, 60)}")
     # "Paris" is a word of "Paris's" and of "Paris-based".
-    spaced = [re.sub("['’-]", " ", f" {' '.join(each)} ") for each in (wanted, words(_cased(text, ignore_case)))]
+    spaced = [re.sub("['’]|-(?! )", " ", f" {' '.join(each)} ") for each in (wanted, words(_cased(text, ignore_case)))]
     return spaced[0] in spaced[1]
 
 
@@ -119,16 +121,17 @@ def string(value: Value) -> str:
 
 @builtin()
 def normalize(text: str, articles: bool = True) -> str:
-    """The words of `text` in lower case, one space apart. With `articles: false`, "a", "an" and "the" go too.
+    """The words of `text` in lower case, one space apart. With `articles: false`, "a", "an" and "the" go too,
+    unless they come last, as in "vitamin A".
 
-    A number keeps its sign and decimal point and loses its commas; `C++` and `C#` keep their endings.
+    A number keeps its sign and decimal point and loses its commas; `C++`, `C#` and `B+` keep their endings.
     """
     folded = unicodedata.normalize("NFKC", text).casefold().replace("\u2212", "-")
     folded = re.sub(r"['’]|(?<=\d),(?=\d{3}(?!\d))", "", folded)
-    word = rf"[{_UNSPACED}]|(?:(?<![\w.-])-?\.?(?=\d))?{_LETTER}+(?:(?<=\d)[.,/](?=\d){_LETTER}+)*(?:\+\+|#(?!\w))?"
+    word = rf"[{_UNSPACED}]|(?:(?<![\w.-])-?\.?(?=\d))?{_LETTER}+(?:(?<=\d)[.,/](?=\d){_LETTER}+)*{_ENDING}"
     found = re.findall(word, folded)
     if not articles:
-        found = [each for each in found if each not in ("a", "an", "the")] or found
+        found = [each for each in found[:-1] if each not in ("a", "an", "the")] + found[-1:]
     # A text of symbols alone must not equal every other such text.
     return " ".join(found or folded.split())
 

@@ -101,6 +101,15 @@ class _Composer(yaml.BaseLoader):
             raise RecursionError
         super().fetch_flow_collection_start(TokenClass)
 
+    def scan_plain(self) -> Any:
+        """Inside brackets PyYAML ends plain text at a question mark, and YAML 1.2 does not."""
+        peek = self.peek
+        vars(self)["peek"] = lambda index=0: peek(index).replace("?", "x")
+        try:
+            return super().scan_plain()
+        finally:
+            del vars(self)["peek"]
+
 
 class _Builder:
     """YAML 1.2's core schema, in which `no` and `2024-01-01` are text. PyYAML's own constructors follow 1.1."""

@@ -181,7 +181,10 @@ class Models:
                     if offered and not self.tools:
                         self.tools, self.tools_place = offered, place
                 elif key == "apiKey":
-                    settings["api_key"] = (self._secret(value, f"{vendor}_api_key", place), place)
+                    # The vendor's own variable may well be set, and its key must not go to another server.
+                    is_elsewhere = any(_SPELLINGS.get(each, each) in ("endpoint", "apiHost") for each in config)
+                    owner = "endpoint" if is_elsewhere else vendor
+                    settings["api_key"] = (self._secret(value, f"{owner}_api_key", place), place)
                 elif key == "apiKeyEnvar" and re.fullmatch(r"[A-Z_][A-Z0-9_]*", str(value)):
                     settings.setdefault("api_key", (f"env({literal(value)})", place))
                 elif key in _RATES:

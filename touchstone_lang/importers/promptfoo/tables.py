@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from touchstone_lang.grading.promptfoo_cells import read_cell
+from touchstone_lang.grading.promptfoo_cells import LABELS, read_cell
 from touchstone_lang.grading.values import kind_of
 from touchstone_lang.importers.promptfoo.cases import Case
 from touchstone_lang.importers.promptfoo.documents import Entries, is_reference
@@ -17,7 +17,6 @@ from touchstone_lang.importers.promptfoo.variables import PLAIN_NAME
 from touchstone_lang.syntax.writing import identifier, literal
 
 ROW = Expression("row")
-_LABELS = re.compile("__(description|metric|metadata)")  # the columns that decide no verdict
 _FEWEST_ROWS = 3  # fewer read better as cases of their own
 # The assertions whose value is text that needs no translation.
 _BY_VALUE = ("equals", "contains", "icontains", "starts-with", "levenshtein", "similar", "llm-rubric", "factuality")
@@ -122,10 +121,13 @@ def _loaded(cases: list[Case], path: Path, folder: Path) -> Table | None:
         expected[position] = call("promptfoo.expected", "string", member(ROW, name), kinds.pop())
         read.add(name)
     # What the rows share is written into the case, so a row that is added later must share it too.
-    shared = [name for name in rows[0] if sheet and name not in read and not _LABELS.match(name)]
+    shared = [name for name in rows[0] if sheet and name not in read and not re.match(LABELS, name)]
     if any(row[name].strip() != rows[0][name].strip() for name in shared for row in rows):
         return None
     guards = [str(call("promptfoo.unchanged", "bool", member(ROW, name), rows[0][name].strip())) for name in shared]
+    if sheet:
+        known = [name for name in rows[0] if name.startswith("__") and not re.match(LABELS, name)]
+        guards.append(str(call("promptfoo.has_only", "bool", ROW, known)))
     label = member(ROW, "__description" if sheet else "description") if _has_ids(cases) else None
     source = f"load({literal(Path(os.path.relpath(path, folder)).as_posix())})"
     source += f" if {' and '.join(guards)}" if guards else ""
