@@ -204,6 +204,7 @@ def test_exit_codes_with_no_gate():
     assert decide(made_run({"new": "10"})).exit_code == 0
     assert decide(made_run({"new": "1e"})).exit_code == 4
     assert decide(made_run({"new": "1-"}, status="stopped")).exit_code == 4
+    assert decide(made_run({"new": "1-"}, status="stopped", only=("main",))).exit_code == 4
     assert decide(made_run({"new": "1-"}, status="interrupted")).exit_code == 130
 
 
