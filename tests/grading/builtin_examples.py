@@ -61,6 +61,24 @@ EXAMPLES = {
     "ceil": [(1.2, 2)],
     "remainder": [(7, 3, 1), (7, 0, LACK)],
     "contains": [("Straße", "STRASSE", True, True), ("abc", "B", False)],
+    "contains_date": [
+        *((each, "2027-03-07", True) for each in (
+            "2027-03-07T14:00", "on 7 March 2027 at 14:30", "Sunday, Mar. 7th", "the 7th of March, 10:30", "07/03/2027",
+            "3/7/27", "7.3.2027", "07-Mar-27", "March 7, 2027", "on 3/7.",
+        )),
+        *((each, "2027-03-07", False) for each in ("17 March", "7 March 2026", "March 2027", "2027-07-03", "3.7")),
+        ("7 March", "7 March", LACK),
+    ],
+    "contains_time": [
+        *((each, "14:30", True) for each in (
+            "2027-03-07T14:30:00Z", "2:30", "2.30 p.m.", "**2:30PM**", "14h30", "at 14.30", "half past two", "1430 hrs",
+        )),
+        *((each, "14:30", False) for each in ("2:30 am", "02:30", "14:45", "£14.30", "1430", "09:14:30")),
+        ("at 2pm", "14:00", True), ("two o'clock", "14:00", True), ("2 hours", "14:00", False), ("noon", "12:00", True),
+        ("12:15 am", "00:15", True), ("quarter to 3", "14:45", True), ("2pm", "2pm", LACK),
+    ],
+    "Day": [("2027-03-07", FINE), ("2027-02-30", LACK)],
+    "Clock": [("14:30", FINE), ("25:00", LACK)],
     "contains_word": [
         ("a Cat.", "cat", True), ("category", "cat", False), ("5.5", "5", False), ("Oslo's port", "oslo", True),
         ("New\nYork", "new york", True), ("北京是首都", "北京", True),
