@@ -3,6 +3,8 @@
 A Python tool imports its two exceptions from here, so this file loads nothing else.
 """
 
+MISS = "miss:"  # how the reason of a trial begins when a tool could not answer
+
 
 class ToolError(Exception):
     """Raise it in a tool to give the model an error, as a real service would: no such order, say."""

@@ -13,11 +13,10 @@ from touchstone_lang.grading.json_schema.validate import errors
 from touchstone_lang.grading.tool_kinds import tool_kind
 from touchstone_lang.grading.trace import ToolCall, ToolKind
 from touchstone_lang.grading.values import Value, preview
-from touchstone_lang.harnesses import CannotAnswer, ToolError
+from touchstone_lang.harnesses import MISS, CannotAnswer, ToolError
 from touchstone_lang.models.exchange import Call, CallError
 
 Arguments = dict[str, Any]
-MISS = "miss:"  # how the reason of a trial begins when a tool could not answer
 _LONGEST_NAME = 64
 
 

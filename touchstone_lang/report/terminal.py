@@ -12,6 +12,7 @@ from rich.text import Text
 
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.decide.summary import Summary
+from touchstone_lang.harnesses import MISS
 from touchstone_lang.report import gates_terminal, judges_terminal
 from touchstone_lang.report.columns import quality_columns
 from touchstone_lang.report.trial_terminal import explanation
@@ -58,15 +59,16 @@ def _errors(run: Run) -> Iterator[RenderableType]:
     errors = [trial for trial in run.trials if trial.outcome == "error"]
     if not errors:
         return
-    yield Text(
-        f"{counted(len(errors), 'trial')} could not be graded and count neither way; the next run retries them",
-        "bold yellow",
-    )
     sample = errors[:: len(errors) // _ERRORS_READ + 1]
     reasons = Counter((each.result.candidate, each.grade.get("reason", "")) for each in run.details(sample))
+    missed = [reason.startswith(MISS) for _, reason in reasons]
+    retried = "" if all(missed) else f"; the next run retries {'those that are not misses' if any(missed) else 'them'}"
+    yield Text(f"{counted(len(errors), 'trial')} could not be graded and count neither way{retried}", "bold yellow")
     for (candidate, reason), count in reasons.most_common(_REASONS_SHOWN):
         times = f" ({count:,} times)" if count > 1 and len(sample) == len(errors) else ""
         yield Padding(Text(printable(f"{candidate}{times}: {reason[:600]}")), (0, 0, 0, 2), expand=False)
+    if any(missed):
+        yield Text("A miss is a call that its tool has no data for. Record more, or edit the simulator.", "yellow")
     yield Text()
 
 
