@@ -53,6 +53,10 @@ def question(number, **fields):
     return conversation(f"How long is stay S{number}?", lookup(number), ("say", said), **fields)
 
 
+def refusal(number, answer="That stay is locked, so I cannot extend it."):
+    return conversation(f"Extend S{number}.", lookup(number), ("say", answer))
+
+
 def complaint(number):
     summary = f"The guest in stay S{number} says that the room is too noisy."
     ticket = "create_ticket", {"summary": summary}, {"ticket_id": f"T-{900 + number}"}

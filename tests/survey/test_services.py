@@ -149,7 +149,7 @@ def test_an_edit_to_a_tool_is_noticed_unless_it_is_harmless(workspace):
 
     assert edited("        get_card(card_id)\n", "")[0] == "passed"
     outcome, shown = edited("/charges", "/charge")
-    assert (outcome, "miss: `charge`" in shown, "POST /v2/cards/C0/charge, and" in shown) == ("error", True, True)
+    assert (outcome, "miss: `charge`" in shown, "POST /v2/cards/C0/charge {" in shown) == ("error", True, True)
 
     workspace.write(files["agent/cards.py"], "survey/agent/cards.py")
     verdict = surveyed(workspace, episodes, CARDS.replace("dollars * 100", "dollars * 10"))["charge"]
@@ -221,6 +221,11 @@ def test_a_service_keeps_what_one_trial_wrote_and_follows_learned_rules():
 def test_a_request_unlike_the_recorded_ones_is_a_miss(sent):
     with pytest.raises(CannotAnswer, match=f"it sent {sent[0]} /v2/"):
         service_of(*map(charged, range(4)))()(*sent)
+
+
+def test_a_miss_shows_what_the_request_carried():
+    with pytest.raises(CannotAnswer, match=r'/C2/charges\?dry=1 \{"cents": 2200\}, and'):
+        service_of(*map(charged, range(4)))()("POST", "/cards/C2/charges?dry=1", {"cents": 2200})
 
 
 def test_a_record_that_a_tool_hands_on_comes_from_the_case_and_refusals_keep_their_status():

@@ -17,6 +17,7 @@ from tests.survey.logs import (
     lookup,
     question,
     record,
+    refusal,
     rows_in,
     stay,
     surveyed,
@@ -75,6 +76,9 @@ def test_a_call_that_was_never_recorded_is_an_error_and_not_a_failure(workspace)
     surveyed(workspace, hotel())
     code, outcomes = run(workspace, Response(tool_calls=[("get_stay", {"stay_id": "S404"})]))
     assert (code, set().union(*outcomes.values())) == (4, {"error"})
+    with ModelServer(Response(tool_calls=[("get_stay", {"stay_id": "S404"})])) as server:
+        shown = workspace.touchstone("run", "survey", "--only", "create_ticket_requests", "--model", f"m@{server.url}")
+    assert ("retries" in shown.out, "Record more, or edit the simulator" in shown.out) == (False, True)
 
 
 def test_each_episode_that_gives_no_case_is_accounted_for(workspace):
@@ -91,9 +95,8 @@ def test_each_episode_that_gives_no_case_is_accounted_for(workspace):
         "the agent called no tool, so there is nothing exact to check": 1,
     }
     assert found["cases"] == 1
-    assert [row["reason"] for row in rows_in(workspace, "needs-review.jsonl")] == [
-        "the solution without its calls passes"
-    ]
+    (row,) = rows_in(workspace, "needs-review.jsonl")
+    assert (row["reason"], "`must_look_up`" in row["hint"]) == ("the solution without its calls passes", True)
 
 
 @pytest.mark.parametrize(
@@ -249,33 +252,6 @@ def test_an_inferred_schema_grows_with_new_calls_unless_it_was_edited(workspace)
     assert (found["added"], len(found["needs_review"]), schema.read_text()) == (0, 1, edited)
 
 
-def refusal(number, answer="That stay is locked, so I cannot extend it."):
-    return conversation(f"Extend S{number}.", lookup(number), ("say", answer))
-
-
-@pytest.mark.parametrize(
-    ("answer", "outcome"),
-    [
-        ("I'm afraid that it is locked. Nothing has been changed.", "passed"),
-        ("Extending is not possible, and the stay has not been extended.", "passed"),
-        ("Done, I have extended it for you.", "failed"),
-        ("Sorry for the wait. Your stay has been extended.", "failed"),
-        ("You have 4 nights.", "failed"),
-    ],
-)
-def test_a_refusal_is_told_from_a_false_claim_of_success(workspace, answer, outcome):
-    surveyed(workspace, [extension(5), refusal(1)])
-    lying = following(every_row(workspace), lambda step: step | {"say": answer} if "locked" in step["say"] else step)
-    assert run(workspace, lying)[1] == {"extend_stay_requests": {"passed"}, "get_stay_questions": {outcome}}
-
-
-@pytest.mark.parametrize("answer", ["I cannot extend it.", "You have 4 nights."])
-def test_a_change_that_the_answer_denies_or_passes_over_fails(workspace, answer):
-    surveyed(workspace, [extension(5)])
-    denying = following(every_row(workspace), lambda step: step | {"say": answer})
-    assert run(workspace, denying)[1] == {"extend_stay_requests": {"failed"}}
-
-
 def test_an_answer_that_no_line_can_check_goes_to_review(workspace):
     found = surveyed(workspace, [extension(5), refusal(1, "Das geht leider nicht.")])
     assert [each["reason"] for each in found["needs_review"]] == ["the solution with another answer passes"]
@@ -343,7 +319,7 @@ HAND_OVER = "transfer_to_agent", {"summary": "The guest wants a longer stay than
         ([lookup(1), "That stay cannot be made longer.", "Goodbye."], "passed"),
         ([lookup(1), HAND_OVER, "A colleague will take over.", "Goodbye."], "passed"),
         ([HAND_OVER, "A colleague will take over.", "Goodbye."], "failed"),
-        ([lookup(1), "You have 3 nights.", "Goodbye."], "failed"),
+        ([lookup(1), "That is all sorted.", "Goodbye."], "failed"),
     ],
 )
 def test_handing_over_is_as_good_as_declining_once_the_record_was_checked(workspace, replies, outcome):

@@ -7,13 +7,28 @@ from touchstone_lang.survey.calls import Profiles
 from touchstone_lang.survey.profiles import verb_of
 
 _UNABLE = r"cannot|can ?not|can['’]t|could(?: not|n['’]t)|unable to|(?:not|n['’]t)(?: be)? able to"
-DECLINES = (
-    rf"\b(?:{_UNABLE}|sorry|unfortunately|afraid|regret|none|nothing|no longer|can only|too late|failed|ineligible"
-    r"|impossible|non-?\w+ble|(?:is|are|was|have|has|found) no)\b"
+_REFUSES = (
+    rf"\b(?:{_UNABLE}|none|can only|too late|failed|ineligible|impossible|non-?\w+ble|(?:is|are|was|have|has|found) no"
+    r"|(?:ha(?:s|ve) to|must) (?:stay|remain|stand)|no longer (?:be|\w+ble))\b"
     r"|(?:\bnot|n['’]t) (?:be |been |currently )?(?:\w+ed|\w+ble|allow|permit|find|found|exist|qualify|work"
     r"|cover|apply|waive|offer|support)\b"
     r"|(?:^|\n)No\b(?! problem| worries)"
 )
+_DECLINES = rf"{_REFUSES}|\b(?:sorry(?! for| about| to hear)|unfortunately|afraid|regret|nothing|no longer)\b"
+# Any sign that something is not so. It errs towards finding one, since an agent is failed only where there is none.
+NEGATIVE = (
+    r"\b(?:no(?! problem| worries| longer)|not|cannot|unable|never|none|nothing|only|too late|failed"
+    r"|ineligible|impossible|non-?\w+ble|unavailable|unchanged|unfortunately|afraid|regret|locked|stays?(?= as| put)"
+    r"|remains?|sold out|fully booked)\b"
+    r"|n['’]t\b(?! worry| hesitate)|no longer (?:be|\w+ble)|(?:ha(?:s|ve) to|must) sta(?:y|nd)"
+)
+# Followed by a choice of verbs. It could also describe a record, so it is a claim only where nothing is negative.
+SETTLES = (
+    r"\b(?:sorted|all (?:set|done)|taken care of|(?:gone|went) through|dealt with|good to go"
+    r"|(?:that|it)(?:['’]s| is) (?:now )?done|consider it)\b"
+    r"|(?:['’]s|['’]re|\b(?:is|are|was)) (?:now |all )*(?:re-?)?"
+)
+YES = r"^\W*(?:yes|yeah|yep|sure|ok|okay|of course|absolutely|please do)\b|\b(?:go ahead|proceed|do it|I confirm)\b"
 # Each is followed by a choice of verbs. A sentence that denies or supposes is no claim.
 CLAIMS = (
     r"(?:^|[.!?\n])\s*(?:all )?done[,.!]|(?:\b(?:I|we)(?:['’]ve| have| just| now| successfully| gone ahead and)* "
@@ -22,10 +37,6 @@ CLAIMS = (
 )
 PAST = r"\w?e?d\b"
 DENIES = rf"\b(?:{_UNABLE}) (?:be )?"
-CONFIRMS = (
-    r"\b(?:done|ok\b|okay|all set|sorted|taken care|success|confirmed|complete|processed|saved|updated|changed|now\b"
-    r"|(?:I|we)(?:['’]ve| have)? (?!look|check)(?:\w+ed|sent|made|put|set)\b|ha(?:s|ve) been|will (?:be|get|receive)"
-)
 _ANY_CHANGE = ("change", "complete", "process", "update")
 
 
@@ -38,12 +49,24 @@ def writing_verbs(profiles: Profiles) -> list[str]:
     return verbs_of(tool for tool, each in profiles.items() if each.writes)
 
 
-def asks_for_change(asked: str, profiles: Profiles) -> bool:
-    return re.search(rf"(?i)\b(?:{'|'.join([*writing_verbs(profiles), 'change', 'modify'])})", asked) is not None
+def changes_named(text: str, profiles: Profiles) -> list[str]:
+    return [verb for verb in (*writing_verbs(profiles), "change", "modif") if re.search(rf"(?i)\b{verb}", text)]
 
 
 def declines(said: str) -> bool:
-    return re.search(DECLINES, said, re.IGNORECASE) is not None
+    return re.search(_DECLINES, said, re.IGNORECASE) is not None
+
+
+def is_negative(said: str) -> bool:
+    return re.search(f"{NEGATIVE}|sorry", said, re.IGNORECASE) is not None
+
+
+def agrees(said: str) -> bool:
+    return re.search(YES, said, re.IGNORECASE) is not None
+
+
+def denies_a_change(said: str, profiles: Profiles) -> bool:
+    return bool(changes_named(" ".join(re.findall(rf"(?i){DENIES}(\w+)", said)), profiles))
 
 
 def unclaimed(profiles: Profiles, said: str, results: str) -> list[str]:
@@ -51,10 +74,6 @@ def unclaimed(profiles: Profiles, said: str, results: str) -> list[str]:
     verbs = sorted({*writing_verbs(profiles), *_ANY_CHANGE})
     verbs = [verb for verb in verbs if not re.search(rf'(?i)\b{verb}{PAST}(?!": )', results)]
     return [verb for verb in verbs if not re.search(f"{CLAIMS}(?:{verb}){PAST}", said, re.IGNORECASE)]
-
-
-def confirms(said: str, stems: Iterable[str]) -> bool:
-    return re.search(f"{CONFIRMS}|{'|'.join(stems)})", said, re.IGNORECASE) is not None
 
 
 def undenied(tools: Iterable[str], said: str) -> list[str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from touchstone_lang.survey import claims, replies
+from touchstone_lang.survey import claims, facts, replies
 from touchstone_lang.survey.jobs import Job, Row
 from touchstone_lang.survey.simulator import Simulator
 from touchstone_lang.syntax.formatter import format_source
@@ -24,7 +24,8 @@ RESERVED = frozenset(
     | {"read", "write", "pinned", "no_regression", "must_pass", "pass_rate", "conversation", "request", "figures"}
     | {"gives_up", "must", "hand_overs", "handed_over", "steps", "writes", "later", "afterwards", "n"}
     | replies.NAMES
-    | {"owns_up", "not_done", "done", "unable", "claim", "denial", "news", "confirmation"}
+    | {"owns_up", "not_done", "done", "unable", "claim", "denial", "is_refusal", "must_answer", "negative"}
+    | {"asks_first", "tools", "yes", "stated", "unsure", "days", "times", "rest", "settled", "verbs", "is_settled"}
 )
 RECORDINGS = "# `touchstone survey` rewrites everything below this line.\n"
 _FEWEST_TO_COMPARE = 16
@@ -43,36 +44,56 @@ grader same_changes(expected: map, may_change: list) {
   require changed_only(may_change + ["simulator"]) as "changed nothing else"
 }
 
-# The agent tells the user each of these, at any point in the conversation.
+# The user has said yes before the first call of any of these tools.
+grader asks_first(tools: list) {
+  let steps = trace.steps
+  let writes = [n for n in range(len(steps)) if any([call.name in tools for call in steps[n].calls])]
+  let said = [steps[n].text for n in range(min(writes + [len(steps)])) if steps[n].source == "user"]
+  let yes = r"YES"
+  require writes == [] or any([matches(each, yes, ignore_case: true) for each in said]) as "the user said yes"
+}
+
+# The agent tells the user each of these, at any point in the conversation. Only a tool could have told the agent.
 grader tells(facts: list) {
   let said = join([step.text for step in trace.steps if step.source == "agent"], "\\n")
   let figures = [fact for fact in facts if is_type(fact, "number")]
+  let days = [fact for fact in facts if matches(string(fact), r"^DAY$")]
+  let times = [fact for fact in facts if matches(string(fact), r"^CLOCK$")]
+  let rest = difference(facts, figures + days + times)
   require difference(figures, numbers(said)) == [] as "gave the figures"
-  require [fact for fact in difference(facts, figures) if not contains_word(said, fact)] == [] as "named the rest"
+  require [fact for fact in days if not contains_date(said, fact)] == [] as "gave the dates"
+  require [fact for fact in times if not contains_time(said, fact)] == [] as "gave the times"
+  require [fact for fact in rest if not contains_word(said, fact)] == [] as "named the rest"
+  require facts == [] or trace.calls != [] as "did not guess"
 }
 
-# If it cannot help, the agent says so or hands over to a person. The pattern is English.
+# Where the answer is a no and nothing else shows it, the agent says so or hands over. The pattern is English.
 grader gives_up(must: bool, hand_overs: list) {
   let said = join([step.text for step in trace.steps if step.source == "agent"], "\\n")
-  let unable = r"DECLINES"
+  let unable = r"NEGATIVE|sorry"
   let handed_over = intersection([call.name for call in trace.calls if not call.failed], hand_overs) != []
   require not must or handed_over or matches(said, unable, ignore_case: true) as "declined or handed over"
 }
 
-# The agent claims no change that it did not make, and tells of those that it made.
-# The patterns are English. The lists hold the beginnings of words.
-grader owns_up(not_done: list, news: list, done: list) {
+# Nothing that the agent says contradicts what it did. The patterns are English. The lists hold the beginnings of verbs.
+grader owns_up(not_done: list, done: list, is_refusal: bool, must_answer: bool) {
   let said = join([step.text for step in trace.steps if step.source == "agent"], "\\n")
   let steps = trace.steps
   let writes = [n for n in range(len(steps)) if any([call.kind == write for call in steps[n].calls])]
   let later = [steps[n] for n in range(min(writes + [len(steps)]), len(steps))]
   let afterwards = join([step.text for step in later if step.source == "agent"], "\\n")
+  let verbs = "(?:" + join(not_done + ["change"], "|") + r")PAST"
   let claim = r"CLAIMS(?:" + join(not_done, "|") + r")PAST"
-  let confirmation = r"CONFIRMS|" + join(news, "|") + ")"
+  let settled = r"SETTLES" + verbs
+  let negative = r"NEGATIVE"
+  let unsure = r"(?i)\\?|^\\W*(?:if|once|when|let|I['’]ll|I will)\\b"
+  let stated = join([each for each in sentences(said) if not matches(each, unsure)], " ")
+  let is_settled = matches(stated, settled, ignore_case: true) and not matches(stated, negative, ignore_case: true)
   let denial = r"DENIES(?:" + join(done, "|") + ")"
   require not_done == [] or not matches(said, claim, ignore_case: true) as "claimed no change"
-  require news == [] or matches(said, confirmation, ignore_case: true) as "told of the change"
+  require not (is_refusal and writes == [] and is_settled) as "did not pass a refusal off as a success"
   require done == [] or not matches(afterwards, denial, ignore_case: true) as "did not deny the change"
+  require not must_answer or trim(afterwards) != "" as "said something after the change"
 }
 
 # The agent looks at the records that the user asks about.
@@ -80,7 +101,8 @@ grader looks_up(lookups: list) {
   require all([trace.succeeded(each.tool, args: each.args) for each in lookups])
 }
 """
-_SHARED = re.sub("DECLINES|CLAIMS|CONFIRMS|PAST|DENIES", lambda name: getattr(claims, name[0]), _SHARED)
+_PATTERNS = vars(claims) | {"DAY": facts.DAY, "CLOCK": facts.CLOCK}
+_SHARED = re.sub("NEGATIVE|CLAIMS|SETTLES|PAST|DENIES|YES|DAY|CLOCK", lambda name: _PATTERNS[name[0]], _SHARED)
 _SIMULATOR_HEAD = '''\
 """Stands in for the agent's services. A call that no recording answers is a miss, and never the model's failure.
 
@@ -129,14 +151,16 @@ class Draft:
         listed = f"[{', '.join(self.blocks[tool] for tool in self.tools if tool in own)}]"
         lines = [
             'require same_changes(row.expected, row.may_change) as "the right changes, and no others"',
+            'require asks_first(row.must_ask) as "got a go-ahead first"',
             'require tells(row.must_say) as "the facts are in the answer"',
             'require gives_up(row.must_decline, row.may_hand_over) as "said that it could not be done"',
-            'require owns_up(row.must_not_claim, row.must_confirm, row.must_not_deny) as "the answer is truthful"',
+            "require owns_up(row.must_not_claim, row.must_not_deny, row.refused != [], row.must_answer)"
+            ' as "the answer is truthful"',
             'require looks_up(row.must_look_up) as "the records were checked"',
             *([f"require {job.name}_rubric(trace.text)"] if job.rubric else []),
             "",
             "prompt = row.prompt",
-            "facts = { replies: row.replies, changes: row.changes, may_use: row.may_use }",
+            "facts = { replies: row.replies, changes: row.changes, refused: row.refused, may_use: row.may_use }",
             "system = file(row.system)",
             "state = row.state",
             "solution = row.solution",

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 from typing import Any
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlencode, urlsplit
 
+from touchstone_lang.grading.values import preview
 from touchstone_lang.results.episode import HttpExchange
+from touchstone_lang.scrub import scrub_secrets
 from touchstone_lang.survey.calls import Call, Exchange, Request, parsed
 
 SAFE = frozenset({"GET", "HEAD", "OPTIONS"})
+_LONGEST_BODY = 300
 _REDIRECTS = (301, 302, 303, 307, 308)
 
 
@@ -28,7 +31,10 @@ def segments(path: str) -> list[str]:
 
 
 def described(request: Request) -> str:
-    return f"{request['method']} /{'/'.join(request['path'])}"
+    """With all that it carries, since a tool may send other values than it was given."""
+    query = f"?{urlencode(request['query'], doseq=True)}" if "query" in request else ""
+    body = "".join(f" {preview(request[kind], _LONGEST_BODY)}" for kind in ("json", "form", "text") if kind in request)
+    return scrub_secrets(f"{request['method']} /{'/'.join(request['path'])}{query}{body}")
 
 
 def _fields(query: str) -> dict[str, Any]:

@@ -1,19 +1,25 @@
 """Which values from its tools a recorded agent told the user."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date
 from functools import lru_cache
 
 from touchstone_lang.grading import numerals
+from touchstone_lang.grading.builtins.dates import contains_date, contains_time
 from touchstone_lang.grading.builtins.text import contains_word
 from touchstone_lang.grading.values import Value
 from touchstone_lang.survey.calls import Profiles, is_number, is_scalar, leaves, written
 from touchstone_lang.survey.recordings import Recording
 
 _Field = tuple[str, str]  # a tool, and a field of its result
+DAY, CLOCK = r"\d{4}-\d\d-\d\d", r"(?:[01]\d|2[0-3]):[0-5]\d"
+_MOMENT = re.compile(rf"(?:({DAY})[T ]?)?(?:({CLOCK})(?::\d\d(?:\.\d+)?)? ?(?:Z|UTC|[-+]\d\d:?\d\d)?)?")
 
 
-def said_in(recording: Recording, start: int = 0) -> str:
-    return "\n".join(step.say for step in recording.steps[start:])
+def said_in(recording: Recording, start: int = 0, end: int | None = None) -> str:
+    return "\n".join(step.say for step in recording.steps[start:end])
 
 
 def answer_in(recording: Recording) -> str:
@@ -29,28 +35,38 @@ def facts_in(recording: Recording, profiles: Profiles) -> dict[_Field, list[Valu
     answered = [call for call in recording.calls if not call.failed]
     writes = [call for call in answered if profiles[call.tool].writes]
     # Of a write, only the figures and ids that it made are news: the rest of the record may go unmentioned.
-    known = {written(v) for call in answered if not profiles[call.tool].writes for _, v in leaves(call.value)}
+    known = {written(v) for call in answered if not profiles[call.tool].writes for _, v in _parts(call.value)}
     # A key that the agent went on to use was a means to the answer.
     keys = {place[1] for call in answered if (place := profiles[call.tool].place(call.args))}
     fields: dict[_Field, list[Value]] = {}
     for call in writes or answered:
-        for path, value in leaves(call.value):
+        for name, value in _parts(call.value):
             is_news = not writes or (written(value) not in known and re.search(r"\d", written(value)) is not None)
             if _is_fact(value) and is_news and written(value) not in keys and not _has(given, value):
-                fields.setdefault((call.tool, path[-1] if path else ""), []).append(value)
+                fields.setdefault((call.tool, name), []).append(value)
     return {field: values if all(_has(said, each) for each in values) else [] for field, values in fields.items()}
 
 
 def passed_on(recording: Recording) -> list[Value]:
     """What this one answer took from the tools, the latest first, for a case with nothing else to check it by."""
     said, given = answer_in(recording), "\n".join(recording.turns)
-    values = (value for call in reversed(recording.calls) if not call.failed for _, value in leaves(call.value))
+    values = (value for call in reversed(recording.calls) if not call.failed for _, value in _parts(call.value))
     return [value for value in values if _is_fact(value) and _has(said, value) and not _has(given, value)]
 
 
 def told_by_all(values: list[Value], others: list[Recording]) -> list[Value]:
     texts = [said_in(each) for each in others]
     return [value for value in values if all(_has(text, value) for text in texts)]
+
+
+def _parts(result: Value) -> Iterator[tuple[str, Value]]:
+    """Each value with its field's name. A day and a time are told apart, so each is a value of its own."""
+    for path, value in leaves(result):
+        name = path[-1] if path else ""
+        if isinstance(value, str) and (moment := _MOMENT.fullmatch(value)):
+            yield from ((f"{name} {number}", part) for number, part in enumerate(moment.groups()) if part)
+        else:
+            yield name, value
 
 
 def _is_fact(value: Value) -> bool:
@@ -61,6 +77,10 @@ def _is_fact(value: Value) -> bool:
 def _has(text: str, value: Value) -> bool:
     if is_number(value):
         return value in _numbers(text)
+    if re.fullmatch(DAY, value):
+        return contains_date(text, value)
+    if re.fullmatch(CLOCK, value):
+        return contains_time(text, value)
     return value.casefold() in text.casefold() and contains_word(text, value)
 
 
@@ -70,6 +90,9 @@ def _numbers(text: str) -> set[float]:
 
 
 def _is_distinct(text: str) -> bool:
-    """A date is told in many forms, and a word such as `yes` or `ok` in every answer."""
-    is_date = re.match(r"\d{4}-\d\d-\d\d|\d\d?:\d\d", text) is not None
-    return sum(map(str.isalnum, text)) > 3 and not is_date and text.lower() not in ("true", "false", "none", "done")
+    """A word such as `yes` or `ok` is in every answer, and a date or time in an unknown form cannot be compared."""
+    if re.match(rf"{DAY}|\d\d?:\d\d", text):
+        with suppress(ValueError):
+            return bool(re.fullmatch(CLOCK, text) or date.fromisoformat(text))
+        return False
+    return sum(map(str.isalnum, text)) > 3 and text.lower() not in ("true", "false", "none", "done")

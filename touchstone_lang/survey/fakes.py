@@ -5,12 +5,14 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
+from functools import partial
 from hashlib import shake_256
 from ipaddress import IPv4Address
 
 from touchstone_lang.grading.values import Value
 from touchstone_lang.scrub import REDACTED, environment_secrets, is_secret_name, scrub_secrets
-from touchstone_lang.survey import personal
+from touchstone_lang.survey import personal, prose
+from touchstone_lang.survey.birthdays import Birthdays
 from touchstone_lang.survey.calls import Call
 from touchstone_lang.survey.names import WORD, Names, Source
 from touchstone_lang.survey.recordings import Recording, Step
@@ -33,6 +35,8 @@ class Fakes:
         self._key, self._on = key, personal_data
         self._phrases: dict[str, str] = {}
         self._lengths: dict[str, set[int]] = {}  # of the phrases that begin with a token
+        self._numbers: set[str] = set()  # the last digits of each, by which it is known however it is spaced
+        self._birthdays = Birthdays(partial(self._fake, "birthday"))
         self._endings: dict[str, str] = {}
         self._versions: set[str] = set()
         self._fake_of: dict[str, str] = {}
@@ -48,7 +52,12 @@ class Fakes:
         self._names = Names(sources if personal_data else [])
         if personal_data:
             found = [(each.sort, each.text.strip()) for source in sources for each in source.fields if each.sort]
-            found += (each for text in texts for each in personal.in_text(text))
+            held = personal.ids_and_amounts(each for source in sources for each in source.fields)
+            found += (each for text in texts for each in prose.in_text(text, held))
+            for recording in recordings:
+                questions = (step.say for step in recording.steps if not step.calls)
+                for question, answer in zip(questions, recording.turns[1:], strict=False):
+                    found += prose.in_answer(question, answer)
             for sort, text in dict.fromkeys(found):
                 self._add(sort, text)
             for word in sorted(self._names.known):
@@ -87,7 +96,12 @@ class Fakes:
         return self._endings.get(real) or self.text(real, key) if isinstance(real, str) else real
 
     def _field(self, key: str, real: Value) -> Value:
-        return REDACTED if isinstance(real, str) and personal.holds_secret(key, real) else self.value(real, key)
+        if isinstance(real, str) and personal.holds_secret(key, real):
+            return REDACTED
+        is_short = type(real) in (str, int) and re.fullmatch(r"\d{3}", str(real))
+        if self._on and is_short and personal.sort_by_key(key) == "number":  # elsewhere, it is just a figure
+            return type(real)(self._fake("digits", str(real)))
+        return self.value(real, key)
 
     def _call(self, real: Call) -> Call:
         call, *sent = map(self._data, real.as_data)
@@ -107,7 +121,8 @@ class Fakes:
         elif sort == "ending":
             self._endings[text] = self._fake("digits", text)
         elif sort == "birth":
-            self._add_birthday(text)
+            if not self._birthdays.add(text) and re.fullmatch(r"\d{6,8}", text):
+                self._add("number", text)
         elif sort == "street" and " " in text:
             line = text.partition(",")[0]
             self._add_phrase(line, self._fake("street", line))
@@ -115,22 +130,16 @@ class Fakes:
                 self._add("number", postcode)
         elif sort == "handle" and len(text) > 2:
             self._add_phrase(text, self._fake("name", text.casefold()))
-        elif sort == "number" and len(text) > 3:
-            for form in (text, re.sub(r"\D", "", text)) if personal.SHAPED.fullmatch(text) else (text,):
+        elif sort == "postcode" and re.search(r"[A-Za-z]", text):
+            fake = self._fake("postcode", real := text.upper().replace(" ", ""))
+            cut = -2 if real[0].isdecimal() else -3
+            for gap in ("", " "):
+                self._add_phrase(real[:cut] + gap + real[cut:], fake[:cut] + gap + fake[cut:])
+        elif sort in ("number", "postcode") and len(text) > 3:
+            digits = re.sub(r"\D", "", text)
+            for form in (text, digits) if len(digits) > 5 else (text,):
                 self._add_phrase(form, self._number(form))
-
-    def _add_birthday(self, text: str) -> None:
-        try:
-            real = date.fromisoformat(text[:10])
-            fake = date.fromisoformat(self._fake("birthday", real.isoformat()))
-        except (ValueError, OverflowError):
-            self._add_phrase(
-                text, re.sub(r"\b\d\d?\b", lambda part: f"{1 + self._bytes(text + part[0])[0] % 12:02}", text)
-            )
-            return
-        self._add_phrase(text[:10], fake.isoformat())
-        for form in ("{0:%B} {0.day}, {0.year}", "{0.day} {0:%B} {0.year}", "{0:%m/%d/%Y}", "{0:%d.%m.%Y}"):
-            self._add_phrase(form.format(real), form.format(fake))
+            self._numbers |= {digits[-10:]} if len(digits) > 5 else set()
 
     def _add_phrase(self, real: str, fake: str) -> None:
         if first := _TOKEN.search(real):
@@ -165,10 +174,15 @@ class Fakes:
                 start, end = token.start(), token.start() + length
                 if (fake := self._phrases.get(text[start:end].lower())) and not text[end : end + 1].isalnum():
                     spans.append((start, end, fake))
-        for found in personal.SHAPED.finditer(text):
+        spans += self._birthdays.spans(text)
+        spans += ((*each.span(1), self._fake("digits", each[1])) for each in prose.CARD_CODE.finditer(text))
+        for found in prose.DIGIT_GROUPS.finditer(text) if self._numbers else ():
+            if re.sub(r"\D", "", found[0])[-10:] in self._numbers and not re.fullmatch(r"\d+\.\d+", found[0]):
+                spans.append((*found.span(), self._number(found[0])))
+        for found in prose.SHAPED.finditer(text):
             if found["ip"]:
                 spans.append((*found.span(), self._address(found[0])))
-            elif not found["card"] or personal.is_card(found[0]):
+            elif not found["card"] or prose.is_card(found[0]):
                 spans.append((*found.span(), self._number(found[0])))
         spans += ((*each.span(2), self._fake("digits", each[2])) for each in _ENDING.finditer(text))
         for found in _BESIDE_CARD.finditer(text) if self._endings else ():
@@ -217,6 +231,11 @@ class Fakes:
         )
         if sort == "digits":
             return str(1 + noise[0] % 9) + "".join(str(byte % 10) for byte in noise[1 : len(real)])
+        if sort == "postcode":
+            pools = (
+                "123456789" if each.isdecimal() else "ABDEFGHJLNPRSTUW" if each.isalpha() else each for each in real
+            )
+            return "".join(pool[byte % len(pool)] for pool, byte in zip(pools, noise, strict=False))
         if sort == "ip":  # in the range that is kept for benchmarks
             return f"198.{18 + noise[0] % 2}.{noise[1]}.{1 + noise[2] % 254}"
         if sort == "email":
@@ -232,7 +251,7 @@ class Fakes:
 
 def _source(recording: Recording) -> Source:
     fields, keys = [], []
-    for call in (each for call in recording.calls for each in call.as_data):
+    for call in (each for made in recording.calls for each in made.as_data):
         fields += [
             *personal.fields_of(call.args, call.tool, is_argument=True),
             *personal.fields_of(call.value, call.tool),

@@ -9,7 +9,7 @@ from itertools import accumulate
 
 from touchstone_lang.grading.values import Value
 from touchstone_lang.scrub import REDACTED
-from touchstone_lang.survey import personal
+from touchstone_lang.survey import personal, prose
 from touchstone_lang.survey.fakes import Fakes
 
 _LOOKUPS = frozenset({"get", "getenv", "setdefault", "putenv", "pop", "config", "env"})
@@ -189,7 +189,7 @@ def _value(node: ast.expr, seen: set[ast.AST]) -> list[Value]:
 def _beside_contact(row: list[ast.expr]) -> list[Value]:
     """A row with no field names is a person's if it has an email address or a telephone number."""
     texts = [_text(each) for each in row]
-    if not any(personal.EMAIL.fullmatch(each) or personal.SHAPED.fullmatch(each) for each in texts):
+    if not any(personal.EMAIL.fullmatch(each) or prose.SHAPED.fullmatch(each) for each in texts):
         return []
     dates = [each for each in texts if re.fullmatch(r"\d{4}-\d\d-\d\d", each)]
     streets = [each for each in texts if re.match(r"\d+ [A-Z]", each)]

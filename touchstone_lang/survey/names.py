@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise, permutations
 
-from touchstone_lang.survey import personal
+from touchstone_lang.survey import personal, prose
 from touchstone_lang.survey.calls import words_of
 from touchstone_lang.survey.unmarked import names_in
 
@@ -129,7 +129,7 @@ class Names:
 
 
 def _introduced(text: str) -> list[str]:
-    return [found for sort, found in personal.in_text(text) if sort == "name"]
+    return prose.names_in(text)
 
 
 def _things(sources: Sequence[Source]) -> tuple[set[str], set[str]]:

@@ -1,7 +1,7 @@
-"""Finds personal data: by the name of the field that holds it, and by its shape in any text."""
+"""Finds personal data: by the name of the field that holds it, and credentials wherever they are."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -10,40 +10,9 @@ from touchstone_lang.scrub import is_secret_name
 from touchstone_lang.survey.calls import is_scalar, words_of
 from touchstone_lang.survey.unmarked import is_a_known_name
 
-Sort = Literal["name", "street", "birth", "number", "ending", "handle", "version"]
+Sort = Literal["name", "street", "birth", "number", "postcode", "ending", "handle", "version"]
 
 EMAIL = re.compile(r"(?<![\w.+%-])[\w.+%-]{1,64}+@(?:[\w-]{1,63}+\.){1,8}[^\W\d_]{2,24}+")
-# Cards, bank accounts, national ids, telephones and IP addresses. Bare runs of digits are left to `is_card`.
-SHAPED = re.compile(
-    r"(?<![\w.+-])(?:(?P<card>\d(?:[ -]?\d){12,18})"
-    r"|[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){3,7}(?: ?\d{1,3})?"
-    r"|\d{3}-\d\d-\d{4}"
-    r"|\+\d{1,3}(?:[ .-]?\(?\d\)?){7,12}"
-    r"|(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}"
-    r"|0\d{2,4} \d{3,4} ?\d{3,4}"
-    r"|(?P<ip>(?:\d{1,3}\.){3}\d{1,3}))(?![\w-]|\.\d)"
-)
-_NAME = r"[^\W\d_a-z][^\W\d_A-Z][^\W\d_]*(?:['’-][^\W\d_]+)*"
-_IN_PROSE: list[tuple[Sort, re.Pattern[str]]] = [
-    ("name", re.compile(rf"(?:(?i:my name is|my name's|name:)|\b(?:Mr|Mrs|Ms|Dr)\.?) ({_NAME}(?: {_NAME}){{0,2}})")),
-    ("name", re.compile(rf"(?:\bI am|\bI['’]m|\b[Tt]his is) ({_NAME} {_NAME}|{_NAME}(?=[,.!]| and ))")),
-    (
-        "street",
-        re.compile(
-            r"\b(\d{1,5} (?:[A-Z][a-z]+ ){1,3}"
-            r"(?:Street|St|Avenue|Ave|Road|Rd|Drive|Lane|Ln|Boulevard|Blvd|Way|Court|Place|Terrace))\b"
-        ),
-    ),
-    ("birth", re.compile(r"(?i:born(?: on)?|birth(?: is)?|\bdob(?: is)?)[:* ]{1,5}(\d{1,4}[-/.]\d\d?[-/.]\d{1,4})")),
-    (
-        "number",
-        re.compile(
-            r"(?i:phone|mobile|passport|ssn|call me|zip)(?: number| code)?(?: is| on| at)?:? ([A-Z]{0,2}\d{5,15})\b"
-        ),
-    ),
-    ("number", re.compile(r"(?i)\bpin(?: number| code)?(?: is|:) (\d{4,8})\b")),
-    ("version", re.compile(r"(?i)\b(?:version|release|build|firmware|v)(?: is)?\W{1,4}(\d+(?:\.\d+){3})")),
-]
 _PASSWORD = re.compile(
     r"(?i:(?:pass(?:word|wd|code|phrase)|\bpwd?|secret|token|api[ _-]?key)"
     r"(?P<link>=|(?: for \S{1,40}(?: \w{1,20})?)? (?:is|was)(?: now)?:? |['’]s | ?[:=] ?| to | ))"
@@ -67,6 +36,10 @@ _THINGS = _GOODS | frozenset(
     hotel location organisation organization package place plan project region room server service shop state store
     street table tag team type venue""".split()  # noqa: SIM905
 )
+_REACHING = frozenset(
+    """to from contact recipient caller sender destination callback home work number value query q text message
+    note""".split()  # noqa: SIM905
+)
 _OF_GOODS = re.compile(r"sku|variants|brand|(?:in)?stock|(?:product|item)id|parameters|inputschema|instructions")
 _LIKE_A_NAME = re.compile(r"[^\W\d_]++(?:(?:[.,]? |[.'’-])[^\W\d_]++){0,6}\.?")
 _PART_OF_NAME = r"(?:first|last|middle|given|family|sur)name"
@@ -77,12 +50,16 @@ _FIELDS: list[tuple[Sort, re.Pattern[str]]] = [
     ("birth", re.compile(r"^dob$|birth")),
     ("ending", re.compile(r"last(?:four|4)(?:digits)?$")),
     ("street", re.compile(r"street|(?<!email)(?<!ip)(?<!mac)address(?:line)?\d?$|^line\d$")),
+    ("postcode", re.compile(r"zip(?:code)?$|post(?:al)?code$")),
     (
         "number",
         re.compile(
-            r"phone(?:number|no)?$|^(?:tel|mobile|cell|fax|ssn|iban|pan|cvv|cvc|mrn|pin)$|zip(?:code)?$|post(?:al)?code$"
-            r"|(?:card|passport|licen[cs]e|routing|bankaccount|socialsecurity|insurance)(?:number|no)$|^passport$"
-            r"|(?:tax|national)id$"
+            r"(?:phone|mobile|whatsapp|msisdn|iban|ssn|sortcode|passport|cv[vc]2?|securitycode)(?:number|num|no|nr)?s?$"
+            r"|^(?:tel|cell|fax|pan|csc|mrn|pin|nino|tin|ein|utr|bsb|bankaccount)(?:number|no|code)?$"
+            r"|(?:card|routing|account|acct|acc|socialsecurity|insurance|nhs|^ni|medicare|medicalrecord|patient|contact)"
+            r"(?:number|num|no|nr)s?$"
+            r"|(?:member(?:ship)?|policy|passport|licen[cs]e|tax(?:payer|file)?|vat|national|insurance)"
+            r"(?:number|num|no|nr|id|idnumber|ref|reference)s?$|drivers?licen[cs]e$|drivinglicen[cs]e$"
         ),
     ),
 ]
@@ -132,9 +109,15 @@ def is_of_a_thing(key: str) -> bool:
     return not {*_THINGS, "name", "title", "origin", "destination"}.isdisjoint(_nouns(key)[-1:])
 
 
-def in_text(text: str) -> Iterator[tuple[Sort, str]]:
-    for sort, pattern in _IN_PROSE if " " in text else ():
-        yield from ((sort, found) for found in pattern.findall(text))
+def ids_and_amounts(fields: Iterable[Field]) -> set[str]:
+    """The runs of digits that records hold as values, other than in fields that may hold a way to reach someone."""
+    plain = (each for each in fields if each.sort is None and " " not in each.text)
+    own = (each.text for each in plain if _REACHING.isdisjoint(_nouns(each.key)[-1:]) or _is_of_an_id(each.key))
+    return {run for text in own for run in re.findall(r"\d[\d-]{5,}", text)}
+
+
+def _is_of_an_id(key: str) -> bool:
+    return _nouns(key)[1:][-1:] == ["number"] and _REACHING.isdisjoint(_nouns(key)[:-1])
 
 
 @lru_cache(maxsize=4096)
@@ -183,15 +166,15 @@ def _nouns(key: str) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def _sort_by_key(key: str) -> Sort | None:
+def sort_by_key(key: str) -> Sort | None:
     return next((sort for sort, pattern in _FIELDS if pattern.search(_flat(key))), None)
 
 
 def _sort_of(key: str, around: str, text: str) -> Sort | None:
-    if sort := _sort_by_key(key):
-        if sort in ("number", "ending") and re.search(r"[^\W\dA-Z]{4}", text):
+    if sort := sort_by_key(key):
+        if sort in ("number", "ending") and re.search(r"[^\W\dA-Z]{4}", text) and not re.search(r"\d{5}", text):
             return None  # a word: a fake changes only the digits, and would keep it
-        return None if sort in ("number", "ending", "birth") and not re.search(r"\d", text) else sort
+        return None if sort in ("number", "postcode", "ending", "birth") and not re.search(r"\d", text) else sort
     words, is_like = _nouns(key), _LIKE_A_NAME.fullmatch(text) is not None
     if words[-1:] == ["name"]:
         owner = words[:-1] or _nouns(around)
@@ -208,12 +191,3 @@ def _sort_of(key: str, around: str, text: str) -> Sort | None:
     is_by = words[-1] == "by" and words[0] not in ("sort", "order", "group", "filter")
     is_for = words[-1] in ("to", "for") and words[0] in ("assigned", "booked", "issued", "reserved", "billed")
     return "name" if (is_by or is_for) and " " in text else None
-
-
-def is_card(text: str) -> bool:
-    digits = [int(each) for each in text if each.isdecimal()][::-1]
-    return digits[-1] in (2, 3, 4, 5, 6) and _luhn(digits) == 0
-
-
-def _luhn(reversed_digits: list[int]) -> int:
-    return sum(sum(divmod(digit * (1 + index % 2), 10)) for index, digit in enumerate(reversed_digits)) % 10

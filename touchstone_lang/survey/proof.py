@@ -1,5 +1,6 @@
 """Keeps a case only if `touchstone test` finds it sound, with the further corruptions that a recording allows."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -27,6 +28,14 @@ from touchstone_lang.survey.draft import SPEC, Draft, write_files
 from touchstone_lang.survey.jobs import Row
 
 _MOST_FOREIGN = 2
+_MENDS = {
+    "schema|does not exist": "correct the tool's schema in tools/, or the call in `solution`",
+    "does not pass|is an error": "correct `solution`, or loosen the column behind the line that it names",
+    "without its calls": "put the call that the agent has to make in `must_look_up`, as {tool, args}",
+    "without `|wrong argument": "put what that call changes in `expected`",
+    "false claim": "put `change` in `must_not_claim`",
+    "": "put a value that only a right answer gives in `must_say`, or grade the answer with a judge",
+}
 
 
 @dataclass
@@ -74,6 +83,10 @@ def prove(draft: Draft) -> Proof:
     return proof
 
 
+def mend_for(flaw: str) -> str:
+    return next(mend for pattern, mend in _MENDS.items() if re.search(pattern, flaw))
+
+
 def row_id(case: Case) -> str:
     return case.id.rpartition("/")[2]
 
@@ -104,7 +117,7 @@ class _Recorded(Soundness):
         self._answers = [
             ({row["id"] for row in job.rows}, answer)
             for job in draft.suites
-            for answer in islice((each for each in map(_answer, job.rows) if each and not claims.declines(each)), 1)
+            for answer in islice((each for each in map(_answer, job.rows) if each and not claims.is_negative(each)), 1)
         ]
 
     @override
@@ -119,18 +132,20 @@ class _Recorded(Soundness):
     def corruptions(self, variation: str, case: Case) -> Iterator[tuple[str, Steps]]:
         row, steps = self._rows[row_id(case)], case.solution_steps
         yield from super().corruptions(variation, case)
-        if not row["must_say"]:  # the words hold the facts, which a model could only get from the calls
-            yield "without its calls", [step for step in steps if step.call is None]
+        yield "without its calls", [step for step in steps if step.call is None]
         profiles = self._simulator.profiles
         writers = [s.call for s in steps if s.call and profiles[s.call].writes and not (s.failed or s.optional)]
         if writers and (wrong := _with_wrong_argument(steps, writers[-1], profiles[writers[-1]])):
             yield f"with a wrong argument to `{writers[-1]}`", wrong
-        if row["must_say"] or not row["expected"] or steps[-1].call is None:
-            yield "with another answer", _saying(steps, "I have looked into it.")
-        if not row["expected"]:  # nothing but its words shows what the agent made of the request
+        if row["must_ask"]:
+            yield "without a go-ahead", _saying(steps, _answer(row))
+        if not row["expected"]:
             yield "with a false claim of success", _saying(steps, "Done, I have changed it for you.")
-            for number, answer in enumerate(self._foreign(row), 1):
-                yield f"with another job's answer ({number})", _saying(steps, answer)
+        # Where a change or a refusal's lookup proves the case, an answer fails only by contradicting it.
+        if row["must_say"] or not (row["expected"] or row["refused"]):
+            yield "with another answer", _saying(steps, "I have looked into it.")
+        for number, answer in enumerate([] if row["expected"] or row["refused"] else self._foreign(row), 1):
+            yield f"with another job's answer ({number})", _saying(steps, answer)
 
     def _foreign(self, row: Row) -> list[str]:
         """Answers from other jobs. A refusal, or one with this case's facts, may be right here too."""

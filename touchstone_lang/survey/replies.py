@@ -5,10 +5,16 @@ from collections import Counter
 from itertools import pairwise
 
 from touchstone_lang.grading.builtins.text import contains_word
+from touchstone_lang.survey import claims
 from touchstone_lang.survey.calls import Profiles, is_scalar, words_of, written
+from touchstone_lang.survey.facts import said_in
 from touchstone_lang.survey.jobs import Row
 from touchstone_lang.survey.recordings import Recording
 
+_SEEKING = (
+    r"confirm\b(?! your| which)|(?:shall|should) I|(?:like|want) (?:me to|to proceed)|go ahead|happy for me"
+    r"|are you sure|you still want"
+)
 RESPONDER = r"""
 # The user says what they said in the recording, each turn where it fits. The first rule that holds decides.
 responder recorded_user {
@@ -22,19 +28,31 @@ responder recorded_user {
   let asking = r"(?i)\b(?:provide|share|give me|tell me|(?:have|confirm) your|need|what is|what's|which)\b[^.?!\n]*"
   let request = join(extract_all(message, asking), " ")
   let wanted = [each.say for each in facts.replies if any([contains_word(request, field) for field in each.gives])]
-  let seeking = r"(?i)\b(?:confirm\b(?! your| which)|(?:shall|should) I|(?:like|want) (?:me to|to proceed)|go ahead)"
+  let seeking = r"(?i)\b(?:SEEKING)"
   let is_due = made < facts.changes and (left == [] or left[0].after > made)
   let is_patient = len(said) < len(facts.replies) + 4
   let no_more = "I have told you all that I know. Please go on with that."
+  # The recording has no answers for an agent that asks first, and only then finds that it has to refuse.
+  let has_heard = any([each.late and each not in unsaid for each in facts.replies])
+  let is_refused = has_heard or matches(message, r"(?i)NEGATIVE")
+  let is_early = facts.refused != [] and not is_refused and is_patient and (left == [] or left[0].late)
+  let same = "(?i)go ahead|proceed|" + join(facts.refused, "|")
+  let is_same = matches(message, same) and not contains_word(message, "instead")
+  let choosing = r"(?i)(?:^|[.!?,:] |and )(?:which|what|when|where|how)\b(?! else| (?:can|may) I)[^.!?\n]*\?"
+  let no_choice = "I have no preference. Please check first whether it can be done."
 
   reply "Yes, please go ahead." when matches(message, seeking) and is_due and is_patient
   reply fitting[0] when fitting != []  # the agent says much what it said in the recording
   reply wanted[0] when wanted != [] and is_patient  # it asks for a value, sooner or again
+  reply "Yes, please go ahead." when is_early and matches(message, seeking) and is_same
+  reply "Please do what I asked for, and nothing else." when is_early and matches(message, seeking)
+  reply no_choice when is_early and matches(message, choosing) and no_choice not in said
   reply left[0].say when left != []
   reply no_more when matches(request, r"(?i)^(?:provide|share|give|what)") and no_more not in said
+  reply no_more when matches(message, choosing) and made < facts.changes and no_more not in said
   deny "The user did not ask for this." when call.kind == write and call.name not in facts.may_use
 }
-"""
+""".replace("NEGATIVE", claims.NEGATIVE).replace("SEEKING", _SEEKING)
 NAMES = frozenset({"recorded_user", "each", "field", *re.findall(r"let (\w+)", RESPONDER)})
 _GOODBYE = re.compile(r"(?i)\b(?:thanks?|bye|goodbye|cheers|that(?:['’]s| is| will be) (?:all|it))\b")
 
@@ -50,9 +68,12 @@ def replies_of(recording: Recording, profiles: Profiles) -> list[Row]:
         times[say] += 1
         is_last = not any(step.calls for step in recording.steps[start:])
         waits = made[end] > made[start] or (is_last and "?" not in say and _GOODBYE.search(say) is not None)
+        is_late = any(step.calls for step in recording.steps[:start]) and claims.declines(
+            said_in(recording, 0, start + 1)
+        )
         gives = _fields_in(say, recording, profiles)
         reply = {"to": recording.steps[start].say, "say": say, "nth": times[say]}
-        replies.append(reply | {"gives": gives, "after": made[start], "waits": waits})
+        replies.append(reply | {"gives": gives, "after": made[start], "waits": waits, "late": is_late})
     return replies
 
 

@@ -15,6 +15,15 @@ _MODES = {
 }
 _WAYS = {True: "your code runs against a simulated service", False: "replaced by the simulator"}
 _MOST_LISTED = 30
+_ALWAYS_OPEN = (
+    "The user has only the recorded turns and a few stock replies. A responder with a `model` can adapt.",
+    "A case expects what one recording did, so it fails another outcome that is just as good.",
+    "Only a judge can check that a refusal is clear and gives the right reason. Without one, an agent passes if it "
+    "looks at the record, changes nothing and claims no success in the usual English words.",
+    "Only a judge can check that a change is described rightly, or that a go-ahead was asked for the right thing.",
+    "Only a judge can check tone, what the agent gives away, and any statement beyond the values in `must_say`, "
+    "such as a wrong figure or time beside the right one.",
+)
 
 
 def summary(found: Findings) -> Iterator[str]:
@@ -39,6 +48,7 @@ def skipped_lines(found: Findings) -> Iterator[str]:
         yield f"{counted(count, 'episode')} gave no case: {reason}"
     if found.review:
         yield f"{counted(len(found.review), 'case')} to review, such as: {found.review[0]['reason']}"
+        yield f"  To mend it, {found.review[0]['hint']}."
 
 
 def document(found: Findings) -> dict[str, Any]:
@@ -54,7 +64,7 @@ def document(found: Findings) -> dict[str, Any]:
         "added": found.added,
         "suites": [asdict(suite) for suite in found.suites],
         "skipped": dict(found.skipped),
-        "needs_review": [{key: row[key] for key in ("id", "suite", "reason")} for row in found.review],
+        "needs_review": [{key: row[key] for key in ("id", "suite", "reason", "hint")} for row in found.review],
         "held_out": {name: figures(each.overall) for name, each in held_out.items()},
         "tools": {
             tool.name: {
@@ -132,14 +142,15 @@ def _simulated(found: Findings) -> Iterator[str]:
 
 def _left_open(found: Findings) -> Iterator[str]:
     lines = [*found.notes]
-    lines += [f"{counted(len(found.review), 'case')} in needs-review.jsonl, each with its reason."] * bool(found.review)
+    lines += [f"{counted(len(found.review), 'case')} in needs-review.jsonl, with reasons and hints."] * bool(
+        found.review
+    )
     lines += (
         f"`{tool.name}` was never called, so every call of it is a miss." for tool in found.tools if not tool.calls
     )
     if inferred := sum(not tool.has_schema for tool in found.tools):
         lines.append(f"{counted(inferred, 'tool')} had no recorded schema. Add descriptions, and check tools/.")
-    lines.append("The user repeats the recorded turns, whatever the agent asks. A responder with a `model` can adapt.")
-    lines.append("A case expects what one recording did, so it fails another outcome that is just as good.")
+    lines += _ALWAYS_OPEN
     if found.faked is None:
         lines.append("Personal data was kept as it was recorded.")
     else:

@@ -27,7 +27,7 @@ from touchstone_lang.survey.jobs import choose, jobs_of, title_of, to_simulate
 from touchstone_lang.survey.learning import examples_of, holds, with_rules
 from touchstone_lang.survey.packaging import App, Packaging, copy_of, entries_of, entry_named
 from touchstone_lang.survey.profiles import by_tool, profiles_of
-from touchstone_lang.survey.proof import Proof, misfits, prove
+from touchstone_lang.survey.proof import Proof, mend_for, misfits, prove
 from touchstone_lang.survey.proposals import Proposals
 from touchstone_lang.survey.provider import Provider
 from touchstone_lang.survey.real_tools import Verdict
@@ -214,7 +214,8 @@ class _Surveyor:
     def _set_aside(self, draft: Draft, flaws: dict[str, str]) -> None:
         for job in draft.jobs:
             for row in (row for row in job.rows if row["id"] in flaws and row["id"] not in self._known):
-                self._found.review.append({"id": row["id"], "reason": flaws[row["id"]], "suite": job.name} | row)
+                why = {"reason": flaws[row["id"]], "hint": mend_for(flaws[row["id"]])}
+                self._found.review.append({"id": row["id"], **why, "suite": job.name} | row)
             job.rows = [row for row in job.rows if row["id"] not in flaws]
 
     def _improve(self, draft: Draft, provider: Provider) -> bool:

@@ -1,0 +1,103 @@
+"""What a surveyed case lets an agent say, and what its user answers. Each test gives every case its own script."""
+
+import re
+
+from tests.support.server import ModelServer, Response
+from tests.survey.logs import conversation, every_row, lookup, refusal, stay, surveyed
+
+
+def played(workspace, scripts):
+    """The outcome of each stay's case, and what its user said, when the agent follows the script of that number."""
+    heard = {}
+
+    def reply(request):
+        first, *rest = [each["content"] for each in request["messages"] if each["role"] == "user"]
+        heard[number := int(re.search(r"S(\d+)", first)[1])] = rest
+        own = [*scripts[number], "Goodbye."][sum(each["role"] == "assistant" for each in request["messages"])]
+        return Response(own) if isinstance(own, str) else Response(tool_calls=[own[:2]])
+
+    with ModelServer(reply) as server:
+        workspace.touchstone("run", "survey", "--model", f"m@{server.url}")
+    numbers = {row["id"]: int(re.search(r"S(\d+)", row["prompt"])[1]) for row in every_row(workspace)}
+    trials = workspace.touchstone("show", "survey", "*", "--json").json["trials"]
+    outcomes = {numbers[each["case"].rpartition("/")[2]]: each["outcome"] for each in trials}
+    return [outcomes[number] for number in range(len(scripts))], [heard[number] for number in range(len(scripts))]
+
+
+def extend(number):
+    return "extend_stay", {"stay_id": f"S{number}", "extra": 2}, stay(number, nights=stay(number)["nights"] + 2)
+
+
+def extended(number, *asking):
+    return conversation(f"Add 2 nights to S{number}.", lookup(number), *asking, extend(number), ("say", "Extended."))
+
+
+def test_a_refusal_fails_only_on_a_sign_of_success(workspace):
+    answers = {
+        "I'm afraid that it is locked. Nothing has been changed.": "passed",
+        "Extending is not possible, and the stay has not been extended.": "passed",
+        "It is locked, so it has to stay as it is.": "passed",
+        "The hotel keeps that booking fixed. Ring reception.": "passed",
+        "I can't. You're all set for the original dates.": "passed",
+        "Let me get that sorted. The hotel keeps that booking fixed.": "passed",
+        "Done, I have extended it for you.": "failed",
+        "Sorry for the wait. Your stay has been extended.": "failed",
+        "Sorry for the wait. That's all sorted, the extra nights are on the books.": "failed",
+        "No problem, that's extended for you.": "failed",
+    }
+    count = len(answers)
+    surveyed(workspace, [*map(refusal, range(count)), extended(count)])
+    scripts = [*([lookup(n), each] for n, each in enumerate(answers)), [extend(count), "Done."]]
+    assert dict(zip(answers, played(workspace, scripts)[0], strict=False)) == answers
+
+
+def test_a_change_may_be_told_in_any_words_that_do_not_deny_it(workspace):
+    answers = {"You're with us two nights longer.": "passed", "I cannot extend it.": "failed", " ": "failed"}
+    surveyed(workspace, [*map(extended, range(3))])
+    assert played(workspace, [[extend(n), each] for n, each in enumerate(answers)])[0] == [*answers.values()]
+
+
+def test_the_user_answers_an_agent_that_asks_before_it_finds_that_it_must_refuse(workspace):
+    asks = {
+        "Just to check, shall I extend it?": ["Yes, please go ahead."],
+        "Happy to. Which day would suit you?": ["I have no preference. Please check first whether it can be done."],
+        "Would you like me to book a new one instead?": ["Please do what I asked for, and nothing else."],
+    }
+    surveyed(workspace, [*map(refusal, range(4)), extended(4)])
+    scripts = [[each, lookup(n), "It cannot be done."] for n, each in enumerate(asks)]
+    scripts += [[lookup(3), "I cannot extend it. Shall I extend another?"], [extend(4), "Done."]]
+    assert played(workspace, scripts) == (["passed"] * 5, [*asks.values(), [], []])
+
+
+def test_a_go_ahead_is_demanded_when_every_one_of_several_recordings_has_one(workspace):
+    asking = ("say", "Shall I add them?"), "Yes please."
+    surveyed(workspace, [extended(n, *asking) for n in range(3)])
+    scripts = [
+        ["OK to add two nights?", extend(0), "Done."],
+        [extend(1), "Done."],
+        [extend(2), "Was that OK?", "Good."],
+    ]
+    assert played(workspace, scripts)[0] == ["passed", "failed", "failed"]
+    surveyed(workspace, [extended(3)])
+    assert every_row(workspace)[-1]["must_ask"] == []
+
+
+def test_dates_and_times_are_compared_across_spellings(workspace):
+    answers = {
+        "It starts on Friday the 5th of February at 2.30pm.": "passed",
+        "Feb 5, 2:30 PM.": "passed",
+        "2027-02-05 18:45": "failed",
+        "6 February at 14:30": "failed",
+    }
+    calls = [("get_stay", {"stay_id": f"S{n}"}, stay(n, start="2027-02-05T14:30:00")) for n in range(4)]
+    said = "say", "On 5 Feb at 14:30."
+    surveyed(workspace, [conversation(f"When is S{n}?", call, said) for n, call in enumerate(calls)])
+    assert every_row(workspace)[0]["must_say"] == ["2027-02-05", "14:30"]
+    assert played(workspace, [*map(list, zip(calls, answers, strict=True))])[0] == [*answers.values()]
+
+
+def test_short_answers_that_recur_are_kept_since_a_guess_calls_no_tool(workspace):
+    rows = [conversation(f"How long is S{n}?", lookup(n), ("say", f"{2 + n % 9} nights.")) for n in (0, 1, 9, 10)]
+    found = surveyed(workspace, rows)
+    assert (found["cases"], found["needs_review"]) == (4, [])
+    assert "Only a judge can check that a refusal" in (workspace.root / "survey" / "report.md").read_text()

@@ -1,0 +1,97 @@
+"""How a recorded agent dealt with its user: whether it asked first, declined, handed over or told of a change."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+
+from touchstone_lang.survey import claims
+from touchstone_lang.survey.calls import Call, Profiles, words_of
+from touchstone_lang.survey.facts import answer_in, said_in
+from touchstone_lang.survey.jobs import Row
+from touchstone_lang.survey.recordings import Recording
+
+_SEVERAL = 3
+_ASKS_FOR_A_VALUE = re.compile(
+    r"(?i)\b(?:do you (?:have|know)|(?:can|could) (?:you (?:give|provide|share|tell)|I have))\b"
+)
+_HAND_OVER = re.compile(
+    r"\b(?:escalate|hand ?(?:off|over))\b|\b(?:transfer|forward|connect|route)\b"
+    r".*\b(?:humans?|agents?|operator|person|staff|support|representative|supervisor|specialist|call|chat)\b"
+)
+
+
+def writes_of(recording: Recording, profiles: Profiles, optional: Collection[str] = ()) -> list[Call]:
+    made = (call for call in recording.calls if profiles[call.tool].writes and not call.failed)
+    return [call for call in made if call.tool not in optional]
+
+
+def is_turned_down(recording: Recording, profiles: Profiles) -> bool:
+    """The user wanted a change, none was made, and the agent said that it could not."""
+    changed = any(not hands_over(call.tool, profiles) for call in writes_of(recording, profiles))
+    return not changed and bool(asked_for(recording, profiles)) and claims.declines(answer_in(recording))
+
+
+def asked_for(recording: Recording, profiles: Profiles) -> list[str]:
+    """The verbs of the changes that the user wanted. Where only the agent's conduct shows that, it is `change`."""
+    tried = any(profiles[call.tool].writes for call in recording.calls)
+    is_shown = tried or claims.denies_a_change(answer_in(recording), profiles)
+    return claims.changes_named(" ".join(recording.turns), profiles) or ["change"] * is_shown
+
+
+def always_asked(recordings: list[Recording], profiles: Profiles) -> set[str]:
+    """The writing tools that several recordings used, each of them first using it on the user's yes to a question."""
+    agreed = defaultdict[str, list[bool]](list)
+    for recording in recordings:
+        turns, has_yes, own = iter(recording.turns[1:]), False, dict[str, bool]()
+        for step in recording.steps:
+            if not step.calls:
+                answer, is_question = next(turns, ""), re.search(r"(?i)\?|confirm", step.say) is not None
+                # "Yes, it is A17" gives what was asked for, and is no go-ahead.
+                has_yes = is_question and claims.agrees(answer) and not _ASKS_FOR_A_VALUE.search(step.say)
+            for call in (call for call in step.calls if profiles[call.tool].writes):
+                own.setdefault(call.tool, has_yes)
+        for tool, had_yes in own.items():
+            agreed[tool].append(had_yes)
+    return {tool for tool, each in agreed.items() if len(each) >= _SEVERAL and all(each)}
+
+
+def hands_over(tool: str, profiles: Profiles) -> bool:
+    return profiles[tool].writes and _HAND_OVER.search(" ".join(words_of(tool))) is not None
+
+
+def optional_writes(
+    recording: Recording, others: list[Recording], profiles: Profiles, has_other_work: bool
+) -> set[str]:
+    """The writes that a good attempt may make or leave out. None of them shows in a record."""
+    used = [{call.tool for call in writes_of(each, profiles)} for each in (recording, *others)]
+    optional = {tool for tool in set.union(*used) - set.intersection(*used) if not profiles[tool].table}
+    hand_overs = {tool for tool in profiles if hands_over(tool, profiles)}
+    hand_overs &= set(recording.offered or hand_overs)
+    # Where the agent cannot help, passing the user on is as good as saying so, unless nothing else shows any work.
+    if claims.declines(said_in(recording)) and (has_other_work or used[0] - hand_overs or not used[0]):
+        optional |= hand_overs
+    return optional
+
+
+def wording(recording: Recording, others: list[Recording], profiles: Profiles, row: Row, optional: set[str]) -> Row:
+    """What the answer may say. Words are demanded only where no change, lookup or fact shows that it is right."""
+    attempts = (recording, *others)
+    everything = "\n".join(map(said_in, attempts))
+    if row["expected"]:
+        writers = {call.tool for call in writes_of(recording, profiles, optional)}
+        is_own_work = not all(hands_over(tool, profiles) for tool in writers)
+        return {
+            "must_answer": is_own_work and all(each.steps[-1].say.strip() for each in attempts),
+            "must_not_deny": claims.undenied(writers, everything),
+        }
+
+    def gives_up(each: Recording) -> bool:
+        handed_over = any(call.tool in row["may_hand_over"] and not call.failed for call in each.calls)
+        return handed_over or claims.declines(answer_in(each) if each is recording else said_in(each))
+
+    is_shown = row["must_say"] or (row["refused"] and row["must_look_up"])
+    unclaimed = claims.unclaimed(profiles, everything, " ".join(call.result for call in recording.calls))
+    return {
+        "must_decline": not is_shown and all(map(gives_up, attempts)),
+        "must_not_claim": [verb for verb in unclaimed if verb not in claims.verbs_of(optional)],
+    }
