@@ -13,6 +13,7 @@ import pytest
 
 import touchstone_lang as ts
 from tests.execute.specs import asked, right, sums
+from tests.harbor.stock import heed_ctrl_c
 from tests.support.server import ModelServer, Response
 
 GATE = "gate good {\ncandidate = m\nrequire pass_rate >= 90%\n}"
@@ -133,7 +134,9 @@ def test_ctrl_c_reaches_the_caller(workspace, server, call):
     sums(workspace, server.url)
     code = "import asyncio, touchstone_lang as ts\ngo = ts.load().run\nasync def cell(): go()\n"
     code += f"try: {call}\nexcept KeyboardInterrupt: print('stopped')"
-    process = subprocess.Popen([sys.executable, "-c", code], cwd=workspace.root, stdout=subprocess.PIPE)
+    process = subprocess.Popen(
+        [sys.executable, "-c", code], cwd=workspace.root, stdout=subprocess.PIPE, preexec_fn=heed_ctrl_c
+    )
     assert process.communicate(timeout=30)[0] == b"stopped\n"
 
 

@@ -294,3 +294,32 @@ def test_only_the_chosen_matrix_runs(workspace):
 )
 def test_input_past_a_limit_is_refused(workspace, text):
     assert "limit" in {each.code for each in workspace.diagnostics(text)}
+
+
+WHEN = """
+grader brief() { score len(output) < 5 }
+case a for row in [{ kind: "sum", answer: "4" }, { kind: "chat", answer: "" }] {
+  prompt = row.kind
+  require last_number(output) == number(row.answer) when row.kind == "sum"
+  score brief() weight 3 when row.kind != "sum" as "short"
+  %s
+}
+"""
+
+
+def test_a_line_counts_only_when_its_condition_holds(workspace):
+    plan = workspace.plan(WHEN % 'score contains(output, "!")')
+    assert [grade(plan, "It is 4!", index)["score"] for index in (0, 1)] == [1, 0.25]
+    assert [line["outcome"] for line in grade(plan, "Hi", 1)["lines"]] == ["skipped", "passed", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("spec", "code"),
+    [
+        (WHEN.replace('!= "sum"', '== "sum"') % "", "nothing-to-grade"),
+        (WHEN % 'require true when output == ""', "grading-only"),
+        (LIVE + WHEN % "" + "gate g { require must_pass() when true }", "misplaced"),
+    ],
+)
+def test_a_condition_cannot_hide_a_mistake(workspace, spec, code):
+    assert [each.code for each in workspace.diagnostics(spec)] == [code]

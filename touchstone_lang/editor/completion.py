@@ -109,7 +109,7 @@ def _continuations(cursor: Cursor) -> list[str]:
     if cursor.brackets:
         return [*words, "for"] if cursor.brackets[-1].mark == "[" else words
     if first in _LINE_KEYWORDS:
-        return ["weight", "as", *words] if first == "score" else ["as", *words]
+        return ["weight"] * (first == "score") + ["when", "as", *words]
     return ["when", *words] if first in _RULE_KEYWORDS else words
 
 

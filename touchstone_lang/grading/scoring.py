@@ -48,7 +48,7 @@ def score_lines(frame: Frame, lines: Sequence[Line], threshold: float) -> Scored
         for line in lines:
             result: LineResult = {"kind": line.kind, "label": line.label(frame), "outcome": "skipped"}
             results.append(result)
-            if not held:
+            if not held or not (weight := line.weight(frame)):  # a line that does not apply has no weight
                 continue
             score = _score_line(frame, line, result)
             if score < 1:
@@ -56,7 +56,7 @@ def score_lines(frame: Frame, lines: Sequence[Line], threshold: float) -> Scored
             if line.kind == "require":
                 held = score == 1
             else:
-                weight = result["weight"] = line.weight(frame)
+                result["weight"] = weight
                 earned += weight * score
                 possible += weight
                 result["score"] = score

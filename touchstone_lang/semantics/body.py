@@ -127,6 +127,10 @@ def _place(statement: tree.Statement, body: Body, scope: Scope) -> None:
                 body.damaged = True
         case tree.BareCall(call=tree.Call(function=tree.Name(text="todo"))) if "require" in kind.statements:
             body.lines.append(statement)
+        case tree.Line(condition=tree.Node() as condition) if "score" not in kind.statements:
+            message = f"a line of this {kind.name} always applies, so it takes no `when`"
+            scope.session.error("misplaced", message, scope.span(condition), "remove it")
+            body.damaged = True
         case tree.Line() if statement.keyword in kind.statements:
             body.lines.append(statement)
         case tree.Binding(keyword="let") if "let" in kind.statements:

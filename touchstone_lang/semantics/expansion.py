@@ -79,6 +79,7 @@ class _Maker:
         self.prefix = declared.id
         prepare = declared.session.prepare
         self.condition = declared.condition and prepare(declared.condition)
+        self.guards = [prepare(guard) for guard in declared.guards]
         self.values = prepare(declared.values)
         self.settings: list[tuple[str, Evaluate, Any, bool]] = [
             (key, prepare(term), declared.keys[key].convert, not term.is_constant)
@@ -93,6 +94,9 @@ class _Maker:
         frame.names[ROW] = row
         if self.condition and not self.condition(frame):
             return None
+        if self.guards and not any(guard(frame) for guard in self.guards):
+            hint = "add a line with no `when`, or leave the row out with `for row in rows if ...`"
+            raise Mistake("nothing-to-grade", "no grading line applies to this case", self.declared.span, hint)
         fields: dict[str, Any] = {}
         for key, evaluate, convert, varies in self.settings:
             try:

@@ -39,7 +39,11 @@ def lower_lines(lines: Sequence[tree.Line | tree.BareCall], threshold: Term | No
             line = tree.Line(line.start, line.end, "require", line.call, None, None)
         try:
             test, is_fractional = _test(line, scope)
-            parts += [test, _weight(line, scope), _label(line, scope)]
+            weight = _weight(line, scope)
+            if (applies := condition_of(line, scope)) is not None:
+                test = term("if", None, (applies, test, constant(True, BOOL, span)), test.type, test.span)
+                weight = term("if", None, (applies, weight, constant(0, NUMBER, span)), NUMBER, weight.span)
+            parts += [test, weight, _label(line, scope)]
             fractional |= is_fractional
         except Mistake as mistake:
             scope.session.report(mistake.diagnostic)
@@ -48,6 +52,12 @@ def lower_lines(lines: Sequence[tree.Line | tree.BareCall], threshold: Term | No
     words = [FRACTIONAL] if fractional or kinds.count("score") > 1 else []
     words += [UNDECIDED] if fractional and threshold is None else []
     return term("scored", kinds, tuple(parts), Type("grade", words=tuple(words)), span)
+
+
+def condition_of(line: tree.Line | tree.BareCall, scope: Scope) -> Term | None:
+    if isinstance(line, tree.BareCall) or line.condition is None:
+        return None
+    return before_the_trial(lower_as(line.condition, scope, BOOL, "`when`"), "`when`")
 
 
 def _test(line: tree.Line, scope: Scope) -> tuple[Term, bool]:

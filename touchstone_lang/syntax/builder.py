@@ -47,8 +47,9 @@ class Builder:
         return tree.Setting(key.start, value.end, _name(key), value)
 
     def line(self, parts: Parts) -> tree.Line:
-        keyword, test, weight, label = parts
-        return tree.Line(keyword.start, (label or weight or test).end, keyword.value, test, weight, label)
+        keyword, test, weight, condition, label = parts
+        end = (label or condition or weight or test).end
+        return tree.Line(keyword.start, end, keyword.value, test, weight, label, condition)
 
     def vary(self, parts: Parts) -> tree.Vary:
         keyword, name, _, choices = parts

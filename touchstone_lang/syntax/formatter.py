@@ -104,7 +104,8 @@ class _Printer:
                 return clause(f"{node.key.text} = ", node.value), False
             case tree.Line():
                 test = clause(f"{node.keyword} ", node.test)
-                return [test, clause(" weight ", node.weight), clause(" as ", node.label)], False
+                clauses = ((" weight ", node.weight), (" when ", node.condition), (" as ", node.label))
+                return [test, *(clause(*each) for each in clauses)], False
             case tree.Vary():
                 return clause(f"vary {node.name.text} in ", node.choices), False
             case tree.Rule():

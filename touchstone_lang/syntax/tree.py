@@ -157,6 +157,7 @@ class Line(Node):
     test: Expression
     weight: Expression | None
     label: String | None
+    condition: Expression | None = None  # after `when`
 
 
 @dataclass(slots=True)

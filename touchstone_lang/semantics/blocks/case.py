@@ -13,7 +13,7 @@ from touchstone_lang.semantics.bounds import TEXT
 from touchstone_lang.semantics.coercion import before_the_trial
 from touchstone_lang.semantics.expressions import loop_items, lower_as
 from touchstone_lang.semantics.kinds import Key, Kind, register
-from touchstone_lang.semantics.lines import THRESHOLD, lower_lines, store_grading
+from touchstone_lang.semantics.lines import THRESHOLD, condition_of, lower_lines, store_grading
 from touchstone_lang.semantics.messages import PROMPT, checked_messages, content_of
 from touchstone_lang.semantics.scope import Module, Scope, Symbol, declare
 from touchstone_lang.semantics.session import Abandoned, Session
@@ -63,6 +63,7 @@ class Declared:
     conversing: conversations.Conversations
     rows: list[Value] | None = None
     condition: Term | None = None
+    guards: tuple[Term, ...] = ()  # the `when` of each line, if every line has one
 
     @property
     def id(self) -> str:
@@ -123,9 +124,12 @@ def _case(suite: str, name: str, shared: Body | None, own: Body, outer: Scope) -
     session.places[f"{suite}/{name}"] = own.title
     keys = body.keys | {conversations.TURNS: _TURNS} if own.children else body.keys
     conversing = conversations.Conversations(settings, scored, scope.module.world)
-    return Declared(
+    declared = Declared(
         suite, name, own.title, session, keys, settings, grading, values, scored.reads, conversing, rows, condition
     )
+    if not own.children and all(isinstance(line, tree.Line) and line.condition for line in body.lines):
+        return replace(declared, guards=tuple(filter(None, (condition_of(line, scope) for line in body.lines))))
+    return declared
 
 
 def _turns(body: Body, settings: dict[str, Term], threshold: Term | None, scope: Scope) -> list[Term]:
