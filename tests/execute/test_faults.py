@@ -98,7 +98,9 @@ def test_a_key_is_sent_and_never_written(workspace):
     replies = [Response(f"your key {KEY} is odd", status=400), f"1, and your key is {KEY}"]
     with ModelServer(lambda _: replies[len(server.requests) - 1]) as server:
         sums(workspace, server.url, 2, model='api_key = env("PLANTED_KEY"); concurrency = 1')
-        commands = (["run"], ["show", "--failed", "--json"], ["compile", "-o", "out"], ["report"])
+        commands = (["run"], ["show", "--failed", "--json"], ["compile", "-o", "out"], ["plan"], ["test"])
+        commands += (["report", *(f"-oreport.{kind}" for kind in ("html", "md", "xml", "csv"))],)
+        commands += (["baseline", "-o", "pinned.json"], ["train", "-o", "data", "--holdout", "0"])
         printed = [text for command in commands for text in workspace.start(*command).communicate(timeout=60)]
     assert server.headers[0]["authorization"] == f"Bearer {KEY}"
     assert "is odd" in printed[0]

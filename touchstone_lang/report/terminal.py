@@ -62,7 +62,8 @@ def _errors(run: Run) -> Iterator[RenderableType]:
     sample = errors[:: len(errors) // _ERRORS_READ + 1]
     reasons = Counter((each.result.candidate, each.grade.get("reason", "")) for each in run.details(sample))
     missed = [reason.startswith(MISS) for _, reason in reasons]
-    retried = "" if all(missed) else f"; the next run retries {'those that are not misses' if any(missed) else 'them'}"
+    lasting = [reason.startswith((MISS, "todo:")) for _, reason in reasons]
+    retried = "" if all(lasting) else f"; the next run retries {'those it can' if any(lasting) else 'them'}"
     yield Text(f"{counted(len(errors), 'trial')} could not be graded and count neither way{retried}", "bold yellow")
     for (candidate, reason), count in reasons.most_common(_REASONS_SHOWN):
         times = f" ({count:,} times)" if count > 1 and len(sample) == len(errors) else ""

@@ -1,6 +1,7 @@
 """Temporary SQLite files, for all that would otherwise grow in memory with the trials."""
 
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,6 +14,13 @@ class Scratch(sqlite3.Connection):
     def __init__(self, schema: str) -> None:
         super().__init__("", check_same_thread=False)
         self.executescript(f"PRAGMA temp_store = FILE; PRAGMA journal_mode = OFF; PRAGMA cache_size = -256; {schema}")
+        self._lock = threading.RLock()
+
+    @contextmanager
+    def using(self) -> Iterator[sqlite3.Connection]:
+        """For one that several threads share."""
+        with needing_room(), self._lock:
+            yield self
 
     def __del__(self) -> None:
         self.close()
@@ -46,4 +54,4 @@ def needing_room() -> Iterator[None]:
         yield
     except sqlite3.OperationalError as error:
         hint = "make room, or set SQLITE_TMPDIR to a folder that has some"
-        raise UserError(f"cannot sort the trials in a temporary file: {error}", hint) from None
+        raise UserError(f"cannot write a temporary file: {error}", hint) from None

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
+from touchstone_lang.results.scratch import Scratch
 from touchstone_lang.store.answers import encode
-from touchstone_lang.store.scratch import Scratch
 
 View = Literal["all", "failed", "errors", "disagree"]
 

@@ -1,31 +1,9 @@
-"""What a server works out from a run, held in SQLite to spare its memory. The file has no name, and goes with it."""
+"""Values that a server works out from a run, held in a temporary file to spare its memory."""
 
-import sqlite3
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
+from touchstone_lang.results.scratch import Scratch
 from touchstone_lang.store.answers import decode, encode
-from touchstone_lang.store.database import StoreError
-
-
-class Scratch:
-    """Any thread may use it."""
-
-    def __init__(self, schema: str) -> None:
-        self._lock = threading.RLock()
-        self._connection = sqlite3.connect("", check_same_thread=False)
-        self._connection.executescript(f"PRAGMA journal_mode = OFF; {schema}")
-
-    @contextmanager
-    def using(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with self._lock:
-                yield self._connection
-        except sqlite3.OperationalError as error:
-            hint = "make room in the folder for temporary files, or name another in TMPDIR"
-            raise StoreError(f"cannot write a temporary file: {error}", hint) from None
 
 
 class Values(Scratch):
