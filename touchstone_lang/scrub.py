@@ -16,6 +16,11 @@ _SECRET_NAME = re.compile(rf"(?i:{_SECRET_WORD}|authorization|^(?:set-)?cookie)$
 # Tokens and keys that are not credentials.
 _HARMLESS = r"(?:page|next|continuation|eos|bos|pad|unk|stop|start|end|public|primary|foreign|sort|cache|gpg)"
 _HARMLESS_NAME = re.compile(rf"(?i)(?:^|[_.-]|next){_HARMLESS}[_-]?(?:token|key)$")
+# A token of these names is as often a piece of text, so its value has to look like a credential.
+_TEXT_TOKEN = re.compile(r"(?:(?:cur|current|first|last|prev|previous|input|output|target|mask|sep|cls)_?)?[Tt]oken")
+_WORD = re.compile(r"(?:[A-Z]?[a-z]++(?:[A-Z][a-z]{2,}+)*+|[A-Z]++)\d{0,2}|\d{1,4}")
+_NAME_SO_FAR = re.compile(r"[\w-]*\Z")
+_END_OF_LINE = re.compile(r"[ \t]{0,8}(?:[\r\n]|\\[rn]|\"?\Z)")
 
 _START = r"(?:(?<![\w-])|(?<=\\[nrt]))"  # the start of a word, also after an escape in JSON text
 
@@ -42,15 +47,16 @@ _RULES = [
     (("://",), r"://[^\s:/@\"'\\]{0,200}+:(?P<secret>(?![$<{\[])[^\s/@\"'\\]{1,200}+)@"),
     (("bearer ",), r"(?i:bearer) (?P<secret>(?=[\w.~+/-]{0,80}?\d)[\w.~+/-]{12,}+=*)"),
     (("authorization",), r"(?i:authorization)[\\\"']{0,3}: ?[\\\"']{0,3}(?i:basic|token) (?P<secret>[\w+/-]{8,}+=*)"),
-    (
-        ("key", "secret", "token", "passw", "passphrase", "_pass", "_pwd", "credential"),
-        # A quoted value, or a bare one that holds a digit and is not an expression in code.
-        rf"(?P<name>(?i:{_SECRET_WORD})|{_SECRET_ENDING})(?:\\?[\"'])?[ ]?[:=][ ]?(?P<quote>\\?[\"'])?"
-        r"(?P<secret>(?(quote)(?![$<{\[])[^\s\"'\\]{6,500}+(?=\\?[\"'])"
-        r"|(?=[\w+/.!@#%^*~-]{0,80}?\d)(?![\d.]++(?!\w))[\w+/.!@#%^*~-]{8,500}+=*+(?![(\[])))",
-    ),
 ]
 _COMPILED = [(words, re.compile(pattern)) for words, pattern in _RULES]
+
+_ASSIGNING = ("key", "secret", "token", "passw", "passphrase", "_pass", "_pwd", "credential")
+# The value is only looked ahead at, since one that is let through may hold the next name.
+_ASSIGNMENT = re.compile(
+    rf"(?P<name>(?i:{_SECRET_WORD})|{_SECRET_ENDING})(?:\\?[\"'])?(?P<link>[ ]?[:=][ ]?)(?P<quote>\\?[\"'])?"
+    r"(?=(?P<secret>(?(quote)(?![$<{\[])[^\s\"'\\]{6,500}+(?=\\?[\"'])"
+    r"|(?![\d.]++(?!\w))[\w+/.!@#%^*~-]{6,500}+=*+(?![(\[]))))"
+)
 
 
 def is_secret_name(name: str) -> bool:
@@ -76,14 +82,55 @@ def scrub_secrets(text: str, known: Sequence[str] | None = None) -> str:
     for words, pattern in _COMPILED:
         if any(word in lowered for word in words):
             text = pattern.sub(_redact, text)
-    return text
+    return _without_assigned(text) if any(word in lowered for word in _ASSIGNING) else text
+
+
+def _without_assigned(text: str) -> str:
+    kept, done = [], 0
+    for match in _ASSIGNMENT.finditer(text):
+        if match.start() >= done and _assigns_a_secret(match):
+            kept.append(text[done : match.start("secret")])
+            done = match.end("secret")
+    return REDACTED.join([*kept, text[done:]])
+
+
+def _assigns_a_secret(match: re.Match[str]) -> bool:
+    text, value, end = match.string, match["secret"], match.end("name")
+    before = re.sub(r"\\[nrt]", " ", text[max(0, end - 40) : end])
+    name = _NAME_SO_FAR.findall(before)[0]
+    if _HARMLESS_NAME.search(name):
+        return False
+    if _TEXT_TOKEN.fullmatch(name):
+        return _is_opaque(value) if match["quote"] else len(value) >= _SHORTEST and not _is_words(value)
+    if match["quote"]:
+        return True
+    # With no quotes it is a setting's value, or else a variable in code or the next word of a sentence.
+    is_tight, after = match["link"] == "=", match.end("secret")
+    if _is_words(value) and re.search(r"\w[_.]\w", value) and not (is_tight and name.isupper()):
+        return False
+    if re.search(r"\d", value):
+        return True
+    if value.lower() == name.lower() or value.lower().startswith(("your", "/", "./", "~/", "*", "...", "%")):
+        return False
+    if is_tight:
+        return not text.startswith((",", ")"), after)
+    is_likely = (name.isupper() and ":" in match["link"]) or (value.islower() and len(value) >= 12)
+    return is_likely and _END_OF_LINE.match(text, after) is not None
+
+
+def _is_words(value: str) -> bool:
+    """Such as `Washington`, `COVID-19` and `self.next_token1`."""
+    return all(map(_WORD.fullmatch, re.findall(r"[A-Za-z0-9]+", value)))
+
+
+def _is_opaque(value: str) -> bool:
+    """Whether a token is more likely a credential than a piece of text."""
+    return (
+        value.isascii() and len(value) >= 6 and (len(value) > 20 or "secret" in value.lower() or not _is_words(value))
+    )
 
 
 def _redact(match: re.Match[str]) -> str:
-    if "name" in match.re.groupindex:
-        end = match.end("name")
-        if _HARMLESS_NAME.search(match.string[max(0, end - 30) : end].rpartition(" ")[2].rpartition('"')[2]):
-            return match[0]
     start, end = match.span("secret")
     return match.string[match.start() : start] + REDACTED + match.string[end : match.end()]
 
@@ -97,7 +144,24 @@ def scrub_value(value: Any, known: Sequence[str] | None = None) -> Any:
         return [scrub_value(item, known) for item in value]
     if isinstance(value, dict):
         return {
-            key: REDACTED if isinstance(item, str) and item and is_secret_name(str(key)) else scrub_value(item, known)
-            for key, item in value.items()
+            key: REDACTED if _is_credential(str(key), item) else scrub_value(item, known) for key, item in value.items()
         }
     return value
+
+
+def holds_secret(value: Any, known: Sequence[str]) -> bool:
+    """Whether `scrub_value` would replace any part of it."""
+    if isinstance(value, dict):
+        return any(
+            (_is_credential(str(key), item) and item != REDACTED) or holds_secret(item, known)
+            for key, item in value.items()
+        )
+    if isinstance(value, list | tuple):
+        return any(holds_secret(item, known) for item in value)
+    return isinstance(value, str) and scrub_secrets(value, known) != value
+
+
+def _is_credential(name: str, value: object) -> bool:
+    if not (isinstance(value, str) and value and is_secret_name(name)):
+        return False
+    return not _TEXT_TOKEN.fullmatch(name) or _is_opaque(value)
