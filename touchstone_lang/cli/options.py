@@ -52,10 +52,9 @@ def _settings(pairs: tuple[str, ...]) -> dict[str, str]:
 spec_argument = click.argument("spec", required=False, type=click.Path())
 
 
-def target_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds SPEC, --set, --matrix, --model and --trials, and passes them as `target`."""
+def compile_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds --set, --matrix, --model and --trials, and passes them as `options`."""
 
-    @spec_argument
     @click.option("--set", "settings", multiple=True, metavar="NAME=VALUE", help="Set a param. May be repeated.")
     @click.option("--matrix", metavar="NAME", help="Which matrix, when there are several.")
     @click.option(
@@ -67,19 +66,26 @@ def target_options(command: Callable[..., Any]) -> Callable[..., Any]:
     )
     @click.option("--trials", type=click.IntRange(1, 10_000), metavar="N", help="Trials for each case.")
     @functools.wraps(command)
-    def with_target(
-        spec: str | None,
-        settings: tuple[str, ...],
-        matrix: str | None,
-        models: tuple[str, ...],
-        trials: int | None,
-        **rest: Any,
+    def with_options(
+        settings: tuple[str, ...], matrix: str | None, models: tuple[str, ...], trials: int | None, **rest: Any
     ) -> Any:
         from touchstone_lang.semantics.session import Options
 
+        return command(options=Options(_settings(settings), matrix, models, trials), **rest)
+
+    return with_options
+
+
+def target_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds SPEC to `compile_options`, and passes them all as `target`."""
+
+    @spec_argument
+    @compile_options
+    @functools.wraps(command)
+    def with_target(spec: str | None, options: "Options", **rest: Any) -> Any:
         path = find_spec(spec)
         read_dotenv(path)
-        return command(target=Target(path, Options(_settings(settings), matrix, models, trials)), **rest)
+        return command(target=Target(path, options), **rest)
 
     return with_target
 

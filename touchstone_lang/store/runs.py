@@ -3,7 +3,7 @@
 import os
 import time
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from hashlib import sha256
@@ -14,6 +14,7 @@ from touchstone_lang.errors import UserError
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.results.positions import Positions
 from touchstone_lang.results.run import Calls, Details, Run, Status, StreamedRun, TrialDetail, TrialResult
+from touchstone_lang.scrub import environment_secrets, holds_secret
 from touchstone_lang.store.answers import decode, encode
 from touchstone_lang.store.database import Damage, Database, StoreError
 
@@ -29,7 +30,7 @@ class RunEntry(NamedTuple):
     spec: str  # the spec's file name
     started: float
     status: Status
-    facts: dict[str, Any]  # calls, only, note, and each candidate's outcomes
+    facts: dict[str, Any]  # calls, only, options, note, and each candidate's outcomes
 
     @property
     def protected(self) -> bool:
@@ -86,9 +87,22 @@ def end(database: Database, entry: RunEntry, run: Run) -> None:
 
 def protect(database: Database, run: str, why: str = "pinned") -> None:
     """Mark a run that something outside the store refers to. `why` is one of `PROTECTIONS`."""
+    _add_facts(database, run, {why: True})
+
+
+def note_options(
+    database: Database, run: str, settings: Mapping[str, str], models: Sequence[str], trials: int | None
+) -> None:
+    """Its `--set`, `--model` and `--trials`, which its plan does not show. Those with a secret are not kept."""
+    options = {"set": dict(settings), "models": list(models), "trials": trials}
+    if not ((settings or models) and holds_secret(options, environment_secrets())):
+        _add_facts(database, run, {"options": options})
+
+
+def _add_facts(database: Database, run: str, more: dict[str, Any]) -> None:
     with database.writing() as connection:
         for (facts,) in connection.execute("SELECT facts FROM runs WHERE id = ?", (run,)).fetchall():
-            connection.execute("UPDATE runs SET facts = ? WHERE id = ?", (encode(decode(facts) | {why: True}), run))
+            connection.execute("UPDATE runs SET facts = ? WHERE id = ?", (encode(decode(facts) | more), run))
 
 
 def discard(database: Database, run: str) -> None:
@@ -137,12 +151,13 @@ def plan_of(database: Database, entry: RunEntry, likely: Plan | None = None) -> 
     return kept if kept is not None and kept.to_json() == body else Plan.from_json(body)
 
 
-def matrix_of(database: Database, entry: RunEntry) -> str | None:
-    """Without building the run's plan."""
+def shape_of(database: Database, entry: RunEntry) -> tuple[str | None, int]:
+    """Its matrix and its trials for each case, without building its plan."""
+    query = "SELECT json_extract(:plan, '$.matrix'), ifnull(json_extract(:plan, '$.trials'), 1)"
     text = _plan_body(database, entry).decode()
     with database.guarded():
-        name: str | None = database.connection.execute("SELECT json_extract(?, '$.matrix')", (text,)).fetchone()[0]
-    return name
+        matrix, trials = database.connection.execute(query, {"plan": text}).fetchone()
+    return matrix, trials
 
 
 def _plan_body(database: Database, entry: RunEntry) -> bytes:
