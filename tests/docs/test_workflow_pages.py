@@ -152,7 +152,7 @@ def test_training(page):
     """tests/train/test_trl.py, which is opt-in, runs the trainers. Here they are shown to have their files."""
     sums_spec(page.root, 20).rename(spec := page.root / "arithmetic.tstone")
     assert page.exit_codes("pip install", without=["trl"]) == [0, 0]
-    named = re.findall(r"\w+\.(?:yaml|jsonl)", page["trl sft"] + page["trl grpo"] + page["GRPOTrainer"])
+    named = re.findall(r"\w+\.(?:yaml|jsonl)", page["trl sft"] + page["TOUCHSTONE=/path"] + page["GRPOTrainer"])
     assert len(named) == 3 and all((page.root / "data" / name).is_file() for name in named)
     imports = next(line for line in page["GRPOTrainer"].splitlines() if "touchstone" in line)
     assert page.command(f"(cd data && python -c '{imports}')").code == 0

@@ -137,7 +137,7 @@ def test_a_case_with_many_trials_gives_a_few_pairs_from_its_extremes(job, out):
 def test_secrets_reach_no_file(job, out, monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", "an unusual value")
     key = "sk-" + "aB3" * 10
-    leaky = agent("an unusual value", ("a", "login", {"password": "swordfish"}), results=[{"content": f"KEY {key}"}])
+    leaky = agent("", ("a", "look", {}), results=[{"content": f'KEY {key}, an unusual value, password="swordfish"'}])
     config = {"name": "demo", "kwargs": {"api_key": key}}
     write_trial(job, "t", 1, trace=trajectory(user(f"Use {key}."), leaky, agent("ok")), config=config)
     write_trial(job, "t", 0, trace=trajectory(user(f"Use {key}."), leaky, agent("no")), config=config)

@@ -83,15 +83,15 @@ def test_the_holdout_is_in_no_file_and_does_not_move_when_cases_are_added(tmp_pa
     assert {case for case in held(out) if int(case.rpartition("/")[2]) < 20} == first != held(out)
 
 
-def test_a_run_is_out_of_date_once_its_recorded_answers_change(tmp_path, out, capsys):
-    spec, answers = sums_spec(tmp_path, 1), tmp_path / "wrong.jsonl"
-    for is_edited in (False, False, True):
-        if is_edited:
-            answers.write_text(answers.read_text().replace("It is 3", "Two: 2"))
-        assert train(spec, "-o", out, "--holdout", "0") == 0
-        assert ("differs from the spec" in capsys.readouterr().out) == is_edited
-    assert train(spec, "-o", out, "--holdout", "0", "--teacher", "wrong") == 0
-    assert rows(out, "sft.jsonl")[0]["messages"][-1]["content"] == "Two: 2."
+def test_a_group_goes_whole_with_a_case_that_repeats_a_held_out_prompt(tmp_path, out):
+    # At 20% the name "0" is held out, and "1" to "4" are not. Each group shares a prompt with the next but for "4".
+    posed = [("0", "A"), ("1", "A"), ("1", "B"), ("2", "B"), ("2", "C"), ("3", "C"), ("4", "D")]
+    table = ", ".join(f'{{ id: "r{n}", g: "{group}", q: "{q}" }}' for n, (group, q) in reversed([*enumerate(posed)]))
+    case = f'case c for row in [{table}] {{\n prompt = row.q\n group = row.g\n require output == "Hello"\n}}\n'
+    with ModelServer("Hello") as server:
+        assert train(live_spec(tmp_path, server, case), "-o", out, "--teacher", "big") == 0
+    assert held(out) == {f"main/c/r{n}" for n in range(6)}
+    assert manifest(out)["cases"][-3]["why"] == "it is in the group of main/c/r1, which is held out"
 
 
 def test_a_case_that_repeats_a_held_out_prompt_is_kept_back_too(tmp_path, out, capsys):
@@ -167,8 +167,13 @@ def test_the_reward_function_scores_as_the_spec_does_with_no_package_installed(t
     (row,) = rows(moved, "grpo.jsonl")
     completions = ["please, 2", [{"role": "assistant", "content": "<think>please</think>2"}], "3", "", "boom 2"]
     code = f"from touchstone_reward import reward; print(reward({completions}, task=[{row['task']!r}] * 5))"
+    code += (
+        "\nfrom types import SimpleNamespace as Of; from touchstone_reward import follow"
+        "\nfollow(Of(processing_class=Of(pad_token_id=None), eos_token_ids=[1, 2]))"
+        f"\nprint(reward(['please, 2'] * 3, task=[{row['task']!r}] * 3, completion_ids=[[7, 1], [7, 2], [1, 7]]))"
+    )
     done = subprocess.run([sys.executable, "-S", "-c", code], cwd=moved, capture_output=True, text=True, check=True)
-    assert done.stdout == "[1.0, 0.5, 0.0, 0.0, None]\n"
+    assert done.stdout == "[1.0, 0.5, 0.0, 0.0, None]\n[1.0, 1.0, 0.0]\n"
 
 
 def test_jobs_on_compiled_tasks_keep_their_cases_grades_and_holdout(tmp_path, out):

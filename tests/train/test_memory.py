@@ -2,6 +2,7 @@
 
 import gc
 import tracemalloc
+from contextlib import nullcontext
 from itertools import count
 
 import pytest
@@ -12,9 +13,11 @@ from tests.support.training import manifest
 from touchstone_lang.cli import invoke
 from touchstone_lang.plan.training import Training
 from touchstone_lang.project import load_project
+from touchstone_lang.semantics.session import Options
 from touchstone_lang.train.export import export
+from touchstone_lang.train.run_options import latest_run
 from touchstone_lang.train.sources import job_source
-from touchstone_lang.train.spec_source import latest_run, spec_source, streamed
+from touchstone_lang.train.spec_source import SpecTrials
 
 TRAINING = Training(name="t")
 
@@ -28,23 +31,24 @@ def from_a_run(folder, cases, trials):
             ' require contains(output, "Hello")\n}\n'
         )
         assert invoke(["run", str(spec), "--trials", str(trials)]) == 0
-    plan = load_project(spec).plan
-    latest = streamed(spec, latest_run(spec), plan)
-    return lambda: spec_source(spec, plan, TRAINING, latest, None, None)
+    latest = latest_run(spec, Options())
+    found = SpecTrials(spec, load_project(spec, latest.options).plan, latest.options, latest, None)
+    return lambda: found.source(TRAINING, None)
 
 
 def from_a_job(folder, cases, trials):
     for n in range(cases * trials):
         trace = trajectory(user(f"Greet {n // trials}."), agent(f"Hello {n}"))
         write_trial(folder / f"job{n % 4}", f"t{n // trials}", n % 2, trace=trace)
-    return lambda: job_source([folder])
+    return lambda: nullcontext(job_source([folder]))
 
 
 def peak(source, out):
     gc.collect()
     tracemalloc.start()
     try:
-        export([source()], TRAINING, out)
+        with source() as opened:
+            export([opened], TRAINING, out)
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -18,11 +18,11 @@ from touchstone_lang.harbor.names import task_name
 from touchstone_lang.project import load_project
 
 TRAINER = """
-import asyncio, json, sys
+import asyncio, json, sys, types
 import touchstone_reward as ours
 
 class Letters:
-    eos_token_id = "."
+    eos_token_id = pad_token_id = "."
     def apply_chat_template(self, messages, tools, add_generation_prompt, return_dict):
         return "".join(each["content"] + "." for each in messages) + ">" * add_generation_prompt
 
@@ -43,9 +43,9 @@ tasks, scripts = zip(*json.load(sys.stdin))
 environments, completions = zip(*(asyncio.run(play(*each)) for each in zip(tasks, scripts)))
 prompts = [[{"role": "user", "content": "abc"}]] * len(tasks)
 ids = [Letters().apply_chat_template(each, None, False, False) for each in completions]
-scores = ours.reward(
-    completions, tasks, Letters(), prompts=prompts, completion_ids=ids, environments=environments
-)
+ids = [each.partition("…")[0] for each in ids]  # where the trainer's budget of tokens ran out
+ours.follow(types.SimpleNamespace(processing_class=Letters(), eos_token_ids=["."]))
+scores = ours.reward(completions, tasks, prompts=prompts, completion_ids=ids, environments=environments)
 print(json.dumps([scores, completions, [each.tools for each in environments]]))
 """
 SHOP = """
@@ -186,6 +186,8 @@ def test_a_completion_is_scored_as_a_trial_is_and_an_error_gets_no_reward(export
         ("shop", [refund("1")], 0),  # cut off
         ("shop", [refund("0", "1"), "Done."], None),  # the tool raises
         ("judged", ["Hello"], 1),
+        ("judged", ["Hello…"], 0),
+        ("shop", [refund("1"), "Done…"], 0),
         ("judged", ["Scram"], 0),
         ("judged", ["Mumble"], None),
         ("close", ["a"], 1),

@@ -48,6 +48,15 @@ def test_plain_conversations_train(tmp_path, capsys, trainer):
         assert any(0 < mean < 1 for mean in logged("rewards/reward/mean", output))
 
 
+def test_grpo_gives_nothing_for_a_completion_that_is_cut_off(tmp_path, capsys):
+    spec = sums_spec(tmp_path, 4)
+    spec.write_text(spec.read_text().replace("last_number(output) == last_number(row.output)", '"It is 3." != output'))
+    output = run_printed(spec, tmp_path / "out", "grpo", capsys, flags="--max_completion_length 12")
+    clipped = logged("completions/clipped_ratio", output)
+    assert any(clipped)
+    assert logged("rewards/reward/mean", output) == [1 - share for share in clipped]
+
+
 @pytest.mark.parametrize("trainer", ["sft", "dpo"])
 def test_tool_calls_train(tmp_path, capsys, trainer):
     tools = [{"type": "function", "function": {"name": "add", "parameters": {"type": "object"}}}]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from touchstone_lang.grading.chat import Message, to_messages, to_steps
 from touchstone_lang.grading.trace import Attempt, Step, own_calls, own_steps
+from touchstone_lang.models.secrets import HIDDEN
 from touchstone_lang.scrub import scrub_value
 from touchstone_lang.train.reasons import LeftOut
 from touchstone_lang.train.sources import Posed
@@ -56,6 +57,10 @@ def to_example(posed: Posed, attempt: Attempt | None, reasoning: bool, secrets: 
         "tools": attempt.get("tools", []),
     }
     clean: Attempt = scrub_value(raw, secrets)
+    written = _written(raw)
+    # A model's own key is hidden as its reply arrives, so the stored answer has been changed already.
+    if _written(clean) != written or (HIDDEN in str(written) and HIDDEN not in str(raw["opening"])):
+        return LeftOut.SECRET
     given = to_steps(clean["opening"])
     # A system step in mid-conversation is the harness noting an event, which the model was not sent.
     taken = [step for step in clean["steps"] if step["source"] != "system"]
@@ -68,6 +73,12 @@ def to_example(posed: Posed, attempt: Attempt | None, reasoning: bool, secrets: 
     if not completion or not any(message["content"] for message in prompt):
         return LeftOut.NO_TRACE
     return Example(prompt, completion, clean["tools"], clean, len(recorded) - len(steps), clean != raw)
+
+
+def _written(attempt: Attempt) -> list[object]:
+    """All that the model wrote, which is what it would be taught."""
+    own = (step for step in attempt["steps"] if step["source"] == "agent")
+    return [[step["text"], step.get("reasoning"), [call["args"] for call in step.get("calls", ())]] for step in own]
 
 
 def is_text(messages: Sequence[Message]) -> bool:

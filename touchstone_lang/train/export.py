@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from touchstone_lang.errors import UserError
-from touchstone_lang.plan.base import Secret
+from touchstone_lang.harnesses.secrecy import _secret_names
 from touchstone_lang.plan.training import Training
+from touchstone_lang.report.wording import counted
 from touchstone_lang.results.run import TrialResult
 from touchstone_lang.results.scratch import needing_room
 from touchstone_lang.scrub import environment_secrets
@@ -23,10 +24,13 @@ from touchstone_lang.train.selection import PREFERENCES, SFT, Selection, Tally
 from touchstone_lang.train.sources import Cases, Posed, Source, Texts
 from touchstone_lang.train.trainers import TRIAL_BASE, base_model, draft_trainers
 
+_PLACES_NAMED = 5
 _REMEDIES = {
+    LeftOut.OUTDATED: "run the spec as it is now, or keep an old run as it was with `--run ID`",
+    LeftOut.NOT_REGRADED: "`touchstone run` pays for those calls, and so does `--budget`",
     LeftOut.HELD_OUT: "lower the hold-out, as with `--holdout 0%`, or add cases",
     LeftOut.ERROR: "run again, which retries the trials that ended in an error",
-    LeftOut.DISTRUSTED_JUDGE: "improve the judge until `touchstone audit` passes",
+    LeftOut.DISTRUSTED_JUDGE: "improve the judge until `touchstone audit` passes; with jobs, name their spec too",
     LeftOut.CUT_OFF: "raise the limit that cut the answers off",
     LeftOut.EMPTY: "see why with `touchstone show`; a model that only thinks may need more `max_tokens`",
     LeftOut.BELOW_THRESHOLD: "lower `--threshold`, or run a stronger model as the teacher",
@@ -43,6 +47,7 @@ class Export:
     held_out: int
     tally: Tally
     no_reward: Counter[NoReward]  # the RL tasks that have no prompt
+    secret_tasks: int  # the RL tasks that were not made, as they would hold a secret
     commands: dict[str, str]  # by trainer, to run in `out`
     notes: list[str]
 
@@ -53,11 +58,14 @@ def export(sources: Sequence[Source], training: Training, out: Path) -> Export:
     roles = assign_roles(sources, training)
     cases = Cases(sources)
     withheld = withheld_cases(cases, training.holdout)
-    secrets = environment_secrets(_secret_names(sources))
+    secrets = environment_secrets(_secret_names([source.run.plan for source in sources]))
     with drafting(out) as draft:
         manifest = Manifest(draft)
         selection, routing = Selection(training, roles, secrets, draft), Routing(roles.students, secrets)
         rl, total = RlFiles(draft, secrets), Tally()
+        for source in sources:
+            total.left_out.update(source.lost)
+        trials = sum(cases.trials.values()) + total.left_out.total()
         for case_id, posings in cases.items():
             no_reward = None
             if why := withheld.get(case_id):
@@ -77,13 +85,13 @@ def export(sources: Sequence[Source], training: Training, out: Path) -> Export:
 
         rows = dict(draft.rows)
         base = base_model(training, sources)
-        launched = selection.structured | ({PROMPTS} if rl.needs_launcher else set())
+        launched = selection.structured | ({PROMPTS} if PROMPTS in rows else set())
         commands = draft_trainers(draft, base or TRIAL_BASE, launched, rl.needs_touchstone)
-        notes = [*_shortfalls(sources), *_notes(sources, training, roles, rows), *_reward_notes(rl)]
+        notes = [*_shortfalls(sources), *_notes(sources, training, roles, rows, routing), *_reward_notes(rl)]
         if commands and base is None:
             notes.append(f"The configs train {TRIAL_BASE}; name your own weights with `--base`")
-        trials = sum(cases.trials.values())
-        result = Export(out, rows, trials, len(cases), len(withheld), total, rl.no_reward, commands, notes)
+        unmade = routing.secret_places.total()
+        result = Export(out, rows, trials, len(cases), len(withheld), total, rl.no_reward, unmade, commands, notes)
         files = {name: rows.get(name) for name in draft.names if name != MANIFEST}
         manifest.finish(
             {
@@ -117,6 +125,7 @@ def figures(result: Export) -> dict[str, Any]:
         "examples": tally.examples,
         "pairs": tally.pairs,
         "rl_tasks": result.rows.get(RL_TASKS, 0),
+        "rl_tasks_with_secrets": result.secret_tasks,
         "rl_prompts": result.rows.get(PROMPTS, 0),
         "copied_steps": tally.copied_steps,
         "scrubbed_examples": tally.scrubbed,
@@ -124,12 +133,6 @@ def figures(result: Export) -> dict[str, Any]:
     left_out = {reason.value: tally.left_out[reason] for reason in LeftOut}
     no_reward = {reason.value: result.no_reward[reason] for reason in NoReward}
     return {"counts": counts, "left_out": left_out, "no_reward": no_reward}
-
-
-def _secret_names(sources: Sequence[Source]) -> Iterator[str]:
-    for model in (candidate.model for source in sources for candidate in source.run.plan.candidates):
-        settings = (model.api_key, *model.headers.values(), *model.credentials.values())
-        yield from (setting.env for setting in settings if isinstance(setting, Secret))
 
 
 def _nothing_qualifies(total: Tally, sources: Sequence[Source]) -> UserError:
@@ -151,7 +154,9 @@ def _shortfalls(sources: Sequence[Source]) -> Iterator[str]:
             yield f"Run {source.run.id} is {source.run.status}, so some trials are missing"
 
 
-def _notes(sources: Sequence[Source], training: Training, roles: Roles, rows: Mapping[str, int]) -> Iterator[str]:
+def _notes(
+    sources: Sequence[Source], training: Training, roles: Roles, rows: Mapping[str, int], routing: Routing
+) -> Iterator[str]:
     for source in sources:
         for name, gate in source.run.plan.gates.items():
             if (gate.holdout or 0) > training.holdout:
@@ -160,9 +165,13 @@ def _notes(sources: Sequence[Source], training: Training, roles: Roles, rows: Ma
         yield f"No {SFT}: no trial of a teacher's qualified"
     if PREFERENCES not in rows:
         yield f"No {PREFERENCES}: no case has a good answer and one that scores at least {training.gap:g} lower"
-    if RL_TASKS not in rows:
+    if places := routing.secret_places:
+        named = ", ".join(f"{place} ({count:,})" for place, count in places.most_common(_PLACES_NAMED))
+        more = f" and {len(places) - _PLACES_NAMED:,} more" if len(places) > _PLACES_NAMED else ""
+        yield f"Not used for RL, as the task would hold a secret: {counted(places.total(), 'case')}. See {named}{more}"
+    if RL_TASKS not in rows and not places:
         yield f"No {RL_TASKS}: no usable case has both a pass and a failure by the student; more `trials` give more"
-    elif training.student is None and len(roles.students) > 1:
+    elif RL_TASKS in rows and training.student is None and len(roles.students) > 1:
         yield f"No student is named, so the RL tasks go by the pooled pass rate of {', '.join(sorted(roles.students))}"
 
 

@@ -4,21 +4,37 @@ from collections.abc import Sequence
 
 from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.holdout import held_out
-from touchstone_lang.results.scratch import DiskMap
+from touchstone_lang.results.scratch import DiskMap, Scratch
 from touchstone_lang.train.sources import Cases, Posed
+
+# A tie is a group or a question. The cases that share one are on the same side.
+_SCHEMA = """
+CREATE TABLE ties (id TEXT, tie TEXT, PRIMARY KEY (id, tie)) WITHOUT ROWID;
+CREATE INDEX by_tie ON ties (tie);
+CREATE TABLE held (tie TEXT UNIQUE, id TEXT)"""
+_GROUP = "group "
 
 
 def withheld_cases(cases: Cases, share: float) -> DiskMap:
-    """Why each is kept back, by case id. A case that asks what a held-out case asks would give that one away."""
-    withheld, questions = DiskMap(), DiskMap()
-    for case_id, posings in cases.items(answered=False):
-        if held_out(case := posings[0].case, share):
-            withheld.add(case_id, "its id is in the hold-out" if case.group is None else "its group is held out")
-            for question in _questions(posings):
-                questions.add(question, case_id)
-    for case_id, posings in cases.items(answered=False) if questions else ():
-        if twin := next(filter(None, map(questions.get, _questions(posings))), None):
-            withheld.add(case_id, f"it asks the same as {twin}, which is held out")
+    """Why each is kept back, by case id. A case that asks what a held-out case asks takes its whole group with it."""
+    withheld, scratch = DiskMap(), Scratch(_SCHEMA)
+
+    def withhold(case_id: str, why: str) -> None:
+        if withheld.add(case_id, why):
+            scratch.execute("INSERT OR IGNORE INTO held SELECT tie, id FROM ties WHERE id = ?", (case_id,))
+
+    for case_id, posings in cases.items(answered=False) if share else ():
+        case = posings[0].case
+        ties = [*_questions(posings), *([] if case.group is None else [_GROUP + case.group])]
+        scratch.executemany("INSERT OR IGNORE INTO ties VALUES (?, ?)", ((case_id, tie) for tie in ties))
+        if held_out(case, share):
+            withhold(case_id, "its id is in the hold-out" if case.group is None else "its group is held out")
+    done = 0
+    while row := scratch.execute("SELECT rowid, * FROM held WHERE rowid > ? ORDER BY 1 LIMIT 1", (done,)).fetchone():
+        done, tie, first = row
+        link = "is in the group of" if tie.startswith(_GROUP) else "asks the same as"
+        for (case_id,) in scratch.execute("SELECT id FROM ties WHERE tie = ?", (tie,)):
+            withhold(case_id, f"it {link} {first}, which is held out")
     return withheld
 
 

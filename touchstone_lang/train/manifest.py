@@ -45,10 +45,16 @@ class Manifest:
 
 def described(source: Source, trials: int) -> dict[str, Any]:
     run = source.run
-    entry: dict[str, Any] = {"run": run.id, "status": run.status, "trials": trials}
+    entry: dict[str, Any] = {"run": run.id, "status": run.status, "trials": trials + sum(source.lost.values())}
     if source.spec is None:
         return entry | {"jobs": [str(folder) for folder in source.jobs]}
-    return entry | {"spec": str(source.spec), "matrix": run.plan.matrix, "distrusted_judges": sorted(source.distrusted)}
+    return entry | {
+        "spec": str(source.spec),
+        "matrix": run.plan.matrix,
+        "options": source.flags,
+        "regraded": source.regraded,
+        "distrusted_judges": sorted(source.distrusted),
+    }
 
 
 def _pass_rates(posings: Sequence[Posed]) -> dict[str, dict[str, Any]]:

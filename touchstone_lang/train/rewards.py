@@ -69,10 +69,13 @@ class Rewards:
         rollout: str = "",
         input_tokens: int | None = None,
         output_tokens: int | None = None,
+        cut_off: bool = False,
     ) -> Grade:
         job = self._job(task)
         try:
             attempt = await self._attempt(job, completion, rollout)
+            if cut_off:
+                attempt["stop"] = "token_limit"
             if input_tokens is not None:
                 attempt["input_tokens"] = input_tokens
             if output_tokens is not None:

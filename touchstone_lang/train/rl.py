@@ -15,6 +15,8 @@ from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.scrub import scrub_value
 from touchstone_lang.train.folder import FORMAT, Draft
+from touchstone_lang.train.leaks import Leaks
+from touchstone_lang.train.reasons import LeftOut
 from touchstone_lang.train.reward_files import REWARD_FOLDER, reward_files
 from touchstone_lang.train.rewardable import NoReward, needs_touchstone, toolset, why_no_reward
 from touchstone_lang.train.sources import Posed, Source
@@ -35,8 +37,9 @@ class Choice(NamedTuple):
 class Routing:
     def __init__(self, students: frozenset[str], secrets: Sequence[str]) -> None:
         self.chosen: Kept = []
+        self.secret_places: Counter[str] = Counter()  # the tasks that were not made, by where their secret is
         self._students = students
-        self._secrets = secrets
+        self._leaks = Leaks(secrets)
 
     def route(self, posings: Sequence[Posed]) -> tuple[list[Choice], str]:
         """The variations under which a case goes to RL, and why. An error is neither a pass nor a failure."""
@@ -49,9 +52,11 @@ class Routing:
         return choices, "; ".join(f"{why} ({name})" if name else why for name, (_, why) in routed.items())
 
     def _route(self, alike: list[Posed]) -> tuple[Choice | None, str]:
+        objection, alike = alike[0].objection, [each for each in alike if not each.objection]
+        if not alike:
+            is_outdated = objection == LeftOut.OUTDATED
+            return None, "it has changed since its job" if is_outdated else "its judge did not pass its audit"
         posed = alike[0]
-        if posed.distrusted:
-            return None, "its judge did not pass its audit"
         outcomes = [trial.outcome for each in alike for trial in each.trials if trial.candidate in self._students]
         passed, graded = outcomes.count("passed"), len(outcomes) - outcomes.count("error")
         if not graded:
@@ -59,10 +64,9 @@ class Routing:
         why = f"the student passed {passed} of {graded}"
         if not 0 < passed < graded:
             return None, why
-        case, steps = posed.case, [step.model_dump() for step in posed.case.solution_steps]
-        content = [case.messages, case.values, case.solution, steps, posed.grading.tree]
-        if posed.source.spec and scrub_value(content, self._secrets) != content:
-            return None, f"{why}, but its task would hold a secret"
+        if posed.source.spec and (place := self._leaks.place_in(posed, posed.source.spec)):
+            self.secret_places[place] += 1
+            return None, f"{why}, but its task would hold a secret from {place}"
         return Choice(posed, passed, graded), why
 
 
@@ -70,7 +74,6 @@ class RlFiles:
     def __init__(self, draft: Draft, secrets: Sequence[str]) -> None:
         self.no_reward: Counter[NoReward] = Counter()  # with the prompts, these add up to the tasks
         self.needs_touchstone = False
-        self.needs_launcher = False
         self.judges: set[str] = set()  # that the rewards ask
         self._draft, self._secrets = draft, secrets
         self._rewarded: Kept = []
@@ -92,7 +95,6 @@ class RlFiles:
         draft.add_row(PROMPTS, {"prompt": prompt, "task": task["path"], **({"environment": tools} if tools else {})})
         self._rewarded.append((posed.variation.name, posed.case))
         self.needs_touchstone |= needs_touchstone(posed.case, posed.grading)
-        self.needs_launcher |= bool(tools) or "tokens" in posed.grading.reads or any(len(m) > 2 for m in prompt)
         self.judges.update(posed.grading.judges)
         return None
 
@@ -127,8 +129,12 @@ def _limited(plan: Plan, kept: Kept) -> Plan:
             case.environment: variation.environments[case.environment] for case in cases if case.environment
         }
         tools = {key: variation.tools[key] for case in cases if case.conversation for key in case.conversation.tools}
-        variations[name] = variation.model_copy(update={"cases": cases, "environments": environments, "tools": tools})
+        if cases:
+            variations[name] = variation.model_copy(
+                update={"cases": cases, "environments": environments, "tools": tools}
+            )
     gradings = {case.grading: plan.gradings[case.grading] for _, case in kept}
+    responders = {case.conversation.responder for _, case in kept if case.conversation}
     judges = {name for grading in gradings.values() for name in grading.judges}
     return Plan(
         name=plan.name,
@@ -138,7 +144,7 @@ def _limited(plan: Plan, kept: Kept) -> Plan:
         candidates=[],
         gradings=gradings,
         judges={name: plan.judges[name].model_copy(update={"audit": None}) for name in sorted(judges)},
-        responders=plan.responders,
+        responders={name: each for name, each in plan.responders.items() if name in responders},
     )
 
 

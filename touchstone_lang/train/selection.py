@@ -27,7 +27,7 @@ class Tally:
     examples: int = 0
     pairs: int = 0
     copied_steps: int = 0  # taken out of the examples
-    scrubbed: int = 0  # examples that held a secret
+    scrubbed: int = 0  # examples whose prompt or tool results held a secret
     left_out: Counter[LeftOut] = field(default_factory=Counter)  # with `examples`, these add up to the trials
 
     def add(self, other: "Tally") -> None:
@@ -51,8 +51,8 @@ class Selection:
         """Why a trial is of no use even as a bad example. This is known without reading its text."""
         if trial.outcome == "error":
             return LeftOut.ERROR
-        if posed.source.distrusted and posed.distrusted:
-            return LeftOut.DISTRUSTED_JUDGE
+        if posed.objection:
+            return posed.objection
         if trial.stop not in (None, "done"):
             return LeftOut.CUT_OFF
         if trial.candidate not in self._roles.teachers and trial.candidate not in self._roles.students:

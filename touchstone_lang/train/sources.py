@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby, islice
 from operator import itemgetter
 from pathlib import Path
@@ -14,8 +14,10 @@ from touchstone_lang.plan.case import Case, Grading
 from touchstone_lang.plan.plan import Plan, Variation
 from touchstone_lang.results.run import Run, StreamedRun, TrialDetail, TrialResult
 from touchstone_lang.results.scratch import Scratch, needing_room
+from touchstone_lang.train.reasons import LeftOut
+from touchstone_lang.train.trust import TaskChecker
 
-# A posing is the case at `place` in a plan's variation, or else a job's pickled `task`.
+# A posing is the case at `place` in a plan's variation, or else a job's pickled `task` and objection.
 _SCHEMA = """
 CREATE TABLE posings (id TEXT, source INTEGER, variation TEXT, place INTEGER, task BLOB);
 CREATE TABLE trials (
@@ -28,14 +30,18 @@ class Source:
     spec: Path | None = None  # set for our own runs
     jobs: tuple[Path, ...] = ()
     tasks: Callable[[], Iterator[JobTask]] = lambda: iter(())  # of the jobs, whose plan lists no cases
+    compiled_from: Plan | None = None  # the spec, as it is now, that some of those tasks may come from
     distrusted: frozenset[str] = frozenset()  # the judges whose audit failed or is incomplete
     notes: tuple[str, ...] = ()  # how it falls short of what the user may expect
+    lost: Mapping[LeftOut, int] = field(default_factory=dict)  # trials that regrading left out of `run`
+    regraded: bool = False
+    flags: str = ""  # the options that the spec was compiled with
 
 
 @needing_room()
 def job_source(folders: Sequence[Path], spec: Plan | None = None) -> Source:
     jobs = Jobs(folders, spec)
-    return Source(jobs.run, jobs=tuple(folders), tasks=jobs.tasks)
+    return Source(jobs.run, jobs=tuple(folders), tasks=jobs.tasks, compiled_from=spec)
 
 
 class Posed(NamedTuple):
@@ -46,14 +52,11 @@ class Posed(NamedTuple):
     case: Case
     task: JobTask | None  # where the source is jobs
     trials: list[TrialResult]  # without their costs, times and tokens
+    objection: LeftOut | None  # why their grades cannot be relied on
 
     @property
     def grading(self) -> Grading:
         return self.source.run.plan.gradings[self.case.grading]
-
-    @property
-    def distrusted(self) -> bool:
-        return not self.source.distrusted.isdisjoint(self.grading.judges)
 
 
 class Cases:
@@ -71,7 +74,8 @@ class Cases:
         for name, variation in plan.variations.items():
             planned = ((case.id, number, name, place) for place, case in enumerate(variation.cases))
             insert("INSERT INTO posings VALUES (?, ?, ?, ?, NULL)", planned)
-        tasks = ((task.case.id, number, task.variation, pickle.dumps(task)) for task in source.tasks())
+        check = TaskChecker(source.compiled_from, source.distrusted).objection
+        tasks = ((task.case.id, number, task.variation, pickle.dumps((task, check(task)))) for task in source.tasks())
         insert("INSERT INTO posings VALUES (?, ?, ?, NULL, ?)", tasks)
         variations = {candidate.name: candidate.variation for candidate in plan.candidates}
         trials = (
@@ -89,10 +93,14 @@ class Cases:
         for case_id, rows in groupby(self._scratch.execute(query), itemgetter(0)):
             posings = []
             for _, number, name, place, pickled in rows:
-                source, task = self._sources[number], pickled and pickle.loads(pickled)
-                variation = source.run.plan.variations[name]
+                source = self._sources[number]
+                plan, variation = source.run.plan, source.run.plan.variations[name]
+                task, objection = pickle.loads(pickled) if pickled else (None, None)
+                case = task.case if task else variation.cases[place]
+                if not source.distrusted.isdisjoint(plan.gradings[case.grading].judges):
+                    objection = LeftOut.DISTRUSTED_JUDGE
                 trials = self._trials(case_id, number, name) if answered else []
-                posings.append(Posed(source, variation, task.case if task else variation.cases[place], task, trials))
+                posings.append(Posed(source, variation, case, task, trials, objection))
             yield case_id, posings
 
     def _trials(self, case_id: str, source: int, variation: str) -> list[TrialResult]:

@@ -1,42 +1,33 @@
-"""Finds the run that a spec's training data comes from, and makes the trials that a named candidate lacks."""
+"""A spec's trials as it is now: its latest run, regraded if need be, and those that a named candidate lacks."""
 
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
-from typing import NamedTuple
 
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute.execution import Execution
-from touchstone_lang.execute.jobs import jobs_of, selection
+from touchstone_lang.execute.jobs import Job, jobs_of, selection
+from touchstone_lang.execute.lookup import look_up
 from touchstone_lang.execute.settings import Settings
 from touchstone_lang.plan.base import canonical
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.plan.training import Training
-from touchstone_lang.results.run import Run, StreamedRun
+from touchstone_lang.results.run import Run, StreamedRun, TrialResult
+from touchstone_lang.semantics.session import Options
 from touchstone_lang.spelling import suggest
 from touchstone_lang.store import runs
 from touchstone_lang.store.database import Database
+from touchstone_lang.train.reasons import LeftOut
+from touchstone_lang.train.regrading import free_execution, unpaid_trials
+from touchstone_lang.train.run_options import Latest, as_flags
 from touchstone_lang.train.sources import Source
+from touchstone_lang.train.trust import distrusted_judges
 
 Runner = Callable[[Execution], tuple[Run, Decision]]
-
-
-class Latest(NamedTuple):
-    entry: runs.RunEntry
-    matrix: str | None
-
-
-def latest_run(spec: Path, matrix: str | None = None) -> Latest | None:
-    if not Database.exists(spec.parent):
-        return None
-    database = Database(spec.parent)
-    found = (Latest(entry, runs.matrix_of(database, entry)) for entry in runs.entries(database, spec.name))
-    return next((latest for latest in found if matrix in (None, latest.matrix)), None)
-
-
-def streamed(spec: Path, latest: Latest, plan: Plan) -> StreamedRun:
-    return runs.stream(Database(spec.parent), latest.entry, plan)
 
 
 def chosen_training(plan: Plan | None, name: str | None) -> Training:
@@ -48,53 +39,124 @@ def chosen_training(plan: Plan | None, name: str | None) -> Training:
     return declared[name] if name else next(iter(declared.values()), Training(name="default"))
 
 
-def spec_source(
-    spec: Path, plan: Plan, training: Training, latest: StreamedRun | None, budget: float | None, runner: Runner
-) -> Source:
-    """Only a named teacher or student is ever asked. The other candidates give what is stored."""
-    named = named_candidates(plan, training)
+def run_as_it_was(spec: Path, wanted: str) -> Source:
+    if not Database.exists(spec.parent):
+        raise UserError(f"there is no run `{wanted}`", "`touchstone run` makes one")
     database = Database(spec.parent)
-    run: Run | StreamedRun | None = latest
-    is_current = run is None or _is_current(run, plan, database)
-    if named and not (run and not run.only and is_current and _has_every_trial(run, named)):
-        is_current = True
-        only = tuple(named) if len(named) < len(plan.candidates) else ()
-        if selection(plan, only)[1] is not None:
+    entry = runs.find(database, wanted, spec.name)
+    if entry.spec != spec.name:
+        raise UserError(f"run {entry.id} is of {entry.spec}, not of {spec.name}", "name that spec")
+    run = runs.stream(database, entry)
+    notes = (f"Run {run.id} is used as it was, whatever the spec says now", *_notes(run, []))
+    return Source(run, spec, distrusted=distrusted_judges(run.plan, spec.parent), notes=notes)
+
+
+class SpecTrials:
+    """`plan` was compiled with `options`. Only a named teacher or student is ever asked."""
+
+    def __init__(self, spec: Path, plan: Plan, options: Options, latest: Latest | None, runner: Runner) -> None:
+        self._spec, self._plan, self._options, self._runner = spec, plan, options, runner
+        self._database = Database(spec.parent)
+        self._is_guess = latest is not None and latest.is_guess
+        self._latest = runs.stream(self._database, latest.entry, plan) if latest else None
+
+    @contextmanager
+    def source(self, training: Training, budget: float | None) -> Iterator[Source]:
+        """Judges are paid only with a `budget` or a named candidate. A free regrading is not kept as a run."""
+        latest, named = self._latest, named_candidates(self._plan, training)
+        is_current = latest is not None and _is_current(latest, self._plan, self._database)
+        if latest and is_current and not _lacks_trials(latest, named, budget):
+            yield self._source(replace(latest, plan=self._plan.without_recordings()), named)
+        elif named or budget is not None:
+            run = self._paid(named, budget)
+            yield self._source(run, named) if is_current else self._regraded(run, named)
+        else:
+            run, _ = self._runner(free_execution(self._plan, self._spec, self._database, self._limit()))
+            try:
+                unpaid = unpaid_trials(_whole(run))
+                graded = [trial for trial in run.trials if trial not in unpaid]
+                id_, plan = latest.id if latest else "stored", self._plan.without_recordings()
+                yield self._regraded(replace(run, id=id_, plan=plan, trials=graded), named, unpaid)
+            finally:
+                runs.discard(self._database, run.id)
+
+    def _paid(self, named: list[str], budget: float | None) -> Run:
+        if self._latest and self._is_guess and _asks_otherwise(self._latest.plan, self._plan):
+            raise UserError(
+                f"run {self._latest.id} asked other things than the spec does now, and its options are not on record",
+                "give its --set and --model; or, to pay for the spec as it is, use `touchstone run` first",
+            )
+        if not named:
+            return self._run(Settings(only=self._limit(), any_age=True, offline=True, budget=budget))
+        only = tuple(named) if len(named) < len(self._plan.candidates) else ()
+        if selection(self._plan, only)[1] is not None:
             raise UserError(f"a case has the name of the candidate {' or '.join(named)}", "rename the case")
-        run = _run(Execution(plan, spec, database, Settings(only=only, any_age=True, budget=budget)), runner)
+        run = self._run(Settings(only=only, any_age=True, budget=budget))
         if only and len(named) == 1:  # the others fill the role that is not named
-            budget = None if budget is None else max(0, budget - run.calls.spent)
-            run = None
-    if run is None:
-        run = _run(Execution(plan, spec, database, Settings(any_age=True, offline=True, budget=budget)), runner)
-    return Source(run, spec, distrusted=_distrusted(run, database), notes=tuple(_notes(run, is_current, named)))
+            left = None if budget is None else max(0, budget - run.calls.spent)
+            return self._run(Settings(any_age=True, offline=True, budget=left))
+        return run
 
+    def _run(self, settings: Settings) -> Run:
+        run, _ = self._runner(Execution(self._plan, self._spec, self._database, settings))
+        runs.note_options(self._database, run.id, self._options.settings, self._options.models, self._options.trials)
+        return _whole(run)
 
-def _distrusted(run: Run | StreamedRun, database: Database) -> frozenset[str]:
-    """A judge's standing rests on its audit alone, so no trial is read."""
-    if not run.plan.judges:
-        return frozenset()
-    from touchstone_lang.execute.audits import trust_of
+    def _limit(self) -> tuple[str, ...]:
+        """The latest run's `--only`, while the spec has what it names."""
+        only = self._latest.only if self._latest else ()
+        try:
+            selection(self._plan, only)
+        except UserError:
+            return ()
+        return only
 
-    bare = Run(run.id, 0.0, run.status, run.plan, [], run.details, only=run.only)
-    return frozenset(trust.judge for trust in trust_of(bare, database) if trust.blocks)
+    def _source(self, run: Run | StreamedRun, named: list[str]) -> Source:
+        flags, distrusted = as_flags(self._options), distrusted_judges(self._plan, self._spec.parent)
+        notes = [f"The spec was compiled with {flags}"] if flags else []
+        return Source(run, self._spec, distrusted=distrusted, notes=(*notes, *_notes(run, named)), flags=flags)
+
+    def _regraded(self, run: Run, named: list[str], unpaid: Collection[TrialResult] = ()) -> Source:
+        """It counts the latest run's trials that `run` lacks."""
+        source, lost, notes = self._source(run, named), Counter({LeftOut.NOT_REGRADED: len(unpaid)}), []
+        if self._latest:
+            notes.append(f"The spec differs from run {self._latest.id}, so the stored answers were graded as it is now")
+            if self._latest.status != "finished" and run.id == self._latest.id:
+                notes.append(f"That run is {self._latest.status}, so some trials may be missing")
+            if self._is_guess:
+                notes.append("That run's options are not on record, so give `--set` and `--model` again if it had any")
+            seen = {trial[:3] for trial in (*run.trials, *unpaid)}
+            asked = {(job.candidate.name, job.case.id, job.number) for job in self._ungraded(run)}
+            for trial in (trial for trial in self._latest.trials if trial[:3] not in seen):
+                if trial.outcome == "error":
+                    lost[LeftOut.ERROR] += 1
+                elif named and run.only and trial.candidate not in named:
+                    lost[LeftOut.NO_ROLE] += 1
+                else:
+                    lost[LeftOut.NOT_REGRADED if trial[:3] in asked else LeftOut.OUTDATED] += 1
+        if lost[LeftOut.NOT_REGRADED]:
+            notes.append("`touchstone run` or `--budget` pays for the grading that the other answers need")
+        return replace(source, lost=+lost, regraded=self._latest is not None, notes=(*notes, *source.notes))
+
+    def _ungraded(self, run: Run) -> Iterator[Job]:
+        """The jobs with a stored answer, where a budget or a gate stopped the run before it reached them all."""
+        for batch in look_up(self._database, jobs_of(self._plan), {}) if run.status != "finished" else ():
+            yield from (job for job, stored in batch if stored)
 
 
 def named_candidates(plan: Plan, training: Training) -> list[str]:
     return [candidate.name for candidate in plan.candidates if candidate.name in (training.teacher, training.student)]
 
 
-def _notes(run: Run | StreamedRun, is_current: bool, named: list[str]) -> Iterator[str]:
-    if not is_current:
-        yield f"Run {run.id} differs from the spec as it is now; `touchstone run` makes a new one"
-    elif named and not _has_every_trial(run, named):
+def _notes(run: Run | StreamedRun, named: list[str]) -> Iterator[str]:
+    if named and not _has_every_trial(run, named):
         yield f"Some trials of {' and '.join(named)} are missing or ended in an error; run this again to retry them"
     if run.only and run.only != tuple(named):
         yield f"Run {run.id} was limited to {', '.join(run.only)}"
 
 
-def _is_current(run: Run | StreamedRun, plan: Plan, database: Database) -> bool:
-    """Whether it asked what the spec asks now, and used the recorded answers that the spec has now."""
+def _is_current(run: StreamedRun, plan: Plan, database: Database) -> bool:
+    """Whether it asked and graded as the spec does now, and used the recorded answers that the spec has now."""
     parts = () if run.plan.variations is plan.variations else zip_longest(_parts(run.plan), _parts(plan))
     if any(ours != theirs for ours, theirs in parts):
         return False
@@ -104,10 +166,23 @@ def _is_current(run: Run | StreamedRun, plan: Plan, database: Database) -> bool:
 
 
 def _parts(plan: Plan) -> Iterator[bytes]:
-    yield canonical([plan.trials, plan.without_recordings().candidates])
+    yield canonical([plan.trials, plan.without_recordings().candidates, plan.gradings, plan.responders])
     for variation in plan.variations.values():
         yield canonical(variation.model_copy(update={"cases": []}))
         yield from map(canonical, variation.cases)
+
+
+def _asks_otherwise(then: Plan, now: Plan) -> bool:
+    """Whether any request to a live candidate that was made then would not be made now."""
+    keys = {job.key for job in jobs_of(now)}
+    return any(job.key not in keys for job in jobs_of(then) if job.candidate.recordings is None)
+
+
+def _lacks_trials(run: StreamedRun, named: list[str], budget: float | None) -> bool:
+    """Of those that may be paid for. A budget may have stopped it before every stored answer was graded."""
+    if named:
+        return bool(run.only) or not _has_every_trial(run, named)
+    return budget is not None and run.status == "stopped"
 
 
 def _has_every_trial(run: Run | StreamedRun, named: list[str]) -> bool:
@@ -115,8 +190,7 @@ def _has_every_trial(run: Run | StreamedRun, named: list[str]) -> bool:
     return sum(trial.candidate in named and trial.outcome != "error" for trial in run.trials) == cases * run.plan.trials
 
 
-def _run(execution: Execution, runner: Runner) -> Run:
-    run, _ = runner(execution)
+def _whole(run: Run) -> Run:
     if run.status == "interrupted":
         raise KeyboardInterrupt
     return run

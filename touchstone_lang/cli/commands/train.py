@@ -1,14 +1,21 @@
 import math
 import os
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from touchstone_lang.cli.options import Target, budget_option, json_option, read_dotenv
+from touchstone_lang.cli.options import Target, budget_option, compile_options, json_option, read_dotenv
 from touchstone_lang.cli.output import print_json
 from touchstone_lang.errors import UserError
-from touchstone_lang.project import SUFFIX, find_spec
+from touchstone_lang.project import SUFFIX, SpecError, find_spec
+
+if TYPE_CHECKING:
+    from touchstone_lang.plan.plan import Plan
+    from touchstone_lang.semantics.session import Options
+    from touchstone_lang.train.run_options import Latest
 
 
 def _share(ctx: click.Context, param: click.Parameter, text: str | None) -> float | None:
@@ -45,13 +52,29 @@ def _spec_and_jobs(sources: tuple[str, ...]) -> tuple[Path | None, list[Path]]:
     return (find_spec(specs[0] if specs else None) if specs or not jobs else None), jobs
 
 
+def _compiled(spec: Path, given: "Options", latest: "Latest | None") -> "Plan":
+    from touchstone_lang.train.run_options import as_flags
+
+    options = latest.options if latest else given
+    try:
+        return Target(spec, options).load().plan
+    except SpecError:
+        raise
+    except UserError as error:
+        if latest is None or replace(given, matrix=options.matrix) == options:
+            raise
+        hint = f"`train` follows run {latest.entry.id}, with {as_flags(options)}; `touchstone run` makes a new one"
+        raise UserError(error.message, hint) from None
+
+
 @click.command()
 @click.argument("sources", nargs=-1, metavar="[SPEC] [JOBS]...", type=click.Path())
 @click.option(
     "-o", "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder to write."
 )
 @click.option("--train", "block", metavar="NAME", help="Which train block, when there are several.")
-@click.option("--matrix", metavar="NAME", help="Which matrix. By default that of the latest run.")
+@compile_options
+@click.option("--run", "run_id", metavar="ID", help="Use this run as it was graded, and not the spec as it is now.")
 @click.option(
     "--teacher", metavar="CANDIDATE", help="Copy only this candidate's trials, running it where they are missing."
 )
@@ -67,12 +90,15 @@ def command(
     sources: tuple[str, ...],
     out: Path,
     block: str | None,
-    matrix: str | None,
+    options: "Options",
+    run_id: str | None,
     budget: float | None,
     as_json: bool,
     **flags: Any,
 ) -> None:
     """Turn a spec's latest run, or Harbor jobs, into training data.
+
+    The spec is compiled with that run's options. If it has changed, the stored answers are graded again first.
 
     \b
     Examples:
@@ -84,26 +110,37 @@ def command(
     from touchstone_lang.semantics.session import Options
     from touchstone_lang.train.export import export, figures
     from touchstone_lang.train.roles import check_roles
+    from touchstone_lang.train.run_options import latest_run
     from touchstone_lang.train.sources import job_source
-    from touchstone_lang.train.spec_source import chosen_training, latest_run, named_candidates, spec_source, streamed
+    from touchstone_lang.train.spec_source import SpecTrials, chosen_training, named_candidates, run_as_it_was
     from touchstone_lang.train.summary import summary_lines
     from touchstone_lang.train.trainers import in_folder
+    from touchstone_lang.train.trust import distrusted_judges
 
     spec, jobs = _spec_and_jobs(sources)
-    plan = latest = None
+    if spec is None and (run_id or options != Options()):
+        raise UserError("--run, --set, --matrix, --model and --trials are for a spec", "name one before the jobs")
+    if run_id and options != Options():
+        raise UserError("--run uses a run as it was", "leave out --set, --matrix, --model and --trials")
+    plan = latest = own = None
     if spec:
         read_dotenv(spec)
-        found_run = latest_run(spec, matrix)
-        plan = Target(spec, Options(matrix=found_run.matrix if found_run else matrix)).load().plan
-        latest = streamed(spec, found_run, plan) if found_run else None
+        own = run_as_it_was(spec, run_id) if run_id else None
+        latest = None if own else latest_run(spec, options)
+        plan = own.run.plan if own else _compiled(spec, options, latest)
     given = {name: value for name, value in flags.items() if value is not None}
     training = chosen_training(plan, block).model_copy(update=given)
     found = [job_source(jobs, plan)] if jobs else []
-    if spec and plan and (latest or not jobs or named_candidates(plan, training)):
-        plans = [plan, *(run.plan for run in (latest, *(source.run for source in found)) if run)]
-        check_roles(training, {candidate.name for each in plans for candidate in each.candidates})  # before paying
-        found.insert(0, spec_source(spec, plan, training, latest, budget, run_with_progress))
-    result = export(found, training, out)
+    with ExitStack() as stack:
+        if spec and plan and not own and (latest or not jobs or named_candidates(plan, training)):
+            plans = [plan, *(source.run.plan for source in found)]
+            check_roles(training, {candidate.name for each in plans for candidate in each.candidates})  # before paying
+            trials = SpecTrials(spec, plan, latest.options if latest else options, latest, run_with_progress)
+            own = stack.enter_context(trials.source(training, budget))
+        if spec and plan:  # only now, since a run audits its judges
+            distrusted = own.distrusted if own else distrusted_judges(plan, spec.parent)
+            found = [replace(source, distrusted=distrusted) for source in found]
+        result = export([own, *found] if own else found, training, out)
     if as_json:
         commands = {name: in_folder(out, command) for name, command in result.commands.items()}
         print_json({"format": 1, "files": result.rows, **figures(result), "commands": commands, "notes": result.notes})

@@ -26,12 +26,24 @@ from typing import Any
 HERE = Path(__file__).resolve().parent
 FORMAT = 1
 
+_followed: dict[str, Any] = {}
 
-def reward(completions: list[Any], task: list[str], tokenizer: Any = None, **given: Any) -> list[float | None]:
+
+def follow(trainer: Any) -> None:
+    """Call this before training. TRL tells a reward function neither its tokenizer nor the tokens that end a reply."""
+    tokenizer = getattr(trainer.processing_class, "tokenizer", trainer.processing_class)
+    _followed.update(tokenizer=tokenizer, ends={*trainer.eos_token_ids, tokenizer.pad_token_id})
+
+
+def reward(completions: list[Any], task: list[str], **given: Any) -> list[float | None]:
     """Each completion's score from 0 to 1. One that cannot be graded gets None, which TRL leaves out of its group.
 
-    Lines that read `tokens.input` need the `tokenizer`, as do all that count tokens around tool calls.
+    One that was cut off gets 0, as in a run. Telling so takes `follow`, and so does counting tokens.
     """
+    tokenizer, ends, ids = _followed.get("tokenizer"), _followed.get("ends"), given.get("completion_ids")
+    if ids and not ends:
+        warnings.warn("cut-off completions are graded as whole ones until you call `follow(trainer)`", stacklevel=1)
+    cut_off = [not ends.intersection(each[-1:]) for each in ids] if ids and ends else [False] * len(completions)
     completions = [[{"role": "assistant", "content": each}] if isinstance(each, str) else each for each in completions]
     if (HERE / "reward/plan.json").is_file():
         waiting = []
@@ -39,11 +51,11 @@ def reward(completions: list[Any], task: list[str], tokenizer: Any = None, **giv
             own = {key: given[key][n] for key in ("prompts", "completion_ids", "environments") if given.get(key)}
             environment = own.get("environments", _Environment())
             tokens = _tokens(completion, own.get("completion_ids"), own.get("prompts"), environment.tools, tokenizer)
-            rollout = environment.rollout
-            waiting.append(_touchstone().ask("grade", task=task[n], completion=completion, rollout=rollout, **tokens))
+            facts = {"rollout": environment.rollout, "cut_off": cut_off[n], **tokens}
+            waiting.append(_touchstone().ask("grade", task=task[n], completion=completion, **facts))
         grades = [each.result() for each in waiting]
     else:
-        grades = [_graded_here(completion, task[n]) for n, completion in enumerate(completions)]
+        grades = [_graded_here(completion, task[n], cut_off[n]) for n, completion in enumerate(completions)]
     for n, grade in enumerate(grades):
         if "score" not in grade:
             warnings.warn(f"{task[n]} could not be graded: {grade['reason']}", stacklevel=1)
@@ -155,14 +167,14 @@ def _touchstone() -> _Touchstone:
     return _Touchstone()
 
 
-def _graded_here(completion: list[Any], task: str) -> Any:
+def _graded_here(completion: list[Any], task: str, cut_off: bool) -> Any:
     case, grader, host = _prepared(task)
     from touchstone_lang.grading.chat import to_steps
     from touchstone_lang.grading.frame import Trial
     from touchstone_lang.grading.trace import Attempt, final_answer
 
     steps = to_steps(completion)
-    attempt = Attempt(output=final_answer(steps), stop="done", steps=steps)
+    attempt = Attempt(output=final_answer(steps), stop="token_limit" if cut_off else "done", steps=steps)
     return grader.grade(Trial(attempt, case["messages"], host), case["values"])
 
 

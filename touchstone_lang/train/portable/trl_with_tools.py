@@ -5,7 +5,7 @@
 It takes the settings of the `trl` command, and mends what that would get wrong in silence. Chat templates want a
 call's arguments as a map, where OpenAI's format has JSON text. Some templates leave tool calls out altogether. And
 turns with a weight of 0 are context, not something to learn. For GRPO it gives TRL's tool loop the spec's own tools,
-and the reward function the tokenizer.
+and the reward function what it needs to count tokens and to tell a completion that was cut off.
 """
 
 # mypy: disable-error-code="import-not-found"
@@ -15,7 +15,6 @@ from __future__ import annotations
 import json
 import re
 import sys
-from functools import partial, update_wrapper
 from pathlib import Path
 from typing import Any
 
@@ -64,16 +63,15 @@ def main(method: str, arguments: list[str]) -> None:
 
 
 def grpo_trainer(**settings: Any) -> Any:
-    from touchstone_reward import environment, reward
+    from touchstone_reward import environment, follow, reward
 
-    counting = update_wrapper(partial(reward, tokenizer=settings["processing_class"]), reward)
     tasks = {row["environment"]: row["task"] for row in settings["train_dataset"]}
-    if not any(tasks):
-        return trl.GRPOTrainer(reward_funcs=counting, **settings)
-    factories = {name: environment(task if name else None) for name, task in tasks.items()}
-    trainer = trl.GRPOTrainer(reward_funcs=counting, environment_factory=factories, **settings)
-    # TRL would describe a tool by its Python signature, which cannot say all that the spec's schema does.
-    trainer._env_tools.update({name: factory.tools for name, factory in factories.items()})
+    factories = {name: environment(task if name else None) for name, task in tasks.items()} if any(tasks) else None
+    trainer = trl.GRPOTrainer(reward_funcs=reward, environment_factory=factories, **settings)
+    if factories:
+        # TRL would describe a tool by its Python signature, which cannot say all that the spec's schema does.
+        trainer._env_tools.update({name: factory.tools for name, factory in factories.items()})
+    follow(trainer)
     return trainer
 
 

@@ -1,0 +1,54 @@
+"""Which grades can be relied on: not those of a judge that failed its audit, nor of lines that have changed."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from touchstone_lang.harbor.job_tasks import JobTask
+from touchstone_lang.harbor.trial_folder import read_object
+from touchstone_lang.harbor.verifier import CASE_FILE
+from touchstone_lang.plan.plan import Plan
+from touchstone_lang.results.run import Run
+from touchstone_lang.store.database import Database
+from touchstone_lang.train.reasons import LeftOut
+
+
+def distrusted_judges(plan: Plan, root: Path) -> frozenset[str]:
+    """By the plan's gold rows and all that the store has heard of them, in a run or an audit. It calls nothing."""
+    audited = [name for name, judge in plan.judges.items() if judge.audit]
+    if not audited or not Database.exists(root):
+        return frozenset(audited)
+    from touchstone_lang.execute.audits import Audits, trust_of
+
+    database = Database(root)
+    recorded = trust_of(Run("", 0.0, "finished", plan, [], lambda _: iter(())), database)
+    distrusted = set()
+    for trust in recorded:
+        # No audit is on record for gold rows of which some were removed, though every verdict is stored.
+        if trust.standing == "incomplete" and not (audits := Audits(plan, database, [trust.judge])).calls_needed:
+            (trust,) = audits.standings()
+        if trust.blocks:
+            distrusted.add(trust.judge)
+    return frozenset(distrusted)
+
+
+class TaskChecker:
+    """A job's trials were graded by their task's verifier, as it was compiled then, which audits no judge."""
+
+    def __init__(self, spec: Plan | None, distrusted: frozenset[str]) -> None:
+        self._gradings = spec.gradings if spec else {}
+        self._cases = {(each.name, case.id): case for each, case in spec.all_cases()} if spec else {}
+        self._distrusted = distrusted
+
+    def objection(self, task: JobTask) -> LeftOut | None:
+        folder = task.source.get("path", "")
+        compiled = read_object(Path(folder, "tests", CASE_FILE)) if Path(folder).is_absolute() else {}
+        compiled = compiled if compiled.get("id") == task.case.id else {}  # anyone's task may have a file of that name
+        if (case := self._cases.get((task.variation, task.case.id))) is None:
+            judges = compiled.get("judging", {}).get("judges", {})
+            return LeftOut.DISTRUSTED_JUDGE if any(judge["audited"] for judge in judges.values()) else None
+        grading = self._gradings[case.grading]
+        now: dict[str, Any] = {"messages": case.messages, "values": case.values, "tree": grading.tree}
+        if compiled and any(json.dumps(compiled.get(key)) != json.dumps(value) for key, value in now.items()):
+            return LeftOut.OUTDATED
+        return None if self._distrusted.isdisjoint(grading.judges) else LeftOut.DISTRUSTED_JUDGE
