@@ -168,7 +168,7 @@ class Soundness:
 def _cheats(case: Case, grading: Grading, options: list[str]) -> Iterator[tuple[Probe, str]]:
     cheats: list[tuple[Probe, str]] = [("empty", "")]
     # Lines that see only a workspace, or only figures, make the same of every text.
-    if not {"workspace", "cost", "latency", "tokens"}.issuperset(grading.reads):
+    if not {"workspace", "diff", "cost", "latency", "tokens"}.issuperset(grading.reads):
         cheats.append(("echo", request(case)))
         if not _REFUSING.search((case.solution or "")[:300]):
             cheats.append(("refusal", REFUSAL))

@@ -42,6 +42,7 @@ class _Desk:
         ask = partial(call, snapshot)
         self.before: Callable[[], Path] = cache(partial(ask, "before"))
         self.left: Callable[[], Path] = cache(partial(ask, "left"))
+        self.hidden: Callable[[], Path] = cache(partial(ask, "hidden"))
         self.run: Callable[..., Ran] = partial(ask, "run")
         self.read: Callable[..., bytes | None] = partial(ask, "read")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -27,6 +28,9 @@ class Desk(Protocol):
     def left(self) -> Path:
         """A folder with the workspace as the agent left it: no hidden files, and nothing that grading has done."""
 
+    def hidden(self) -> Path:
+        """A folder with the hidden files, or none."""
+
     def run(self, command: str, stdin: str, timeout: float, env: dict[str, str]) -> Ran:
         """In the copy that has the hidden files."""
 
@@ -43,8 +47,8 @@ def paths_in(folder: Path) -> list[str]:
     return sorted(found)
 
 
-def changed_paths(before: Path, after: Path) -> list[str]:
-    old, new = set(paths_in(before)), set(paths_in(after))
+def changed_paths(before: Path, after: Path, is_wanted: Callable[[str], object] | None = None) -> list[str]:
+    old, new = (set(filter(is_wanted, paths_in(folder))) for folder in (before, after))
     return sorted((old ^ new) | {path for path in old & new if _differ(before / path, after / path)})
 
 

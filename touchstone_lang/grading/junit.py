@@ -35,6 +35,15 @@ def read_results(report: bytes, allow_skips: bool = False) -> TestResults:
     failed = {name: None for name, tags in outcomes.items() if tags & {"failure", "error"}}
     skipped = {name: None for name, tags in outcomes.items() if "skipped" in tags and name not in failed}
     passed = [name for name in outcomes if name not in failed and name not in skipped]
-    share = len(passed) / len(outcomes)
+    return _results(passed, [*failed], [*skipped], allow_skips)
+
+
+def with_failures(results: TestResults, names: set[str]) -> TestResults:
+    passed, skipped = ([name for name in each if name not in names] for each in (results["passed"], results["skipped"]))
+    return _results(passed, [*results["failed"], *sorted(names)], skipped, False)
+
+
+def _results(passed: list[str], failed: list[str], skipped: list[str], allow_skips: bool) -> TestResults:
+    share = len(passed) / (len(passed) + len(failed) + len(skipped))
     ok = bool(passed) and not failed and (allow_skips or not skipped)
-    return TestResults(ok=ok, share=share, passed=passed, failed=[*failed], skipped=[*skipped])
+    return TestResults(ok=ok, share=share, passed=passed, failed=failed, skipped=skipped)

@@ -22,6 +22,7 @@ HIDDEN = "hidden"
 class Desks:
     def __init__(self, workdir: Path, tests: Path, logs: Path, secrets: Collection[str]) -> None:
         self.workdir, self._tests, self._logs, self._secrets = workdir, tests, logs, secrets
+        self.hidden = tests / HIDDEN
         self.bench: Bench | None = None  # made by the first command
         workdir.mkdir(parents=True, exist_ok=True)
 
@@ -33,7 +34,7 @@ class Desks:
         from .verifier_bench import Bench
 
         if self.bench is None:
-            self.bench = Bench(self.workdir, Path(BEFORE), self._tests / HIDDEN, self._tests, self._logs, self._secrets)
+            self.bench = Bench(self.workdir, Path(BEFORE), self.hidden, self._tests, self._logs, self._secrets)
         return self.bench
 
     def close(self) -> None:
@@ -50,6 +51,9 @@ class _Desk:
 
     def left(self) -> Path:
         return self._kept or (self._desks.bench.left if self._desks.bench else self._desks.workdir)
+
+    def hidden(self) -> Path:
+        return self._desks.hidden
 
     def run(self, command: str, stdin: str, timeout: float, env: dict[str, str]) -> Ran:
         try:

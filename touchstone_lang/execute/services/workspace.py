@@ -14,6 +14,7 @@ from touchstone_lang.execute.workspaces import EMPTY, Workspaces, environment_of
 from touchstone_lang.grading.desk import Ran
 from touchstone_lang.grading.faults import GradingError
 from touchstone_lang.grading.trace import Attempt
+from touchstone_lang.harbor.file_sets import read_sets, write_files
 from touchstone_lang.harbor.variables import secrets_in
 from touchstone_lang.models.exchange import CallError
 from touchstone_lang.plan.environment import Environment
@@ -91,6 +92,11 @@ class _Desk:
 
     async def left(self) -> Path:
         return await self._folder(self._snapshot)
+
+    async def hidden(self) -> Path:
+        desks = self._desks
+        files = await asyncio.to_thread(read_sets, desks.environment.hidden, desks.workspaces.root)
+        return await asyncio.to_thread(write_files, files, Path(desks.stack.enter_context(self._snapshots.scratch())))
 
     async def run(self, command: str, stdin: str, timeout: float, env: dict[str, str]) -> Ran:
         async def run(box: Box) -> list[Any]:

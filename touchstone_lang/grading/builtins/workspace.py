@@ -13,7 +13,7 @@ from typing import TypedDict
 from ..desk import Desk, Ran, changed_paths, paths_in, unified_diff
 from ..faults import GradingError, Lack
 from ..frame import Trial
-from ..junit import TestResults, read_results
+from ..junit import TestResults, read_results, with_failures
 from ..table import Duration, Share, builtin, refinement
 
 WorkspacePath = str
@@ -107,23 +107,47 @@ def python(trial: Trial, program: str, *, tests: str = "", timeout: Duration = 1
     return _result(trial, "the program", shown, ran.exit_code == 0 and proof in ran.stdout, timeout)
 
 
-@builtin("workspace.tests", reads=_READS)
+@builtin("workspace.tests", reads=_READS_CHANGES)
 def tests(
-    trial: Trial, command: Command, *, report: str | None = None, allow_skips: bool = False, timeout: Duration = 600
+    trial: Trial,
+    command: Command,
+    *,
+    report: str | None = None,
+    allow_skips: bool = False,
+    trust_config: bool = False,
+    timeout: Duration = 600,
 ) -> TestResults:
     """Run tests and read their JUnit XML: the names that `passed`, `failed` and were `skipped`, `share` and `ok`.
 
     The report is the file `$JUNIT`, which pytest writes unasked, or else the path `report`. The code under test can
-    skip a test, so a skip is not `ok` unless `allow_skips` says so. A test is named `classname.name`.
+    skip a test, so a skip is not `ok` unless `allow_skips` says so. A test is named `classname.name`. One that the
+    agent's changes to pytest's configuration leave out, or pass whatever it does, has failed unless `trust_config`.
     """
-    desk, path = _desk(trial), report or f"/tmp/junit-{_hash(command)}.xml"
+    from ..runner_config import discredited
+
+    desk, path, shown = _desk(trial), report or f"/tmp/junit-{_hash(command)}.xml", f"`{command[:200]}`"
+    variables = {"JUNIT": path, "PYTEST_ADDOPTS": shlex.quote(f"--junitxml={path}")}
+
+    def reported() -> TestResults:
+        written = desk.read(path, _MAX_FILE)
+        if written is None:
+            raise Lack("the tests wrote no JUnit report")
+        return read_results(written, allow_skips)
+
+    def again() -> TestResults:
+        options = f"{variables['PYTEST_ADDOPTS']} --continue-on-collection-errors"
+        desk.run(command, "", timeout, {**variables, "PYTEST_ADDOPTS": options})
+        return reported()
+
     desk.run(f"rm -rf -- {shlex.quote(path)}", "", 60, {})
-    ran = _run(trial, command, "", timeout, {"JUNIT": path, "PYTEST_ADDOPTS": shlex.quote(f"--junitxml={path}")})
-    _result(trial, f"`{command[:200]}`", ran, ran.exit_code == 0, timeout)
-    written = desk.read(path, _MAX_FILE)
-    if written is None:
-        raise Lack("the tests wrote no JUnit report")
-    return read_results(written, allow_skips)
+    ran = _run(trial, command, "", timeout, variables)
+    _result(trial, shown, ran, ran.exit_code == 0, timeout)
+    results = reported()
+    if trust_config or not results["passed"] or not (names := discredited(desk, results, command, path, again)):
+        return results
+    text = f"the agent's changes to pytest's configuration leave out or falsely pass: {', '.join(sorted(names))}"
+    trial.notes.append({"command": shown, "text": text[:_SHOWN]})
+    return with_failures(results, names)
 
 
 @builtin()
