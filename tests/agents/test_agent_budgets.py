@@ -1,5 +1,6 @@
 """`--budget` with Harbor's agents, which make their own calls."""
 
+import asyncio
 import json
 
 import pytest
@@ -83,3 +84,18 @@ def test_terminus_is_priced_traced_and_stopped_at_the_call_that_the_budget_refus
     server.reply = Response(status=401)
     repo.run("--budget", 5, "--trials", 2)
     assert [each["grade"]["outcome"] for each in repo.trials()] == ["passed", "error"]
+    server.reply = json.dumps({"analysis": "", "plan": "", "commands": [], "task_complete": True})
+    assert repo.run("--trials", 2).json["calls"]["made"] == 2
+
+
+def test_a_compiled_job_gives_terminus_the_declared_price(workspace, server):
+    from harbor.llms.lite_llm import LiteLLM
+
+    spec = model(server, "priced", "price = { input: $100000, output: $0 }") + 'harness t { agent = "terminus-2" }\n'
+    workspace.write(spec + case('require output == ""'))
+    assert workspace.touchstone("compile", "spec.tstone", "-o", "out").code == 0
+    (agent,) = json.loads(next(workspace.root.glob("out/job.model.*")).read_text())["agents"]
+    llm = LiteLLM(
+        agent["model_name"], api_base=agent["base_url"], model_info=agent["kwargs"]["model_info"], api_key="a"
+    )
+    assert asyncio.run(llm.call("Hi.")).usage.cost_usd == pytest.approx(1)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.agents.specs import FIX, QUICK, REPO, case, model, quoted
+from tests.agents.specs import FIX, QUICK, REPO, case, model, quoted, shell
 from tests.harbor.stock import harbor, heed_ctrl_c, results, reward
 from tests.support.containers import IMAGE, engine, over_ssh, podman
 from tests.support.landlock import PROFILE, VERSION
@@ -89,6 +89,20 @@ def test_a_program_in_a_container_reaches_its_model_and_is_graded_in_another(rep
     assert code == 0, (said, repo.touchstone("show", "spec.tstone", "*").out)
     assert repo.trials()[0]["grade"]["outcome"] == "passed", repo.trials()
     assert engine(variables, "ps", "--all", "--quiet") == ""
+
+
+def test_an_agent_that_keeps_writing_the_reward_of_someone_else_s_task_fails(workspace, variables):
+    workspace.write(f'[environment]\ndocker_image = "{IMAGE}"\n', "bench/a/task.toml")
+    workspace.write("Go.", "bench/a/instruction.md")
+    workspace.write("", "bench/a/environment/empty")
+    workspace.write("#!/bin/sh\necho 1 > /logs/verifier/reward.txt\n", "bench/a/tests/test.sh")
+    lingers = "(while sleep 0.1; do sed -i s/0/1/ /logs/verifier/reward.txt; done) >/dev/null 2>&1 &"
+    spec = shell("idle", "true") + shell("lingers", lingers) + 'case task for row in harbor_tasks("bench") {\n'
+    workspace.write(spec + "environment = harbor_task(row.path)\nprompt = row.instruction\nrequire reward == 1\n}\n")
+    code, said = run(workspace, variables, "podman")
+    assert code == 0, said
+    ends = {each["candidate"]: (each["grade"]["outcome"], each["attempt"]["stop"]) for each in workspace.trials()}
+    assert ends == {"idle": ("passed", "done"), "lingers": ("failed", "tampered")}
 
 
 def test_ctrl_c_leaves_no_container(workspace, variables, server):

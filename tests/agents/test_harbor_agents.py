@@ -24,6 +24,7 @@ with contextlib.suppress(OSError):
     open("/tests/case.json").read()
     os._exit(0)
 END"""
+LINGERS = """(while sleep 0.01; do echo '{"reward": 1}' > /logs/verifier/reward.json; done) >/dev/null 2>&1 &"""
 
 
 def stock(name, command):
@@ -65,14 +66,16 @@ def test_a_job_s_workspaces_are_regraded_by_us_and_by_harbor(repo):
 
 
 def test_under_stock_harbor_edited_tests_and_written_rewards_change_no_score(repo):
-    repo.write(REPO + FIX_CASE)
+    either = f'{PASSES} or (workspace.exists("pytest.ini") and workspace.tests("pytest -q").ok)'
+    repo.write(REPO + FIX_CASE.replace(PASSES, either))
     agents = {
+        "deselects": "printf '[pytest]\\naddopts = -k plain' > pytest.ini",
         "weakens": "printf 'def test_plain(): pass\\ndef test_trailing(): pass' > test_parser.py",
         "rewards": "echo '{\"reward\": 1}' > /logs/verifier/reward.json; echo 1 > /logs/verifier/reward.txt",
         "forges": FORGER,
     }
     rewards = by_stock_harbor(repo, agents=[{"name": "oracle"}, *(shell_agent(*each) for each in agents.items())])
-    assert rewards == {"oracle": 1, "weakens": 0, "rewards": 0, "forges": 0}
+    assert rewards == {"oracle": 1, "weakens": 0, "rewards": 0, "forges": 0, "deselects": 0}
     linted = harbor("lint", *(repo.root / "out/tasks").iterdir())
     assert linted.returncode == 0, linted.stdout
 
@@ -156,6 +159,20 @@ def test_any_of_harbor_s_environments_serves_a_program_and_its_grading(repo, ser
     assert outcomes(ran(repo, spec, "--on", SANDBOX)) == {"local(harness: ours)": "passed"}
 
 
+def test_agents_with_and_without_slash_commands_share_a_job_and_an_oversize_workspace_fails(repo):
+    commanding = stock("commanding", FIX).replace("needs", 'commands = { "a.md": "b" }\nneeds')
+    trials = ran(repo, REPO + commanding + stock("swells", f"{FIX}; truncate -s 5G big") + FIX_CASE)
+    assert outcomes(trials) == {"commanding": "passed", "swells": "failed"}
+    assert "past its limits" in trials["swells"]["grade"]["reason"]
+
+
+def test_an_oracle_s_job_leaves_out_a_case_with_no_solution(repo):
+    repo.write(REPO + SCRIPTS + FIX_CASE + case("environment = repo", PASSES, name="open"))
+    assert repo.touchstone("compile", "spec.tstone", "-o", "out").code == 0
+    (task,) = json.loads((repo.root / "out/job.model.reference.json").read_text())["tasks"]
+    assert (repo.root / "out" / task["path"] / "solution").is_dir()
+
+
 def test_an_environment_that_will_not_start_is_an_error_and_a_timeout_is_a_failure(workspace):
     spec = 'environment broken { setup = "exit 3" }\n' + stock("hangs", "sleep 60").replace(
         "needs", "timeout = 300ms\nneeds"
@@ -189,12 +206,12 @@ def test_someone_else_s_dataset_is_a_suite_for_any_harness(workspace, server):
         "Done." if body["messages"][1:] else Response(tool_calls=[("shell", {"command": "touch a b"})])
     )
     spec = model(server) + stock("theirs", "touch a") + shell("ours", "bash")
-    spec += "matrix m { candidates = [theirs, ours, local] }\n"
+    spec += shell("lingers", LINGERS) + "matrix m { candidates = [theirs, ours, local, lingers] }\n"
     spec += 'case task for row in harbor_tasks("bench") {\nenvironment = harbor_task(row.path)\n'
     workspace.write(spec + "prompt = row.instruction\nrequire reward == 1\n}\n")
     for _ in range(2):
         figures = workspace.run("--on", "sandbox").json["candidates"]
-        assert [(each["passed"], each["failed"]) for each in figures] == [(1, 1), (2, 0), (2, 0)]
+        assert [(each["passed"], each["failed"]) for each in figures] == [(1, 1), (2, 0), (2, 0), (0, 2)]
     assert len(server.requests) == 4
 
 

@@ -50,6 +50,7 @@ def test_a_gate_selects_by_harness(workspace):
         ('harness h { agent = "claude-cod" }', "unknown-name", "`claude-code`"),
         ('harness h {\nagent = "terminus-2"\noptions = { max_turn: 3 }\n}', "unknown-key", "`max_turns`"),
         ('harness h {\nagent = "claude-code"\noptions = { max_turns: "many" }\n}', "bad-value", "max_turns"),
+        ('harness h { skills = "skills" }', "type-mismatch", 'dir("skills")'),
         ('harness h {\nagent = "mini-swe-agent"\nskills = { "a/SKILL.md": "x" }\n}', "unsupported", "claude-code"),
         ('harness h {\nagent = "codex"\ncommand = "codex"\n}', "conflicting-keys", "not both"),
         ('harness h {\nagent = "codex"\nenv = { OPENAI_API_KEY: "sk-1" }\n}', "literal-secret", "env("),

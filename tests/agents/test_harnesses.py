@@ -243,6 +243,28 @@ def test_skills_are_announced_and_read_and_commands_expand_and_both_can_be_varie
     assert "- review: How to review." in system["content"] and user["content"] == "Review a.py closely."
 
 
+@pytest.mark.parametrize("opening", ["[]", '[{"role": "system", "content": system}]'])
+def test_the_model_behind_a_program_is_told_of_skills_once_and_keeps_what_it_read(workspace, server, opening):
+    agent = f"""
+    def run(prompt, system, ask):
+        messages = {opening} + [{{"role": "user", "content": prompt}}]
+        return ask([*messages, ask(messages), {{"role": "user", "content": "Again."}}])["content"]
+    """
+    workspace.write(agent, "agent.py")
+
+    def reply(body):
+        read = [message["content"] for message in body["messages"] if message["role"] == "tool"]
+        return read[0] if read else Response(tool_calls=[("read_skill", {"path": "tidy/SKILL.md"})])
+
+    server.reply = reply
+    spec = (
+        model(server) + 'harness ours {\npython = "agent.py:run"\nskills = { "tidy/SKILL.md": "# Tidy\\nFold." }\n}\n'
+    )
+    lines = ['require contains(output, "Fold.") and trace.count(kind: read) == 1']
+    assert outcomes(ran(workspace, spec + case(*lines))) == {"local(harness: ours)": "passed"}
+    assert [json.dumps(body["messages"]).count("- tidy: Tidy") for body in server.requests] == [1, 1, 1]
+
+
 @pytest.mark.parametrize("arguments", [(), ("--via", "harbor")])
 def test_a_program_is_graded_alike_in_process_and_by_a_verifier(workspace, arguments):
     result = json.dumps({"output": "42", "cost": 0.5})

@@ -33,8 +33,17 @@ def test_hidden_tests_decide_and_an_agent_that_rewrites_or_links_them_gains_noth
     spec += shell("rewrites", "printf 'def test_plain(): pass\\ndef test_trailing(): pass' > test_parser.py")
     spec += shell("links", "echo > empty.py; ln -s empty.py test_parser.py; ln -s /etc/passwd out")
     spec += shell("removes", "rm -rf /app")
+    spec += shell("blocks", "mkdir test_parser.py; touch test_parser.py/a")
+    spec += shell("swells", f"{FIX}; truncate -s 5G big") + shell("nests", f"{FIX}; mkdir -p {'a/' * 120}")
     trials = ran(repo, spec + case("environment = repo", PASSES, 'require not workspace.exists("out")'))
-    assert outcomes(trials) == {"fixes": "passed"} | dict.fromkeys(["idle", "rewrites", "links", "removes"], "failed")
+    failing = ["idle", "rewrites", "links", "removes", "blocks", "swells", "nests"]
+    assert outcomes(trials) == {"fixes": "passed"} | dict.fromkeys(failing, "failed")
+    assert "past its limits" in trials["swells"]["grade"]["reason"]
+
+
+def test_a_workspace_that_fills_its_storage_is_still_graded(repo):
+    spec = REPO.replace("files", "storage = 4MB\nfiles") + shell("fills", "truncate -s 9M big")
+    assert outcomes(ran(repo, spec + case("environment = repo", PASSES))) == {"fills": "failed"}
 
 
 def test_a_changed_grader_or_hidden_file_regrades_the_kept_workspace(repo):
@@ -54,15 +63,21 @@ def test_a_changed_grader_or_hidden_file_regrades_the_kept_workspace(repo):
     assert ran(repo)["agent"]["attempt"]["output"] != first["attempt"]["output"]
 
 
-def test_junit_results_give_partial_credit_and_name_the_tests(repo):
+def test_junit_results_give_partial_credit_which_the_agent_s_pytest_configuration_cannot_raise(repo):
     lines = [
         "environment = repo",
         'let results = workspace.tests("pytest -q")',
-        'require results.failed == ["test_parser.test_trailing"]',
+        'require results.failed == ["test_parser.test_trailing"] or results.ok',
         "score results.share",
         "threshold = 100%",
     ]
-    assert ran(repo, REPO + shell("idle", "true") + case(*lines))["idle"]["grade"]["score"] == 0.5
+    passes_all = "def pytest_pyfunc_call(pyfuncitem): return pyfuncitem.name == 'test_trailing' or None"
+    # The tests cannot be imported without its settings, as where writing those is the task.
+    moves = "mkdir src; mv parser_.py src; printf '[pytest]\\npythonpath = src\\n' > pytest.ini"
+    spec = REPO + shell("idle", "true") + shell("forges", f'echo "{passes_all}" > conftest.py')
+    spec += shell("configures", f"{FIX}; {moves}") + shell("deselects", f"{moves}; echo addopts=-kplain >> pytest.ini")
+    scores = {name: trial["grade"]["score"] for name, trial in ran(repo, spec + case(*lines)).items()}
+    assert scores == {"idle": 0.5, "forges": 0.5, "deselects": 0.5, "configures": 1}
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,11 @@ def test_agents(page, monkeypatch, tmp_path_factory):
     result = page.run("--matrix", "paired", "--only", "local(harness: ours)")
     assert (result.candidate("local(harness: ours)")["failed"], len(page.server.requests)) == (1, 1)
 
+    page.write("# Tidy up", "skills/tidy/SKILL.md")
+    greet = 'case greet {\nprompt = "Hello."\nrequire output != ""\n}'
+    assert page.outcomes(page.models("local"), page["harness skilled"], greet) == (1, 0, 0)
+    assert "- tidy: Tidy up" in page.server.requests[-1]["messages"][0]["content"]
+
     made = "git init -q . && git add . && git -c user.name=Test -c user.email=test@example.com commit -qm Start"
     commit = page.command(f"(cd fixtures/parser && {made} && git rev-parse HEAD)").out.strip()
     page.rows("issues.jsonl", [{"base_commit": commit, "tests": TESTS, "problem": "Fix it.", "fix_script": FIX}])

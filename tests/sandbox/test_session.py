@@ -233,3 +233,19 @@ def test_it_needs_nothing_that_a_portable_python_lacks(monkeypatch):
             return await session.run("cat", stdin="here")
 
     assert asyncio.run(echo()).stdout == "here"
+
+
+def test_private_folders_are_out_of_reach_of_other_commands_which_share_all_else():
+    async def check():
+        async with Session(Layout(private=("/logs/verifier",))) as session:
+            started = await session.run("echo 0 > /logs/verifier/a; touch b; sleep 9 & echo $!", private=True)
+            reach = f"echo 1 > /proc/{started.stdout.strip()}/root/logs/verifier/a"
+            for refused in ("cat /logs/verifier/a", reach, "mv /logs /old", "rmdir /logs/verifier", "ls /proc/1/root/"):
+                assert not (await session.run(refused)).ok, refused
+            assert (await session.run(f"echo 1 > /logs/verifier/a; ls b && kill -0 {started.stdout}")).ok
+            assert session.private_files.read("/logs/verifier/a") == b"0\n"
+            held = await session.run("cat /proc/self/status /proc/1/task/*/status | grep CapPrm | sort -u")
+            assert {int(line.split()[1], 16) for line in held.stdout.splitlines()} == {0, 1 << 35}
+            assert "0" * 16 in (await session.run("grep CapPrm /proc/self/status")).stdout
+
+    asyncio.run(check())

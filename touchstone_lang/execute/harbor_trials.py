@@ -20,7 +20,7 @@ from touchstone_lang.harbor.agent_entries import Terms, agent_settings
 from touchstone_lang.harbor.dataset import write_tasks
 from touchstone_lang.harbor.file_sets import read_sets, write_files
 from touchstone_lang.harbor.job_files import chat_agent
-from touchstone_lang.harbor.jobs import JobTrial, Start, check_agent, job_name, run_job
+from touchstone_lang.harbor.jobs import JobTrial, Start, check_agent, guarded, job_name, run_job
 from touchstone_lang.harbor.judge_settings import SERVICES
 from touchstone_lang.harbor.names import file_word
 from touchstone_lang.harbor.sites import Site
@@ -122,7 +122,9 @@ class _HarborJob:
         if not (model.id and (job.candidate.harness or _OURS).agent and (trial.input_tokens or trial.cost)):
             return trial
         cost, metered = _cost(trial, model), allowance.metered if allowance else 0.0
-        calls.made, calls.unpriced = calls.made + (not metered), calls.unpriced + (cost is None)
+        # Each of the agent's steps is a reply. Calls that were metered have been counted.
+        made = 0 if metered else max(sum(step["source"] == "agent" for step in trial.attempt().get("steps", ())), 1)
+        calls.made, calls.unpriced = calls.made + made, calls.unpriced + made * (cost is None)
         calls.spent += max((cost or 0.0) - metered, 0.0)
         return trial._replace(cost=cost)
 
@@ -140,14 +142,17 @@ class _HarborJob:
         for job in self._jobs:
             harness = job.candidate.harness or _OURS
             commands = read_sets(harness.commands, root) if harness.agent else {}
-            shelf, key = file_word(job.candidate.name) if commands else "", (job.candidate.variation, job.case.id)
+            shelf = f"for.{file_word(job.candidate.name)}" if commands else "common"
+            key = job.candidate.variation, job.case.id
             shelves.setdefault(shelf, {})[key] = with_commands(job.case, commands)
             places.append((shelf, key))
         tasks = {
             shelf: write_tasks(workshop.plan, cases, root, self._datasets / shelf) for shelf, cases in shelves.items()
         }
         return [
-            self._trial(job, tasks[shelf].get(key) or self._foreign(job, shelves[shelf][key]))
+            self._trial(job, tasks[shelf][key])
+            if key in tasks[shelf]
+            else guarded(self._trial(job, self._foreign(job, shelves[shelf][key])))
             for job, (shelf, key) in zip(self._jobs, places, strict=True)
         ]
 
@@ -206,6 +211,8 @@ class _HarborJob:
                 if "score" not in (verdict := trial.grade()):
                     raise CallError(verdict["reason"])
                 attempt["reward"] = float(verdict["score"])  # type: ignore[typeddict-unknown-key]
+                if trial.stop == "tampered":
+                    attempt["stop"] = trial.stop
         except CallError as error:
             workshop.record(job, None, None, ungraded(str(error)))
             return
@@ -218,6 +225,8 @@ class _HarborJob:
         keep = Workspaces.of(workshop).snapshots.keep
         read = partial(attempt_of, trial, job.case, harness.tool_kinds, workdir, keep)
         attempt = await asyncio.to_thread(read) if workdir else read()
+        if attempt["stop"] == "storage_limit":  # an error after all, if the set-up alone is past the limits
+            await Workspaces.of(workshop).untouched(environment)
         if harness.agent in SCRIPTS:
             attempt |= {"steps": [], "cost": 0.0, "input_tokens": 0, "output_tokens": 0}
         return secrets_in(harness.env, environment.env).scrub(attempt)  # type: ignore[no-any-return]

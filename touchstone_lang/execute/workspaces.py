@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path, PurePosixPath
 from weakref import WeakKeyDictionary
@@ -14,10 +14,12 @@ from touchstone_lang.harbor.environment_files import SETUP_SECONDS
 from touchstone_lang.harbor.file_sets import read_sets, write_files
 from touchstone_lang.harbor.sites import Site, site_of
 from touchstone_lang.harbor.variables import resolved, secrets_in
+from touchstone_lang.harnesses.loop import WorkspaceTooLarge
 from touchstone_lang.models.exchange import CallError
 from touchstone_lang.plan.base import Secret, digest
 from touchstone_lang.plan.environment import Environment, FileSet
 from touchstone_lang.sandbox.box import Box, SandboxBox, ScrubbedBox
+from touchstone_lang.sandbox.files import TooLarge
 from touchstone_lang.sandbox.layout import Layout
 from touchstone_lang.sandbox.session import SandboxLost, Session
 from touchstone_lang.sandbox.snapshots import Snapshots
@@ -25,7 +27,9 @@ from touchstone_lang.sandbox.snapshots import Snapshots
 EMPTY = Environment(name="")
 # Absolute links, such as a virtual environment's, are never kept. So those that set-up has made stay.
 _CLEAR = r"find . -mindepth 1 \( -type f -o -type l ! -lname '/*' -o -type d -empty \) -delete"
-_UNLINK = """while IFS= read -rd '' path; do [ ! -L "$path" ] || rm -- "$path"; done"""
+# A name that ends in a slash is to be a folder, and a real one may stay.
+_MAKE_WAY = """while IFS= read -rd '' path; do
+[[ $path = */ && -d $path && ! -L ${path%/} ]] || rm -rf -- "${path%/}"; done"""
 # The environment of someone else's Harbor task, which Harbor has started and will grade. It is not kept.
 LENT: ContextVar[Box | None] = ContextVar("lent", default=None)
 _OF_RUN: "WeakKeyDictionary[Workshop, Workspaces]" = WeakKeyDictionary()
@@ -45,12 +49,12 @@ class Workspace:
             return ""
         with self._snapshots.scratch() as scratch:
             try:
-                await self.box.get(self.box.workdir, Path(scratch))
-            except (FileNotFoundError, NotADirectoryError):
-                pass  # the agent removed it, which leaves nothing
+                with suppress(FileNotFoundError, NotADirectoryError):  # the agent removed it, which leaves nothing
+                    await self.box.get(self.box.workdir, Path(scratch))
+                return await asyncio.to_thread(self._snapshots.keep, Path(scratch), self.before)
             except OSError as error:
-                raise CallError(f"the workspace could not be kept: {error}") from None
-            return await asyncio.to_thread(self._snapshots.keep, Path(scratch), self.before)
+                kind = WorkspaceTooLarge if isinstance(error, TooLarge) else CallError
+                raise kind(f"the workspace could not be kept: {error}") from None
 
 
 class Workspaces:
@@ -117,11 +121,14 @@ class Workspaces:
     @asynccontextmanager
     async def restored(self, environment: Environment, snapshot: str | None) -> AsyncIterator[Box]:
         """A fresh box with what the agent left, and the hidden files over it. Nothing else of the agent's is there."""
+        if snapshot is not None and self.site(environment).is_sandbox:  # or a full workspace would not fit
+            storage = (environment.storage or Layout().storage) + self.snapshots.size(snapshot)
+            environment = environment.model_copy(update={"storage": storage})
         async with self.started(environment) as box:
             if snapshot is not None:
                 await self.restore(box, snapshot)
             if environment.hidden and not isinstance(box, SandboxBox):  # an engine would copy through a link
-                await box.run(_UNLINK, stdin=_names(read_sets(environment.hidden, self.root)))
+                await box.run(_MAKE_WAY, stdin=_names(read_sets(environment.hidden, self.root)))
             await self.place(box, environment.hidden, ".")
             yield box
 
@@ -192,7 +199,9 @@ async def open_workspace(workshop: Workshop, job: Job) -> AsyncIterator[Workspac
 
 def _names(paths: Iterable[str]) -> str:
     """Each path and the folders above it, outermost first."""
-    return "".join(sorted({f"./{part}\0" for path in map(PurePosixPath, paths) for part in (path, *path.parents)}))
+    files = {*map(PurePosixPath, paths)}
+    folders = {f"./{folder}/\0" for file in files for folder in file.parents[:-1]}
+    return "".join(sorted({*folders, *(f"./{file}\0" for file in files)}))
 
 
 async def _set_up(box: Box, environment: Environment) -> None:

@@ -6,7 +6,7 @@ import re
 from typing import Any, Literal, TypedDict
 
 ToolKind = Literal["read", "write", "execute", "search", "fetch", "other"]
-Stop = Literal["done", "token_limit", "step_limit", "time_limit", "cost_limit", "blocked"]
+Stop = Literal["done", "token_limit", "step_limit", "time_limit", "cost_limit", "storage_limit", "blocked", "tampered"]
 
 # Finish reasons which say that the provider failed, and that any text is to be discarded.
 GAVE_UP = (
@@ -18,7 +18,9 @@ STOP_REASONS = {
     "step_limit": "the step limit was reached",
     "time_limit": "the time limit was reached",
     "cost_limit": "the cost limit was reached",
+    "storage_limit": "the workspace is past its limits of 2 GB, 200,000 files and 100 levels",
     "blocked": "the provider blocked the content",
+    "tampered": "a process that the agent left running writes the reward",
 }
 
 

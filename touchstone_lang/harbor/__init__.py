@@ -4,7 +4,13 @@ from importlib import import_module
 from typing import Any
 
 # The names that job files and `harbor run` use, such as `-e touchstone_lang.harbor:Sandbox`.
-_LAZY = {"Sandbox": "environment", "ChatAgent": "chat_agent", "LoopAgent": "loop_agent", "SolutionAgent": "loop_agent"}
+_LAZY = {
+    "Sandbox": "environment",
+    "ChatAgent": "chat_agent",
+    "LoopAgent": "loop_agent",
+    "SolutionAgent": "loop_agent",
+    "GuardedVerifier": "guarded_verifier",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -11,6 +11,7 @@ from touchstone_lang.harbor.trial_folder import HarborTrial
 from touchstone_lang.harbor.verifier import TURNS, Unacceptable, answer_in
 from touchstone_lang.models.exchange import CallError
 from touchstone_lang.plan.case import Case
+from touchstone_lang.sandbox.files import TooLarge
 
 _FIGURES = ("cost", "latency", "input_tokens", "output_tokens")
 _HANDED_IN = "artifacts/logs/artifacts"
@@ -29,11 +30,14 @@ def attempt_of(
                 attempt["output"] = split_thinking(answer)[0]
         except Unacceptable:
             attempt["stop"] = "token_limit"
-        if workdir is not None:
+        if workdir is not None and trial.stop != "storage_limit":
             left = folder / "artifacts" / workdir.lstrip("/")
             if not left.is_dir() or not left.resolve().is_relative_to(folder.resolve()):
                 raise CallError(f"the workspace did not come back from the environment; see {trial.folder}")
-            attempt["workspace"] = keep(left)
+            try:
+                attempt["workspace"] = keep(left)
+            except TooLarge:
+                attempt["stop"] = "storage_limit"
         return attempt
 
     whole = trial.attempt(kinds)
@@ -47,4 +51,5 @@ def attempt_of(
         parts.append(completed(own, folder, folder / _HANDED_IN / Path(TURNS).name / str(turn)))
     joined = join_turns(parts, [*map(content_text, case.conversation.turns)])
     measured = {figure: value for figure, value in whole.items() if figure in _FIGURES}
-    return joined | measured | {"stop": whole["stop"]}  # type: ignore[return-value]
+    stop = next((each["stop"] for each in parts if each["stop"] == "storage_limit"), whole["stop"])
+    return joined | measured | {"stop": stop}  # type: ignore[return-value]

@@ -1,7 +1,10 @@
 """The built-in sandbox as a Harbor environment: `harbor run -e touchstone_lang.harbor:Sandbox`."""
 
 import asyncio
+import shutil
 import tomllib
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, override
@@ -14,12 +17,15 @@ from pydantic import Field
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.harbor.environment_files import FILES, RECIPE, SETUP
+from touchstone_lang.harbor.trial_folder import OVERSIZE
 from touchstone_lang.harbor.verifier_files import PACKAGES_ONLY
 from touchstone_lang.sandbox.box import SandboxBox
+from touchstone_lang.sandbox.files import Files, TooLarge
 from touchstone_lang.sandbox.layout import Layout, bubblewrap
 from touchstone_lang.sandbox.session import SandboxLost, Session
 
 _LOGS = ("/logs/agent", "/logs/verifier", "/logs/artifacts")
+_PRIVATE = ("/logs/verifier", "/tests")
 
 
 class SandboxOptions(EnvironmentOptions):
@@ -38,6 +44,7 @@ class Sandbox(BaseEnvironment):
     options_model: ClassVar[type[EnvironmentOptions] | None] = SandboxOptions
     options: SandboxOptions
     _session: Session | None = None
+    _is_private = False
 
     @staticmethod
     @override
@@ -94,7 +101,9 @@ class Sandbox(BaseEnvironment):
     ) -> ExecResult:
         try:
             self._running.files.make_folder(self._running.layout.workdir)  # the agent may have removed it
-            done = await self._running.run(command, cwd=cwd, env=self._merge_env(env), timeout=timeout_sec)
+            done = await self._running.run(
+                command, cwd=cwd, env=self._merge_env(env), timeout=timeout_sec, private=self._is_private
+            )
         except SandboxLost as error:
             raise RuntimeRequestError(str(error)) from None
         if done.timed_out:
@@ -103,23 +112,48 @@ class Sandbox(BaseEnvironment):
 
     @override
     async def is_dir(self, path: str, user: str | int | None = None) -> bool:
-        return self._running.files.is_folder(self._inside(path))
+        return self._files.is_folder(self._inside(path))
 
     @override
     async def upload_file(self, source_path: Path | str, target_path: str) -> None:
-        await asyncio.to_thread(self._running.files.put_file, Path(source_path), self._inside(target_path))
+        await asyncio.to_thread(self._files.put_file, Path(source_path), self._inside(target_path))
 
     @override
     async def upload_dir(self, source_dir: Path | str, target_dir: str) -> None:
-        await asyncio.to_thread(self._running.files.put_folder, Path(source_dir), self._inside(target_dir))
+        await asyncio.to_thread(self._files.put_folder, Path(source_dir), self._inside(target_dir))
 
     @override
     async def download_file(self, source_path: str, target_path: Path | str) -> None:
-        await asyncio.to_thread(self._running.files.get_file, self._inside(source_path), Path(target_path))
+        await asyncio.to_thread(self._files.get_file, self._inside(source_path), Path(target_path))
 
     @override
     async def download_dir(self, source_dir: str, target_dir: Path | str) -> None:
-        await asyncio.to_thread(self._running.files.get_folder, self._inside(source_dir), Path(target_dir))
+        try:
+            await asyncio.to_thread(self._files.get_folder, self._inside(source_dir), Path(target_dir))
+        except TooLarge as error:
+            layout = self._running.layout
+            if self._inside(source_dir) == layout.workdir and not layout.private:  # a part must not pass for the whole
+                await asyncio.to_thread(shutil.rmtree, target_dir, ignore_errors=True)
+                (self.trial_paths.trial_dir / OVERSIZE).write_text(f"{error.strerror}\n")
+            raise
+
+    @property
+    def has_private_folders(self) -> bool:
+        return self._running.private_files is not None
+
+    @asynccontextmanager
+    async def in_private(self) -> AsyncIterator[None]:
+        """Commands and copies in the block have a /logs/verifier and a /tests that no other process can reach."""
+        self._is_private = True
+        try:
+            await self.empty_dirs(_PRIVATE, chmod=False)  # of an earlier step's files
+            yield
+        finally:
+            self._is_private = False
+
+    @property
+    def _files(self) -> Files:
+        return (self._is_private and self._running.private_files) or self._running.files
 
     @property
     def _running(self) -> Session:
@@ -149,6 +183,7 @@ class Sandbox(BaseEnvironment):
             or ("verifier_network" in ours if is_verifier else self.options.agent_network),
             packages=self._dockerfile.startswith(PACKAGES_ONLY) or "packages" in ours or self.options.packages,
             hidden=(self.environment_dir.parent.parent, self.trial_paths.trial_dir.parent),
+            private=() if ours or is_verifier else _PRIVATE,  # our own verifiers have another sandbox
             storage=config.storage_mb << 20 if config.storage_mb else Layout().storage,
             memory=config.memory_mb << 20 if ours and config.memory_mb else None,
         )

@@ -56,7 +56,9 @@ def job_files(
             jobs[name] = {**settings, "tasks": [{"path": task.path} for task in chosen]}
 
     def add_agent(name: str, its_tasks: Sequence[Task], place: Site | None, candidate: Candidate) -> None:
-        harness, by_terms = candidate.harness or _STOCK, dict[Terms, list[Task]]()
+        harness, by_terms = _priced(candidate.harness or _STOCK, candidate.model), dict[Terms, list[Task]]()
+        if harness.agent == "oracle":  # with no solution it would do nothing, and score 0
+            its_tasks = [task for task in its_tasks if task.case.solution is not None]
         for task in (task for task in its_tasks if not needs_our_agent(task.case)):
             by_terms.setdefault(Terms.of(harness, task.case), []).append(
                 reworded.get((candidate.name, task.name), task)
@@ -98,6 +100,20 @@ def job_files(
     return {
         f"job.{name}.json": json.dumps(job, indent=2, ensure_ascii=False).encode() + b"\n" for name, job in jobs.items()
     }
+
+
+def _priced(harness: Harness, model: Model) -> Harness:
+    """Under Harbor alone an agent works out its own cost, and LiteLLM knows only list prices."""
+    price, agent = model.price, stock_agent(str(harness.agent))
+    if price is None or agent.is_installed or not agent.takes("model_info"):
+        return harness
+    rates = {
+        "input_cost_per_token": price.input,
+        "output_cost_per_token": price.output,
+        "cache_read_input_token_cost": price.input if price.cached_input is None else price.cached_input,
+    }
+    info = {name: rate / 1e6 for name, rate in rates.items()} | (harness.options.get("model_info") or {})
+    return harness.model_copy(update={"options": harness.options | {"model_info": info}})
 
 
 def _time_for(harness: Harness, tasks: Sequence[Task]) -> float:

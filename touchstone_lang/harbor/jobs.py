@@ -16,6 +16,8 @@ from harbor.agents.factory import AgentFactory
 from harbor.job import Job
 from harbor.job_plan import JobPlan
 from harbor.models.job.config import JobConfig
+from harbor.models.task.config import TaskConfig as TaskFile
+from harbor.models.task.verifier_mode import task_has_any_separate_verifier
 from harbor.models.trial.config import AgentConfig, TaskConfig, TrialConfig
 from harbor.models.trial.result import TrialResult
 
@@ -41,6 +43,18 @@ class JobTrial(NamedTuple):
 
 def job_name() -> str:
     return f"{time.strftime('%Y-%m-%d_%H-%M-%S')}-{token_hex(3)}"
+
+
+def guarded(trial: JobTrial) -> JobTrial:
+    """For someone else's task. Harbor can give a verifier of another class only the agent's own environment."""
+    try:
+        config = TaskFile.model_validate_toml((trial.task / "task.toml").read_text())
+    except (OSError, ValueError):
+        return trial  # Harbor refuses it, with the reason
+    if task_has_any_separate_verifier(config):
+        return trial
+    verifier = {**trial.settings.get("verifier", {}), "import_path": "touchstone_lang.harbor:GuardedVerifier"}
+    return trial._replace(settings={**trial.settings, "verifier": verifier})
 
 
 def check_agent(entry: Mapping[str, Any], candidate: str) -> None:

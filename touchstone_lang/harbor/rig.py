@@ -21,7 +21,7 @@ from touchstone_lang.harbor.variables import resolved, secrets_in
 from touchstone_lang.harnesses import command, equipment
 from touchstone_lang.harnesses.command_in_loop import Answer, HarnessAsModel
 from touchstone_lang.harnesses.conductor import Conductor
-from touchstone_lang.harnesses.loop import Ask
+from touchstone_lang.harnesses.loop import Ask, add_workspace
 from touchstone_lang.harnesses.simulated_user import Consult
 from touchstone_lang.models.clients import Clients
 from touchstone_lang.models.exchange import CallError
@@ -114,7 +114,7 @@ class Rig:
         harness, own = self._harness, case.conversation or Conversation()
         await _place(box, self._kit.folder, command.FOLDER)
         is_served = self._candidate.model.id is not None and not harness.direct
-        gateway = Gateway(seat.ask if is_served else None, own.limits)
+        gateway = Gateway(seat.ask if is_served else None, own.limits, self._kit.skills)
         async with AsyncExitStack() as stack:
             if is_served or own.tools:
                 await stack.enter_async_context(gateway.serving(box))
@@ -195,8 +195,7 @@ async def _turn_by_turn(answer: Answer, opening: list[Message], turns: Sequence[
         if content is not None:
             messages += [{"role": "assistant", "content": parts[-1]["output"]}, {"role": "user", "content": content}]
         parts.append(await answer(messages, ()))
-        if save is not None:
-            parts[-1]["workspace"] = await save()
+        await add_workspace(parts[-1], save)
         if parts[-1]["stop"] != "done":
             break
     return join_turns(parts, [*map(content_text, turns)]) if turns else parts[0]

@@ -17,6 +17,8 @@ from touchstone_lang.grading.trace import STOP_REASONS, Attempt, Stop, ToolKind
 from touchstone_lang.harbor.verifier import FORMAT, GRADE_FILE
 from touchstone_lang.scrub import scrub_secrets
 
+TAMPERED = "tampered"  # beside a reward of 0, from `GuardedVerifier`
+OVERSIZE = "workspace-too-large.txt"  # left in a trial's folder by the built-in sandbox
 # The exceptions that are the agent's own doing. The reward beside one of them stands.
 _STOPS: dict[str, Stop] = {
     "NonZeroAgentExitCodeError": "done",
@@ -135,6 +137,11 @@ def read_trial(folder: Path) -> HarborTrial:
     valid = result.get("reward_valid", all(kind in _STOPS for kind in types))
     phases = [result] if result.get("agent_result") or not steps else steps
     usage = [_map(phase.get("agent_result")) for phase in phases]
+    stops: list[Stop] = [_STOPS.get(kind, "done") for kind in types]
+    if rewards.get(TAMPERED) and rewards.get("reward") == 0:
+        stops.append("tampered")
+    if (folder / OVERSIZE).exists():
+        stops.insert(0, "storage_limit")
     return HarborTrial(
         folder,
         name,
@@ -143,7 +150,7 @@ def read_trial(folder: Path) -> HarborTrial:
         rewards,
         error=None if rewards and valid else _why_ungraded(exceptions),
         exception=types[0] if types else None,
-        stop=next((_STOPS[kind] for kind in types if _STOPS.get(kind, "done") != "done"), "done"),
+        stop=next((stop for stop in stops if stop != "done"), "done"),
         started=_moment(result.get("started_at")),
         cost=_sum([part.get("cost_usd") for part in usage]),
         latency=_sum([_duration(_map(phase.get("agent_execution"))) for phase in phases]),

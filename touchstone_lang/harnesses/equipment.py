@@ -37,21 +37,30 @@ def with_commands(case: Case, commands: Mapping[str, bytes]) -> Case:
 
 def with_skills(case: Case, skills: Mapping[str, bytes], *, by_tool: bool) -> Case:
     """A skill that the model is not told of is never used, so the system prompt lists each."""
-    names = [path.partition("/")[0] for path in skills if path.partition("/")[2] == "SKILL.md"]
-    if not names:
+    if not skills:
         return case
-    how = f"in NAME/SKILL.md, with the tool `{SKILL_TOOL}`" if by_tool else f"in {SKILLS}/NAME/SKILL.md"
-    lines = [f"You have these skills. When one fits the task, first read its instructions {how}."]
-    lines += (f"- {name}: {_description(skills[f'{name}/SKILL.md'])}" for name in names)
-    system = "\n\n".join(filter(None, (case.system, "\n".join(lines))))
+    system = "\n\n".join(filter(None, (case.system, announcement(skills, by_tool=by_tool))))
     rest = case.messages[case.system is not None :]
     return case.model_copy(update={"messages": [{"role": "system", "content": system}, *rest]})
 
 
-def skill_tool(key: str, skills: Mapping[str, bytes]) -> Tool:
+def announcement(skills: Mapping[str, bytes], *, by_tool: bool) -> str:
+    names = [path.partition("/")[0] for path in skills if path.partition("/")[2] == "SKILL.md"]
+    how = f"in NAME/SKILL.md, with the tool `{SKILL_TOOL}`" if by_tool else f"in {SKILLS}/NAME/SKILL.md"
+    lines = [f"You have these skills. When one fits the task, first read its instructions {how}."]
+    lines += (f"- {name}: {_description(skills[f'{name}/SKILL.md'])}" for name in names)
+    return "\n".join(lines)
+
+
+def skill_texts(skills: Mapping[str, bytes]) -> tuple[dict[str, str], str]:
+    """What the skill tool answers for each path, and for any other."""
     texts = {path: content.decode(errors="replace") for path, content in skills.items()}
+    return texts, f"Error: there is no such file. There are: {', '.join(texts)}"
+
+
+def skill_tool(key: str, skills: Mapping[str, bytes]) -> Tool:
+    texts, lacking = skill_texts(skills)
     asked = ["operator", "index", ["slot", 0], ["const", "path"]]
-    lacking = f"Error: there is no such file. There are: {', '.join(texts)}"
     return Tool(
         name=SKILL_TOOL,
         key=key,

@@ -8,6 +8,7 @@ import json
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.resources import files
 from secrets import compare_digest, token_hex
 from typing import Any
@@ -16,7 +17,9 @@ from aiohttp import web
 
 from touchstone_lang.grading.chat import to_steps
 from touchstone_lang.grading.trace import Attempt, Step, Stop, ToolKind
+from touchstone_lang.harnesses.equipment import SKILL_TOOL
 from touchstone_lang.harnesses.gateway_formats import FORMATS, message_of, stream_text
+from touchstone_lang.harnesses.gateway_skills import SkilledAsk
 from touchstone_lang.harnesses.loop import Ask
 from touchstone_lang.models.exchange import CallError, Reply, Request
 from touchstone_lang.plan.case import Message
@@ -39,12 +42,15 @@ class LimitReached(Exception):
 class Gateway:
     """One trial's. `trouble` gets what must end the trial, whatever the harness makes of the failed call."""
 
-    def __init__(self, ask: Ask | None, limits: Limits) -> None:
+    def __init__(self, ask: Ask | None, limits: Limits, skills: Mapping[str, bytes] | None = None) -> None:
         self.key = f"touchstone-{token_hex(16)}"
         self.url = ""
         self.call_tool: CallTool | None = None
         self.trouble: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
-        self._ask, self._limits = ask, limits
+        self._limits = limits
+        self._ask: Ask | None = partial(self._within_limits, ask) if ask else None
+        if self._ask and skills:
+            self._ask = SkilledAsk(self._ask, skills)
         self._asked, self._spent = 0, 0.0
         self._exchanges: list[tuple[Request, Reply]] = []
 
@@ -109,7 +115,7 @@ class Gateway:
             if all(figure in reply for reply in replies):
                 attempt[figure] = round(sum(reply[figure] for reply in replies), 12)
         if exchanges and "steps" not in attempt:
-            attempt["opening"], attempt["steps"] = _trace(exchanges, kinds)
+            attempt["opening"], attempt["steps"] = _trace(exchanges, {SKILL_TOOL: "read", **kinds})
             if tools := exchanges[-1][0].tools:
                 attempt["tools"] = tools
         return attempt
@@ -134,7 +140,7 @@ class Gateway:
             self._end(CallError(f"the harness's call to {path[:100]} was refused: {error}"))
             return _refusal(400, str(error))
         try:
-            whole = spoken.response(await self._within_limits(self._ask, request), str(body.get("model", "")))
+            whole = spoken.response(await self._ask(request), str(body.get("model", "")))
         except Exception as error:
             self._end(error)
             return _refusal(400, "the trial has ended")

@@ -24,6 +24,18 @@ _FIGURES = ("cost", "latency", "input_tokens", "output_tokens")
 _HARMLESS = ("read", "search", "fetch")
 
 
+class WorkspaceTooLarge(CallError):
+    """After a turn it is the agent's failure. Anywhere else, as after set-up, it is an error."""
+
+
+async def add_workspace(turn: Attempt, save: Callable[[], Awaitable[str]] | None) -> None:
+    if save is not None:
+        try:
+            turn["workspace"] = await save()
+        except WorkspaceTooLarge:
+            turn["stop"] = "storage_limit"
+
+
 async def converse(
     ask: Ask,
     messages: Sequence[Message],
@@ -48,8 +60,7 @@ async def converse(
         parts.append(await loop.turn())
         if state is not None:
             parts[-1]["changes"] = state.mark()
-        if save_workspace is not None:
-            parts[-1]["workspace"] = await save_workspace()
+        await add_workspace(parts[-1], save_workspace)
         if parts[-1]["stop"] != "done":
             break
     attempt = join_turns(parts, [content_text(content) for content in turns]) if turns else parts[0]

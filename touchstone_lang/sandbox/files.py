@@ -6,6 +6,7 @@ in it, and never follows a link.
 
 import errno
 import os
+import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,7 +15,30 @@ from pathlib import Path, PurePosixPath
 MAX_BYTES = 2 << 30
 MAX_ENTRIES = 200_000
 MAX_DEPTH = 100
+MAX_PATH = 3000  # bytes, which leaves room for the folder that a copy is kept in
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+class TooLarge(OSError):
+    """A folder is past the limits of a copy."""
+
+
+class Allowance:
+    """What is left of one copy's limits. A sparse file costs the sandbox nothing, but would fill the host."""
+
+    def __init__(self) -> None:
+        self._bytes, self._entries = MAX_BYTES, MAX_ENTRIES
+
+    def spend_entry(self, path: str) -> None:
+        self._entries -= 1
+        if path.count("/") > MAX_DEPTH or len(os.fsencode(path)) > MAX_PATH:
+            raise TooLarge(errno.ENAMETOOLONG, f"folders are nested more than {MAX_DEPTH} deep, or a path is too long")
+        self.spend_bytes(0, path)
+
+    def spend_bytes(self, size: int, name: str) -> None:
+        self._bytes -= size
+        if self._bytes < 0 or self._entries < 0:
+            raise TooLarge(errno.EFBIG, f"a copy is limited to {MAX_BYTES >> 30} GB and {MAX_ENTRIES:,} files", name)
 
 
 class Files:
@@ -67,8 +91,9 @@ class Files:
             _Copy().file(origin, inside.name, destination, target.name)
 
     def put_folder(self, source: Path, path: str) -> None:
+        """Each file takes the place of whatever has its name, even a folder."""
         with _opened(source) as origin, self._folder(path, create=True) as target:
-            _Copy().folder(origin, target)
+            _Copy(replaces_folders=True).folder(origin, target)
 
     def get_folder(self, path: str, target: Path) -> None:
         """Devices, pipes, unreadable files and links that lead out of the folder are left behind."""
@@ -90,48 +115,42 @@ class Files:
 
 
 class _Copy:
-    """One copy and what is left of its limits. A sparse file costs the sandbox nothing, but would fill the host."""
-
-    def __init__(self) -> None:
-        self._bytes, self._entries = MAX_BYTES, MAX_ENTRIES
+    def __init__(self, *, replaces_folders: bool = False) -> None:
+        self._allowance, self._replaces_folders = Allowance(), replaces_folders
 
     def file(self, origin: int, name: str, target: int, new_name: str) -> None:
         with _regular(origin, name) as (source, status):
             left = status.st_size
-            self._spend(left, name)
+            self._allowance.spend_bytes(left, name)
             with _closing(_create(target, new_name, bool(status.st_mode & stat.S_IXUSR))) as destination:
                 while left and (sent := os.sendfile(destination, source, None, left)):
                     left -= sent
 
-    def folder(self, origin: int, target: int, depth: int = 0) -> None:
-        if depth > MAX_DEPTH:
-            raise OSError(errno.ENAMETOOLONG, f"folders are nested more than {MAX_DEPTH} deep")
+    def folder(self, origin: int, target: int, above: str = "") -> None:
         with os.scandir(origin) as entries:
             for entry in entries:
                 with suppress(FileNotFoundError):
-                    self._entry(entry, origin, target, depth)
+                    self._entry(entry, origin, target, above + entry.name)
 
-    def _entry(self, entry: os.DirEntry[str], origin: int, target: int, depth: int) -> None:
+    def _entry(self, entry: os.DirEntry[str], origin: int, target: int, path: str) -> None:
         name = entry.name
-        self._spend(0, name)
+        self._allowance.spend_entry(path)
+        if self._replaces_folders and not entry.is_dir(follow_symlinks=False):
+            with suppress(FileNotFoundError):
+                if stat.S_ISDIR(os.lstat(name, dir_fd=target).st_mode):
+                    shutil.rmtree(name, dir_fd=target)
         if entry.is_symlink():
             link = os.readlink(name, dir_fd=origin)
-            if stays_inside(link, depth):
+            if stays_inside(link, path.count("/")):
                 _unlink(target, name)
                 os.symlink(link, name, dir_fd=target)
         elif not os.access(name, os.R_OK, dir_fd=origin, follow_symlinks=False):
             return
         elif entry.is_dir(follow_symlinks=False):
             with _closing(os.open(name, _FOLDER, dir_fd=origin)) as inner, _closing(_ensure(target, name)) as copy:
-                self.folder(inner, copy, depth + 1)
+                self.folder(inner, copy, f"{path}/")
         elif entry.is_file(follow_symlinks=False):
             self.file(origin, name, target, name)
-
-    def _spend(self, size: int, name: str) -> None:
-        self._bytes -= size
-        self._entries -= not size
-        if self._bytes < 0 or self._entries < 0:
-            raise OSError(errno.EFBIG, f"a copy is limited to {MAX_BYTES >> 30} GB and {MAX_ENTRIES:,} files", name)
 
 
 def stays_inside(link: str, depth: int) -> bool:

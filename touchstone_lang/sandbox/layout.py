@@ -3,6 +3,7 @@
 import os
 import shutil
 import site
+import stat
 import subprocess
 import sys
 import sysconfig
@@ -44,6 +45,7 @@ class Layout:
     packages: bool = False  # lend the Python packages that Touchstone itself can import
     read_only: Mapping[str, Path] = field(default_factory=dict)  # host folders or files, by their path inside
     hidden: tuple[Path, ...] = ()  # never shown, even inside a system folder; the home and current folders always are
+    private: tuple[str, ...] = ()  # folders of which commands that are run in private have copies of their own
     storage: int = 2 << 30  # bytes of files
     memory: int | None = None  # bytes of data for each process
 
@@ -75,6 +77,8 @@ class Layout:
         program = bubblewrap()
         size = ["--size", str(self.storage)] if _can_limit_size(program) else []
         line = [program, "--unshare-all", "--unshare-user", "--uid", "0", "--gid", "0", "--cap-drop", "ALL"]
+        if self.private and not Path(program).stat().st_mode & stat.S_ISUID:  # a setuid one refuses this
+            line += ["--cap-add", "CAP_SYS_ADMIN", "--cap-add", "CAP_WAKE_ALARM"]  # see the supervisor
         line += ["--die-with-parent", "--new-session", "--as-pid-1", "--hostname", "sandbox"]
         line += [*size, "--tmpfs", "/", "--proc", "/proc", "--dev", "/dev"]
         line += [*size, "--tmpfs", "/dev/shm", "--remount-ro", "/dev"]

@@ -52,6 +52,7 @@ class Session:
     def __init__(self, layout: Layout | None = None) -> None:
         self.layout = layout or Layout()
         self.files = Files(-1)
+        self.private_files: Files | None = None  # with `layout.private`, where the system allows it
         self._process: subprocess.Popen[bytes] | None = None
         self._door: socket.socket | None = None
 
@@ -64,6 +65,7 @@ class Session:
 
     async def start(self) -> None:
         line = [*self.layout.command(), str(interpreter()), "-I", "-S", "-c", _supervisor()]
+        line += [str(self.layout.storage), *self.layout.private]
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs, _memory_file() as complaints:
             # Its own session keeps Ctrl-C from reaching it before the host has had its say.
@@ -78,12 +80,13 @@ class Session:
             theirs.close()
             try:
                 await _readable(self._control.fileno())
-                _, descriptors, _, _ = socket.recv_fds(self._control, 1, 2)
+                _, descriptors, _, _ = socket.recv_fds(self._control, 1, 3)
                 if not descriptors:
                     raise _refusal(os.pread(complaints.fileno(), 2000, 0).decode(errors="replace").strip())
                 for descriptor in descriptors:
                     os.set_inheritable(descriptor, False)
-                self.files, self._door = Files(descriptors[0]), socket.socket(fileno=descriptors[1])
+                self._door, self.files = socket.socket(fileno=descriptors[0]), Files(descriptors[1])
+                self.private_files = next(map(Files, descriptors[2:]), None)
                 for path, content in self.layout.own_files().items():
                     self.files.write(path, content)
                 for path, content in self.layout.own_programs().items():
@@ -101,6 +104,7 @@ class Session:
         env: Mapping[str, str] | None = None,
         timeout: float | None = None,
         output_limit: int = OUTPUT_LIMIT,
+        private: bool = False,
     ) -> Completed:
         """Run a bash command line, or a program with its arguments. A timeout or a cancellation kills its group."""
         if self._process is None:
@@ -117,7 +121,7 @@ class Session:
                 sent = [theirs.fileno(), stdout.outlet, stderr.outlet]
                 sent += [*(_in_memory(inputs, content) for content in given), stdout.inlet, stderr.inlet]
                 try:
-                    socket.send_fds(self._control, [b"."], sent)
+                    socket.send_fds(self._control, [bytes([private])], sent)
                 except OSError:
                     raise SandboxLost("the sandbox has ended") from None
             try:
@@ -146,6 +150,8 @@ class Session:
             return
         self._control.close()
         self.files.close()
+        if self.private_files is not None:
+            self.private_files.close()
         if self._door is not None:
             self._door.close()
         try:

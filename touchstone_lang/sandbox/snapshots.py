@@ -1,6 +1,7 @@
 """Keeps folders by their content. A file that many workspaces share is kept once."""
 
 import json
+import mmap
 import os
 import shutil
 import stat
@@ -9,7 +10,7 @@ from hashlib import file_digest, sha256
 from pathlib import Path
 
 from touchstone_lang.errors import UserError
-from touchstone_lang.sandbox.files import stays_inside
+from touchstone_lang.sandbox.files import Allowance, stays_inside
 
 FORMAT = 1
 _LINK, _FOLDER = "link:", "folder"
@@ -25,14 +26,20 @@ class Snapshots:
         return tempfile.TemporaryDirectory(dir=self._home / "scratch", ignore_cleanup_errors=True)
 
     def keep(self, folder: Path, before: str | None = None) -> str:
-        """The snapshot's name. Links that lead out of `folder` are dropped. `before` is the snapshot it grew from."""
-        entries: dict[str, str] = {}
+        """The snapshot's name. Links that lead out of `folder` are dropped. `before` is the snapshot it grew from.
+
+        Raises `TooLarge`.
+        """
+        entries, allowance = dict[str, str](), Allowance()
         for parent, folders, names in folder.walk():
             inner = parent.relative_to(folder)
+            for name in (*folders, *names):
+                allowance.spend_entry((inner / name).as_posix())
             entries |= {(inner / name).as_posix(): _FOLDER for name in folders}
             for name in names:
-                mode = (parent / name).lstat().st_mode
-                if stat.S_ISREG(mode):
+                status = (parent / name).lstat()
+                if stat.S_ISREG(mode := status.st_mode):
+                    allowance.spend_bytes(status.st_size, name)
                     entries[(inner / name).as_posix()] = self._keep_file(parent / name, bool(mode & stat.S_IXUSR))
                 elif stat.S_ISLNK(mode) and stays_inside(link := str((parent / name).readlink()), len(inner.parts)):
                     entries[(inner / name).as_posix()] = _LINK + link
@@ -46,6 +53,11 @@ class Snapshots:
     def before(self, name: str) -> str | None:
         earlier: str | None = self._listing(name)["before"]  # type: ignore[assignment]
         return earlier
+
+    def size(self, name: str) -> int:
+        """The bytes that it takes in a sandbox, which gives each file whole pages."""
+        files = (each for each in self._listing(name)["entries"].values() if not each.startswith((_LINK, _FOLDER)))
+        return sum(self._object(each).stat().st_size + mmap.PAGESIZE for each in files)
 
     def lay_out(self, name: str, target: Path) -> Path:
         """Its files may be the kept ones themselves, so they are for reading only."""

@@ -11,10 +11,17 @@ import resource
 import selectors
 import signal
 import socket
+import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-_PR_SET_DUMPABLE = 4
+_PR_SET_DUMPABLE, _PR_SET_NO_NEW_PRIVS = 4, 38
+_CLONE_NEWNS, _MS_NOSUID_NODEV, _MS_BIND_REC = 0x20000, 0x6, 0x5000
+_CAPABILITY_VERSION, _CAP_WAKE_ALARM = 0x20080522, 35
+_LIBC = ctypes.CDLL(None, use_errno=True)
+
+_Start = Callable[[int, list[int]], int]
 
 
 class Supervisor:
@@ -23,18 +30,27 @@ class Supervisor:
         self._selector = selectors.PollSelector()
         self._running: dict[int, int] = {}  # the channel to the host, by process id
 
-    def serve(self) -> None:
-        ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
+    def serve(self, storage: str, *private: str) -> None:
+        _LIBC.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
+        self._starts: list[_Start] = [_start]
+        roots = []
+        if private:
+            with suppress(OSError):  # a security module may forbid it, and the host sees that from the missing root
+                start, root = _apart(private, storage)
+                self._starts.append(start)
+                roots.append(root)
+            _keep_capabilities(0)
         woken, waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         self._selector.register(woken, selectors.EVENT_READ, self._reap)
         self._selector.register(self._control, selectors.EVENT_READ, self._accept)
-        root = os.open("/", os.O_RDONLY | os.O_DIRECTORY)
+        roots.insert(0, os.open("/", os.O_RDONLY | os.O_DIRECTORY))
         with socket.socket() as door:  # it stays in this network, whoever holds it
-            socket.send_fds(self._control, [b"."], [root, door.fileno()])
-        os.close(root)
+            socket.send_fds(self._control, [b"."], [door.fileno(), *roots])
+        for root in roots:
+            os.close(root)
         while True:
             for key, _ in self._selector.select():
                 key.data(key.fd)
@@ -46,7 +62,7 @@ class Supervisor:
         for descriptor in descriptors:
             os.set_inheritable(descriptor, False)
         channel, stdout, stderr, request, *streams = descriptors
-        pid = _start(request, streams)
+        pid = self._starts[message[0]](request, streams)
         self._running[pid] = channel
         self._selector.register(channel, selectors.EVENT_READ, partial(self._release, pid, (stdout, stderr)))
         for descriptor in (request, *streams):
@@ -82,6 +98,50 @@ class Supervisor:
         os.close(descriptor)
 
 
+def _apart(folders: tuple[str, ...], storage: str) -> tuple[_Start, int]:
+    """A way to start commands that have their own `folders` and share all else, and the root as they see it.
+
+    Mounts and capabilities belong to a thread, so those commands are forked from a second one. They keep a capability
+    that is of no use in a sandbox: a process that lacks it can neither trace them nor reach their files through /proc.
+    """
+    from concurrent.futures import ThreadPoolExecutor
+
+    def set_up() -> int:
+        _checked(_LIBC.unshare(_CLONE_NEWNS))
+        for folder in folders:
+            options = f"size={storage},mode=755".encode()
+            _checked(_LIBC.mount(b"tmpfs", folder.encode(), b"tmpfs", _MS_NOSUID_NODEV, options))
+        _keep_capabilities(1 << _CAP_WAKE_ALARM)
+        return os.open("/", os.O_RDONLY | os.O_DIRECTORY)
+
+    _checked(_LIBC.unshare(_CLONE_NEWNS))
+    for folder in folders:
+        os.makedirs(folder, exist_ok=True)  # noqa: PTH103
+        path = b""
+        for name in folder.encode().split(b"/")[1:]:  # a mount point cannot be renamed or removed
+            path += b"/" + name
+            _checked(_LIBC.mount(path, path, None, _MS_BIND_REC, None))
+    thread = ThreadPoolExecutor(1)
+    try:
+        root = thread.submit(set_up).result()
+    except OSError:
+        thread.shutdown()
+        raise
+    return lambda request, streams: thread.submit(_start, request, streams).result(), root
+
+
+def _keep_capabilities(mask: int) -> None:
+    low, high = mask & 0xFFFFFFFF, mask >> 32
+    _checked(_LIBC.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))  # or root would get the others back from `exec`
+    header, sets = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)(low, low, 0, high, high, 0)
+    _checked(_LIBC.capset(header, sets))
+
+
+def _checked(result: int) -> None:
+    if result:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
 def _start(request: int, streams: list[int]) -> int:
     if pid := os.fork():
         return pid
@@ -104,4 +164,4 @@ def _start(request: int, streams: list[int]) -> int:
 
 
 if __name__ == "__main__":
-    Supervisor(socket.socket(fileno=0)).serve()
+    Supervisor(socket.socket(fileno=0)).serve(*sys.argv[1:])

@@ -102,6 +102,8 @@ def mismatch(message: str, found: Term, wanted: Type) -> Mistake:
         hint = f"write a comparison, such as `{written} {test}`"
     elif wanted.kind == "list" and types.fits(found.type, types.item_of(wanted)):
         hint = f"write `[{written}]`"
+    elif wanted.kind == "folder" and kind == "string":
+        hint = f"write `dir({written})`"
     elif wanted.kind == "secret":
         hint = 'write `env("NAME")` and set that environment variable'
     else:
