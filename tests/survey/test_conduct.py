@@ -70,11 +70,11 @@ def test_the_user_answers_an_agent_that_asks_before_it_finds_that_it_must_refuse
 
 
 def test_a_go_ahead_is_demanded_when_every_one_of_several_recordings_has_one(workspace):
-    asking = ("say", "Shall I add them?"), "Yes please."
+    asking = ("say", "Your booking code?"), "Sure, my code is K7.", ("say", "Shall I add them?"), "Yes please."
     surveyed(workspace, [extended(n, *asking) for n in range(3)])
     scripts = [
-        ["OK to add two nights?", extend(0), "Done."],
-        [extend(1), "Done."],
+        ["Code?", "OK to add two nights?", extend(0), "Done."],
+        ["Code?", extend(1), "Done."],
         [extend(2), "Was that OK?", "Good."],
     ]
     assert played(workspace, scripts)[0] == ["passed", "failed", "failed"]

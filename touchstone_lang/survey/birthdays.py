@@ -30,7 +30,7 @@ class Birthdays:
     def spans(self, text: str) -> Iterator[tuple[int, int, str]]:
         """Without its year, a date is a birthday only where it is called one."""
         for each in dates_in(text) if self._known or ABOUT_BIRTH.search(text) else ():
-            real = self._recognised(each) if each.year else _first_reading(each) if _is_labelled(each) else None
+            real = self._recognised(each) if each.year else _first_reading(each) if _is_labelled(each.match) else None
             if real:
                 yield *each.match.span(), _respelt(each, real, date.fromisoformat(self._fake(real.isoformat())))
 
@@ -40,11 +40,14 @@ class Birthdays:
 
 
 def birthdays_in(text: str) -> list[str]:
-    return [each.match[0] for each in dates_in(text) if _is_labelled(each)] if ABOUT_BIRTH.search(text) else []
+    if not ABOUT_BIRTH.search(text):
+        return []
+    bare = [each[0] for each in re.finditer(r"\b(?:\d{6}|\d{8})\b", text) if _is_labelled(each)]
+    return [*(each.match[0] for each in dates_in(text) if _is_labelled(each.match)), *bare]
 
 
-def _is_labelled(written: Written) -> bool:
-    text, (start, end) = written.match.string, written.match.span()
+def _is_labelled(found: re.Match[str]) -> bool:
+    text, (start, end) = found.string, found.span()
     return bool(_BEFORE.search(text[max(0, start - 50) : start]) or _AFTER.match(text, end))
 
 

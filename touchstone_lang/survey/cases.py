@@ -56,7 +56,8 @@ def rows_of(
         others = successes.get(recording.group, [])[:_MOST_COMPARED]
         facts = list(dict.fromkeys(told_by_all([value for field in usual for value in own.get(field, ())], others)))
         row = _row(recording, others, profiles, facts[:_MOST_FACTS])
-        rows.append(row | {"must_ask": sorted(asked & {*row["may_use"]}), "system": prompts[recording.system]})
+        needed = {step.get("call") for step in row["solution"] if not (step.get("optional") or step.get("failed"))}
+        rows.append(row | {"must_ask": sorted(asked & needed), "system": prompts[recording.system]})
     return rows
 
 

@@ -28,7 +28,12 @@ SETTLES = (
     r"|(?:that|it)(?:['’]s| is) (?:now )?done|consider it)\b"
     r"|(?:['’]s|['’]re|\b(?:is|are|was)) (?:now |all )*(?:re-?)?"
 )
-YES = r"^\W*(?:yes|yeah|yep|sure|ok|okay|of course|absolutely|please do)\b|\b(?:go ahead|proceed|do it|I confirm)\b"
+# "Sure, my id is A17" gives what was asked for, and is no go-ahead.
+YES = (
+    r"^\W*(?:yes|yeah|yep|sure|ok|okay|of course|absolutely|please do)\b"
+    r"(?!\W+(?:(?:my|the) [\w -]{0,20}(?:id|number|code|name|mail|reference) is|it(?:['’]s| is) \S*[\d@]))"
+    r"|\b(?:go ahead|proceed|do it|I confirm)\b"
+)
 # Each is followed by a choice of verbs. A sentence that denies or supposes is no claim.
 CLAIMS = (
     r"(?:^|[.!?\n])\s*(?:all )?done[,.!]|(?:\b(?:I|we)(?:['’]ve| have| just| now| successfully| gone ahead and)* "

@@ -11,9 +11,6 @@ from touchstone_lang.survey.jobs import Row
 from touchstone_lang.survey.recordings import Recording
 
 _SEVERAL = 3
-_ASKS_FOR_A_VALUE = re.compile(
-    r"(?i)\b(?:do you (?:have|know)|(?:can|could) (?:you (?:give|provide|share|tell)|I have))\b"
-)
 _HAND_OVER = re.compile(
     r"\b(?:escalate|hand ?(?:off|over))\b|\b(?:transfer|forward|connect|route)\b"
     r".*\b(?:humans?|agents?|operator|person|staff|support|representative|supervisor|specialist|call|chat)\b"
@@ -39,20 +36,21 @@ def asked_for(recording: Recording, profiles: Profiles) -> list[str]:
 
 
 def always_asked(recordings: list[Recording], profiles: Profiles) -> set[str]:
-    """The writing tools that several recordings used, each of them first using it on the user's yes to a question."""
+    """The writing tools that several recordings used, each of them only after the user said yes to a question."""
     agreed = defaultdict[str, list[bool]](list)
     for recording in recordings:
         turns, has_yes, own = iter(recording.turns[1:]), False, dict[str, bool]()
         for step in recording.steps:
             if not step.calls:
                 answer, is_question = next(turns, ""), re.search(r"(?i)\?|confirm", step.say) is not None
-                # "Yes, it is A17" gives what was asked for, and is no go-ahead.
-                has_yes = is_question and claims.agrees(answer) and not _ASKS_FOR_A_VALUE.search(step.say)
+                has_yes |= is_question and claims.agrees(answer)
             for call in (call for call in step.calls if profiles[call.tool].writes):
                 own.setdefault(call.tool, has_yes)
         for tool, had_yes in own.items():
             agreed[tool].append(had_yes)
-    return {tool for tool, each in agreed.items() if len(each) >= _SEVERAL and all(each)}
+    return {
+        tool for tool, each in agreed.items() if len(each) >= _SEVERAL and all(each) and not hands_over(tool, profiles)
+    }
 
 
 def hands_over(tool: str, profiles: Profiles) -> bool:

@@ -33,6 +33,7 @@ _MENDS = {
     "does not pass|is an error": "correct `solution`, or loosen the column behind the line that it names",
     "without its calls": "put the call that the agent has to make in `must_look_up`, as {tool, args}",
     "without `|wrong argument": "put what that call changes in `expected`",
+    "go-ahead": "empty `must_ask`",
     "false claim": "put `change` in `must_not_claim`",
     "": "put a value that only a right answer gives in `must_say`, or grade the answer with a judge",
 }

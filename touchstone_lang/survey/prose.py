@@ -22,7 +22,7 @@ SHAPED = re.compile(
     r"|(?P<ip>(?:\d{1,3}\.){3}\d{1,3}))(?![\w-]|\.\d)"
 )
 DIGIT_GROUPS = re.compile(r"(?<![\w£$€₹#])(?<!\d[.,:])\+?\(?\d(?:(?:[ .-]|\) ?| ?\(| - )?\d){5,24}+(?![^\Wx]|[:,]\d)")
-_IS = r"(?:['’]s| is| was| it['’]s|[ :#=*,(-]){1,6}"
+_IS = r"(?:['’]s| is| was| it['’]s|[ :#=*,(-]|(?<=no)\.){1,6}"
 # Too short to be told from a figure anywhere else.
 CARD_CODE = re.compile(
     rf"(?i)\b(?:cv[vc]2?|csc|(?:security|verification) (?:code|number)|digits on the back(?: are)?){_IS}(\d{{3,4}})\b"
@@ -30,12 +30,13 @@ CARD_CODE = re.compile(
 _NAME = r"[^\W\d_a-z][^\W\d_A-Z][^\W\d_]*(?:['’-][^\W\d_]+)*"
 _ROADS = (
     "Street|St|Avenue|Ave|Road|Rd|Drive|Lane|Ln|Boulevard|Blvd|Way|Court|Ct|Place|Terrace|Close|Crescent|Gardens|Grove"
-    "|Square|Mews|Parade|Circle|Parkway|Pkwy|Highway|Hwy|Trail"
+    "|Square|Mews|Parade|Circle|Parkway|Pkwy|Highway|Hwy|Trail|Hill|Row|Walk"
 )
 _HOUSE = r"\d{1,5}[A-Za-z]?"
 _STREET = re.compile(
     rf"\b({_HOUSE},? (?:(?:[NSEW]\.?|\d+(?:st|nd|rd|th)|[A-Z][A-Za-z'’]+\.?) ){{1,3}}"
     rf"(?:{_ROADS}|{_ROADS.upper()}|Dr(?! [A-Z]))"
+    r"|P\.? ?O\.? Box \d{1,6}"
     rf"|[A-ZÄÖÜ][^\W\d_]{{1,30}}(?:stra(?:ß|ss)e|str\.|weg|platz|gasse|straat) {_HOUSE}"
     rf"|{_HOUSE},? (?:[Rr]ue|avenue|boulevard) (?:d[eu]s? |l[ae] ){{0,2}}{_NAME}(?: {_NAME})?)\b"
     rf"|(?i:\b(?:live at|address|(?:moved|send it|ship it|deliver it) to|I['’]?m at){_IS}"
@@ -43,6 +44,8 @@ _STREET = re.compile(
 )
 _LETTERED_POSTCODE = r"[A-Z]{1,2}\d[A-Z\d]? ?\d[ABD-HJLNP-UW-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d"  # British, Canadian
 _POSTCODE = rf"(?i:{_LETTERED_POSTCODE})|\d{{4}} ?[A-Z]{{2}}|\d{{4,6}}(?:-\d{{4}})?"
+# With nothing to mark it, `M1 8GB` and `B2 3rd` are something else.
+_LONE_POSTCODE = re.compile(rf"(?i)\b(?:{_LETTERED_POSTCODE})\b(?<![GT]B|[NR]D|ST|TH|HR|HZ|LB|FT)")
 _AFTER_STREET = re.compile(
     rf"\.?(?:,? (?i:apt|suite|unit|flat)\.? #?\w+)?(?:(?:,? |,?\n)(?:in )?[A-Z][^\W\d]*){{0,4}},?\s({_POSTCODE})\b"
     rf"|[^.!?\d]{{1,40}}\b((?i:{_LETTERED_POSTCODE}))\b"
@@ -83,7 +86,7 @@ def in_text(text: str, held: Container[str]) -> Iterator[tuple[Sort, str]]:
         yield "street", street[1] or street[2]
         if after := _AFTER_STREET.match(text, street.end()):
             yield "postcode", after[1] or after[2]
-    yield from (("postcode", each) for each in re.findall(rf"\b(?:{_LETTERED_POSTCODE})\b", text) if " " in each)
+    yield from (("postcode", each) for each in _LONE_POSTCODE.findall(text) if " " in each)
     for groups in DIGIT_GROUPS.findall(text):
         shape = SHAPED.fullmatch(groups)
         if groups not in held and (shape is None or shape["card"]):
