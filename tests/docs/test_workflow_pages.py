@@ -145,6 +145,9 @@ def test_review(page):
     case = f"case capital for row in {rows} {{\nprompt = row.country\n{page['Kenya']}}}"
     page.server.reply = "No idea. " * 20
     assert page.outcomes(page.models("local"), case) == (1, 1, 0)
+    call = 'require tidy(for_capital_peru: row.country == "Peru")'
+    case = f"case capital for row in {rows} {{\nprompt = row.country\n{call}\n}}"
+    assert page.outcomes(page.models("local"), page["grader tidy"], case) == (1, 1, 0)
 
 
 @pytest.mark.follows("docs/training.md")

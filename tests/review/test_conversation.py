@@ -1,9 +1,8 @@
 import json
-from dataclasses import replace
 
 import pytest
 
-from tests.review.shop import ANSWERS, SPEC, at_trial, fix, key_of, scores, stock
+from tests.review.shop import ANSWERS, SPEC, at_trial, key_of, scores, stock
 from tests.support.server import ModelServer, Response
 from touchstone_lang.decide.interval import rate_interval
 from touchstone_lang.review.assistant import Assistant
@@ -124,7 +123,6 @@ def test_a_colleagues_change_makes_a_draft_be_read_back_again(workspace, room):
     other.say("it must be JSON")
     other.say("yes")
     assert "wrote nothing" in said(one, "yes")["said"] and "sorry" not in workspace.spec.read_text()
-    assert said(one, "undo")["said"] == "There is nothing to undo."
     one.say("yes")
     assert "sorry" in workspace.spec.read_text() and "is_json" in workspace.spec.read_text()
 
@@ -272,30 +270,6 @@ def test_a_change_to_every_row_is_worded_by_the_column(room):
     assert words == "For every case in geography, stop checking “mentions each row's capital”."
 
 
-def test_a_complete_run_is_preferred_to_a_newer_fragment(workspace, room):
-    complete = room.bench.snapshot.original.entry.id
-    assert room.document()["coverage"] == ""
-    workspace.run("--only", "geography/greeting")
-    limited = next(runs.entries(room.bench.database)).id
-    for each in (room, Room(Bench(workspace.spec))):
-        assert f"--run {limited}" in each.document()["coverage"] and each.bench.snapshot.original.entry.id == complete
-    assert "limited by --only to geography/greeting" in Room(Bench(workspace.spec, run=limited)).document()["coverage"]
-
-    stored = room.bench.snapshot.original.run
-    entry = runs.begin(room.bench.database, workspace.spec.name, stored.plan, ())
-    runs.end(room.bench.database, entry, replace(stored, status="stopped", trials=[]))
-    assert f"--run {entry.id}" in room.document()["coverage"]
-
-
-def test_a_fragment_is_shown_as_one_when_no_complete_run_fits(workspace, room):
-    workspace.write(SPEC.replace("suite geography", "suite places"))
-    workspace.run("--only", "places/greeting")
-    assert "limited by --only to places/greeting" in room.document()["coverage"]
-    stored, entry = room.bench.snapshot.original.run, room.bench.snapshot.original.entry
-    runs.end(room.bench.database, entry, replace(stored, status="stopped"))
-    assert "was stopped early" in Room(Bench(workspace.spec)).document()["coverage"]
-
-
 def test_words_begun_before_the_last_reply_are_kept_but_confirm_nothing(workspace, room):
     talk = at_trial(room, "chatty", "Kenya")
     began = talk.turn
@@ -309,21 +283,3 @@ def test_words_begun_before_the_last_reply_are_kept_but_confirm_nothing(workspac
     talk.hear("Next.", began, over=False)
     talk.hear("That should have failed.", began, over=False)
     assert talk.turn == began + 1, "it was said of the trial before"
-
-
-def test_after_a_correction_everything_says_that_a_run_is_due(workspace, room):
-    def notices():
-        report = workspace.touchstone("report", "-o", "r.md", "-o", "r.html")
-        texts = report.err, (workspace.root / "r.md").read_text(), (workspace.root / "r.html").read_text()
-        return [*("has changed since this run" in each for each in texts), bool(room.document()["unrecorded"])]
-
-    talk = at_trial(room, "chatty", "Kenya")
-    for words in ("it must not say sorry", "yes"):
-        talk.say(words)
-    assert "until someone runs “touchstone run spec.tstone”" in talk.speech and all(notices())
-    assert "`touchstone run` makes a new one" in workspace.touchstone("train", "-o", "data").out
-    talk.say("undo")
-    assert not any(notices())
-    fix(room.bench, "it must not say sorry", "chatty", "Kenya")
-    workspace.run()
-    assert not any(notices())

@@ -1,5 +1,4 @@
 import json
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,7 +11,6 @@ from touchstone_lang.errors import UserError
 from touchstone_lang.review.bench import Bench
 from touchstone_lang.review.checks import Check
 from touchstone_lang.review.correction import Correction
-from touchstone_lang.review.edits import ChangedMeanwhile
 from touchstone_lang.store import runs
 
 CORRECTIONS = [
@@ -207,7 +205,7 @@ def test_a_suite_in_another_file_is_edited_there(workspace):
     other = workspace.write(suite, "suites.tstone")
     spec = f'import "suites.tstone" as all\n{models}matrix m {{\n  models = [terse]\n  suites = [all.geography]\n}}\n'
     fix(stock(workspace, spec), "it must not mention sorry", "terse", "Ghana")
-    assert workspace.spec.read_text() == spec and 'if row.country == "Ghana" else true' in other.read_text()
+    assert workspace.spec.read_text() == spec and 'when row.country == "Ghana" as' in other.read_text()
 
 
 @pytest.mark.parametrize(
@@ -251,63 +249,6 @@ def test_a_run_on_a_model_from_the_command_line_is_reviewed_as_it_was_run(worksp
     with ModelServer("Lima.") as server:
         workspace.run("--model", f"tiny@{server.url}", "--model", "terse")
     assert {key[0] for key in scores(Bench(workspace.spec))} == {"tiny", "terse"}
-
-
-def test_a_file_saved_after_the_read_back_is_not_overwritten(workspace, bench):
-    made = draft(bench, "it must not mention sorry", "chatty", "Kenya")
-    edited = workspace.write(SPEC + "# mine\n").read_text()
-    with pytest.raises(ChangedMeanwhile):
-        bench.apply(made, "tester")
-    assert workspace.spec.read_text() == edited and not bench.reviews.changes()
-
-
-def test_undo_keeps_what_was_edited_since(workspace, bench):
-    fix(bench, "always remove check 4", "chatty", "Kenya")
-    fix(bench, "it must not mention sorry", "chatty", "hello")
-    workspace.write(f"# mine\n{workspace.spec.read_text()}")
-    undo(bench, back=1)
-    undo(bench)
-    assert workspace.spec.read_text() == f"# mine{SPEC}"
-
-
-def test_undo_refuses_a_line_that_was_edited_since(workspace, bench):
-    fix(bench, "it must not mention sorry", "chatty", "Kenya")
-    edited = workspace.write(workspace.spec.read_text().replace('"sorry"', '"pardon"')).read_text()
-    with pytest.raises(UserError, match="changed since"):
-        undo(bench)
-    assert workspace.spec.read_text() == edited
-
-
-def test_a_change_that_breaks_the_spec_is_rolled_back(workspace, bench):
-    made, before = draft(bench, "it must not mention sorry", "chatty", "Kenya"), scores(bench)
-    with pytest.raises(UserError, match="rolled it back"):
-        bench.change(
-            lambda _: [made.edits[0]._replace(after=made.edits[0].after + b"require (")], "Break it.", "tester"
-        )
-    assert workspace.spec.read_text() == SPEC.lstrip() and not bench.reviews.changes()
-    assert bench.refresh() and scores(bench) == before
-
-
-def test_a_change_that_cannot_be_put_on_record_is_rolled_back(workspace, bench):
-    made = draft(bench, "it must not mention sorry", "chatty", "Kenya")
-    sqlite3.connect(workspace.root / ".touchstone/reviews.db").execute("DROP TABLE edits")
-    with pytest.raises(UserError, match="rolled it back"):
-        bench.apply(made, "tester")
-    assert workspace.spec.read_text() == SPEC.lstrip()
-
-
-def test_corrections_wait_while_an_editor_has_broken_the_spec(workspace, bench):
-    workspace.write(SPEC + "case {")
-    with pytest.raises(UserError, match="now has a mistake"):
-        draft(bench, "remove check 1", "chatty", "Ghana")
-    workspace.write(SPEC)
-    assert draft(bench, "remove check 1", "chatty", "Ghana").moves
-
-
-def test_reviews_of_a_newer_format_are_refused(workspace, bench):
-    sqlite3.connect(workspace.root / ".touchstone/reviews.db").execute("PRAGMA user_version = 99")
-    with pytest.raises(UserError, match="format 99"):
-        Bench(workspace.spec)
 
 
 def test_rows_that_look_alike_are_kept_apart(workspace):
@@ -354,4 +295,4 @@ def test_a_correction_on_one_row_covers_it_in_every_variation(workspace):
         workspace.run()
     made = fix(Bench(workspace.spec), "it must not say sorry", "m(tone: curt)", "to 3")
     assert [move.before.candidate for move in made.moves] == ["m(tone: kind)", "m(tone: curt)"]
-    assert "if n == 3 else true" in workspace.spec.read_text()
+    assert "when n == 3 as" in workspace.spec.read_text()

@@ -4,7 +4,7 @@ import time
 import httpx
 import pytest
 
-from tests.review.shop import ANSWERS, SPEC, stock
+from tests.review.shop import ANSWERS, SPEC, draft, stock
 from tests.support.workspace import Workspace
 from tests.web.serving import serving
 from touchstone_lang.web.training import preview
@@ -18,7 +18,9 @@ TERSE = ["Lima, été 100%.", f"Nairobi {HOSTILE}", "Accra.", "Hello."]
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
     workspace = Workspace(tmp_path_factory.mktemp("shop"))
-    stock(workspace, SPEC.replace("< 30", "< 300"), ANSWERS | {"terse": [f"{HOSTILE} Nairobi Accra hello."] * 4})
+    taught = HOSTILE.partition(" sk-")[0]  # an answer with a secret is no training example
+    answers = [taught, *[f"{HOSTILE} Nairobi Accra hello."] * 3]
+    stock(workspace, SPEC.replace("< 30", "< 300"), ANSWERS | {"terse": answers})
     workspace.run()
     with serving(workspace, "serve") as served:
         yield served
@@ -58,6 +60,13 @@ def test_cases_are_filtered_searched_and_paged_and_follow_a_correction(workspace
             served.client.post(ROOM, json={"turn": turn, "words": words})
             assert len(listed(words="mentions “nairobi”")) == 4 * (words == "yes")
             assert len(listed(view="failed", candidate=1)) == (4 if words == "yes" else 1)
+
+
+def test_a_newcomer_is_not_given_the_name_of_an_earlier_reviewer(workspace):
+    bench = stock(workspace)
+    bench.apply(draft(bench, "it must not say sorry", "chatty", "Kenya"), "Reviewer 1")
+    with serving(workspace, "review") as served:
+        assert served.client.get(ROOM).json()["name"] == "Reviewer 2"
 
 
 def test_the_pages_show_the_run(shop):

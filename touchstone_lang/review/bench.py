@@ -1,6 +1,5 @@
 """Where corrections are drafted, written and undone, one at a time."""
 
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from touchstone_lang.review.correction import Correction
 from touchstone_lang.review.drafting import Draft
 from touchstone_lang.review.edits import ChangedMeanwhile, Edit
 from touchstone_lang.review.following import Follower
+from touchstone_lang.review.history import History
 from touchstone_lang.review.regraded import Key, Move, moves
 from touchstone_lang.review.regrading import Purse, regrade
 from touchstone_lang.review.sites import Written
@@ -33,6 +33,7 @@ class Bench(Follower):
     ) -> None:
         super().__init__(spec, options or Options(), run)
         self._turns, self.purse = turns or Turns(), Purse(Calls(), budget)
+        self._history = History(self.reviews, spec.parent)
 
     def refresh(self) -> Snapshot:
         """Follow what an editor saved and what was run since."""
@@ -46,46 +47,49 @@ class Bench(Follower):
         def work() -> Draft:
             base = self.current()
             fitted = correction.model_copy(update={"line": base.site(key).number_of(meant)}) if meant else correction
-            return drafting.make_draft(base, self.compiler, fitted, key, self.purse, consented)
+            return drafting.make_draft(base, self.compiler, self._history, fitted, key, self.purse, consented)
 
         return self._turns.take(work)
 
-    def apply(self, draft: Draft, reviewer: str) -> None:
-        """Write exactly the draft's bytes."""
+    def apply(self, draft: Draft, reviewer: str) -> int:
+        """Write exactly the draft's bytes. It returns the change's id."""
 
-        def work() -> None:
+        def record() -> int:
+            run = draft.base.original.run.id
+            return self._history.record(draft.title, reviewer, run, draft.edits, draft.mark, draft.replaced)
+
+        def work() -> int:
             if self.current() is not draft.base:
                 raise ChangedMeanwhile(draft.edits[0].path)
-            self._commit(draft.edits, self._recorder(draft.words, reviewer, draft.edits), draft)
+            return self._commit(draft.edits, record, draft)
 
-        self._turns.take(work)
+        return self._turns.take(work)
 
-    def change(self, make: Callable[[Snapshot], Sequence[Edit]], words: str, reviewer: str) -> None:
+    def change(self, make: Callable[[Snapshot], Sequence[Edit]], words: str, reviewer: str) -> int | None:
         """Write edits that change no grade, such as a gold label."""
 
-        def work() -> None:
+        def work() -> int | None:
             base = self.current()
-            if changes := make(base):
-                for edit in (each for each in changes if each.before is not None):
-                    base.check_unchanged(edit.path)
-                self._commit(changes, self._recorder(words, reviewer, changes))
+            if not (changes := make(base)):
+                return None
+            for edit in (each for each in changes if each.before is not None):
+                base.check_unchanged(edit.path)
+            run = base.original.run.id
+            return self._commit(changes, lambda: self._history.record(words, reviewer, run, changes, "", ()))
 
-        self._turns.take(work)
+        return self._turns.take(work)
 
     def undo(self, change: Change) -> list[Move]:
         def work() -> list[Move]:
             if change not in self.reviews.changes() or change.undone:
                 raise UserError("that change has already been undone")
             before = self.current()
-            made = [Edit(self._path(name), old, new) for name, old, new in self.reviews.files_of(change.id)]
-            for edit in made:
-                before.check_own(edit.path)
-            self._commit([edits.reverse(each) for each in reversed(made)], lambda: self.reviews.mark_undone(change.id))
+            self._commit(self._history.reversal(change, before.check_own), lambda: self.reviews.mark_undone(change.id))
             return moves(before.graded, self.snapshot.graded)
 
         return self._turns.take(work)
 
-    def _commit(self, changes: Sequence[Edit], record: Callable[[], None], draft: Draft | None = None) -> None:
+    def _commit[T](self, changes: Sequence[Edit], record: Callable[[], T], draft: Draft | None = None) -> T:
         """The files are put back unless the whole spec compiles, grades as the draft said and is on record."""
         before, original = self.snapshot, self.snapshot.original
         edits.write(changes)
@@ -97,19 +101,12 @@ class Bench(Follower):
                 graded = regrade(original, plan, graded, self.purse)
             if draft and (unforeseen := moves(draft.graded, graded)):
                 raise UserError(f"it also changed {unforeseen[0].before.case}, which I had not read back")
-            record()
+            recorded = record()
         except BaseException as error:
             edits.write([edits.reverse(each) for each in reversed(changes)])
             if isinstance(error, UserError):
                 cause = first_mistake(error).message if isinstance(error, SpecError) else error.message
                 raise UserError(f"that broke the grading, so I rolled it back: {cause}", error.hint) from None
             raise
-        self.snapshot = Snapshot.of(compilation, stamps, graded, before.offered)
-
-    def _recorder(self, words: str, reviewer: str, changes: Sequence[Edit]) -> Callable[[], None]:
-        run = self.snapshot.original.run.id
-        files = [(os.path.relpath(each.path, self.spec.parent), each.before, each.after) for each in changes]
-        return lambda: self.reviews.add_change(words, reviewer, run, files)
-
-    def _path(self, name: str) -> Path:
-        return Path(os.path.normpath(self.spec.parent / name))
+        self.snapshot = Snapshot.of(compilation, stamps, graded, before.offered, before.passed_over)
+        return recorded

@@ -70,12 +70,14 @@ _REACHING = frozenset({"python", "workspace"})
 class Check(Frozen):
     kind: CheckKind
     value: str = ""
+    also: tuple["Check", ...] = ()  # the further clauses of one sentence, which must all hold
 
     @property
     def words(self) -> str:
         terms, joiner = self._terms()
         words, joiner = FORMS[self.kind].words, "or" if self._forbids else joiner
-        return _singular(words.format((f"” {joiner} “" if "“" in words else f" {joiner} ").join(terms)))
+        own = _singular(words.format((f"” {joiner} “" if "“" in words else f" {joiner} ").join(terms)))
+        return ", and ".join([own, *(each.words for each in self.also)])
 
     @property
     def reading(self) -> str:
@@ -88,7 +90,9 @@ class Check(Frozen):
 
     def source(self) -> str:
         terms, joiner = self._terms()
-        return f" {joiner} ".join(map(self._test, terms))
+        own = f" {joiner} ".join(map(self._test, terms))
+        parts = [own, *(each.source() for each in self.also)]
+        return " and ".join(f"({each})" if self.also and " or " in each else each for each in parts)
 
     @property
     def _forbids(self) -> bool:
@@ -134,7 +138,7 @@ class Check(Frozen):
 def _expression(text: str) -> str:
     file, mistakes = parse(Source("check", f"require {text}"))
     match file.statements:
-        case [tree.Line(weight=None, label=None, test=test)] if not mistakes:
+        case [tree.Line(weight=None, label=None, condition=None, test=test)] if not mistakes:
             pending: list[tree.Node] = [test]
         case _:
             raise UserError("I cannot read that as one expression", mistakes[0].message if mistakes else "")

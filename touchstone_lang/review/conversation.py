@@ -9,6 +9,7 @@ from touchstone_lang.review.commands import Command, Verb, read
 from touchstone_lang.review.dialogue import TRY, Dialogue, Stage
 from touchstone_lang.review.narration import Document
 from touchstone_lang.review.queue import TITLES
+from touchstone_lang.review.requirements import Unclear
 from touchstone_lang.review.room import Room, sentence
 
 # What a bare yes and a bare no mean, given what was last asked.
@@ -117,8 +118,12 @@ class Conversation(Dialogue):
         with self.lock:
             self.heard, self.said, self.aloud, self.quotes, self.trouble = words, [], [], False, False
             try:
-                for command in self._understood(words) if commands is None else commands:
-                    self._obey(command)
+                commands = self._understood(words) if commands is None else commands
+                for left, command in zip(reversed(range(len(commands))), commands, strict=True):
+                    self.has_more = left > 0
+                    # The yes of "yes, but ..." can be a verdict. It confirms nothing, and no leaves no trial.
+                    if not (left and command.verb in ("yes", "no") and self.stage != "verdict"):
+                        self._obey(command)
             except UserError as error:
                 self.trouble = True
                 self.quotes = self.draft is None  # why a draft was refused may quote an answer
@@ -128,12 +133,17 @@ class Conversation(Dialogue):
                 self.speech = self.room.bench.snapshot.clean(" ".join(self.aloud))
 
     def _understood(self, words: str) -> Sequence[Command]:
-        commands, assistant = read(words), self.room.assistant
+        doubt = UserError("I did not follow that", "I am waiting for your answer" if self.draft else TRY)
+        try:
+            commands = read(words)
+        except Unclear as question:
+            commands, doubt = None, question
+        assistant = self.room.assistant
         if commands is None and assistant and self.pick and self.is_at_hand():
             site = self.room.bench.snapshot.site(self.key)
             commands = assistant.read(words, site, self.detail().result.outcome)
         if commands is None:
-            raise UserError("I did not follow that", "I am waiting for your answer" if self.draft else TRY)
+            raise doubt
         return commands
 
     def _obey(self, command: Command) -> None:
@@ -145,12 +155,12 @@ class Conversation(Dialogue):
             raise UserError("I was talking, so please say that again")
         if self.undoing:
             (change, self.stage), self.undoing = self.undoing, None
-            if verb in ("undo", "apply"):
-                verb, command = "undo", Command(verb="undo", change=command.change or change)
+            if verb in ("undo", "apply") and command.change in (None, change):
+                return correcting.on_confirm_undo(self, Command(verb="undo", change=change))
         if verb in _ON_A_TRIAL and not self.is_at_hand():
             self.drop_draft()
             if self.stage in ("lobby", "done"):
                 raise UserError("there is no trial on the table")
             self.tell("That trial has changed since, so I have left it.")
             verb = "next"
-        (_AT_ANY_TIME | _ON_A_TRIAL)[verb](self, command)
+        return (_AT_ANY_TIME | _ON_A_TRIAL)[verb](self, command)

@@ -9,6 +9,7 @@ from touchstone_lang.review.drafting import Costly
 from touchstone_lang.review.edits import ChangedMeanwhile
 from touchstone_lang.review.rewriting import NeedsAlways, subject
 from touchstone_lang.review.room import sentence
+from touchstone_lang.review.run_advice import unrecorded
 from touchstone_lang.review.sites import CheckGone
 from touchstone_lang.store.reviews import Change
 
@@ -73,7 +74,7 @@ def on_apply(talk: Dialogue, _: Command) -> None:
         raise UserError("there is no change on the table", TRY)
     talk.drop_draft()
     try:
-        talk.room.bench.apply(draft, talk.name)
+        talk.made.add(talk.room.bench.apply(draft, talk.name))
     except ChangedMeanwhile:
         talk.tell("The spec changed after I read that back, so I wrote nothing.")
         return _propose(talk, correction, again=True)
@@ -83,7 +84,7 @@ def on_apply(talk: Dialogue, _: Command) -> None:
         talk.record(before, now.outcome)  # changing its grade is a way of disagreeing with it
     talk.stage = "corrected"
     talk.tell("Done.", narration.what_moves(draft.moves, done=True))
-    if not talk.knows_to_run and (advice := narration.unrecorded(talk.room.bench.snapshot)):
+    if not talk.knows_to_run and (advice := unrecorded(talk.room.bench.snapshot)):
         talk.aloud.append(advice)  # the page has it in writing
         talk.knows_to_run = True
     return talk.tell("Ready for the next one?")
@@ -95,26 +96,31 @@ def on_cancel(talk: Dialogue, _: Command) -> None:
 
 
 def _to_undo(talk: Dialogue, command: Command) -> Change:
-    changes = [each for each in talk.room.bench.reviews.changes() if not each.undone]
-    # A bare "undo" takes back the speaker's own last change, never a colleague's.
-    wanted = (each.id == command.change if command.change else each.reviewer == talk.name for each in changes)
-    change = next((each for each, fits in zip(changes, wanted, strict=True) if fits), None)
-    if change is None:
+    """The one that is named, or else the speaker's own last, or else anyone's."""
+    changes = [each for each in talk.room.bench.reviews.changes() if not (each.undone or each.is_replaced)]
+    if command.change:
+        changes = [each for each in changes if each.id == command.change]
+    if not changes:
         raise UserError("there is nothing to undo")
-    return change
+    return next((each for each in changes if each.id in talk.made), changes[0])
+
+
+def on_undo(talk: Dialogue, command: Command) -> None:
+    (on_confirm_undo if _to_undo(talk, command).id in talk.made else on_offer_undo)(talk, command)
 
 
 def on_offer_undo(talk: Dialogue, command: Command) -> None:
     change = _to_undo(talk, command)
     talk.drop_draft()
     talk.undoing, talk.stage = (change.id, talk.stage), "undoing"
-    talk.tell(sentence(f"The last change was: {change.words}"), "Shall I undo it?")
+    whose = "You made this change" if change.id in talk.made else f"{change.reviewer} made this change earlier"
+    talk.tell(f"{whose}: {change.words}", "Shall I undo it?")
 
 
-def on_undo(talk: Dialogue, command: Command) -> None:
+def on_confirm_undo(talk: Dialogue, command: Command) -> None:
     change = _to_undo(talk, command)
     talk.drop_draft()
     moves = talk.room.bench.undo(change)
     talk.labels = {}
     talk.stage = "correcting" if talk.stage == "corrected" else talk.stage
-    talk.tell("Undone.", narration.what_moves(moves, done=True))
+    talk.tell(f"Undone: {change.words}", narration.what_moves(moves, done=True))

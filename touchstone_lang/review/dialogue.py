@@ -33,6 +33,8 @@ class Dialogue:
         self.meant: Written | None = None  # the check that it is about, whose number may change
         self.draft: Draft | None = None
         self.undoing: tuple[int, Stage] | None = None  # the change that waits for a yes, and the stage to return to
+        self.made: set[int] = set()  # the changes of this sitting; a name proves nothing
+        self.has_more = False  # whether the sentence in hand goes on to a request about this trial
         self.labels: dict[int, str] = {}
         self.knows_to_run = False  # whether they have been told that reports wait for a new run
 

@@ -1,20 +1,25 @@
 """Compiles a correction and grades the trials that it reaches, with nothing written."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.project import SpecError
 from touchstone_lang.report.wording import counted
 from touchstone_lang.review.compiling import Compiler, Part, first_mistake, plan_of
 from touchstone_lang.review.correction import Correction
-from touchstone_lang.review.edits import Edit
+from touchstone_lang.review.edits import ChangedMeanwhile, Edit
+from touchstone_lang.review.flags import without_idle_flags
+from touchstone_lang.review.history import History
 from touchstone_lang.review.reach import Reach
 from touchstone_lang.review.regraded import Key, Move, Regraded, moves
 from touchstone_lang.review.regrading import Purse, regrade
 from touchstone_lang.review.rewriting import rewrite
 from touchstone_lang.review.sites import Site
 from touchstone_lang.review.snapshot import Snapshot
+from touchstone_lang.review.splices import Splices
+from touchstone_lang.store.reviews import Change
 
 FREE_CALLS = 50  # a draft that would ask judges more often than this waits for a yes
 _JUDGE_ERRORS = 0.1  # the share of a judge's new verdicts that may be unreadable
@@ -29,24 +34,29 @@ class Costly(UserError):
 class Draft:
     correction: Correction
     words: str
+    title: str  # the same for the list of changes, where "this case" would mean nothing
     notes: list[str]  # what else a reviewer should know, such as how far it reaches
     wider: str  # the cases that "always" means for it
     edits: list[Edit]
     base: Snapshot
     graded: Regraded
     moves: list[Move]
+    mark: str  # for one case: the text that it writes to make the exception
+    replaced: list[Change]  # the one-case changes that it takes out
 
 
 def make_draft(
-    base: Snapshot, compiler: Compiler, correction: Correction, key: Key, purse: Purse, consented: bool
+    base: Snapshot,
+    compiler: Compiler,
+    history: History,
+    correction: Correction,
+    key: Key,
+    purse: Purse,
+    consented: bool,
 ) -> Draft:
     site = base.site(key)
-    rewritten, edits = rewrite(correction, site), []
-    for path, splices in rewritten.files.items():
-        base.check_own(path)
-        saved = path.read_bytes()
-        base.check_unchanged(path)
-        edits += [Edit(path, saved, after)] if (after := splices.applied_to(saved)) != saved else []
+    rewritten = rewrite(correction, site)
+    edits = _edits(base, rewritten.files)
     if not edits:
         raise UserError("the spec already says that")
     unsaved = {each.path: (each.after or b"").decode("utf-8-sig") for each in edits}
@@ -65,7 +75,31 @@ def make_draft(
     if not correction.always and (other := next((each for each in moved if each.before.case != key[1]), None)):
         message = f"I cannot keep that to this case: it would also change {other.before.case}"
         raise UserError(message, "give the rows an id column, or say “always”")
-    return Draft(correction, rewritten.words, rewritten.notes, rewritten.wider, edits, base, graded, moved)
+    replaced, kept = history.touched_by(edits)
+    notes = [*rewritten.notes, *_listed("This replaces", replaced), *_listed("This keeps", kept * correction.always)]
+    words, wider, mark = rewritten.words, rewritten.wider, rewritten.mark
+    title = words if correction.always else words.replace("this case", key[1], 1)
+    return Draft(correction, words, title, notes, wider, edits, base, graded, moved, mark, replaced)
+
+
+def _edits(base: Snapshot, files: Mapping[Path, Splices]) -> list[Edit]:
+    for path in files:
+        base.check_own(path)
+    modules = base.compilation.root.world.modules.values()
+    try:
+        saved = {each.path: each.path.read_bytes() for each in modules if base.owns(each.path)}
+    except OSError:
+        raise ChangedMeanwhile(next(iter(files))) from None
+    for path in saved:
+        base.check_unchanged(path)
+    edited = saved | {path: splices.applied_to(saved[path]) for path, splices in files.items()}
+    tidied = without_idle_flags(saved, edited)
+    return [Edit(path, saved[path], tidied[path]) for path in {**files, **saved} if tidied[path] != saved[path]]
+
+
+def _listed(opening: str, changes: Sequence[Change]) -> list[str]:
+    words = " ".join(each.words for each in changes)
+    return [f"{opening} {counted(len(changes), 'earlier correction')}: {words}"] if changes else []
 
 
 def _part(site: Site, always: bool, reach: Reach | None) -> Part:

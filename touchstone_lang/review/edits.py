@@ -68,11 +68,17 @@ def _swap(edit: Edit) -> None:
 
 def reverse(edit: Edit) -> Edit:
     """What takes an edit back, keeping whatever has been changed since in other lines."""
-    now = content(edit.path)
+    if (reversal := reversal_of(edit, content(edit.path))) is None:
+        raise UserError(f"those lines of {edit.path.name} have been changed since, outside the room", "use an editor")
+    return reversal
+
+
+def reversal_of(edit: Edit, now: bytes | None) -> Edit | None:
+    """None if the edit's own lines are no longer in `now` as it left them."""
     if now == edit.after:
         return Edit(edit.path, now, edit.before)
     if now is None or edit.before is None or edit.after is None:
-        raise _entangled(edit.path)
+        return None
     before, after, lines = (each.splitlines(keepends=True) for each in (edit.before, edit.after, now))
     kept = {old + n: new + n for old, new, size in _matcher(after, lines).get_matching_blocks() for n in range(size)}
     for tag, start, end, old_start, old_end in reversed(_matcher(after, before).get_opcodes()):
@@ -81,17 +87,13 @@ def reverse(edit: Edit) -> Edit:
         # Lines that the edit deleted go back beside a neighbour that is still there.
         place = kept[start - 1] + 1 if start == end and start - 1 in kept else kept.get(start)
         if place is None or any(kept.get(start + n) != place + n for n in range(end - start)):
-            raise _entangled(edit.path)
+            return None
         lines[place : place + end - start] = before[old_start:old_end]
     return Edit(edit.path, now, b"".join(lines))
 
 
 def _matcher(one: list[bytes], other: list[bytes]) -> difflib.SequenceMatcher[bytes]:
     return difflib.SequenceMatcher(None, one, other)
-
-
-def _entangled(path: Path) -> UserError:
-    return UserError(f"those lines of {path.name} have been changed since", "undo the later change first")
 
 
 def diff(edit: Edit) -> Iterator[tuple[str, int, str]]:

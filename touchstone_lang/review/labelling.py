@@ -41,7 +41,9 @@ def on_label(talk: Dialogue, command: Command) -> None:
     if judge.audit and judge.audit.random_sample and not talk.is_sampled:
         raise UserError(f"the gold file of {judge.name} is a random sample, and this trial was not drawn at random")
     words = f"Label {key[1]} as “{label}” for the judge {judge.name}."
-    talk.room.bench.change(lambda now: label_edits(now, key, note, finding["criterion"], label), words, talk.name)
+    criterion, bench = finding["criterion"], talk.room.bench
+    if change := bench.change(lambda now: label_edits(now, key, note, criterion, label), words, talk.name):
+        talk.made.add(change)
     talk.labels[int(number)] = label
     trust = next(each for each in talk.room.bench.snapshot.graded.decision.judges if each.judge == judge.name)
     kappa = trust.agreement and trust.agreement.kappa.value

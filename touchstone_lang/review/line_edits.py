@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from touchstone_lang.decide.wording import percent
 from touchstone_lang.errors import UserError
 from touchstone_lang.review.checks import Check
+from touchstone_lang.review.conditions import usual
 from touchstone_lang.review.declarations import blocks_in, setting_in
-from touchstone_lang.review.singling import NO_WEIGHT, Writer, either
+from touchstone_lang.review.line_words import words_for_all
+from touchstone_lang.review.singling import Writer
 from touchstone_lang.review.sites import Use, Written
 from touchstone_lang.semantics.scope import Symbol
 from touchstone_lang.syntax import tree
@@ -25,8 +27,13 @@ class LineWriter(Writer):
         if self.always:
             blocks = [self.site.suite] if self.site.suite else self.site.declaration.siblings
         guard = None if self.always else self.site.guard
+        keyword = "require" if required else "score"
         for block in blocks:
-            self.splices.add(block, _line("require" if required else "score", check, None, guard))
+            self.splices.add(block, self._line(keyword, None, guard))
+        for each in self.site.lines:  # what this row alone had would now count twice
+            is_same = (each.line.keyword, inline(each.test)) == (keyword, check.source())
+            if is_same and not each.within and self._is_own(each.line.condition):
+                self.splices.delete(each.line)
         return f"{'require that' if required else 'give credit when'} the answer {check.words}."
 
     def remove(self) -> str:
@@ -43,16 +50,15 @@ class LineWriter(Writer):
         for each in self._alike(written):
             line, guard = each.line, self.guard(each)
             if guard is None:
-                self.splices.replace(line.test if self.always else self.site.resolved(line.test), check.source())
-                if self.always and line.weight:  # its exceptions go with those of the test
-                    self.splices.replace(line.weight, self.splices.of(self.usual(line.weight)))
+                self.splices.replace(line.test, check.source())
                 if line.label:
                     self.splices.replace(line.label, literal(check.words))
+                self.mark = check.source()
             else:
                 self._switch_off(each)
                 weight = self.splices.of(self.site.resolved(line.weight)) if line.weight else None
                 own = self.site.block if each.block is self.site.suite else each.block
-                self.splices.add(own, _line(line.keyword, check, weight, guard if each.within else self.site.guard))
+                self.splices.add(own, self._line(line.keyword, weight, guard if each.within else self.site.guard))
         return f"check that the answer {check.words}, in place of “{self._named(written)}”."
 
     def limit(self) -> str:
@@ -62,9 +68,10 @@ class LineWriter(Writer):
             if len(found) != 1:
                 raise UserError(f"“{self._named(written)}” has no single number to change", "replace the check instead")
             whole, old = found[0]
+            old = general if self.always and isinstance(general := usual(whole), tree.Number) else old
             unit = old.written.lstrip("$0123456789_.")
             new = f"{'$' * old.written.startswith('$')}{number:.12g}{unit}"
-            self.single_out(whole, new, self.guard(each), "({})")
+            self._set(whole, new, self.guard(each), "({})")
         return f"use {new} in place of {old.written} in “{self._named(written)}”."
 
     def weight(self) -> str:
@@ -76,11 +83,10 @@ class LineWriter(Writer):
         for each in self._alike(written):
             line, guard = each.line, self.guard(each)
             if line.weight is None:
-                self.splices.between(line.test.end, line.test.end, f" weight {either(new, guard, '1')}")
-            elif guard:
-                self.single_out(_after_exemption(line.weight), new, guard)
+                self.mark = f"weight {new}"
+                self.splices.between(line.test.end, line.test.end, f" weight {self.either(new, guard, '1')}")
             else:
-                self.splices.replace(self.usual(line.weight) if self.always else self.site.resolved(line.weight), new)
+                self._set(line.weight, new, guard)
         return f"give “{self._named(written)}” a weight of {new}."
 
     def threshold(self) -> str:
@@ -94,10 +100,13 @@ class LineWriter(Writer):
             return f"let “{self._named(written)}” pass at a score of {percent(share)} or more."
         if not self.always:
             self.set("threshold", new, "100%")
-        for block in [*filter(None, [site.suite]), *site.declaration.siblings] if self.always else ():
-            if setting := setting_in(block, "threshold"):
-                self.splices.replace(setting.value, new)
-            elif site.suite is None or block is site.suite:
+        else:
+            own = [setting_in(each, "threshold") for each in site.declaration.siblings]
+            shared = setting_in(site.suite, "threshold") if site.suite else None
+            for setting in filter(None, [shared, *own]):
+                self.for_all(setting.value, new)
+            bare = [] if shared else [each for each in site.declaration.siblings if not setting_in(each, "threshold")]
+            for block in [site.suite] if site.suite and bare else bare:
                 self.splices.add(block, f"threshold = {new}")
         return f"pass at a score of {percent(share)} or more."
 
@@ -105,9 +114,9 @@ class LineWriter(Writer):
         self.grader, self.splices = use.grader, self.of(use.grader.scope.module)
         guard = None if self.always else self.guard_in(use)
         if setting := setting_in(use.grader.node, "threshold"):
-            self.single_out(setting.value, new, guard)
+            self._set(setting.value, new, guard)
         else:
-            self.splices.add(use.grader.node, f"threshold = {either(new, guard, '100%')}")
+            self.splices.add(use.grader.node, f"threshold = {self.either(new, guard, '100%')}")
 
     def _use_by(self, written: Written) -> Use:
         uses = [each.within for each in self.site.lines if each.within and each.within.by is written]
@@ -117,19 +126,32 @@ class LineWriter(Writer):
         return uses[0]
 
     def _named(self, written: Written) -> str:
-        return self.site.words_for_all(written) if self.always else written.words
+        return words_for_all(written, self.site) if self.always else written.words
+
+    def _line(self, keyword: str, weight: str | None, guard: str | None) -> str:
+        check = self._check()
+        label = check.source() if check.kind == "expression" else check.words
+        self.mark = f"{f'when {guard} ' if guard else ''}as {literal(label)}"
+        return f"{keyword} {check.source()}{f' weight {weight}' if weight else ''} {self.mark}"
 
     def _switch_off(self, written: Written) -> None:
         line, guard = written.line, self.guard(written)
         if guard is None:
             self.splices.delete(line)
             return
-        self.single_out(line.test, "true", guard)
-        if line.weight:
-            self.splices.replace(line.weight, either(NO_WEIGHT, guard, self.splices.of(line.weight)))
-        elif line.keyword == "score":
-            self.splices.between(line.test.end, line.test.end, f" weight {either(NO_WEIGHT, guard, '1')}")
-        self.keep_name(written)
+        self.mark = f"not {guard}" if guard.isidentifier() else " != ".join(self.site.sides or ())
+        if (old := line.condition) is None:
+            end = (line.weight or line.test).end
+            self.splices.between(end, end, f" when {self.mark}")
+        else:
+            is_loose = isinstance(old, tree.Conditional) or (isinstance(old, tree.Binary) and old.operator != "and")
+            self.splices.replace(old, f"{('({})' if is_loose else '{}').format(self.splices.of(old))} and {self.mark}")
+
+    def _set(self, node: tree.Expression, new: str, guard: str | None, brackets: str = "{}") -> None:
+        if self.always:
+            self.for_all(node, new)
+        else:
+            self.single_out(node, new, guard, brackets)
 
     def _alike(self, written: Written) -> list[Written]:
         """The line and, for the whole suite, every line in it that checks the same. They are all in one file."""
@@ -162,17 +184,3 @@ class LineWriter(Writer):
         if self.correction.number is None:
             raise UserError("I need a number for that")
         return self.correction.number
-
-
-def _line(keyword: str, check: Check, weight: str | None, guard: str | None) -> str:
-    test = check.source()
-    if guard:
-        test = f"{f'({test})' if check.kind == 'expression' else test} if {guard} else true"
-        weight = either(weight or "1", guard, NO_WEIGHT) if keyword == "score" else None
-    label = check.source() if check.kind == "expression" else check.words
-    return f"{keyword} {test}{f' weight {weight}' if weight else ''} as {literal(label)}"
-
-
-def _after_exemption(weight: tree.Expression) -> tree.Expression:
-    """The compiler takes a weight of 0 only from an expression that opens with one."""
-    return weight.otherwise if isinstance(weight, tree.Conditional) and inline(weight.then) == NO_WEIGHT else weight

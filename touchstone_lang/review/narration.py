@@ -53,25 +53,6 @@ def opening(snapshot: Snapshot) -> Document:
     }
 
 
-def coverage(snapshot: Snapshot) -> str:
-    """What to know if the run on show is a fragment, or was preferred to one."""
-    run, newest = snapshot.original.run, snapshot.offered[-1]
-    if newest != run.id:
-        return f"This is the latest complete run. A newer one covers only part of the spec: --run {newest} reviews it."
-    limits = [f"was limited by --only to {wording.listed(run.only)}"] if run.only else []
-    if run.status != "finished":
-        limits.append("is still going" if run.status == "running" else "was stopped early")
-    return f"This run {' and '.join(limits)}, so its figures cover only part of the spec." if limits else ""
-
-
-def unrecorded(snapshot: Snapshot) -> str:
-    """What to do once the room's grades are no longer those that are stored."""
-    if not snapshot.graded.differs:
-        return ""
-    command = f"touchstone run {snapshot.compilation.root.path.name}"
-    return f"Reports and training data keep the old scores until someone runs “{command}”."
-
-
 def opening_speech(document: Document) -> str:
     rates = [f"{each['name']} passes {wording.percent(each['rate'])}" for each in document["rates"][:4]]
     return f"{document['goal']} As it stands, {wording.listed(rates, 4)}." if rates else str(document["goal"])
@@ -250,7 +231,9 @@ def draft_document(draft: Draft, key: Key, verdicts: Mapping[Key, Verdict]) -> D
     now, wanted = draft.graded.results.get(key), verdicts[key].wanted if key in verdicts else None
     cautions = [f"That goes against {counted(len(against), 'earlier verdict')}."] if against else []
     if now and wanted and now.outcome != wanted:
-        cautions.append(f"This trial would still {'pass' if now.outcome == 'passed' else 'fail'}.")
+        verb, was = "pass" if now.outcome == "passed" else "fail", draft.base.graded.results[key].outcome
+        turned = f"now {verb}, though you said that it should have {wanted}"
+        cautions.append(f"This trial would {f'still {verb}' if now.outcome == was else turned}.")
     if draft.correction.check and (reading := draft.correction.check.reading):
         cautions.append(reading)
     if draft.correction.action.endswith("instruction"):

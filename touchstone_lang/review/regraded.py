@@ -146,11 +146,15 @@ class Regraded:
         assert case is not None
         return case
 
+    def layout(self, key: Key) -> Layout:
+        """Of the lines that the spec has now."""
+        variation, index = self._place(key)
+        return self.marks.layouts[variation][index] or self.original.shapes.of(self.case(key)).layout
+
     def lines_as_written(self, key: Key, lines: list[LineResult]) -> list[LineResult]:
         """The lines of a trial's grade, in the places that they have in the spec now."""
-        variation, index = self._place(key)
-        layout = self.marks.layouts[variation][index]
-        return lines if layout is None else rearranged(lines, self.original.shapes.of(self.case(key)).layout, layout)
+        graded, now = self.original.shapes.of(self.case(key)).layout, self.layout(key)
+        return lines if now is graded else rearranged(lines, graded, now)
 
     def cases_changed_since(self, earlier: "Regraded") -> set[str]:
         now, then = self.marks, earlier.marks

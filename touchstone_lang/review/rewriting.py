@@ -19,6 +19,7 @@ class Rewrite(NamedTuple):
     notes: list[str]
     wider: str  # the cases that "always" means
     reach: Reach | None = None  # of the grader or judge that it changes for all
+    mark: str = ""  # for one case: the text that makes the exception
 
 
 class NeedsAlways(UserError):
@@ -34,7 +35,8 @@ def rewrite(correction: Correction, site: Site) -> Rewrite:
     wider = f"every case graded by {grader.name}" if grader else f"every case in {site.case.suite}"
     reach = reach_of(grader, site.declaration.compilation) if grader and correction.always else None
     words = f"For {wider if correction.always else 'this case only'}, {what}"
-    return Rewrite(writer.files, words, [reach.sentence] if reach else [], wider, reach)
+    mark = "" if correction.always else writer.mark
+    return Rewrite(writer.files, words, [reach.sentence] if reach else [], wider, reach, mark)
 
 
 def subject(correction: Correction, site: Site) -> Written | None:

@@ -4,10 +4,12 @@ import threading
 from typing import TYPE_CHECKING, NamedTuple
 
 from touchstone_lang.review.bench import Bench
-from touchstone_lang.review.narration import Document, coverage, unrecorded
+from touchstone_lang.review.narration import Document
 from touchstone_lang.review.queue import TITLES, Queue
+from touchstone_lang.review.run_advice import coverage, unrecorded
 from touchstone_lang.review.snapshot import Snapshot
 from touchstone_lang.review.verdicts import Share, Verdicts
+from touchstone_lang.store.reviews import Change
 
 if TYPE_CHECKING:
     from touchstone_lang.review.assistant import Assistant
@@ -60,7 +62,7 @@ class Room:
                 for each in judges
             ],
             "changes": [
-                {"id": each.id, "words": clean(each.words), "by": clean(each.reviewer), "undone": bool(each.undone)}
+                {"id": each.id, "words": clean(each.words), "by": clean(each.reviewer), "fate": _fate(each)}
                 for each in self.bench.reviews.changes()[:_MOST_CHANGES]
             ],
             "coverage": clean(coverage(snapshot)),
@@ -74,6 +76,10 @@ def sentence(*parts: str) -> str:
     """An error's message and hint, as they are said to a reviewer."""
     ended = (part if part.endswith((".", "?", "!")) else f"{part}." for part in parts if part)
     return " ".join(part[0].upper() + part[1:] for part in ended)
+
+
+def _fate(change: Change) -> str | None:
+    return "Undone" if change.undone else "Replaced" if change.is_replaced else None
 
 
 def _share(share: Share) -> Document:

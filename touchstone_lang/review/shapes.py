@@ -16,7 +16,7 @@ from touchstone_lang.plan.case import Case, Grading
 Layout = tuple[tuple[bool, "Layout"], ...]
 Pattern = tuple[bool | None, ...]  # which of a case's values are true, and which are false or 0
 
-_OFF: LineResult = {"kind": "require", "label": "", "outcome": "passed"}
+_OFF: LineResult = {"kind": "require", "label": "", "outcome": "skipped"}
 
 
 class Shape(NamedTuple):

@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from touchstone_lang.errors import UserError
+from touchstone_lang.review.conditions import FLAG, SUITE_FLAG, exceptions
 from touchstone_lang.review.correction import Correction
 from touchstone_lang.review.declarations import setting_in
-from touchstone_lang.review.sites import FLAG, Site, Use, Written
+from touchstone_lang.review.sites import Site, Use, Written
 from touchstone_lang.review.splices import Splices
 from touchstone_lang.semantics.scope import Module
 from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.inline import inline
 from touchstone_lang.syntax.writing import identifier, literal
-
-NO_WEIGHT = "0"
 
 
 class Writer:
@@ -23,6 +22,7 @@ class Writer:
         self.correction, self.site, self.always = correction, site, correction.always
         self.files: dict[Path, Splices] = {}
         self.splices = self.of(site.declaration.module)  # of the file that is being edited
+        self.mark = ""  # the text that makes an exception of this case
         self._done: set[int] = set()  # the blocks, calls and lines that have been given a flag or a name
 
     def of(self, module: Module) -> Splices:
@@ -40,40 +40,44 @@ class Writer:
             self.single_out(own.value, new, site.guard)
         else:
             old = self.splices.of(inherited.value) if (inherited := site.setting(key)) else default
-            self.splices.add(site.block, f"{key} = {either(new, site.guard, old)}")
+            self.mark = f"{key} = {new}"
+            self.splices.add(site.block, f"{key} = {self.either(new, site.guard, old)}")
 
     def single_out(self, node: tree.Expression, new: str, guard: str | None, brackets: str = "{}") -> None:
         """`new` for this case, and what is written for the rest."""
         if guard is None:
             self.splices.replace(node, new)
-        elif (own := self._own_part(node)) is not None:
-            self.splices.replace(own, new)
+            self.mark = f"{self.splices.text[: node.start].rsplit(None, 1)[-1]} {new}"
+        elif own := next((each for each in exceptions(node) if self._is_own(each.condition)), None):
+            self.splices.replace(own.then, new)
+            self.either(new, inline(own.condition), "")
         else:
             old = node.inner if isinstance(node, tree.Group) else node
-            self.splices.replace(node, brackets.format(either(new, guard, self.splices.of(old))))
+            self.splices.replace(node, brackets.format(self.either(new, guard, self.splices.of(old))))
 
-    def _own_part(self, node: tree.Expression) -> tree.Expression | None:
-        """What an earlier correction wrote for this case alone."""
-        if isinstance(node, tree.Group):
-            return self._own_part(node.inner)
-        if not isinstance(node, tree.Conditional) or (holds := self.site.holds(node.condition)) is None:
-            return None
-        alone = inline(node.condition) in (self.site.guard, self._suite_flag, self._grader_flag)
-        return (node.then if alone else None) if holds else self._own_part(node.otherwise)
+    def for_all(self, node: tree.Expression, new: str) -> None:
+        """`new` as the usual value. Other cases keep their exceptions, but not the one of which it was said."""
+        others = (each for each in self.site.declaration.siblings if each is not self.site.block)
+        is_in_suite = self.splices is self.of(self.site.declaration.module)
+        is_foreign = is_in_suite and any(each.start <= node.start < each.end for each in others)
+        kept = [each for each in exceptions(node) if is_foreign or not self._is_own(each.condition)]
+        text = "".join(self.splices.text[each.start : each.otherwise.start] for each in kept) + new
+        self.splices.replace(node, f"({text})" if kept and isinstance(node, tree.Group) else text)
 
-    def usual(self, node: tree.Expression) -> tree.Expression:
-        """What applies to the cases that no correction singled out."""
-        while isinstance(node, tree.Conditional) and self.site.holds(node.condition) is not None:
-            if inline(node.otherwise) in ("true", NO_WEIGHT):
-                return node.then
-            node = node.otherwise
-        return node
+    def either(self, new: str, guard: str | None, old: str) -> str:
+        if guard:
+            self.mark = f"{new} if {guard} else"
+        return f"{self.mark} {old}" if guard else new
+
+    def _is_own(self, condition: tree.Expression | None) -> bool:
+        """Whether it holds for this case alone."""
+        own = self.site.sides and " == ".join(self.site.sides), self._suite_flag, self._grader_flag
+        return condition is not None and inline(condition) in own and bool(self.site.holds(condition))
 
     def guard(self, written: Written) -> str | None:
         """The condition that keeps an edit of this line to this case; None when it reaches no other."""
-        site, test = self.site, written.line.test
-        is_exception = isinstance(test, tree.Conditional) and inline(test.otherwise) == "true"
-        if self.always or (is_exception and self._own_part(test)):
+        site = self.site
+        if self.always or self._is_own(written.line.condition):
             return None
         if written.within:
             return self.guard_in(written.within)
@@ -96,10 +100,10 @@ class Writer:
                 given = [value for _, value in each.call.arguments]
                 argument = f"{flag}: {self.guard(each.by) or 'true'}"
                 _append(self.of(each.by.module), given, each.call.function.end, argument)
-                self.keep_name(each.by)
+                self._keep_name(each.by)
         return flag
 
-    def keep_name(self, written: Written) -> None:
+    def _keep_name(self, written: Written) -> None:
         """Or else reports would name a line by all its conditions."""
         line = written.line
         if line.label is None and self._is_first(line):
@@ -113,7 +117,7 @@ class Writer:
     @property
     def _suite_flag(self) -> str:
         blocks = [*filter(None, [self.site.suite]), *self.site.declaration.siblings]
-        return self._flag("is_", [each for block in blocks for each in block.body])
+        return self._flag(SUITE_FLAG, [each for block in blocks for each in block.body])
 
     @property
     def _grader_flag(self) -> str:
@@ -135,7 +139,3 @@ def _append(splices: Splices, items: Sequence[tree.Node] | None, after: int, ite
     else:
         at = items[-1].end if items else splices.text.index("(", after) + 1
         splices.between(at, at, f", {item}" if items else item)
-
-
-def either(new: str, guard: str | None, old: str) -> str:
-    return f"{new} if {guard} else {old}" if guard else new

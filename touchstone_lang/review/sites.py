@@ -1,26 +1,23 @@
 """Which lines grade a case, and how to single it out from the cases that share them."""
 
-import re
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
 from touchstone_lang.bundled import STDLIB
 from touchstone_lang.errors import UserError
-from touchstone_lang.grading.values import Value, as_text
 from touchstone_lang.plan.case import Case
-from touchstone_lang.review.checks import describe
+from touchstone_lang.review.conditions import FLAG, is_literal
 from touchstone_lang.review.declarations import Declaration, blocks_in, setting_in
+from touchstone_lang.review.line_words import words_of
 from touchstone_lang.review.reach import named
+from touchstone_lang.review.shapes import Layout
 from touchstone_lang.semantics.compiler import Compilation
 from touchstone_lang.semantics.scope import Module, Symbol
 from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.inline import inline
-from touchstone_lang.syntax.literals import TEMPLATE_MARK
 
-FLAG = "for_"  # how the name starts of a grader's parameter that singles a case out
 _MOST_LINES = 500  # graders that call one another can come to thousands
 
 
@@ -60,15 +57,14 @@ class CheckGone(UserError):
 
 
 class Site:
-    def __init__(self, declaration: Declaration, case: Case) -> None:
-        self.declaration, self.case = declaration, case
+    def __init__(self, declaration: Declaration, case: Case, layout: Layout) -> None:
+        self.declaration, self.case, self._layout = declaration, case, layout
         self.block, self.suite = declaration.block, declaration.suite
-        self._world = declaration.compilation.root.world
         self.row: Any = declaration.rows.get(case.id) if self.block.loop else None
         self._flags: dict[str, bool] = {}  # what this case passes to its graders; `lines` fills it
 
     @cached_property
-    def _sides(self) -> tuple[str, str] | None:
+    def sides(self) -> tuple[str, str] | None:
         if self.block.loop is None or self.case.id not in self.declaration.rows:
             return None
         return self.declaration.sides(self.row)
@@ -76,18 +72,18 @@ class Site:
     @cached_property
     def guard(self) -> str | None:
         """A condition that holds for this row alone. None for a case that is written out."""
-        if self.block.loop and self._sides is None:
+        if self.block.loop and self.sides is None:
             raise UserError("I cannot tell which row made this case", "say “always” to change the whole suite")
         if self.block.loop and sum(row == self.row for row in self.declaration.rows.values()) > 1:
             raise UserError("another case is made from just the same row", "give the rows an id, or say “always”")
-        return self._sides and " == ".join(self._sides)
+        return self.sides and " == ".join(self.sides)
 
     def setting(self, key: str) -> tree.Setting | None:
         """The case's own, or else its suite's."""
         return setting_in(self.block, key) or (setting_in(self.suite, key) if self.suite else None)
 
     def holds(self, condition: tree.Expression) -> bool | None:
-        """Whether a condition that singles a case out picks this one. None for any other condition."""
+        """Whether a condition that singles cases out picks this one. None for any other condition."""
         match condition:
             case tree.Constant(value=bool() as value):
                 return value
@@ -95,8 +91,14 @@ class Site:
                 bound = (each for block in (self.block, self.suite) if block for each in block.body)
                 let = next((each for each in bound if isinstance(each, tree.Binding) and each.name.text == name), None)
                 return self.holds(let.value) if let else self._flags.get(name)
-            case tree.Comparison(operators=["=="], operands=[left, right]) if self._sides and _is_literal(right):
-                return inline(right) == self._sides[1] if inline(left) == self._sides[0] else None
+            case tree.Unary(operator="not", operand=operand) if (holds := self.holds(operand)) is not None:
+                return not holds
+            case tree.Binary(operator="and"):
+                both = self.holds(condition.left), self.holds(condition.right)
+                return False if False in both else None if None in both else True
+            case tree.Comparison(operators=["==" | "!=" as sign], operands=[left, right]) if is_literal(right):
+                if self.sides and inline(left) == self.sides[0]:
+                    return (inline(right) == self.sides[1]) == (sign == "==")
         return None
 
     def resolved(self, node: tree.Expression) -> tree.Expression:
@@ -117,7 +119,7 @@ class Site:
     def lines(self) -> list[Written]:
         """In the order of a grade's lines, each followed by those of the spec's own graders that it calls.
 
-        Those that a correction switched off for this case are left out.
+        Those that are off for this case are left out.
         """
         blocks = [*self.turns.values(), *filter(None, [self.suite]), self.block]
         return list(islice(self._lines_of(blocks, self.declaration.module, None), _MOST_LINES))
@@ -129,16 +131,29 @@ class Site:
         every = [(each, block) for each, block in statements if isinstance(each, tree.Line | tree.BareCall)]
         every.sort(key=lambda pair: isinstance(pair[0], tree.Line) and pair[0].keyword == "score")
         for position, (line, block) in enumerate(every):
-            if not isinstance(line, tree.Line) or (test := self.resolved(line.test)) == tree.Constant(0, 0, True):
+            if not isinstance(line, tree.Line):
                 continue
-            written = Written(line, block, module, position, test, "", within)
-            yield (written := written._replace(words=when.get(id(block), "") + self._words(written)))
-            calls = list(self._calls(test, module, dict(lets), True))
+            written = Written(line, block, module, position, self.resolved(line.test), "", within)
+            if self._is_off(written):
+                continue
+            yield (written := written._replace(words=when.get(id(block), "") + words_of(written, self)))
+            calls = list(self._calls(written.test, module, dict(lets), True))
             for call, grader, is_once in calls:
                 if not grader.scope.module.path.is_relative_to(STDLIB):
                     use = Use(written, call, grader, is_once and len(calls) == 1)
                     self._note_flags(use)
                     yield from self._lines_of([grader.node], grader.scope.module, use)
+
+    def _is_off(self, written: Written) -> bool:
+        if written.line.condition is None:
+            return written.test == tree.Constant(0, 0, True)
+        if (holds := self.holds(written.line.condition)) is not None:
+            return not holds
+        # The compiler has decided any other condition. Only a sole call's lines have known places.
+        is_off, layout = False, self._layout
+        for each in (*(use.by for use in written.uses), written):
+            is_off, layout = layout[each.position] if each.position < len(layout) else (False, ())
+        return is_off and all(use.is_sole for use in written.uses)
 
     def _calls(
         self, node: tree.Node, module: Module, lets: dict[str, tree.Expression], is_once: bool
@@ -189,11 +204,6 @@ class Site:
             raise CheckGone(f"the check “{meant.words}” {fate}, so I dropped the draft", "nothing was written")
         return found[0]
 
-    def words_for_all(self, written: Written) -> str:
-        """A line's words with this row's values left out, for a change that reaches every row."""
-        when = written.words.removesuffix(self._words(written))
-        return when + re.sub(r"“(each row(?:'s [^”]*)?)”", r"\1", self._words(written, True))
-
     def judges(self, written: Written) -> list[Symbol]:
         """Those that a line calls by name, or that the lines of its graders do."""
 
@@ -208,60 +218,17 @@ class Site:
         """The judge whose verdict is the whole of a line."""
         return _judge_called(written.test, written.module)
 
-    def _words(self, written: Written, by_column: bool = False) -> str:
-        line, test = written.line, written.test
-        label = line.label.value if line.label and not TEMPLATE_MARK.search(line.label.value) else None
-        if isinstance(test, tree.Call):  # what singles a case out is no part of a check
-            given = [(name, value) for name, value in test.arguments if not (name and name.text.startswith(FLAG))]
-            test = replace(test, arguments=given)
-        meaning = describe(test, partial(self._known, within=written.within, by_column=by_column))
-        called = named(test.function, written.module.scope) if isinstance(test, tree.Call) else None
-        if called and called.kind == "judge":
-            meaning = f"is judged {called.name.replace('_', ' ')}"
-        elif called and called.kind == "grader" and label and label != inline(test):
-            # Its label says more than its name does, and several arguments would mean little without theirs.
-            is_single = isinstance(test, tree.Call) and len(test.arguments) == 1
-            return ": ".join(filter(None, (label, (meaning or "").partition(": ")[2] * is_single)))
-        if label and meaning and label != inline(test) and meaning.split()[:2] != label.split()[:2]:
-            return f"{label}: {meaning}"
-        return meaning or label or inline(test)
-
-    def _known(self, node: tree.Expression, within: Use | None, by_column: bool) -> str | None:
-        node, again = self.resolved(node), partial(self._known, within=within, by_column=by_column)
-        variable = self.block.loop.variable.text if self.block.loop and not within else None
-        match node:
-            case tree.Name(text=name) if within and (given := within.argument(name)):
-                return name.replace("_", " ") if by_column else self._known(given, within.by.within, by_column)
-            case tree.Number():
-                return node.written
-            case tree.List(items=items) if None not in (known := [*map(again, items)]):
-                return ", ".join(map(str, known))
-            case tree.String() if node.raw or not TEMPLATE_MARK.search(node.value):
-                return node.value
-            case tree.Name(text=name) if name == variable:
-                return "each row" if by_column else as_text(self.row)
-            case tree.Name(text=name) if any(name == each.name for each in self._world.blocks("tool")):
-                return name
-            case (
-                tree.Field(target=tree.Name(text=name), name=tree.Name(text=column))
-                | tree.Index(target=tree.Name(text=name), key=tree.String(value=column))
-            ) if name == variable and isinstance(self.row, dict) and column in self.row:
-                return f"each row's {column}" if by_column else _plain(self.row[column])
-            case tree.Call(function=tree.Name(text="number" | "last_number" | "string"), arguments=[(None, inner)]):
-                return again(inner)
-        return None
-
 
 class Sites:
     def __init__(self, compilation: Compilation) -> None:
         self._compilation = compilation
         self._declarations: dict[tuple[str, str], Declaration] = {}
 
-    def of(self, case: Case) -> Site:
+    def of(self, case: Case, layout: Layout) -> Site:
         key = case.suite, case.id[len(case.suite) + 1 :].partition("/")[0]
         if key not in self._declarations:
             self._declarations[key] = Declaration(self._compilation, *key)
-        return Site(self._declarations[key], case)
+        return Site(self._declarations[key], case, layout)
 
 
 def _nodes(written: Written) -> list[int]:
@@ -272,16 +239,3 @@ def _nodes(written: Written) -> list[int]:
 def _judge_called(node: tree.Node, module: Module) -> Symbol | None:
     symbol = named(node.function, module.scope) if isinstance(node, tree.Call) else None
     return symbol if symbol and symbol.kind == "judge" else None
-
-
-def _plain(value: Value) -> str:
-    is_flat = isinstance(value, list) and not any(isinstance(each, list | dict) for each in value)
-    return ", ".join(map(as_text, value)) if is_flat else as_text(value)
-
-
-def _is_literal(node: tree.Node) -> bool:
-    if isinstance(node, tree.Map):
-        return all(_is_literal(value) for _, value in node.entries)
-    if isinstance(node, tree.List | tree.Unary):
-        return all(map(_is_literal, tree.children(node)))
-    return isinstance(node, tree.Number | tree.String | tree.Constant)

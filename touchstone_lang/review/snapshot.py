@@ -23,11 +23,14 @@ class Snapshot:
     stamps: Stamps
     graded: Regraded
     offered: tuple[str, ...]  # the runs that this one was chosen from, the newest last
+    passed_over: str = ""  # why the newest has nothing to review, if so
 
     @classmethod
-    def of(cls, compilation: Compilation, stamps: Stamps, graded: Regraded, offered: tuple[str, ...]) -> "Snapshot":
+    def of(
+        cls, compilation: Compilation, stamps: Stamps, graded: Regraded, offered: tuple[str, ...], passed_over: str
+    ) -> "Snapshot":
         """The compilation's own cases are let go, since the regraded plan has their like."""
-        return cls(replace(compilation, plan=graded.plan), stamps, graded, offered)
+        return cls(replace(compilation, plan=graded.plan), stamps, graded, offered, passed_over)
 
     @property
     def original(self) -> Original:
@@ -61,7 +64,7 @@ class Snapshot:
     def site(self, key: Key) -> Site:
         if key not in self.graded.results:
             raise UserError("this trial's case has changed, so it needs a new run")
-        return self._sites.of(self.graded.case(key))
+        return self._sites.of(self.graded.case(key), self.graded.layout(key))
 
 
 def stamp(path: Path) -> object:

@@ -9,6 +9,7 @@ from touchstone_lang.review.correcting import read_back
 from touchstone_lang.review.dialogue import TRY, Dialogue
 from touchstone_lang.review.labelling import label_lone_judge
 from touchstone_lang.review.queue import Pick
+from touchstone_lang.review.run_advice import coverage
 from touchstone_lang.review.verdicts import answer_hash
 
 
@@ -16,7 +17,7 @@ def on_start(talk: Dialogue, command: Command) -> None:
     if talk.stage != "lobby":
         return on_repeat(talk, command)
     snapshot = talk.room.table().snapshot
-    talk.aloud += filter(None, (narration.opening_speech(narration.opening(snapshot)), narration.coverage(snapshot)))
+    talk.aloud += filter(None, (narration.opening_speech(narration.opening(snapshot)), coverage(snapshot)))
     return on_next(talk, command)
 
 
@@ -84,11 +85,11 @@ def _on_verdict(talk: Dialogue, command: Command, wanted: str) -> None:
     talk.record(detail, wanted)
     if not (talk.in_doubt or talk.is_early):
         label_lone_judge(talk, detail, wanted)
-    if wanted == detail.result.outcome:
-        on_next(talk, command)
-    else:
+    if wanted != detail.result.outcome:
         talk.stage = "correcting"
         talk.tell(f"Noted: it should have {wanted}.", "What should change?")
+    elif not talk.has_more:
+        on_next(talk, command)
 
 
 def on_repeat(talk: Dialogue, _: Command) -> None:

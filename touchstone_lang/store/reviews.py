@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from touchstone_lang.store.database import FOLDER, StoreError
 
-FORMAT = 1
+FORMAT = 2
 _NAME = "reviews.db"
 
 _SCHEMA = f"""
@@ -24,6 +24,9 @@ CREATE TABLE IF NOT EXISTS verdicts (
 CREATE TABLE IF NOT EXISTS changes (
     id INTEGER PRIMARY KEY AUTOINCREMENT, spec TEXT NOT NULL, words TEXT NOT NULL, reviewer TEXT NOT NULL,
     run TEXT NOT NULL, made REAL NOT NULL, undone REAL);
+-- The text that stands for a one-case change in the spec, and the later changes that took it out.
+CREATE TABLE IF NOT EXISTS marks (change INTEGER PRIMARY KEY REFERENCES changes, text TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS replacements (change INTEGER NOT NULL REFERENCES changes, later INTEGER NOT NULL);
 CREATE TABLE IF NOT EXISTS edits (change INTEGER NOT NULL REFERENCES changes, path TEXT NOT NULL, old BLOB, new BLOB);
 PRAGMA user_version = {FORMAT};
 COMMIT;
@@ -54,6 +57,8 @@ class Change(NamedTuple):
     reviewer: str
     run: str
     undone: float | None
+    mark: str | None  # for one case: the text in the spec that makes the exception
+    is_replaced: bool  # a later change, which has not been undone, took that text out
 
 
 class Reviews:
@@ -67,7 +72,7 @@ class Reviews:
             if found > FORMAT:
                 message = f"{self._path} has format {found}, and this version of Touchstone reads up to {FORMAT}"
                 raise StoreError(message, "upgrade touchstone-lang; the file has not been changed")
-            if not found:
+            if found < FORMAT:
                 self._connection.executescript(_SCHEMA)
 
     @staticmethod
@@ -87,16 +92,29 @@ class Reviews:
 
     def changes(self) -> list[Change]:
         """Newest first."""
-        query = "SELECT id, words, reviewer, run, undone FROM changes WHERE spec = ? ORDER BY id DESC"
+        query = """SELECT id, words, reviewer, run, undone, text,
+            id IN (SELECT change FROM replacements JOIN changes ON id = later WHERE undone IS NULL)
+            FROM changes LEFT JOIN marks ON change = id WHERE spec = ? ORDER BY id DESC"""
         with self._guarded():
             return [Change(*row) for row in self._connection.execute(query, (self._spec,))]
 
-    def add_change(self, words: str, reviewer: str, run: str, files: Sequence[FileChange]) -> None:
+    def reviewers(self) -> set[str]:
+        query = "SELECT reviewer FROM changes WHERE spec = ? UNION SELECT reviewer FROM verdicts WHERE spec = ?"
+        with self._guarded():
+            return {name for (name,) in self._connection.execute(query, (self._spec, self._spec))}
+
+    def add_change(
+        self, words: str, reviewer: str, run: str, files: Sequence[FileChange], mark: str, replaces: Sequence[int]
+    ) -> int:
         with self._guarded(), self._connection as connection:
             row = (self._spec, words, reviewer, run, time.time())
             id_ = connection.execute("INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, NULL)", row).lastrowid
             packed = [(id_, path, *(each and zlib.compress(each) for each in both)) for path, *both in files]
             connection.executemany("INSERT INTO edits VALUES (?, ?, ?, ?)", packed)
+            if mark:
+                connection.execute("INSERT INTO marks VALUES (?, ?)", (id_, mark))
+            connection.executemany("INSERT INTO replacements VALUES (?, ?)", [(each, id_) for each in replaces])
+        return id_ or 0
 
     def files_of(self, change: int) -> list[FileChange]:
         with self._guarded():

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from typing import Annotated
 
 from fastapi import APIRouter, Body, HTTPException, Query
@@ -34,12 +35,17 @@ def seats(open_room: Callable[[], Room], voice: Voice | None, regraded: Callable
     """`regraded` is given the id of a run whose grades a reviewer has changed."""
     router, lock = APIRouter(prefix="/api/room"), threading.Lock()
     taken: dict[str, tuple[Conversation, float]] = {}  # the latest seen comes last
-    numbers = iter(range(1, 10**9))
+    names = (f"Reviewer {number}" for number in count(1))
+
+    def unused_name(room: Room) -> str:
+        """Nobody's on record, so that a newcomer is not credited with an earlier sitting's work."""
+        used = room.bench.reviews.reviewers()
+        return next(name for name in names if name not in used)
 
     def conversation_at(seat: str) -> Conversation:
         room = open_room()
         with lock:
-            found = taken.pop(seat)[0] if seat in taken else Conversation(room, seat, f"Reviewer {next(numbers)}")
+            found = taken.pop(seat)[0] if seat in taken else Conversation(room, seat, unused_name(room))
             taken[seat] = found, time.monotonic()
             if len(taken) > _MOST_SEATS:
                 del taken[next(iter(taken))]

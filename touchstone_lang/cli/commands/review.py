@@ -39,13 +39,14 @@ def command(
     import webbrowser
 
     from touchstone_lang.report.wording import counted
+    from touchstone_lang.review.run_advice import run_command
     from touchstone_lang.review.voice import open_voice
     from touchstone_lang.web.app import App
 
     app = App(target.spec, target.options, run_id, budget, assistant)
-    reviews = app.open_room().bench.reviews
+    bench = app.open_room().bench
     app.voice = open_voice(voice, listen, speak, speaker)
-    earlier = set(reviews.changes())
+    earlier = {each.id for each in bench.reviews.changes()}
 
     def started(address: str) -> None:
         url = f"{address}/review?token={app.token}"
@@ -56,5 +57,6 @@ def command(
     try:
         app.serve(port, started)
     finally:
-        if made := [each for each in reviews.changes() if each not in earlier and not each.undone]:
-            click.echo(f"{counted(len(made), 'change')} made. `touchstone run` records a run under the new grading.")
+        if made := [each for each in bench.reviews.changes() if each.id not in earlier and not each.undone]:
+            again = run_command(bench.snapshot)
+            click.echo(f"{counted(len(made), 'change')} made. `{again}` records a run under the new grading.")

@@ -162,11 +162,11 @@ export function changesView(changes, send) {
     el("div.who", "Changes to the spec"),
     el(
       "ul",
-      changes.map(({ id, words, by, undone }) =>
+      changes.map(({ id, words, by, fate }) =>
         el(
-          `li${undone ? ".undone" : ""}`,
+          `li${fate ? ".undone" : ""}`,
           el("div", el("span", words), el("span.muted.small", ` ${by}`)),
-          undone ? el("span.muted.small", "Undone") : action(".link", "Undo", null, () => send({ verb: "undo", change: id })),
+          fate ? el("span.muted.small", fate) : action(".link", "Undo", null, () => send({ verb: "undo", change: id })),
         ),
       ),
     ),
