@@ -21,6 +21,7 @@ def recorded(tmp_path, monkeypatch, caplog):
     """Turns capture on, and gives a function that reads the episodes so far. A warning fails the test."""
     monkeypatch.delenv("TOUCHSTONE_MODEL", raising=False)
     recording._warned.clear()
+    recording.recorder._keys.clear()
     touchstone_lang.trace(tmp_path)
     yield lambda: list(read_episodes(tmp_path))
     taps._taps.clear()  # or a stream collected later would land in the next test's store

@@ -33,7 +33,7 @@ def patch_sdk(module: ModuleType) -> None:
 
 def _request(method: Method) -> Method:
     def patched(client: object, *args: Any, **kwargs: Any) -> Any:
-        with _watching(args, kwargs):
+        with _watching(client, args, kwargs):
             return method(client, *args, **kwargs)
 
     return patched
@@ -41,7 +41,7 @@ def _request(method: Method) -> Method:
 
 def _async_request(method: Method) -> Method:
     async def patched(client: object, *args: Any, **kwargs: Any) -> Any:
-        with _watching(args, kwargs):
+        with _watching(client, args, kwargs):
             return await method(client, *args, **kwargs)
 
     return patched
@@ -57,12 +57,14 @@ def _noting(method: Method) -> Method:
 
 
 @contextmanager
-def _watching(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[None]:
+def _watching(client: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[None]:
     place = api = None
     with _shielded:
         options = args[1] if len(args) > 1 else kwargs["options"]
         api = _APIS.get(options.url.partition("?")[0])
         if api and options.method.lower() == "post" and isinstance(options.json_data, dict) and is_ours_to_record():
+            # The request that comes with an error has lost its credentials, and the error may quote them.
+            recorder.note_credentials((name, getattr(client, name, None)) for name in ("api_key", "auth_token"))
             model = _swap_model(options)
             place = begin_call()
     if place is None or api is None:
