@@ -154,9 +154,11 @@ def test_the_runs_options_are_kept_and_flags_pick_another_run(folder, capsys):
     assert (folder.train(), folder.taught()) == ([], [["warm", "Greet.", "Hello"]])
 
 
-def test_nothing_is_paid_for_when_a_runs_options_are_not_on_record(folder, capsys):
+def test_nothing_is_paid_for_when_a_runs_options_are_not_on_record(folder, capsys, monkeypatch):
     folder.write(STYLED)
-    api.load(folder.spec, params={"style": "terse"}).run()
+    with monkeypatch.context() as patch:
+        patch.setenv("SHOP_TOKEN", "terse-and-secret")  # options that hold a secret are not kept
+        api.load(folder.spec, params={"style": "terse-and-secret"}).run()
     assert folder.train("--teacher", "big", code=2) == []
     assert "--set" in capsys.readouterr().err
-    assert folder.train("--teacher", "big", "--set", "style=terse") == []
+    assert folder.train("--teacher", "big", "--set", "style=terse-and-secret") == []

@@ -27,7 +27,7 @@ class Secrecy:
     """Only known values are hidden. What merely looks like a credential may be the case's own data."""
 
     def __init__(self, plan: Plan) -> None:
-        self._names = set(_secret_names(plan))
+        self._names = set(secret_names(plan))
         self._variables = -1
         self._forms: list[str] = []
 
@@ -94,11 +94,11 @@ def _forms(secret: str) -> set[str]:
     return {secret, *(each[1:-1] for each in escaped), quote(raw), quote(raw, safe=""), quote_plus(raw)}
 
 
-def _secret_names(part: object) -> Iterator[str]:
+def secret_names(part: object) -> Iterator[str]:
     if isinstance(part, Secret):
         yield part.env
     elif isinstance(part, BaseModel):
-        yield from _secret_names([value for name, value in part if name not in _DATA])
+        yield from secret_names([value for name, value in part if name not in _DATA])
     elif isinstance(part, dict | list | tuple):
         for item in part.values() if isinstance(part, dict) else part:
-            yield from _secret_names(item)
+            yield from secret_names(item)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from pydantic import Field
+
 from touchstone_lang.errors import UserError
 from touchstone_lang.plan.base import Frozen, canonical
 from touchstone_lang.plan.case import Case, Grading
@@ -46,6 +48,14 @@ class Candidate(Frozen):
         return [self.model.identity(), *([self.harness.identity()] if self.harness else [])]
 
 
+class Flags(Frozen):
+    """The `--set`, `--model` and `--trials` that a spec was compiled with."""
+
+    set: dict[str, str] = {}
+    models: tuple[str, ...] = ()
+    trials: int | None = None
+
+
 class Plan(Frozen):
     """Equal sources give equal bytes: it holds no time, absolute path, line number or secret."""
 
@@ -63,6 +73,7 @@ class Plan(Frozen):
     tests: dict[str, SpecTest] = {}
     trainings: dict[str, Training] = {}
     experiments: dict[str, Experiment] = {}
+    flags: Flags | None = Field(None, exclude=True)  # a run records them; the JSON has only their effects
 
     def input_of(self, variation: Variation, case: Case) -> list[Any]:
         """All that reaches a candidate in one case, and nothing about grading."""

@@ -9,7 +9,7 @@ from typing import Any
 from touchstone_lang.bundled import STDLIB
 from touchstone_lang.errors import UserError
 from touchstone_lang.plan.base import digest
-from touchstone_lang.plan.plan import Plan, Variation
+from touchstone_lang.plan.plan import Flags, Plan, Variation
 from touchstone_lang.semantics import blocks, functions, harbor_tasks, python_files  # noqa: F401  (they fill the tables)
 from touchstone_lang.semantics.bindings import check_names
 from touchstone_lang.semantics.blocks.case import MAIN, Declared, main_suite
@@ -104,11 +104,18 @@ def _plan(matrix: Matrix, base: Module) -> Plan:
         variations={variation.name: variation for variation in variations},
         candidates=candidates_of(matrix, roots, variations, trials),
         gradings={case.grading: session.gradings[case.grading] for each in variations for case in each.cases},
+        flags=_flags(session.options),
         **_fixed_values(roots),
     )
     if matrix.axes and not session.failed:
         _check_axes(matrix, plan, session)
     return _concluded(plan, roots[0])
+
+
+def _flags(options: Options) -> Flags | None:
+    if not (options.settings or options.models or options.trials):
+        return None
+    return Flags(set=dict(options.settings), models=options.models, trials=options.trials)
 
 
 def _within_limit(variations: Iterable[list[Declared]], session: Session) -> list[list[Declared]]:

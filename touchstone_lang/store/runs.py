@@ -3,7 +3,7 @@
 import os
 import time
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from functools import partial
 from hashlib import sha256
@@ -40,7 +40,10 @@ class RunEntry(NamedTuple):
 def begin(database: Database, spec: str, plan: Plan, only: Sequence[str]) -> RunEntry:
     body, started = plan.without_recordings().to_json(), time.time()
     digest = sha256(body).hexdigest()[:32]
-    facts = {"only": list(only)}
+    facts: dict[str, Any] = {"only": list(only)}
+    options = plan.flags.model_dump() if plan.flags else {"set": {}, "models": [], "trials": None}
+    if not (plan.flags and holds_secret(options, environment_secrets())):
+        facts["options"] = options
     with database.writing() as connection:
         stored = connection.execute("SELECT body FROM plans WHERE digest = ?", (digest,)).fetchone()
         if stored is None or _unpacked(stored[0]) != body:  # a damaged copy is mended, for the earlier runs too
@@ -87,22 +90,9 @@ def end(database: Database, entry: RunEntry, run: Run) -> None:
 
 def protect(database: Database, run: str, why: str = "pinned") -> None:
     """Mark a run that something outside the store refers to. `why` is one of `PROTECTIONS`."""
-    _add_facts(database, run, {why: True})
-
-
-def note_options(
-    database: Database, run: str, settings: Mapping[str, str], models: Sequence[str], trials: int | None
-) -> None:
-    """Its `--set`, `--model` and `--trials`, which its plan does not show. Those with a secret are not kept."""
-    options = {"set": dict(settings), "models": list(models), "trials": trials}
-    if not ((settings or models) and holds_secret(options, environment_secrets())):
-        _add_facts(database, run, {"options": options})
-
-
-def _add_facts(database: Database, run: str, more: dict[str, Any]) -> None:
     with database.writing() as connection:
         for (facts,) in connection.execute("SELECT facts FROM runs WHERE id = ?", (run,)).fetchall():
-            connection.execute("UPDATE runs SET facts = ? WHERE id = ?", (encode(decode(facts) | more), run))
+            connection.execute("UPDATE runs SET facts = ? WHERE id = ?", (encode(decode(facts) | {why: True}), run))
 
 
 def discard(database: Database, run: str) -> None:

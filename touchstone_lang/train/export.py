@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from touchstone_lang.errors import UserError
-from touchstone_lang.harnesses.secrecy import _secret_names
+from touchstone_lang.harnesses.secrecy import secret_names
 from touchstone_lang.plan.training import Training
 from touchstone_lang.report.wording import counted
 from touchstone_lang.results.run import TrialResult
@@ -58,7 +58,7 @@ def export(sources: Sequence[Source], training: Training, out: Path) -> Export:
     roles = assign_roles(sources, training)
     cases = Cases(sources)
     withheld = withheld_cases(cases, training.holdout)
-    secrets = environment_secrets(_secret_names([source.run.plan for source in sources]))
+    secrets = environment_secrets(secret_names([source.run.plan for source in sources]))
     with drafting(out) as draft:
         manifest = Manifest(draft)
         selection, routing = Selection(training, roles, secrets, draft), Routing(roles.students, secrets)

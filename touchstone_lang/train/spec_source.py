@@ -99,7 +99,6 @@ class SpecTrials:
 
     def _run(self, settings: Settings) -> Run:
         run, _ = self._runner(Execution(self._plan, self._spec, self._database, settings))
-        runs.note_options(self._database, run.id, self._options.settings, self._options.models, self._options.trials)
         return _whole(run)
 
     def _limit(self) -> tuple[str, ...]:

@@ -57,15 +57,12 @@ def command(
     from touchstone_lang.execute.settings import Settings
     from touchstone_lang.report import formats
     from touchstone_lang.store.database import Database
-    from touchstone_lang.store.runs import note_options
 
     project = target.load()
     for file in reports:
         formats.check(file)
     settings = with_max_calls(Settings(only=only, fresh=fresh, budget=budget, via=via, on=on, width=width), max_calls)
-    database, given = Database(project.root), target.options
-    run, decision = run_with_progress(Execution(project.plan, project.spec, database, settings))
-    note_options(database, run.id, given.settings, given.models, given.trials)
+    run, decision = run_with_progress(Execution(project.plan, project.spec, Database(project.root), settings))
     for file in reports:
         formats.write(file, run, decision)
         click.echo(f"wrote {click.format_filename(file)}", err=True)
