@@ -1,6 +1,6 @@
 """The CPU that 500 five-step conversations cost, beside pydantic-ai and Inspect, and the bytes that one stores.
 
-    python benchmarks/conversations.py --python PEER_PYTHON
+    python -m benchmarks.conversations --python PEER_PYTHON
 
 Each conversation is four calls of a Python tool and then an answer, which is checked. It runs itself in a network
 namespace that has only loopback, so that no tool can reach anything else. Linux only.

@@ -1,7 +1,7 @@
 """Fuzzes the parser, formatter, checker and data readers with atheris (`pip install atheris`).
 
-    python benchmarks/fuzz.py syntax --seconds 120
-    python benchmarks/fuzz.py check --findings found/
+    python -m benchmarks.fuzz syntax --seconds 120
+    python -m benchmarks.fuzz check --findings found/
 
 It goes on after a fault, keeps the shortest input for each distinct one, and exits with 1 if there were any.
 """

@@ -2,7 +2,7 @@
 
 Exits with 1 if false alarms, false passes or the calls saved miss their targets.
 
-    python benchmarks/gate_errors.py [--runs 10000]
+    python -m benchmarks.gate_errors [--runs 10000]
 """
 
 import argparse

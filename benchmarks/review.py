@@ -1,7 +1,7 @@
 """Times the web app and the review room on runs of 2,000 and 100,000 trials. Linux only.
 
-    python benchmarks/review.py                every run
-    python benchmarks/review.py small --keep work/
+    python -m benchmarks.review                every run
+    python -m benchmarks.review small --keep work/
 
 Exits with 1 if a page, a search or a draft that reaches up to 2,000 trials takes the server a second of
 CPU, or if the server grows past 400 MB.
@@ -19,7 +19,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
-from scale import CHECKS, GATE, MOST_MB, TOUCHSTONE, model_server, models, row, timed, write_rows
+
+from benchmarks.scale import CHECKS, GATE, MOST_MB, TOUCHSTONE, model_server, models, row, timed, write_rows
 
 # Cases, trials of each by each of two candidates, and whether the answers are recorded. One suite has 2,000 trials.
 RUNS = {

@@ -1,7 +1,7 @@
 """Times each command on an input and on one ten times its size. Linux only.
 
-    python benchmarks/scale.py                 every shape
-    python benchmarks/scale.py trials --keep work/
+    python -m benchmarks.scale                 every shape
+    python -m benchmarks.scale trials --keep work/
 
 Exits with 1 if ten times the input costs over twelve times the CPU, or 100,000 trials take over 400 MB.
 """

@@ -1,7 +1,7 @@
 """Measures `touchstone train` on 10,000 trials and on 100,000. Linux only.
 
-    python benchmarks/training.py                  every shape
-    python benchmarks/training.py jobs --keep work/
+    python -m benchmarks.training                  every shape
+    python -m benchmarks.training jobs --keep work/
 
 Every answer is different, so none is dropped as a duplicate. `check` shows what the compiled spec takes by itself.
 Exits with 1 if ten times the trials cost over twelve times the CPU, or add more memory than 5 MB and 1.3 times what
@@ -20,7 +20,7 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from scale import MOST_GROWTH, timed, write_rows
+from benchmarks.scale import MOST_GROWTH, timed, write_rows
 
 SIZES = (10_000, 100_000)
 FIXED_CASES = 1000
@@ -50,7 +50,7 @@ async def serve():
 
 @contextmanager
 def model_server():
-    with subprocess.Popen([sys.executable, __file__, "--serve"], stdout=subprocess.PIPE) as server:
+    with subprocess.Popen([sys.executable, "-m", "benchmarks.training", "--serve"], stdout=subprocess.PIPE) as server:
         try:
             yield f"http://127.0.0.1:{int(server.stdout.readline())}/v1"
         finally:

@@ -1,6 +1,7 @@
 """A correction never loses what an editor saved, and leaves no half-made change."""
 
 import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -71,3 +72,11 @@ def test_reviews_of_a_newer_format_are_refused(workspace, bench):
     sqlite3.connect(workspace.root / ".touchstone/reviews.db").execute("PRAGMA user_version = 99")
     with pytest.raises(UserError, match="format 99"):
         Bench(workspace.spec)
+
+
+def test_reviews_of_format_1_open_whole(workspace, bench):
+    fix(bench, "it must not mention sorry", "chatty", "Kenya")
+    with closing(sqlite3.connect(workspace.root / ".touchstone/reviews.db")) as reviews:
+        reviews.executescript("DROP TABLE marks; DROP TABLE replacements; PRAGMA user_version = 1")
+    undo(Bench(workspace.spec))
+    assert workspace.spec.read_text() == SPEC.lstrip()

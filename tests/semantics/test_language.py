@@ -206,9 +206,9 @@ class TestScoring:
             *["failed"] * 3,
         ]
 
-    def test_only_a_written_weight_may_be_zero(self, workspace):
+    def test_a_weight_of_zero_from_data_does_not_drop_a_line_unnoticed(self, workspace):
         spec = 'case a for n in [0, 1] {\nprompt = string(n)\nrequire len(output) > 0\nscore output == "x" weight %s\n}'
-        plan = workspace.plan(spec % "0 if n == 0 else 1")
+        plan = workspace.plan(spec % "n when n > 0")
         assert [grade(plan, "y", index)["score"] for index in (0, 1)] == [1, 0]
         assert [each.code for each in workspace.diagnostics(spec % "n")] == ["bad-value"]
 

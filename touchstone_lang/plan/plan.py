@@ -73,7 +73,7 @@ class Plan(Frozen):
     tests: dict[str, SpecTest] = {}
     trainings: dict[str, Training] = {}
     experiments: dict[str, Experiment] = {}
-    flags: Flags | None = Field(None, exclude=True)  # a run records them; the JSON has only their effects
+    flags: Flags | None = Field(default=None, exclude=True)  # a run records them; the JSON has only their effects
 
     def input_of(self, variation: Variation, case: Case) -> list[Any]:
         """All that reaches a candidate in one case, and nothing about grading."""

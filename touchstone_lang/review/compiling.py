@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from touchstone_lang.plan.model import Model
-from touchstone_lang.plan.plan import Plan
+from touchstone_lang.plan.plan import Flags, Plan
 from touchstone_lang.project import SpecError, compile_file
 from touchstone_lang.review.reach import Place
 from touchstone_lang.semantics.compiler import Compilation
@@ -40,15 +40,12 @@ class Compiler:
 
     def __init__(self, spec: Path, options: Options) -> None:
         self._spec, self._options, self._files = spec, options, _Abridged()
-        self._models: tuple[Plan, tuple[str, ...]] | None = None
 
     def whole(self, stored: Plan) -> Compilation:
-        options = replace(self._options, matrix=self._options.matrix or stored.matrix, trials=stored.trials)
-        if self._models and self._models[0] is stored:
-            options = replace(options, models=self._models[1])
-        compilation = self._compiled(options)
-        if not options.models and (models := _given_models(stored, compilation)):
-            self._models, compilation = (stored, models), self._compiled(replace(options, models=models))
+        """With the flags of the run, under any that were given."""
+        given, flags = self._options, stored.flags or Flags()
+        settings, models = {**flags.set, **given.settings}, given.models or flags.models
+        compilation = self._compiled(Options(settings, given.matrix or stored.matrix, models, stored.trials))
         plan, recorded = plan_of(compilation), {each.name: each for each in stored.candidates if not each.model.id}
         candidates = [recorded.get(each.name, each) if _stands_in(each.model) else each for each in plan.candidates]
         return replace(compilation, plan=plan.model_copy(update={"candidates": candidates}))
@@ -91,18 +88,6 @@ def _stands_in(model: Model) -> bool:
 def _has_stand_ins(compilation: Compilation) -> bool:
     models = (each.term().data for each in compilation.root.world.blocks("model"))
     return any(model and _stands_in(model) for model in models)
-
-
-def _given_models(plan: Plan, compilation: Compilation) -> tuple[str, ...]:
-    """What a run's `--model` options were, if one named a model that the spec does not declare."""
-    declared = {each.qualified for each in compilation.root.world.blocks("model")}
-    models = {each.model.name: each.model for each in plan.candidates}
-    undeclared = {
-        name: f"{model.id}@{model.endpoint}" if model.endpoint else name
-        for name, model in models.items()
-        if name not in declared and name.removesuffix("@") == model.id
-    }
-    return tuple(undeclared.get(name, name) for name in models) if undeclared else ()
 
 
 class _Abridged(Files):

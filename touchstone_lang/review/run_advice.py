@@ -31,11 +31,8 @@ def unrecorded(snapshot: Snapshot) -> str:
 
 
 def run_command(snapshot: Snapshot) -> str:
-    """Where the run did not record its options, they are those with which the room got its plan back."""
     root, run = snapshot.compilation.root, snapshot.original.run
-    options = replace(snapshot.compilation.session.options, trials=run.plan.trials if run.plan.trials > 1 else None)
-    if kept := snapshot.original.entry.facts.get("options"):
-        options = replace(options, settings=kept["set"], models=tuple(kept["models"]), trials=kept["trials"])
+    options = replace(snapshot.compilation.session.options, trials=run.plan.flags.trials if run.plan.flags else None)
     words = ["touchstone", "run", root.path.name]
     if run.plan.matrix and len(root.blocks.get("matrix", {})) > 1:
         words += ["--matrix", run.plan.matrix]

@@ -6,7 +6,7 @@ from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.case import Grading
 from touchstone_lang.semantics import types
 from touchstone_lang.semantics.allowance import TooLarge, within_bounds
-from touchstone_lang.semantics.bounds import NOT_NEGATIVE, POSITIVE
+from touchstone_lang.semantics.bounds import POSITIVE
 from touchstone_lang.semantics.coercion import before_the_trial, coerce, mismatch, score_of
 from touchstone_lang.semantics.expressions import lower, lower_as
 from touchstone_lang.semantics.hoisting import hoist
@@ -82,10 +82,7 @@ def _weight(line: tree.Line, scope: Scope) -> Term:
     if line.keyword != "score":
         message = f"a `{line.keyword}` line earns no credit, so it has no weight"
         raise Mistake("misplaced", message, scope.span(line.weight), "remove the weight, or write `score`")
-    # A 0 from data would drop a line unnoticed. One that is written, as in `0 if ... else 1`, is meant.
-    branches = (line.weight.then, line.weight.otherwise) if isinstance(line.weight, tree.Conditional) else ()
-    exempts = any(isinstance(branch, tree.Number) and branch.value == 0 for branch in branches)
-    return before_the_trial(lower_as(line.weight, scope, NOT_NEGATIVE if exempts else POSITIVE, "`weight`"), "a weight")
+    return before_the_trial(lower_as(line.weight, scope, POSITIVE, "`weight`"), "a weight")
 
 
 def _label(line: tree.Line, scope: Scope) -> Term:

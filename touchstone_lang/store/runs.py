@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from touchstone_lang.errors import UserError
-from touchstone_lang.plan.plan import Plan
+from touchstone_lang.plan.plan import Flags, Plan
 from touchstone_lang.results.positions import Positions
 from touchstone_lang.results.run import Calls, Details, Run, Status, StreamedRun, TrialDetail, TrialResult
 from touchstone_lang.scrub import environment_secrets, holds_secret
@@ -176,6 +176,8 @@ def load(database: Database, entry: RunEntry) -> Run:
 def stream(database: Database, entry: RunEntry, likely: Plan | None = None) -> StreamedRun:
     """As `load`, with the trials left in the store. `likely` is as for `plan_of`."""
     plan = plan_of(database, entry, likely)
+    if any((kept := entry.facts.get("options", {})).values()):
+        plan = plan.model_copy(update={"flags": Flags(**kept)})
     positions = Positions(plan)
     trials, details = partial(_trials, database, entry, plan, positions), details_of(database, entry, positions)
     return StreamedRun(entry.id, entry.status, plan, trials, details, tuple(entry.facts["only"]))
