@@ -200,7 +200,8 @@ class Results:
         if unmet or (not gates and self.exit_code):
             shown = _plain(render(replace(self._decision, gates=unmet, recommendation=None))).strip()
             lines = [shown, *audits, self.note and f"Stopped early: {self.note}"]
-            lines.append(f"`touchstone show --run {self.id} --failed` in {self._root} explains each trial.")
+            if self.trials:
+                lines.append(f"`touchstone show --run {self.id} --failed` in {self._root} explains each trial.")
             raise GateFailed(Cleaner(self._run.plan)("\n".join(filter(None, lines))))
 
     def report(self, path: PathLike) -> None:

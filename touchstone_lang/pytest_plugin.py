@@ -39,7 +39,7 @@ class Runner:
         self._calls_left = max(calls - results.calls.unpriced, 0)
         self.finished.append(results)
         if results.status == "stopped" and results.exit_code:
-            results.note += f" (pytest was given --touchstone-budget {self._budget:g})"
+            results.note += f", with --touchstone-budget above {self._budget:g}"
         return results
 
 

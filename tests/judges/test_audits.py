@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.judges.judging import audit_block, fair, fenced, judge_block, saying, write_gold, write_spec
-from tests.support.server import Response
+from tests.support.server import ModelServer, Response
 
 GATE = "gate release {\n candidate = recorded\n require pass_rate >= 80%\n}"
 
@@ -184,3 +184,31 @@ def test_a_table_whose_words_do_not_line_up_is_refused(workspace, rows, said):
     workspace.write("human,judge\n" + rows, "table.csv")
     result = workspace.touchstone("audit", "table.csv", "--gold", "human", "--verdict", "judge")
     assert (result.code, said in result.err) == (2, True)
+
+
+def test_a_failed_judge_does_not_weigh_on_cases_whose_line_is_off(workspace):
+    workspace.write("prompt,output,label\nq,good,yes\nq,bad,no\n", "gold.csv")
+    with ModelServer('{"reason": "Anything goes.", "verdict": "yes"}') as server:
+        workspace.write(f"""
+            model m {{ answers = [{{ prompt: "sum", output: "4" }}, {{ prompt: "poem", output: "Roses" }}] }}
+            model referee {{
+              id = "j"
+              endpoint = "{server.url}"
+            }}
+            judge fine {{
+              model = referee
+              rubric = "Fine?"
+              {audit_block("require kappa >= 0.6")}
+            }}
+            case ask for kind in ["sum", "poem"] {{
+              prompt = kind
+              tags = [kind]
+              require output == "4" when kind == "sum"
+              require fine() when kind == "poem"
+            }}
+            gate sums {{ require must_pass(tag: "sum") }}
+            gate poems {{ require must_pass(tag: "poem") }}
+        """)
+        assert [each["verdict"] for each in workspace.run().json["gates"]] == ["pass", "inconclusive"]
+    assert workspace.touchstone("train", "-o", "data", "--holdout", "0").code == 0
+    assert ['"4"' in line for line in (workspace.root / "data/sft.jsonl").read_text().splitlines()] == [True]

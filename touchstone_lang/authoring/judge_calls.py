@@ -59,7 +59,7 @@ class JudgeCalls:
                 job.case.values,
             )
             needed = Counter() if complete or (same and complete is None) else needed - found
-        for name in self._each_trial[job.case.grading]:
+        for name in self._plan.judges_of(job.case):
             self._needed[name] += needed[name]
             read = rough_tokens(job.case) + len(self._plan.judges[name].rubric) / 4
             self._tokens[name] = self._tokens.get(name, 0) + needed[name] * read

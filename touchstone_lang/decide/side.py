@@ -68,8 +68,10 @@ class Side:
         return grading_hashes(self.plan, self.cases)
 
     def judges(self, cases: Iterable[Case]) -> set[str]:
-        gradings = self.plan.gradings if self.plan else {}
-        return {judge for key in {case.grading for case in cases} & gradings.keys() for judge in gradings[key].judges}
+        plan = self.plan
+        if plan is None or not any(grading.judges for grading in plan.gradings.values()):
+            return set()
+        return {judge for case in cases for judge in plan.judges_of(case)}
 
     def usage(self, suite: str | None) -> Usage:
         if self.plan is None:

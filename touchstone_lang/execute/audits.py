@@ -136,9 +136,9 @@ def suites_by_judge(plan: Plan, only: Sequence[str] = ()) -> dict[str, list[str]
     if not any(grading.judges for grading in plan.gradings.values()):
         return {}
     ids = selection(plan, only)[1]
-    uses = dict.fromkeys((case.grading, case.suite) for _, case in plan.all_cases() if ids is None or case.id in ids)
+    cases = (case for _, case in plan.all_cases() if ids is None or case.id in ids)
     suites: dict[str, list[str]] = {}
-    for judge, suite in dict.fromkeys((judge, suite) for key, suite in uses for judge in plan.gradings[key].judges):
+    for judge, suite in dict.fromkeys((judge, case.suite) for case in cases for judge in plan.judges_of(case)):
         suites.setdefault(judge, []).append(suite)
     return suites
 

@@ -68,7 +68,8 @@ class Clients:
         if self.budget and price_of(model) is None:
             raise UserError(
                 f"a budget cannot be kept, because the price of model `{model.name}` is unknown",
-                "give it one, per million tokens: `price = { input: $0.10, output: $0.40 }` ($0 if it is free)",
+                "give its `model` block one, per million tokens: `price = { input: $0.10, output: $0.40 }` "
+                "($0 if it is free); or cap its calls with --max-calls",
             )
         # Variations of one model differ in their settings, but share its server and so its limit.
         throttle = variants[0][1].throttle if variants else Throttle(self.width(model))

@@ -39,6 +39,7 @@ class Case(Frozen):
     group: str | None = None
     environment: str | None = None  # a key of `Variation.environments`
     conversation: Conversation | None = None
+    idle_judges: tuple[str, ...] = ()  # those of its grading whose every line is switched off by `when`
     todo: str | None = None  # set when the case's input is unfinished; its trials are errors
 
     @property

@@ -55,6 +55,15 @@ class Flags(Frozen):
     models: tuple[str, ...] = ()
     trials: int | None = None
 
+    def as_typed(self) -> str:
+        import shlex
+
+        from touchstone_lang.scrub import scrub_secrets
+
+        words = [word for name, value in self.set.items() for word in ("--set", f"{name}={value}")]
+        words += (word for model in self.models for word in ("--model", model))
+        return scrub_secrets(shlex.join([*words, *(("--trials", str(self.trials)) if self.trials else ())]))
+
 
 class Plan(Frozen):
     """Equal sources give equal bytes: it holds no time, absolute path, line number or secret."""
@@ -86,6 +95,10 @@ class Plan(Frozen):
 
     def cases_of(self, candidate: Candidate) -> list[Case]:
         return self.variations[candidate.variation].cases
+
+    def judges_of(self, case: Case) -> tuple[str, ...]:
+        judges = self.gradings[case.grading].judges
+        return tuple(each for each in judges if each not in case.idle_judges) if case.idle_judges else judges
 
     def choices_of(self, candidate: Candidate) -> dict[str, str]:
         """What follows the model in the candidate's name."""

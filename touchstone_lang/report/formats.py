@@ -63,4 +63,6 @@ def _scratch(path: Path) -> Iterator[TextIO]:
             finally:
                 scratch.unlink(missing_ok=True)
     except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror}") from None
+        raise UserError(
+            f"cannot write {path}: {error.strerror}", "name a file in a folder that you may write to"
+        ) from None

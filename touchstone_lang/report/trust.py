@@ -34,11 +34,11 @@ class JudgeMarks:
 
     def of(self, case: Case) -> list[str]:
         """Each judge of the case, with its standing."""
-        return [f"{name} ({STANDINGS[self._standing(name)]})" for name in self._plan.gradings[case.grading].judges]
+        return [f"{name} ({STANDINGS[self._standing(name)]})" for name in self._plan.judges_of(case)]
 
     def doubt(self, case: Case) -> str:
         """Empty unless one of the case's judges is in doubt."""
-        return self._worst(self._plan.gradings[case.grading].judges)
+        return self._worst(self._plan.judges_of(case))
 
     def doubt_under(self, name: str) -> str:
         """Of the judges that grade the cases which a gate reads."""
@@ -46,8 +46,8 @@ class JudgeMarks:
             return ""
         plan, gate = self._plan, self._plan.gates[name]
         cases = gate.select(plan.cases_of(next(each for each in plan.candidates if each.name == gate.candidate)))
-        read = {case.grading for line in gate.lines if not line.reads_usage for case in line.scope.select(cases)}
-        return self._worst(judge for grading in read for judge in plan.gradings[grading].judges)
+        read = (case for line in gate.lines if not line.reads_usage for case in line.scope.select(cases))
+        return self._worst({judge for case in read for judge in plan.judges_of(case)})
 
     def doubt_in(self, judge: str) -> str:
         return self._worst([judge])

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from touchstone_lang.decide import wording
 from touchstone_lang.review.snapshot import Snapshot
-from touchstone_lang.train.run_options import as_flags
 
 
 def coverage(snapshot: Snapshot) -> str:
@@ -37,4 +36,4 @@ def run_command(snapshot: Snapshot) -> str:
     if run.plan.matrix and len(root.blocks.get("matrix", {})) > 1:
         words += ["--matrix", run.plan.matrix]
     words += (word for pattern in run.only for word in ("--only", pattern))
-    return f"{shlex.join(words)} {as_flags(options)}".strip()
+    return f"{shlex.join(words)} {options.flags.as_typed()}".strip()

@@ -97,7 +97,7 @@ class Layout:
 
 def bubblewrap() -> str:
     if sys.platform != "linux":
-        raise UserError("the built-in sandbox needs Linux", "use WSL, a Linux container, or Harbor's `-e docker`")
+        raise UserError("the built-in sandbox needs Linux", "use WSL, a Linux container, or `--on docker`")
     program = shutil.which("bwrap")
     if program is None:
         raise UserError(

@@ -206,7 +206,7 @@ def _supervisor() -> str:
 
 
 def _refusal(complaint: str) -> UserError:
-    hint = "or run the tasks on containers, with Harbor's `-e docker` or `-e podman`"
+    hint = "or run the tasks on containers, with `--on docker` or `--on podman` (`-e` under `harbor run`)"
     if any(sign in complaint for sign in ("namespace", "uid map", "not permitted", "RTM_NEWADDR")):
         hint = (
             "it needs user namespaces. On Ubuntu 24.04 and later run `sudo sysctl "

@@ -104,18 +104,12 @@ def _plan(matrix: Matrix, base: Module) -> Plan:
         variations={variation.name: variation for variation in variations},
         candidates=candidates_of(matrix, roots, variations, trials),
         gradings={case.grading: session.gradings[case.grading] for each in variations for case in each.cases},
-        flags=_flags(session.options),
+        flags=flags if (flags := session.options.flags) != Flags() else None,
         **_fixed_values(roots),
     )
     if matrix.axes and not session.failed:
         _check_axes(matrix, plan, session)
     return _concluded(plan, roots[0])
-
-
-def _flags(options: Options) -> Flags | None:
-    if not (options.settings or options.models or options.trials):
-        return None
-    return Flags(set=dict(options.settings), models=options.models, trials=options.trials)
 
 
 def _within_limit(variations: Iterable[list[Declared]], session: Session) -> list[list[Declared]]:

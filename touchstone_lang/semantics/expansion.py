@@ -79,7 +79,7 @@ class _Maker:
         self.prefix = declared.id
         prepare = declared.session.prepare
         self.condition = declared.condition and prepare(declared.condition)
-        self.guards = [prepare(guard) for guard in declared.guards]
+        self.guards = [(prepare(holds) if holds else None, judges) for holds, judges in declared.guards]
         self.values = prepare(declared.values)
         self.settings: list[tuple[str, Evaluate, Any, bool]] = [
             (key, prepare(term), declared.keys[key].convert, not term.is_constant)
@@ -94,10 +94,7 @@ class _Maker:
         frame.names[ROW] = row
         if self.condition and not self.condition(frame):
             return None
-        if self.guards and not any(guard(frame) for guard in self.guards):
-            hint = "add a line with no `when`, or leave the row out with `for row in rows if ...`"
-            raise Mistake("nothing-to-grade", "no grading line applies to this case", self.declared.span, hint)
-        fields: dict[str, Any] = {}
+        fields: dict[str, Any] = {"idle_judges": self.idle_judges(frame)} if self.guards else {}
         for key, evaluate, convert, varies in self.settings:
             try:
                 value = evaluate(frame)
@@ -128,6 +125,13 @@ class _Maker:
         return Case(
             suite=self.declared.suite, messages=messages, grading=self.declared.grading, values=values, **fields
         )
+
+    def idle_judges(self, frame: Frame) -> tuple[str, ...]:
+        applying = [judges for holds, judges in self.guards if holds is None or holds(frame)]
+        if not applying:
+            hint = "add a line with no `when`, or leave the row out with `for row in rows if ...`"
+            raise Mistake("nothing-to-grade", "no grading line applies to this case", self.declared.span, hint)
+        return tuple(sorted({judge for _, judges in self.guards for judge in judges}.difference(*applying)))
 
     def suffix(self, row: Value, fields: dict[str, Any]) -> str:
         explicit = fields.get("id")

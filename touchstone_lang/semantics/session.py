@@ -15,6 +15,7 @@ from touchstone_lang.grading.frame import Evaluate, Frame
 from touchstone_lang.grading.values import Value
 from touchstone_lang.plan.case import Grading, PythonFile
 from touchstone_lang.plan.model import Model
+from touchstone_lang.plan.plan import Flags
 from touchstone_lang.semantics.advice import advised
 from touchstone_lang.semantics.allowance import TooLarge
 from touchstone_lang.semantics.files import Files, Table, display
@@ -40,6 +41,10 @@ class Options:
     every_matrix: bool = False  # check them all, where a run would have to pick one
     index: bool = False  # keep references and scopes, for an editor
     check_model: Callable[[Model], tuple[str, str] | None] | None = None  # gives a message and a hint
+
+    @property
+    def flags(self) -> Flags:
+        return Flags(set=dict(self.settings), models=self.models, trials=self.trials)
 
 
 class Reference(NamedTuple):

@@ -58,7 +58,7 @@ def write_pinned(pinned: Pinned, path: Path) -> None:
         scratch.write_bytes(_encoded(_document(pinned), 0).encode() + b"\n")
         scratch.replace(path)
     except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror}") from None
+        raise UserError(f"cannot write {path}: {error.strerror}", "name another place with -o") from None
 
 
 def read_pinned(path: Path) -> Pinned:

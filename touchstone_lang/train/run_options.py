@@ -1,11 +1,9 @@
 """Picks the run that a spec's training data starts from, and the options with which to compile the spec again."""
 
-import shlex
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from touchstone_lang.scrub import scrub_secrets
 from touchstone_lang.semantics.session import Options
 from touchstone_lang.store import runs
 from touchstone_lang.store.database import Database
@@ -37,10 +35,3 @@ def latest_run(spec: Path, given: Options) -> Latest | None:
             return latest
         fallback = fallback or latest
     return fallback
-
-
-def as_flags(options: Options) -> str:
-    """As they would be typed, without the matrix."""
-    words = [word for name, value in options.settings.items() for word in ("--set", f"{name}={value}")]
-    words += (word for model in options.models for word in ("--model", model))
-    return scrub_secrets(shlex.join([*words, *(("--trials", str(options.trials)) if options.trials else ())]))

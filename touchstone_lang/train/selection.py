@@ -111,7 +111,7 @@ class Selection:
             did_nothing = "steps" in attempt and not own_calls(attempt["steps"])
             if did_nothing or "output" in posed.grading.reads:
                 return LeftOut.EMPTY
-        if any(line["kind"] == "require" and line["outcome"] != "passed" for line in grade["lines"]):
+        if any(line["kind"] == "require" and line["outcome"] == "failed" for line in grade["lines"]):
             return LeftOut.BROKE_REQUIRE
         threshold = self._training.threshold
         good = trial.outcome == "passed" if threshold is None else (trial.score or 0) >= round(threshold, 9)

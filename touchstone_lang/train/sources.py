@@ -97,7 +97,7 @@ class Cases:
                 plan, variation = source.run.plan, source.run.plan.variations[name]
                 task, objection = pickle.loads(pickled) if pickled else (None, None)
                 case = task.case if task else variation.cases[place]
-                if not source.distrusted.isdisjoint(plan.gradings[case.grading].judges):
+                if not source.distrusted.isdisjoint(plan.judges_of(case)):
                     objection = LeftOut.DISTRUSTED_JUDGE
                 trials = self._trials(case_id, number, name) if answered else []
                 posings.append(Posed(source, variation, case, task, trials, objection))

@@ -23,7 +23,7 @@ from touchstone_lang.store import runs
 from touchstone_lang.store.database import Database
 from touchstone_lang.train.reasons import LeftOut
 from touchstone_lang.train.regrading import free_execution, unpaid_trials
-from touchstone_lang.train.run_options import Latest, as_flags
+from touchstone_lang.train.run_options import Latest
 from touchstone_lang.train.sources import Source
 from touchstone_lang.train.trust import distrusted_judges
 
@@ -111,7 +111,7 @@ class SpecTrials:
         return only
 
     def _source(self, run: Run | StreamedRun, named: list[str]) -> Source:
-        flags, distrusted = as_flags(self._options), distrusted_judges(self._plan, self._spec.parent)
+        flags, distrusted = self._options.flags.as_typed(), distrusted_judges(self._plan, self._spec.parent)
         notes = [f"The spec was compiled with {flags}"] if flags else []
         return Source(run, self._spec, distrusted=distrusted, notes=(*notes, *_notes(run, named)), flags=flags)
 

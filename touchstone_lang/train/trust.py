@@ -51,4 +51,6 @@ class TaskChecker:
         now: dict[str, Any] = {"messages": case.messages, "values": case.values, "tree": grading.tree}
         if compiled and any(json.dumps(compiled.get(key)) != json.dumps(value) for key, value in now.items()):
             return LeftOut.OUTDATED
-        return None if self._distrusted.isdisjoint(grading.judges) else LeftOut.DISTRUSTED_JUDGE
+        return (
+            None if self._distrusted.isdisjoint({*grading.judges} - {*case.idle_judges}) else LeftOut.DISTRUSTED_JUDGE
+        )

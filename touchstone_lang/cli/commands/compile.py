@@ -14,7 +14,7 @@ from touchstone_lang.report.wording import counted, printable
 @click.command()
 @target_options
 @click.option(
-    "-o", "--out", required=True, type=click.Path(path_type=Path), metavar="DIR", help="The dataset's folder."
+    "-o", "--output", "out", required=True, type=click.Path(path_type=Path), metavar="DIR", help="The dataset's folder."
 )
 @click.option("--image", default=IMAGE, show_default=True, help="A container image with bash and Python 3.9 or later.")
 @click.option("--on", metavar="PLACE", help="Where the job files run: sandbox, docker, podman, daytona, modal, ...")

@@ -53,7 +53,6 @@ def _spec_and_jobs(sources: tuple[str, ...]) -> tuple[Path | None, list[Path]]:
 
 
 def _compiled(spec: Path, given: "Options", latest: "Latest | None") -> "Plan":
-    from touchstone_lang.train.run_options import as_flags
 
     options = latest.options if latest else given
     try:
@@ -63,14 +62,21 @@ def _compiled(spec: Path, given: "Options", latest: "Latest | None") -> "Plan":
     except UserError as error:
         if latest is None or replace(given, matrix=options.matrix) == options:
             raise
-        hint = f"`train` follows run {latest.entry.id}, with {as_flags(options)}; `touchstone run` makes a new one"
+        hint = (
+            f"`train` follows run {latest.entry.id}, with {options.flags.as_typed()}; `touchstone run` makes a new one"
+        )
         raise UserError(error.message, hint) from None
 
 
 @click.command()
 @click.argument("sources", nargs=-1, metavar="[SPEC] [JOBS]...", type=click.Path())
 @click.option(
-    "-o", "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder to write."
+    "-o",
+    "--output",
+    "out",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder to write.",
 )
 @click.option("--train", "block", metavar="NAME", help="Which train block, when there are several.")
 @compile_options

@@ -47,6 +47,9 @@ KEYS = {
 _TURNS = Key(LIST, "What each `turn` says.", convert=lambda prompts: [*map(content_of, prompts)], given=True)
 
 
+Guard = tuple[Term | None, tuple[str, ...]]  # a line's `when`, and the judges that the line asks
+
+
 @dataclass(slots=True)
 class Declared:
     """One `case` block, checked: a term for each setting, in which only the row is unknown."""
@@ -63,7 +66,7 @@ class Declared:
     conversing: conversations.Conversations
     rows: list[Value] | None = None
     condition: Term | None = None
-    guards: tuple[Term, ...] = ()  # the `when` of each line, if every line has one
+    guards: tuple[Guard, ...] = ()  # one for each line, if any has a `when`
 
     @property
     def id(self) -> str:
@@ -127,8 +130,9 @@ def _case(suite: str, name: str, shared: Body | None, own: Body, outer: Scope) -
     declared = Declared(
         suite, name, own.title, session, keys, settings, grading, values, scored.reads, conversing, rows, condition
     )
-    if not own.children and all(isinstance(line, tree.Line) and line.condition for line in body.lines):
-        return replace(declared, guards=tuple(filter(None, (condition_of(line, scope) for line in body.lines))))
+    if not own.children and any(isinstance(line, tree.Line) and line.condition for line in body.lines):
+        lines = zip(body.lines, scored.children[1::3], strict=True)
+        return replace(declared, guards=tuple((condition_of(line, scope), test.needs("judge")) for line, test in lines))
     return declared
 
 
