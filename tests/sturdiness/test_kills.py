@@ -3,6 +3,8 @@
 import os
 import random
 import sqlite3
+import subprocess
+import sys
 import threading
 import time
 from collections import Counter
@@ -11,8 +13,11 @@ from contextlib import closing
 import pytest
 
 from tests.execute.specs import asked, right, sums
+from tests.review import shop
 from tests.sturdiness.moments import moments
+from tests.support.needs import ROOT
 from tests.support.server import ModelServer, Response
+from touchstone_lang.review.bench import Bench
 
 CASES, WIDTH = 60, 4
 
@@ -139,3 +144,29 @@ def test_a_run_beside_a_killed_one_and_a_prune_has_the_right_totals(workspace, s
         trials = workspace.trials("--run", run["run"])
         assert all(trial["attempt"] for trial in trials)
         assert len(trials) == CASES or run["status"] == "interrupted"
+
+
+CORRECT_AND_UNDO = """
+import itertools, pathlib, sys
+from tests.review import shop
+from touchstone_lang.review.bench import Bench
+bench = Bench(pathlib.Path(sys.argv[1]))
+for _ in itertools.count():
+    shop.fix(bench, "it must not mention sorry", "chatty", "Kenya")
+    bench.undo(bench.reviews.changes()[0])
+"""
+
+
+@moments(3)
+def test_a_killed_correction_is_whole_on_record_and_can_be_undone(workspace, seed):
+    shop.stock(workspace)
+    original, files = workspace.spec.read_bytes(), sorted(workspace.root.iterdir())
+    command = [sys.executable, "-c", CORRECT_AND_UNDO, workspace.spec]
+    process = subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True)
+    kill_when(process, lambda: workspace.spec.read_bytes() != original, random.Random(seed).random() ** 2 / 25)
+    bench = Bench(workspace.spec)
+    standing = [change for change in bench.reviews.changes() if not change.undone]
+    assert len(standing) == (workspace.spec.read_bytes() != original)
+    for change in standing:
+        bench.undo(change)
+    assert (workspace.spec.read_bytes(), sorted(workspace.root.iterdir())) == (original, files)

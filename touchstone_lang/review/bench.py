@@ -13,6 +13,7 @@ from touchstone_lang.review.drafting import Draft
 from touchstone_lang.review.edits import ChangedMeanwhile, Edit
 from touchstone_lang.review.following import Follower
 from touchstone_lang.review.history import History
+from touchstone_lang.review.journal import Entry, Journal, Note
 from touchstone_lang.review.regraded import Key, Move, moves
 from touchstone_lang.review.regrading import Purse, regrade
 from touchstone_lang.review.sites import Written
@@ -31,6 +32,8 @@ class Bench(Follower):
         budget: float | None = None,
         turns: Turns | None = None,
     ) -> None:
+        self._journal = Journal(spec)
+        self._journal.recover()
         super().__init__(spec, options or Options(), run)
         self._turns, self.purse = turns or Turns(), Purse(Calls(), budget)
         self._history = History(self.reviews, spec.parent)
@@ -54,14 +57,13 @@ class Bench(Follower):
     def apply(self, draft: Draft, reviewer: str) -> int:
         """Write exactly the draft's bytes. It returns the change's id."""
 
-        def record() -> int:
-            run = draft.base.original.run.id
-            return self._history.record(draft.title, reviewer, run, draft.edits, draft.mark, draft.replaced)
+        run, replaces = draft.base.original.run.id, [each.id for each in draft.replaced]
+        entry = Entry(words=draft.title, reviewer=reviewer, run=run, mark=draft.mark, replaces=replaces)
 
         def work() -> int:
             if self.current() is not draft.base:
                 raise ChangedMeanwhile(draft.edits[0].path)
-            return self._commit(draft.edits, record, draft)
+            return self._commit(draft.edits, entry, draft)
 
         return self._turns.take(work)
 
@@ -74,8 +76,7 @@ class Bench(Follower):
                 return None
             for edit in (each for each in changes if each.before is not None):
                 base.check_unchanged(edit.path)
-            run = base.original.run.id
-            return self._commit(changes, lambda: self._history.record(words, reviewer, run, changes, "", ()))
+            return self._commit(changes, Entry(words=words, reviewer=reviewer, run=base.original.run.id))
 
         return self._turns.take(work)
 
@@ -84,12 +85,16 @@ class Bench(Follower):
             if change not in self.reviews.changes() or change.undone:
                 raise UserError("that change has already been undone")
             before = self.current()
-            self._commit(self._history.reversal(change, before.check_own), lambda: self.reviews.mark_undone(change.id))
+            self._commit(self._history.reversal(change, before.check_own), Entry(undoes=change.id))
             return moves(before.graded, self.snapshot.graded)
 
         return self._turns.take(work)
 
-    def _commit[T](self, changes: Sequence[Edit], record: Callable[[], T], draft: Draft | None = None) -> T:
+    def _commit(self, changes: Sequence[Edit], entry: Entry, draft: Draft | None = None) -> int:
+        with self._journal.making(changes, entry, self.reviews) as note:
+            return self._write(changes, note, draft)
+
+    def _write(self, changes: Sequence[Edit], note: Note, draft: Draft | None) -> int:
         """The files are put back unless the whole spec compiles, grades as the draft said and is on record."""
         before, original = self.snapshot, self.snapshot.original
         edits.write(changes)
@@ -101,7 +106,7 @@ class Bench(Follower):
                 graded = regrade(original, plan, graded, self.purse)
             if draft and (unforeseen := moves(draft.graded, graded)):
                 raise UserError(f"it also changed {unforeseen[0].before.case}, which I had not read back")
-            recorded = record()
+            recorded = note.enter(self.reviews)
         except BaseException as error:
             edits.write([edits.reverse(each) for each in reversed(changes)])
             if isinstance(error, UserError):

@@ -3,7 +3,6 @@
 import difflib
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -47,23 +46,22 @@ def _swap(edit: Edit) -> None:
     target = edit.path.resolve()
     if edit.before is not None and target.exists() and not os.access(target, os.W_OK):
         raise UserError(f"{edit.path.name} is read-only")
-    if edit.before is None or edit.after is None:
-        if content(target) != edit.before:
+    draft = target.with_name(f".{target.name}.writing")  # the next write clears away one that a kill left
+    try:
+        with draft.open("wb") as file:
+            file.write(edit.after or b"")
+            file.flush()
+            os.fsync(file.fileno())
+        if content(target) != edit.before:  # last, so that an editor has no time to save in between
             raise ChangedMeanwhile(edit.path)
         if edit.after is None:
             target.unlink()
-        else:
-            with target.open("xb") as file:
-                file.write(edit.after)
-        return
-    with tempfile.NamedTemporaryFile(dir=target.parent, prefix=f".{target.name}.", delete_on_close=False) as draft:
-        draft.write(edit.after)
-        draft.flush()
-        os.fsync(draft.fileno())
-        if content(target) != edit.before:  # last, so that an editor has no time to save in between
-            raise ChangedMeanwhile(edit.path)
-        shutil.copymode(target, draft.name)
-        Path(draft.name).replace(target)
+            return
+        if edit.before is not None:
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def reverse(edit: Edit) -> Edit:

@@ -24,12 +24,6 @@ class History:
     def __init__(self, reviews: Reviews, folder: Path) -> None:
         self._reviews, self._folder = reviews, folder
 
-    def record(
-        self, words: str, reviewer: str, run: str, edits: Sequence[Edit], mark: str, replaced: Sequence[Change]
-    ) -> int:
-        files = [(os.path.relpath(each.path, self._folder), each.before, each.after) for each in edits]
-        return self._reviews.add_change(words, reviewer, run, files, mark, [each.id for each in replaced])
-
     def reversal(self, change: Change, check_own: Callable[[Path], None]) -> list[Edit]:
         made = self._edits_of(change)
         for edit in made:
