@@ -20,7 +20,7 @@ BRIEF = "--max_steps 2 --logging_steps 1 --save_strategy no"
 FLAGS = {
     "sft": "--gradient_accumulation_steps 1",
     "dpo": "--gradient_accumulation_steps 1",
-    "grpo": "--gradient_accumulation_steps 4 --num_generations 4 --max_completion_length 24",
+    "grpo": "--gradient_accumulation_steps 4 --num_generations 4 --max_completion_length 64",
 }
 
 
