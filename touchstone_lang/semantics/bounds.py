@@ -6,7 +6,6 @@ from touchstone_lang.grading.values import Value, preview
 from touchstone_lang.semantics.types import DURATION, NUMBER, STRING, refined
 
 POSITIVE = refined(NUMBER, "Positive")
-NOT_NEGATIVE = refined(NUMBER, "NotNegative")
 COUNT = refined(NUMBER, "Count")
 TIME_LIMIT = refined(DURATION, "Positive")
 TEXT = refined(STRING, "Text")
@@ -16,12 +15,6 @@ TEXT = refined(STRING, "Text")
 def _positive(value: float) -> None:
     if value <= 0:
         raise Lack(f"expected more than 0, found {preview(value)}")
-
-
-@refinement("NotNegative", "float")
-def _not_negative(value: float) -> None:
-    if value < 0:
-        raise Lack(f"expected 0 or more, found {preview(value)}")
 
 
 @refinement("Count", "float")
