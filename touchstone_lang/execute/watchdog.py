@@ -35,7 +35,7 @@ class Watchdog:
             return
         self.ticks += 1
         if self._evicts and self.ticks > 1:
-            self.ticks = None
+            self.ticks = 0  # not None: inside a finalizer the exception is ignored, and must be raised again
             raise Evicted
         if not self._evicts and self.ticks * _TICK > self.limit:
             self.ticks, self.has_fired = None, True
