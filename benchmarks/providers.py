@@ -18,7 +18,7 @@ from typing import NamedTuple
 from aiohttp import web
 
 sys.path.append(str(Path(__file__).with_name("peers")))
-from compare import timed
+from compare import parse_isolated, timed
 from tools import environment, write_work
 
 TOUCHSTONE = str(Path(sys.executable).with_name("touchstone"))
@@ -146,11 +146,7 @@ def main():
     parser.add_argument("--python", help="a Python that has inspect-ai, anthropic and google-genai")
     parser.add_argument("--repeats", type=int, default=3, help="a run that takes over 5 s of CPU is made once")
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
-    parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
-    if not arguments.isolated:
-        os.execvp("unshare", ["unshare", "--map-root-user", "--net", sys.executable, *sys.argv, "--isolated"])
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    arguments = parse_isolated(parser)
     server = Server()
     print(f"| Format | Tool | 1 case, CPU s | 1,000 calls, CPU s | Latency reported for {SLOW} s |\n|{'---|' * 5}")
     with tempfile.TemporaryDirectory() as cache:

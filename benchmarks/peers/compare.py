@@ -100,6 +100,16 @@ def cell(value, ours, is_ours):
     return f"{value:.3g}" if is_ours else f"{value:.3g} ({float(f'{value / ours:.2g}'):g}×)"
 
 
+def parse_isolated(parser):
+    """The arguments, once this program has started again in a network namespace that has only loopback."""
+    parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if not arguments.isolated:
+        os.execvp("unshare", ["unshare", "--map-root-user", "--net", sys.executable, *sys.argv, "--isolated"])
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    return arguments
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--promptfoo", help="the promptfoo command")
@@ -107,11 +117,7 @@ def main():
     parser.add_argument("--repeats", type=int, default=3, help="a tool that takes over 5 s on a row is run once")
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
     parser.add_argument("--skip", nargs="*", default=[], metavar="TOOL:ROW", help="such as Inspect:10000")
-    parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
-    if not arguments.isolated:
-        os.execvp("unshare", ["unshare", "--map-root-user", "--net", sys.executable, *sys.argv, "--isolated"])
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    arguments = parse_isolated(parser)
     found = tools(URL, arguments.promptfoo, arguments.python)
     print(f"| | {' | '.join(found)} |\n|{'---|' * (len(found) + 1)}")
     results = {}

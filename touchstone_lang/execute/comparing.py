@@ -11,7 +11,7 @@ from touchstone_lang.decide.pinned import Pinned, pin
 from touchstone_lang.decide.side import Side, sides_of
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute.baselines import Regrading
-from touchstone_lang.execute.conclude import distrusted, judges_of
+from touchstone_lang.execute.conclude import distrusted, standings_of
 from touchstone_lang.results.run import Run
 from touchstone_lang.spelling import suggest
 from touchstone_lang.store import runs
@@ -35,7 +35,7 @@ def compare_results(first: Named, second: Named, margin: float | None, database:
     for baseline, candidate in pairs(before, after):
         if database is not None and candidate.plan is not None:
             before[baseline.name] = Regrading(baseline, pinned.run, candidate.plan, candidate.name, database).side()
-    judges = judges_of(new, database) if database is not None and isinstance(new, Run) else ()
+    judges = standings_of(new, database) if database is not None and isinstance(new, Run) else ()
     pinned_file = first.given if old is pinned else None
     return with_judges(compare(before, after, margin, pinned_file, distrusted(judges)), judges)
 

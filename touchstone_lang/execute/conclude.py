@@ -53,10 +53,10 @@ class Evidence:
 
 def conclude(run: Run, root: Path, database: Database) -> Decision:
     """The decision on a stored run. It calls nothing."""
-    return _decision(run, Baselines(run.plan, root, database), judges_of(run, database))
+    return _decision(run, Baselines(run.plan, root, database), standings_of(run, database))
 
 
-def judges_of(run: Run, database: Database) -> tuple[Trust, ...]:
+def standings_of(run: Run, database: Database) -> tuple[Trust, ...]:
     if not run.plan.judges:
         return ()
     from touchstone_lang.execute.audits import trust_of

@@ -43,9 +43,8 @@ class Compiler:
 
     def whole(self, stored: Plan) -> Compilation:
         """With the flags of the run, under any that were given."""
-        given, flags = self._options, stored.flags or Flags()
-        settings, models = {**flags.set, **given.settings}, given.models or flags.models
-        compilation = self._compiled(Options(settings, given.matrix or stored.matrix, models, stored.trials))
+        options = self._options.over(stored.flags or Flags(), stored.matrix)
+        compilation = self._compiled(replace(options, trials=stored.trials))
         plan, recorded = plan_of(compilation), {each.name: each for each in stored.candidates if not each.model.id}
         candidates = [recorded.get(each.name, each) if _stands_in(each.model) else each for each in plan.candidates]
         return replace(compilation, plan=plan.model_copy(update={"candidates": candidates}))

@@ -46,6 +46,11 @@ class Options:
     def flags(self) -> Flags:
         return Flags(set=dict(self.settings), models=self.models, trials=self.trials)
 
+    def over(self, flags: Flags, matrix: str | None) -> "Options":
+        """These, with a stored run's flags and matrix wherever they give none."""
+        settings = {**flags.set, **self.settings}
+        return Options(settings, self.matrix or matrix, self.models or flags.models, self.trials or flags.trials)
+
 
 class Reference(NamedTuple):
     span: Span

@@ -33,6 +33,11 @@ class RunEntry(NamedTuple):
     facts: dict[str, Any]  # calls, only, options, note, and each candidate's outcomes
 
     @property
+    def flags(self) -> Flags | None:
+        """None where they are not on record, as when they held a secret."""
+        return Flags(**self.facts["options"]) if "options" in self.facts else None
+
+    @property
     def protected(self) -> bool:
         return self.status == "running" or any(self.facts.get(why) for why in PROTECTIONS)
 
@@ -41,7 +46,7 @@ def begin(database: Database, spec: str, plan: Plan, only: Sequence[str]) -> Run
     body, started = plan.without_recordings().to_json(), time.time()
     digest = sha256(body).hexdigest()[:32]
     facts: dict[str, Any] = {"only": list(only)}
-    options = plan.flags.model_dump() if plan.flags else {"set": {}, "models": [], "trials": None}
+    options = (plan.flags or Flags()).model_dump()
     if not (plan.flags and holds_secret(options, environment_secrets())):
         facts["options"] = options
     with database.writing() as connection:
@@ -176,8 +181,8 @@ def load(database: Database, entry: RunEntry) -> Run:
 def stream(database: Database, entry: RunEntry, likely: Plan | None = None) -> StreamedRun:
     """As `load`, with the trials left in the store. `likely` is as for `plan_of`."""
     plan = plan_of(database, entry, likely)
-    if any((kept := entry.facts.get("options", {})).values()):
-        plan = plan.model_copy(update={"flags": Flags(**kept)})
+    if (flags := entry.flags) and flags != Flags():
+        plan = plan.model_copy(update={"flags": flags})
     positions = Positions(plan)
     trials, details = partial(_trials, database, entry, plan, positions), details_of(database, entry, positions)
     return StreamedRun(entry.id, entry.status, plan, trials, details, tuple(entry.facts["only"]))

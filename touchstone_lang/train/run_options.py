@@ -1,9 +1,9 @@
 """Picks the run that a spec's training data starts from, and the options with which to compile the spec again."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from touchstone_lang.plan.plan import Flags
 from touchstone_lang.semantics.session import Options
 from touchstone_lang.store import runs
 from touchstone_lang.store.database import Database
@@ -24,12 +24,9 @@ def latest_run(spec: Path, given: Options) -> Latest | None:
         matrix, trials = runs.shape_of(database, entry)
         if given.matrix not in (None, matrix):
             continue
-        kept = entry.facts.get("options")
-        own = Options(kept["set"], matrix, tuple(kept["models"]), kept["trials"]) if kept else Options({}, matrix)
-        own = own if kept else replace(own, trials=trials if trials > 1 else None)
-        both = Options(
-            {**own.settings, **given.settings}, matrix, given.models or own.models, given.trials or own.trials
-        )
+        kept = entry.flags
+        flags = kept or Flags(trials=trials if trials > 1 else None)
+        own, both = Options().over(flags, matrix), given.over(flags, matrix)
         latest = Latest(entry, both, not (kept or given.settings or given.models))
         if both == own:
             return latest

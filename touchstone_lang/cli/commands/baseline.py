@@ -25,7 +25,7 @@ def command(spec: str | None, output: Path, run_id: str | None, names: tuple[str
     from touchstone_lang.decide.pinned import pin_as_baseline
     from touchstone_lang.decide.summary import summary_of
     from touchstone_lang.errors import UserError
-    from touchstone_lang.execute.conclude import judges_of
+    from touchstone_lang.execute.conclude import standings_of
     from touchstone_lang.report import gates_json
     from touchstone_lang.report.wording import counted, percent, printable
     from touchstone_lang.store import runs
@@ -33,7 +33,7 @@ def command(spec: str | None, output: Path, run_id: str | None, names: tuple[str
 
     run, database = open_run(spec, run_id)
     pinned = pin_as_baseline(run, names)
-    for trust in judges_of(run, database):
+    for trust in standings_of(run, database):
         if trust.blocks:
             hint = "later runs would be held to its scores; mend the judge, run again, then pin"
             raise UserError(f"judge `{trust.judge}` {trust.summary}", hint)

@@ -14,7 +14,6 @@ from touchstone_lang.cli.output import print_json, show
 def command(spec: str | None, limit: int, as_json: bool) -> None:
     """List stored runs, newest first."""
     from touchstone_lang.cli.stored import open_store
-    from touchstone_lang.plan.plan import Flags
     from touchstone_lang.report.terminal import grid
     from touchstone_lang.report.wording import printable
     from touchstone_lang.store import runs
@@ -43,6 +42,6 @@ def command(spec: str | None, limit: int, as_json: bool) -> None:
         "passed": outcomes,
         "calls": [f"{each.facts['calls']['made']:,}" if "calls" in each.facts else "-" for each in entries],
     }
-    if any(flags := [printable(Flags(**each.facts.get("options", {})).as_typed()) for each in entries]):
+    if any(flags := [printable(each.flags.as_typed()) if each.flags else "" for each in entries]):
         columns["flags"] = flags
     show(grid(columns, left=5))
