@@ -12,15 +12,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
-from touchstone_lang.authoring.allowance import with_max_calls
 from touchstone_lang.cli.options import read_dotenv
 from touchstone_lang.cli.stored import open_run
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute.conclude import conclude
 from touchstone_lang.execute.execution import Execution
-from touchstone_lang.execute.jobs import selection
 from touchstone_lang.execute.settings import Settings
+from touchstone_lang.plan.selection import selection
 from touchstone_lang.project import Project, find_spec, load_project
 from touchstone_lang.report import formats
 from touchstone_lang.report.cleaning import Cleaner
@@ -231,10 +230,8 @@ def _settings(options: RunOptions) -> Settings:
         raise UserError(f"`budget` is an amount of dollars, such as 2.50, not {budget!r}")
     if via not in (None, "harbor"):
         raise UserError(f'`via` is "harbor" or None, not {via!r}')
-    settings = Settings(
-        only=_several(options.get("only", ())), fresh=options.get("fresh", False), budget=budget, via=via
-    )
-    return with_max_calls(settings, max_calls)
+    only, fresh = _several(options.get("only", ())), options.get("fresh", False)
+    return Settings(only=only, fresh=fresh, budget=budget, max_calls=max_calls, via=via)
 
 
 def _plain(renderable: "RenderableType") -> str:

@@ -24,7 +24,7 @@ print(json.dumps({"type": "result", "total_cost_usd": min(wanted, limit)}))
 """
 
 
-def claude_spends(workspace, monkeypatch, dollars, budget, *settings):
+def claude_spends(workspace, monkeypatch, dollars, budget, *settings, flags=()):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant-for-no-server-0123456789")
     workspace.write(CLAUDE, "files/claude")
     spec = "\n".join(['model sonnet {\nid = "anthropic/claude-sonnet-4-5"', *settings, "}\n"])
@@ -32,7 +32,7 @@ def claude_spends(workspace, monkeypatch, dollars, budget, *settings):
     spec += 'environment box {\nfiles = dir("files")\nsetup = "install -D claude ~/.local/bin/claude"\n}\n'
     lines = ["environment = box", 'require output != ""']
     workspace.write(spec + "".join(case(*lines, name=f"c{n}", prompt=str(each)) for n, each in enumerate(dollars)))
-    return workspace.run("--budget", budget, "--on", "sandbox", "--width", 8)
+    return workspace.run("--budget", budget, "--on", "sandbox", "--width", 8, *flags)
 
 
 def test_an_agent_with_a_cost_limit_is_given_its_share_and_a_trial_that_it_cuts_is_no_score(workspace, monkeypatch):
@@ -46,7 +46,8 @@ def test_an_agent_with_a_cost_limit_is_given_its_share_and_a_trial_that_it_cuts_
 
 def test_an_agent_with_no_limit_starts_alone_and_then_only_where_its_dearest_trial_fits(workspace, monkeypatch):
     """Its own limit would be counted at the list price."""
-    result = claude_spends(workspace, monkeypatch, [9] * 8, 3.5, "price = { input: $1, output: $0 }")
+    price = "price = { input: $1, output: $0 }"
+    result = claude_spends(workspace, monkeypatch, [9] * 8, 3.5, price, flags=("--max-calls", 100))  # as `watch` has
     assert (result.code, result.json["calls"]["spent"], len(workspace.trials())) == (4, 3, 3)
 
 

@@ -8,7 +8,7 @@ import pytest
 from tests.authoring.watching import PATIENCE, save, watching
 from tests.support.needs import program
 from tests.support.server import ModelServer, Response
-from touchstone_lang.authoring.capped_clients import is_local
+from touchstone_lang.models.call_cap import is_local
 from touchstone_lang.plan.model import Model
 from touchstone_lang.store import runs
 from touchstone_lang.store.database import Database

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from touchstone_lang.authoring.marking import Paper, Play
 from touchstone_lang.authoring.options_offered import Options
-from touchstone_lang.execute.jobs import key_of, selection
+from touchstone_lang.execute.jobs import key_of
 from touchstone_lang.grading.chat import content_text
 from touchstone_lang.grading.grade import Grade, ungraded
 from touchstone_lang.grading.trace import Attempt, single_reply
@@ -17,6 +17,7 @@ from touchstone_lang.harnesses.player import Player
 from touchstone_lang.plan.case import Case, Grading
 from touchstone_lang.plan.conversation import WORKSPACE_TOOLS, SolutionStep
 from touchstone_lang.plan.plan import Plan
+from touchstone_lang.plan.selection import selection
 from touchstone_lang.report.trial_text import request
 
 Probe = Literal["solution", "empty", "echo", "refusal", "options"]

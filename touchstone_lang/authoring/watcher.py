@@ -65,7 +65,7 @@ class Watcher:
         self._kept: str | None = None  # the one run of this watcher's that the store holds
 
     def again(self) -> None:
-        """From any thread: run once more, with a new allowance, although nothing has changed."""
+        """From any thread: run once more, with the whole budget, although nothing has changed."""
         self._due.set()
 
     def watch(self, on_cycle: Callable[[Cycle], None]) -> None:

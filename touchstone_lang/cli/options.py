@@ -106,6 +106,24 @@ class _Dollars(click.ParamType[float]):
 DOLLARS = _Dollars()
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else.")
 budget_option = click.option("--budget", type=DOLLARS, help="Stop spending at this many dollars.")
+
+
+def spending_options(span: str = "", dollars: float | None = None, calls: int | None = None) -> Callable[[Any], Any]:
+    """Adds `budget` and `max_calls`, with those defaults. `span` says what they apply to."""
+    budget = click.option(
+        "--budget", type=DOLLARS, default=dollars, show_default=True, help=f"Stop spending{span} at this many dollars."
+    )
+    max_calls = click.option(
+        "--max-calls",
+        type=click.IntRange(0),
+        default=calls,
+        show_default=True,
+        metavar="N",
+        help=f"With a budget, the calls to make{span} to hosted models whose price is unknown.",
+    )
+    return lambda command: budget(max_calls(command))
+
+
 only_option = click.option(
     "--only",
     multiple=True,

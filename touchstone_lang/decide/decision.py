@@ -49,8 +49,6 @@ def decide(run: Run, pinned: Mapping[str, Pinned] = NO_PINS, distrusted: Collect
     ]
     rivals = _pinned_rivals(run, sides, pinned)
     decision = conclusion(list(sides.values()), rivals, gates, distrusted, _unfit(run, sides))
-    if run.only and run.status == "stopped":  # the cases that it never reached are in no side
-        return replace(decision, exit_code=decision.exit_code or 4)
     return replace(decision, exit_code=130) if run.status == "interrupted" else decision
 
 

@@ -10,6 +10,7 @@ from touchstone_lang.decide.tally import Results, Tally, results_of
 from touchstone_lang.decide.usage import Usage, usage_of
 from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.plan import Plan
+from touchstone_lang.plan.selection import selected_cases
 from touchstone_lang.results.run import Run
 
 ALL_SUITES = "*"
@@ -84,11 +85,9 @@ class Side:
 def sides_of(run: Run) -> dict[str, Side]:
     """Each candidate's side, in the plan's order."""
     plan, whole = run.plan, run.status == "finished" and not run.only
-    sides = {}
+    sides, selected = {}, selected_cases(plan, run.only)
     for candidate, results in zip(plan.candidates, results_of(run).values(), strict=True):
-        cases = plan.cases_of(candidate)
-        if run.only:
-            cases = [case for case in cases if case.id in results.tallies]
+        cases = selected[candidate.name]
         unrun = {} if len(results.trials) >= len(cases) * plan.trials else _unrun(run, cases, results.tallies)
         sides[candidate.name] = Side(results, candidate.model.id, plan, cases, unrun, whole)
     return sides

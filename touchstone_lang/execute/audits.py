@@ -9,7 +9,7 @@ from touchstone_lang.decide.audit import Trust
 from touchstone_lang.decide.audit_judge import Heard, corrected_rates, judged_rows, trust_in
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute.ballots import ballot_keys, ballots_of
-from touchstone_lang.execute.jobs import key_of, selection
+from touchstone_lang.execute.jobs import key_of
 from touchstone_lang.execute.lookup import BATCH
 from touchstone_lang.grading.judging.note import judge_notes
 from touchstone_lang.grading.judging.prompt import Prompt, prompts_for
@@ -19,6 +19,7 @@ from touchstone_lang.models.exchange import BudgetSpent, CallError
 from touchstone_lang.models.providers import family_of
 from touchstone_lang.plan.judge import GoldRow, Judge
 from touchstone_lang.plan.plan import Plan
+from touchstone_lang.plan.selection import selection
 from touchstone_lang.results.run import Run
 from touchstone_lang.store import answers
 from touchstone_lang.store.database import Database

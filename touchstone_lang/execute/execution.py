@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute.conclude import Evidence
-from touchstone_lang.execute.jobs import Job, jobs_of, selection
+from touchstone_lang.execute.jobs import Job, jobs_of
 from touchstone_lang.execute.lane import lane_of
 from touchstone_lang.execute.ledger import Ledger
 from touchstone_lang.execute.lookup import look_up, oldest_usable
@@ -19,6 +19,7 @@ from touchstone_lang.grading.grade import ungraded
 from touchstone_lang.models.attempts import from_recording
 from touchstone_lang.models.exchange import BudgetSpent
 from touchstone_lang.plan.plan import Plan
+from touchstone_lang.plan.selection import selected_cases
 from touchstone_lang.results.positions import Positions
 from touchstone_lang.results.run import Run, Status, TrialResult
 from touchstone_lang.store import answers, runs
@@ -40,13 +41,7 @@ class Execution:
         if not plan.candidates:
             hint = "add a `model` block or pass --model; a model that judges is a candidate only if a matrix lists it"
             raise UserError(f"{spec.name} has no model to run", hint)
-        names, ids = selection(plan, self.settings.only)
-        self.total = plan.trials * sum(
-            ids is None or case.id in ids
-            for each in plan.candidates
-            if each.name in names
-            for case in plan.cases_of(each)
-        )
+        self.total = plan.trials * sum(map(len, selected_cases(plan, self.settings.only).values()))
         self.evidence = Evidence(plan, spec.parent, database, self.settings.fresh)
         self._driver: Driver | None = None
         self._cancelled = False
@@ -73,7 +68,7 @@ class Execution:
         except KeyboardInterrupt:
             status, note = "interrupted", "interrupted; run it again to continue"
         except BudgetSpent as error:
-            note = getattr(error, "note", "") or f"the ${self.settings.budget:g} budget ran out; run again to continue"
+            note = error.note or f"the ${self.settings.budget:g} budget ran out; run again to continue"
         except UserError as error:
             note, refused = error.message, True
             raise

@@ -5,18 +5,16 @@ all the same lookup.
 """
 
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
 from hashlib import blake2b
 from typing import NamedTuple
 
-from touchstone_lang.errors import UserError
 from touchstone_lang.models.providers import base_override
 from touchstone_lang.plan.base import canonical
 from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.model import Model
 from touchstone_lang.plan.plan import Candidate, Plan
+from touchstone_lang.plan.selection import selection
 from touchstone_lang.results.positions import Positions
-from touchstone_lang.spelling import suggest
 
 _KEY_BYTES = 16
 
@@ -59,29 +57,3 @@ def jobs_of(plan: Plan, only: Sequence[str] = ()) -> Iterator[Job]:
                         key = blake2b(b"%s%s%d %d" % (asker, given, repeat, number), digest_size=_KEY_BYTES).digest()
                     yield Job(position + number - 1, candidate, case, number, key)
             position += plan.trials
-
-
-def selection(plan: Plan, only: Sequence[str]) -> tuple[set[str], set[str] | None]:
-    """The candidates and the case ids (None for all) that `--only` keeps."""
-    names: set[str] = set()
-    ids: set[str] = set()
-    for pattern in only:
-        cases = {case.id for _, case in plan.all_cases() if matches(case, pattern)}
-        candidates = {each.name for each in plan.candidates if pattern in (each.name, each.model.name)}
-        if not cases and not candidates:
-            known = [each.name for each in plan.candidates]
-            for _, case in plan.all_cases():
-                parts = case.id.split("/")
-                known += [parts[0], "/".join(parts[:2]), *parts[1:2], *(f"tag:{tag}" for tag in case.tags)]
-            hint = suggest(pattern, dict.fromkeys(known), "choices")
-            raise UserError(f"`{pattern}` matches no case and no candidate", hint)
-        ids |= cases
-        names |= set() if cases else candidates
-    return names or {each.name for each in plan.candidates}, ids or None
-
-
-def matches(case: Case, pattern: str) -> bool:
-    """`pattern` is whole parts of an id, a glob, or `tag:NAME`."""
-    if pattern.startswith("tag:"):
-        return pattern.removeprefix("tag:") in case.tags
-    return f"/{pattern.strip('/')}/" in f"/{case.id}/" or fnmatchcase(case.id, pattern)

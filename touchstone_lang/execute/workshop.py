@@ -57,7 +57,7 @@ class Workshop:
         from touchstone_lang.models.clients import Clients
 
         make = self.settings.clients
-        return make(self.calls) if make else Clients(self.calls, self.settings.budget)
+        return make(self.calls) if make else Clients(self.calls, self.settings.budget, self.settings.max_calls)
 
     def service(self, name: str) -> services.BaseService:
         if name not in self._services:

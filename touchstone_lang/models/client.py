@@ -6,6 +6,7 @@ from functools import partial
 from time import monotonic
 
 from touchstone_lang.models.budget import Budget, Estimate
+from touchstone_lang.models.call_cap import CallCap
 from touchstone_lang.models.connection import Connection
 from touchstone_lang.models.exchange import Reply, Request
 from touchstone_lang.models.failures import Cause, Failure
@@ -20,14 +21,16 @@ _EMBEDDING_BATCH = 64
 
 
 class Client:
-    def __init__(self, model: Model, throttle: Throttle, calls: Calls, budget: Budget | None, halt: Halt) -> None:
+    def __init__(
+        self, model: Model, throttle: Throttle, calls: Calls, budget: Budget | None, halt: Halt, cap: CallCap | None
+    ) -> None:
         self.throttle = throttle
         self._model = model
         self._connection = Connection(model)
         self._retries = Retries(model, self._connection.secrets, halt)
         self._tariff = Tariff(model)
         self._calls = calls
-        self._budget = budget
+        self._budget, self._cap = budget, cap
         price = price_of(model) if budget else None
         longest = model.max_tokens or model.options.get("max_completion_tokens")
         self._estimate = Estimate(price, longest) if price and (price.input or price.output) else None
@@ -89,6 +92,8 @@ class Client:
     async def _call[Answer](
         self, send: Callable[[Json], Awaitable[tuple[Answer, Usage]]], body: Json, wish: Json | None
     ) -> tuple[Answer, Usage, float | None]:
+        if self._cap:
+            self._cap.admit(self._model)
         tries = Tries(self._retries.answered)
         dropped = None
         while True:

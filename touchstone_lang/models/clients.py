@@ -4,6 +4,7 @@ from typing import Self
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.models.budget import Budget
+from touchstone_lang.models.call_cap import CallCap, is_local
 from touchstone_lang.models.client import Client
 from touchstone_lang.models.exchange import Reply, Request
 from touchstone_lang.models.prices import price_of
@@ -23,9 +24,11 @@ _NARROW_PORTS = (":11434/", ":1234/")
 class Clients:
     """`async with Clients(calls) as clients`. No transport is imported until a call needs it."""
 
-    def __init__(self, calls: Calls, budget: float | None = None) -> None:
+    def __init__(self, calls: Calls, budget: float | None = None, max_calls: int | None = None) -> None:
+        """Under a budget, a hosted model of unknown price gets `max_calls`, or none with $0; without, it is refused."""
         self._calls = calls
         self.budget = None if budget is None else Budget(budget, calls.spent)
+        self._cap = None if budget is None or max_calls is None else CallCap(max_calls if budget else 0)
         self._halt = Halt()
         self._by_name: dict[str, list[tuple[Model, Client]]] = {}
 
@@ -65,14 +68,16 @@ class Clients:
         for known, client in variants:
             if known == model:
                 return client
-        if self.budget and price_of(model) is None:
+        is_unpriced = self.budget is not None and price_of(model) is None
+        if is_unpriced and self._cap is None:
             raise UserError(
                 f"a budget cannot be kept, because the price of model `{model.name}` is unknown",
                 "give its `model` block one, per million tokens: `price = { input: $0.10, output: $0.40 }` "
-                "($0 if it is free); or cap its calls with --max-calls",
+                "($0 if it is free); or, where the command takes it, give --max-calls",
             )
         # Variations of one model differ in their settings, but share its server and so its limit.
         throttle = variants[0][1].throttle if variants else Throttle(self.width(model))
-        client = Client(model, throttle, self._calls, self.budget, self._halt)
+        cap = self._cap if is_unpriced and not is_local(model) else None
+        client = Client(model, throttle, self._calls, None if is_unpriced else self.budget, self._halt, cap)
         variants.append((model, client))
         return client

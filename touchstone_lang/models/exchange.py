@@ -46,6 +46,8 @@ class Fatal(UserError):
 class BudgetSpent(Exception):
     """The call was not made, because the budget has run out."""
 
+    note = ""  # what to tell the user, where it was not the dollars that ran out
+
 
 _STOPS: dict[str, Stop] = {
     "length": "token_limit",

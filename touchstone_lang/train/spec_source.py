@@ -10,11 +10,12 @@ from pathlib import Path
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute.execution import Execution
-from touchstone_lang.execute.jobs import Job, jobs_of, selection
+from touchstone_lang.execute.jobs import Job, jobs_of
 from touchstone_lang.execute.lookup import look_up
 from touchstone_lang.execute.settings import Settings
 from touchstone_lang.plan.base import canonical
 from touchstone_lang.plan.plan import Plan
+from touchstone_lang.plan.selection import selection
 from touchstone_lang.plan.training import Training
 from touchstone_lang.results.run import Run, StreamedRun, TrialResult
 from touchstone_lang.semantics.session import Options

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from touchstone_lang.cli.options import Target, budget_option, json_option, target_options
+from touchstone_lang.cli.options import Target, json_option, spending_options, target_options
 from touchstone_lang.cli.output import print_json, show
 from touchstone_lang.errors import UserError
 
@@ -13,7 +13,7 @@ from touchstone_lang.errors import UserError
 @target_options
 @click.option("--judge", "names", multiple=True, metavar="NAME", help="Only this judge. May be repeated.")
 @click.option("--fresh", is_flag=True, help="Ask the judges again, whatever is stored.")
-@budget_option
+@spending_options()
 @click.option("--gold", metavar="COLUMN", help="For a file: the labels that are taken to be right.")
 @click.option("--verdict", "verdicts", multiple=True, metavar="COLUMN", help="For a file: a judge's verdicts.")
 @click.option("--swapped", metavar="COLUMN", help="For a file of pairs: its verdicts in the other order, mapped back.")
@@ -21,7 +21,13 @@ from touchstone_lang.errors import UserError
 @click.option("--min-kappa", type=click.FloatRange(0, 1), help="For a file: fail below this kappa.")
 @json_option
 def command(
-    target: Target, names: tuple[str, ...], fresh: bool, budget: float | None, as_json: bool, **columns: Any
+    target: Target,
+    names: tuple[str, ...],
+    fresh: bool,
+    budget: float | None,
+    max_calls: int | None,
+    as_json: bool,
+    **columns: Any,
 ) -> int:
     """Check judges against labelled answers: a spec's judges, or verdicts recorded in a data file.
 
@@ -50,7 +56,8 @@ def command(
         raise UserError(f"{target.spec.name} is a spec, and those options are for a data file", hint)
     else:
         project = target.load(every_matrix=True)
-        judges, calls = audit_spec(project.plan, project.root, names, Settings(fresh=fresh, budget=budget))
+        settings = Settings(fresh=fresh, budget=budget, max_calls=max_calls)
+        judges, calls = audit_spec(project.plan, project.root, names, settings)
     standings = {each.standing for each in judges}
     code = 1 if "failed" in standings else 4 if "incomplete" in standings else 0
     if as_json:

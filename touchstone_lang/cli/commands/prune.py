@@ -1,6 +1,7 @@
 import click
 
-from touchstone_lang.cli.options import spec_argument
+from touchstone_lang.cli.options import json_option, spec_argument
+from touchstone_lang.cli.output import print_json
 
 
 @click.command()
@@ -9,7 +10,8 @@ from touchstone_lang.cli.options import spec_argument
     "--keep", type=click.IntRange(1), default=10, show_default=True, help="How many of each spec's runs stay."
 )
 @click.option("--dry-run", is_flag=True, help="Only list what would go.")
-def command(spec: str | None, keep: int, dry_run: bool) -> None:
+@json_option
+def command(spec: str | None, keep: int, dry_run: bool, as_json: bool) -> None:
     """Remove old runs. Pinned and reviewed runs stay, and so does every answer that a run could reuse."""
     from touchstone_lang.cli.stored import open_store
     from touchstone_lang.report.wording import counted
@@ -17,8 +19,10 @@ def command(spec: str | None, keep: int, dry_run: bool) -> None:
 
     database, name = open_store(spec)
     old = prunable(database, name, keep)
-    if dry_run:
+    freed = None if dry_run else prune(database, old)
+    if as_json:
+        print_json({"format": 1, "dry_run": dry_run, "runs": [entry.id for entry in old], "freed_bytes": freed})
+    elif freed is None:
         click.echo("\n".join([*(entry.id for entry in old), f"{counted(len(old), 'run')} would be removed"]))
     else:
-        freed = prune(database, old)
         click.echo(f"removed {counted(len(old), 'run')} and freed {freed / 2**20:,.1f} MB")

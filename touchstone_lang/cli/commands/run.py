@@ -2,8 +2,7 @@ from pathlib import Path
 
 import click
 
-from touchstone_lang.cli.allowance_options import max_calls_option
-from touchstone_lang.cli.options import Target, budget_option, json_option, only_option, target_options
+from touchstone_lang.cli.options import Target, json_option, only_option, spending_options, target_options
 from touchstone_lang.cli.output import print_json, show
 
 
@@ -11,8 +10,7 @@ from touchstone_lang.cli.output import print_json, show
 @target_options
 @only_option
 @click.option("--fresh", is_flag=True, help="Ask the candidates and judges again, whatever is stored.")
-@budget_option
-@max_calls_option("under --budget", None)
+@spending_options()
 @click.option("--via", type=click.Choice(["harbor"]), help="Run and grade every trial under Harbor.")
 @click.option("--on", metavar="PLACE", help="Where environments run: sandbox, docker, podman, ssh://HOST, modal, ...")
 @click.option("--width", type=click.IntRange(min=1), metavar="N", help="How many environments run at once.")
@@ -51,7 +49,6 @@ def command(
     Exit codes: 0 all is well, 1 a gate or audit failed, 2 the spec or the call is wrong,
     3 a gate is inconclusive, 4 errors or the budget left it undecided, 130 interrupted.
     """
-    from touchstone_lang.authoring.allowance import with_max_calls
     from touchstone_lang.cli.progress import run_with_progress
     from touchstone_lang.execute.execution import Execution
     from touchstone_lang.execute.settings import Settings
@@ -61,7 +58,7 @@ def command(
     project = target.load()
     for file in reports:
         formats.check(file)
-    settings = with_max_calls(Settings(only=only, fresh=fresh, budget=budget, via=via, on=on, width=width), max_calls)
+    settings = Settings(only=only, fresh=fresh, budget=budget, max_calls=max_calls, via=via, on=on, width=width)
     run, decision = run_with_progress(Execution(project.plan, project.spec, Database(project.root), settings))
     for file in reports:
         formats.write(file, run, decision)

@@ -32,7 +32,7 @@ def command(
     """
     from touchstone_lang.cli.stored import open_run
     from touchstone_lang.execute.conclude import conclude
-    from touchstone_lang.execute.jobs import selection
+    from touchstone_lang.plan.selection import selection
     from touchstone_lang.report import document, terminal, trial_terminal
     from touchstone_lang.results.positions import Positions
     from touchstone_lang.spelling import suggest

@@ -3,8 +3,7 @@ from contextlib import redirect_stdout
 
 import click
 
-from touchstone_lang.cli.allowance_options import allowance_options
-from touchstone_lang.cli.options import Target, json_option, target_options
+from touchstone_lang.cli.options import Target, json_option, spending_options, target_options
 from touchstone_lang.cli.output import print_json, show
 from touchstone_lang.errors import UserError
 
@@ -16,7 +15,7 @@ from touchstone_lang.errors import UserError
 )
 @click.option("--strict", is_flag=True, help="Also fail on a case with no solution, or whose prompt gives it away.")
 @click.option("--all", "every_case", is_flag=True, help="List every case of each finding.")
-@allowance_options("on judges")
+@spending_options(dollars=1.0, calls=100)
 @json_option
 def command(
     target: Target, only: tuple[str, ...], strict: bool, every_case: bool, budget: float, max_calls: int, as_json: bool
@@ -35,12 +34,13 @@ def command(
     Exit codes: 0 all is well, 1 a test failed or a case is unsound, 2 the spec or the call is wrong,
     4 errors or the budget left something ungraded.
     """
-    from touchstone_lang.authoring.allowance import Allowance
     from touchstone_lang.authoring.spec_tests import examine
+    from touchstone_lang.execute.settings import Settings
 
     project = target.load()
+    settings = Settings(only=only, any_age=True, budget=budget, max_calls=max_calls)
     with redirect_stdout(sys.stderr):  # where the user's own graders print
-        examination = examine(project.plan, project.root, Allowance(budget, max_calls).settings(only))
+        examination = examine(project.plan, project.root, settings)
     if not examination.expected and not examination.cases:
         raise UserError(f"{project.spec.name} has nothing to test", "add a `test` block or a `case`")
     code = examination.exit_code(strict)

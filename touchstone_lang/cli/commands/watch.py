@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from touchstone_lang.cli.allowance_options import allowance_options
-from touchstone_lang.cli.options import Target, only_option, target_options
+from touchstone_lang.cli.options import Target, only_option, spending_options, target_options
 from touchstone_lang.cli.output import console, error_document, print_diagnostics, print_error, print_json, show
 from touchstone_lang.errors import UserError
 
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
 @click.command()
 @target_options
 @only_option
-@allowance_options("on each save")
+@spending_options(" on each save", dollars=1.0, calls=100)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON summary a line.")
 def command(target: Target, only: tuple[str, ...], budget: float, max_calls: int, as_json: bool) -> None:
     """Run on every save, and show what moved.
@@ -30,11 +29,12 @@ def command(target: Target, only: tuple[str, ...], budget: float, max_calls: int
       touchstone watch evals/support.tstone --only refunds
       touchstone watch --budget 0      regrade stored answers, and pay for nothing
     """
-    from touchstone_lang.authoring.allowance import Allowance
     from touchstone_lang.authoring.watcher import Watcher
     from touchstone_lang.cli.progress import run_with_progress
+    from touchstone_lang.execute.settings import Settings
 
-    watcher = Watcher(target.spec, target.options, Allowance(budget, max_calls).settings(only), run_with_progress)
+    settings = Settings(only=only, any_age=True, budget=budget, max_calls=max_calls)
+    watcher = Watcher(target.spec, target.options, settings, run_with_progress)
     interactive = not as_json and _is_in_the_foreground()
     if interactive:
         threading.Thread(target=_on_enter, args=(watcher.again, watcher.idle), daemon=True).start()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from touchstone_lang.errors import UserError
-from touchstone_lang.execute.jobs import Job, key_of, selection
+from touchstone_lang.execute.jobs import Job, key_of
 from touchstone_lang.execute.services import BaseService, Serve
 from touchstone_lang.execute.workshop import Workshop
 from touchstone_lang.execute.workspaces import EMPTY, Workspaces, environment_of
@@ -18,6 +18,7 @@ from touchstone_lang.harbor.file_sets import read_sets, write_files
 from touchstone_lang.harbor.variables import secrets_in
 from touchstone_lang.models.exchange import CallError
 from touchstone_lang.plan.environment import Environment
+from touchstone_lang.plan.selection import selection
 from touchstone_lang.sandbox.box import Box
 from touchstone_lang.sandbox.session import SandboxLost
 from touchstone_lang.store import answers
