@@ -6,6 +6,7 @@ import re
 import pytest
 import yaml
 
+from tests.support.github import github
 from tests.support.harbor_jobs import write_trial
 from tests.support.needs import program
 
@@ -75,6 +76,7 @@ def test_judges(page):
     assert page.exit_codes("touchstone audit") == [0, 0]
 
 
+@program("gh")
 @pytest.mark.follows("docs/reports.md")
 def test_reports(page, monkeypatch):
     sums(page)
@@ -85,5 +87,8 @@ def test_reports(page, monkeypatch):
     write_trial(page.root / "jobs/nightly", "sum", 1)
     assert page.exit_codes("touchstone report") == [0] * 4
     assert {"report.html", "junit.xml", "trials.csv", "agents.html"} < {each.name for each in page.root.iterdir()}
-    # This one needs GitHub. It posts the file that the commands above wrote.
-    assert (page.root / page["gh pr"].split()[-1]).read_text().startswith("<!-- touchstone report -->")
+    monkeypatch.setenv("PR", "7")
+    with github(monkeypatch) as comments:
+        assert page.exit_codes("gh pr") == [0]
+    assert comments == [("7", (page.root / "summary.md").read_text())]
+    assert comments[0][1].startswith("<!-- touchstone report -->")

@@ -55,7 +55,8 @@ def test_improve(page):
 
 @pytest.mark.follows("docs/authoring.md")
 def test_authoring(page):
-    assert page.exit_codes("touchstone init", without=["watch"]) == [0] * 4
+    results = page.shell("touchstone init")
+    assert [each.code for each in results] == [0, 0, 130, 0, 0] and "Gate switch" in results[2].out
     page.write(page["asking afterwards"] + page["case vague_refund"])
     assert page.touchstone("test", "spec.tstone").code == 0
 

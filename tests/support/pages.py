@@ -9,7 +9,9 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
+from itertools import takewhile
 from pathlib import Path
 
 from tests.support.needs import ROOT
@@ -73,6 +75,8 @@ class Page(Workspace):
         if words[0] == "cd":
             self.root /= words[1]
             result = Result(0 if self.root.is_dir() else 1, "", "")
+        elif words[:2] == ["touchstone", "watch"]:
+            result = self._until_it_waits(words[1:])
         elif words[0] == "touchstone" and "<" not in words:
             result = self.touchstone(*words[1:])
         else:
@@ -80,6 +84,14 @@ class Page(Workspace):
             done = subprocess.run(["bash", "-c", first], cwd=self.root, env=env, capture_output=True, text=True)
             result = Result(done.returncode, done.stdout, done.stderr)
         return self.command(rest) if rest and not result.code else result
+
+    def _until_it_waits(self, arguments):
+        """Presses Ctrl-C after the first cycle."""
+        with self.start(*arguments) as process:
+            printed = "".join(takewhile(lambda line: "atching" not in line, process.stdout))
+            process.send_signal(signal.SIGINT)
+            rest, errors = process.communicate()
+        return Result(process.returncode, printed + rest, errors)
 
     def python(self, piece, **names):
         """What it prints. Its names stay in `page.name(...)`, and for the page's later examples."""
