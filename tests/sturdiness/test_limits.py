@@ -12,7 +12,7 @@ from touchstone_lang.data import documents
 from touchstone_lang.data.load import DataError, load
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.project import compile_file
-from touchstone_lang.semantics import allowance, expansion
+from touchstone_lang.semantics import expansion, work_limits
 
 CASE = 'case a {}{{\nprompt = "?"\nrequire output == "x"\n}}\n'
 SPECS = {
@@ -88,14 +88,14 @@ def codes_of(tmp_path, text):
 
 
 def test_only_what_a_value_keeps_counts_toward_its_size(tmp_path, monkeypatch):
-    monkeypatch.setattr(allowance, "MAX_CHARACTERS", 10_000)
+    monkeypatch.setattr(work_limits, "MAX_CHARACTERS", 10_000)
     assert codes_of(tmp_path, "let x = [n for n in range(100) if len(range(100)) > n]") == []
     assert codes_of(tmp_path, "let x = [range(100) for n in range(100)]") == ["limit"]
     assert codes_of(tmp_path, "let x = len([range(100) for n in range(100)])") == ["limit"]
 
 
 def test_steps_are_counted_for_each_case_and_text_for_all_together(tmp_path, monkeypatch):
-    monkeypatch.setattr(allowance, "MAX_STEPS", 100)
+    monkeypatch.setattr(work_limits, "MAX_STEPS", 100)
     monkeypatch.setattr(expansion, "MAX_RENDERED", 5000)
     spec = 'case a for n in range({}) {{\nprompt = join(["x" for m in range({}) if n >= 0])\nrequire output == "x"\n}}'
     assert codes_of(tmp_path, spec.format(50, 100)) == []

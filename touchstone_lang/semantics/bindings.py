@@ -5,11 +5,11 @@ from dataclasses import replace
 from touchstone_lang.errors import UserError
 from touchstone_lang.grading.faults import Unfinished
 from touchstone_lang.semantics import types
-from touchstone_lang.semantics.allowance import TooLarge, within_bounds
 from touchstone_lang.semantics.coercion import coerce
 from touchstone_lang.semantics.expressions import lower
 from touchstone_lang.semantics.scope import Scope, Symbol, declare
 from touchstone_lang.semantics.terms import TODO, Term, constant, shared
+from touchstone_lang.semantics.work_limits import TooLarge, within_bounds
 from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.diagnostic import Mistake
 from touchstone_lang.syntax.parser import parse

@@ -15,12 +15,12 @@ from markupsafe import Markup
 from touchstone_lang.grading.faults import Lack
 from touchstone_lang.grading.frame import Frame
 from touchstone_lang.grading.values import Value, as_text
-from touchstone_lang.semantics.allowance import TooLarge, counted, stepped
 from touchstone_lang.semantics.scope import Scope
 from touchstone_lang.semantics.session import Abandoned
 from touchstone_lang.semantics.templates import lower_path
 from touchstone_lang.semantics.terms import NOTHING, Term, term
 from touchstone_lang.semantics.types import STRING
+from touchstone_lang.semantics.work_limits import TooLarge, counted, stepped
 from touchstone_lang.spelling import closest, suggest
 from touchstone_lang.syntax.diagnostic import Mistake
 from touchstone_lang.syntax.source import Span

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.case import Grading
 from touchstone_lang.semantics import types
-from touchstone_lang.semantics.allowance import TooLarge, within_bounds
 from touchstone_lang.semantics.bounds import POSITIVE
 from touchstone_lang.semantics.coercion import before_the_trial, coerce, mismatch, score_of
 from touchstone_lang.semantics.expressions import lower, lower_as
@@ -15,6 +14,7 @@ from touchstone_lang.semantics.scope import Scope
 from touchstone_lang.semantics.session import Abandoned, Session, too_deep
 from touchstone_lang.semantics.terms import BROKEN, PARAMETER, Term, broken, constant, term
 from touchstone_lang.semantics.types import BOOL, FRACTIONAL, NUMBER, SHARE, STRING, UNDECIDED, Type
+from touchstone_lang.semantics.work_limits import TooLarge, within_bounds
 from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.diagnostic import Mistake
 from touchstone_lang.syntax.inline import inline

@@ -17,10 +17,10 @@ from touchstone_lang.plan.case import Grading, PythonFile
 from touchstone_lang.plan.model import Model
 from touchstone_lang.plan.plan import Flags
 from touchstone_lang.semantics.advice import advised
-from touchstone_lang.semantics.allowance import TooLarge
 from touchstone_lang.semantics.files import Files, Table, display
 from touchstone_lang.semantics.terms import BROKEN, PARAMETER, Term, compile_time_tree
 from touchstone_lang.semantics.types import Type
+from touchstone_lang.semantics.work_limits import TooLarge
 from touchstone_lang.spelling import closest, suggest
 from touchstone_lang.syntax.diagnostic import Diagnostic, Mistake
 from touchstone_lang.syntax.source import Source, Span

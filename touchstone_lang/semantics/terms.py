@@ -5,8 +5,8 @@ from typing import Any
 
 from touchstone_lang.grading.evaluator import Tree
 from touchstone_lang.grading.values import Value
-from touchstone_lang.semantics.allowance import counted, measured, stepped
 from touchstone_lang.semantics.types import ANY, Type
+from touchstone_lang.semantics.work_limits import counted, measured, stepped
 from touchstone_lang.syntax.source import Span
 
 # What a term can read, besides the parts of a trial and host services, which are plain words such as "output".
