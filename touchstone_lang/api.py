@@ -12,9 +12,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
-from touchstone_lang.cli.options import read_dotenv
-from touchstone_lang.cli.stored import open_run
 from touchstone_lang.decide.decision import Decision
+from touchstone_lang.env_files import EnvFiles
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute.conclude import conclude
 from touchstone_lang.execute.execution import Execution
@@ -29,6 +28,7 @@ from touchstone_lang.semantics.session import Options
 from touchstone_lang.spelling import suggest
 from touchstone_lang.store import runs
 from touchstone_lang.store.database import Database
+from touchstone_lang.stored import open_run
 from touchstone_lang.syntax.writing import literal
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def load(
         raise UserError(f"`trials` is a whole number from 1 to {MAX_TRIALS:,}, not {trials!r}")
     spec = find_spec(path)
     if dotenv:
-        read_dotenv(spec)
+        EnvFiles(spec.parent).load()
     settings = {name: value if isinstance(value, str) else literal(value) for name, value in (params or {}).items()}
     return Spec(load_project(spec, Options(settings, matrix, _several(models), trials)))
 

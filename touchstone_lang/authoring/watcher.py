@@ -12,9 +12,10 @@ from pathlib import Path
 
 from touchstone_lang.authoring.follower import Follower
 from touchstone_lang.authoring.movement import Movement, Standing, movement, standing_of
-from touchstone_lang.authoring.reloading import Dotenv, forget_modules
+from touchstone_lang.authoring.reloading import forget_modules
 from touchstone_lang.bundled import STDLIB
 from touchstone_lang.decide.decision import Decision
+from touchstone_lang.env_files import EnvFiles
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute.conclude import conclude
 from touchstone_lang.execute.execution import Execution
@@ -48,13 +49,14 @@ class Watcher:
         self,
         spec: Path,
         options: Options,
+        env_files: EnvFiles,
         settings: Settings,
         perform: Callable[[Execution], tuple[Run, Decision]] = Execution.run,
     ) -> None:
         self._spec, self._options, self._settings, self._perform = spec, options, settings, perform
         self._files = Files()
-        self._dotenv = Dotenv([spec.parent / ".env", Path.cwd() / ".env"])
-        self._paths = {spec, *self._dotenv.paths}
+        self._env_files = env_files
+        self._paths = {spec, *self._env_files.paths}
         self._follower = Follower(self._on_change)
         self._due = threading.Event()
         self.idle = threading.Event()
@@ -129,12 +131,9 @@ class Watcher:
         self._stale = False
         self._due.clear()
         try:
-            try:
-                self._dotenv.reload()
-            except UnicodeDecodeError:
-                raise UserError("a .env file is not UTF-8 text", "save it as UTF-8") from None
+            self._env_files.load()
             compilation = compile_file(self._spec, self._options, self._files)
-            read = {*compilation.session.read, *self._dotenv.paths}
+            read = {*compilation.session.read, *self._env_files.paths}
             # A broken spec may not get as far as naming all its files.
             self._paths = read | (self._yet_to_be_written(compilation.plan, read) if compilation.plan else self._paths)
         finally:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from touchstone_lang.cli.output import print_diagnostics
+from touchstone_lang.env_files import EnvFiles
 from touchstone_lang.errors import UserError
 from touchstone_lang.project import Project, find_spec, load_project
 
@@ -23,24 +24,13 @@ class Target:
 
     spec: Path
     options: "Options"
+    env_files: EnvFiles
 
     def load(self, **changes: Any) -> Project:
         """Compile it and print its warnings. Raises `SpecError`."""
         project = load_project(self.spec, replace(self.options, **changes))
         print_diagnostics(project.warnings)
         return project
-
-
-def read_dotenv(spec: Path) -> None:
-    """The environment wins over a `.env` beside the spec, and that over one in the current folder."""
-    for path in (spec.parent / ".env", Path.cwd() / ".env"):
-        if path.is_file():
-            from dotenv import load_dotenv
-
-            try:
-                load_dotenv(path, encoding="utf-8-sig")
-            except UnicodeDecodeError:
-                raise UserError(f"{path} is not UTF-8 text", "save it as UTF-8") from None
 
 
 def _settings(pairs: tuple[str, ...]) -> dict[str, str]:
@@ -84,8 +74,7 @@ def target_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(command)
     def with_target(spec: str | None, options: "Options", **rest: Any) -> Any:
         path = find_spec(spec)
-        read_dotenv(path)
-        return command(target=Target(path, options), **rest)
+        return command(target=Target(path, options, EnvFiles(path.parent).load()), **rest)
 
     return with_target
 

@@ -21,7 +21,6 @@ def command(spec: str | None, output: Path, run_id: str | None, names: tuple[str
     and in a gate:
       baseline = pinned("baselines/main.json")
     """
-    from touchstone_lang.cli.stored import open_run
     from touchstone_lang.decide.pinned import pin_as_baseline
     from touchstone_lang.decide.summary import summary_of
     from touchstone_lang.errors import UserError
@@ -30,6 +29,7 @@ def command(spec: str | None, output: Path, run_id: str | None, names: tuple[str
     from touchstone_lang.report.wording import counted, percent, printable
     from touchstone_lang.store import runs
     from touchstone_lang.store.pinned import write_pinned
+    from touchstone_lang.stored import open_run
 
     run, database = open_run(spec, run_id)
     pinned = pin_as_baseline(run, names)

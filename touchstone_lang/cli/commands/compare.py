@@ -50,10 +50,10 @@ def command(
     \b
     Exit codes: 0 no regression, 1 a regression, 2 the call is wrong, 3 inconclusive, 4 errors left it undecided.
     """
-    from touchstone_lang.cli.stored import open_store
     from touchstone_lang.execute.comparing import Named, compare_results
     from touchstone_lang.report import gates_json, gates_terminal, terminal
     from touchstone_lang.store.database import Database
+    from touchstone_lang.stored import open_store
 
     database = open_store(spec)[0] if spec or Database.exists(Path.cwd()) else None
     decision = compare_results(Named(first, baseline), Named(second, candidate), margin, database)

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from touchstone_lang.cli.options import json_option, read_dotenv, spec_argument
+from touchstone_lang.cli.options import json_option, spec_argument
 from touchstone_lang.cli.output import print_json, show
+from touchstone_lang.env_files import EnvFiles
 from touchstone_lang.errors import UserError
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def command(spec: str | None, as_json: bool) -> int:
         if spec is not None:
             raise
         path = None
-    read_dotenv(path or Path.cwd() / ".env")
+    EnvFiles(path.parent if path else Path.cwd()).load()
     plan = compile_file(path, Options(every_matrix=True)).plan if path else None
     items = examine_machine(plan)
     if path and plan is None:

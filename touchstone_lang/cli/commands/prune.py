@@ -13,9 +13,9 @@ from touchstone_lang.cli.output import print_json
 @json_option
 def command(spec: str | None, keep: int, dry_run: bool, as_json: bool) -> None:
     """Remove old runs. Pinned and reviewed runs stay, and so does every answer that a run could reuse."""
-    from touchstone_lang.cli.stored import open_store
     from touchstone_lang.report.wording import counted
     from touchstone_lang.store.pruning import prunable, prune
+    from touchstone_lang.stored import open_store
 
     database, name = open_store(spec)
     old = prunable(database, name, keep)

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import click
 
-from touchstone_lang.cli.options import budget_option, read_dotenv
+from touchstone_lang.cli.options import budget_option
+from touchstone_lang.env_files import EnvFiles
 
 
 @click.command()
@@ -13,8 +14,7 @@ def command(folder: Path, budget: float | None) -> None:
 
     The touchstone_reward.py in a FOLDER that `touchstone train` wrote starts this by itself.
     """
-    from touchstone_lang.train.folder import MANIFEST
     from touchstone_lang.train.reward_server import serve
 
-    read_dotenv(folder / MANIFEST)
+    EnvFiles(folder).load()
     serve(folder, budget)

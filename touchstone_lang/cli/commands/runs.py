@@ -13,10 +13,10 @@ from touchstone_lang.cli.output import print_json, show
 @json_option
 def command(spec: str | None, limit: int, as_json: bool) -> None:
     """List stored runs, newest first."""
-    from touchstone_lang.cli.stored import open_store
     from touchstone_lang.report.terminal import grid
     from touchstone_lang.report.wording import printable
     from touchstone_lang.store import runs
+    from touchstone_lang.stored import open_store
 
     entries = list(islice(runs.entries(*open_store(spec)), limit))
     if as_json:

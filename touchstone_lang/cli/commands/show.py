@@ -30,13 +30,13 @@ def command(
       touchstone show --failed                         why each trial failed
       touchstone show arithmetic/carry --candidate local --trial 2
     """
-    from touchstone_lang.cli.stored import open_run
     from touchstone_lang.execute.conclude import conclude
     from touchstone_lang.plan.selection import selection
     from touchstone_lang.report import document, terminal, trial_terminal
     from touchstone_lang.results.positions import Positions
     from touchstone_lang.spelling import suggest
     from touchstone_lang.store.database import Database
+    from touchstone_lang.stored import open_run
 
     first = arguments[0] if arguments else ""
     names_a_spec = first.endswith(".tstone") or (bool(first) and Database.exists(Path(first)))

@@ -3,8 +3,9 @@ from pathlib import Path
 
 import click
 
-from touchstone_lang.cli.options import json_option, read_dotenv
+from touchstone_lang.cli.options import json_option
 from touchstone_lang.cli.output import print_json
+from touchstone_lang.env_files import EnvFiles
 
 
 @click.command()
@@ -53,7 +54,7 @@ def command(
     from touchstone_lang.survey.surveyor import Wishes, survey
 
     output = output or repo / "survey"
-    read_dotenv(repo / "spec")  # for the provider's key, and so that the app's secrets are known and left out
+    EnvFiles(repo).load()  # for the provider's key, and so that the app's secrets are known and left out
     if store is None and "TOUCHSTONE_HOME" not in os.environ and episodes_path(repo / ".touchstone").exists():
         store = str(repo / ".touchstone")
     helper = provider_named(provider) if provider else None

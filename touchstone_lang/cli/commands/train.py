@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from touchstone_lang.cli.options import Target, budget_option, compile_options, json_option, read_dotenv
+from touchstone_lang.cli.options import Target, budget_option, compile_options, json_option
 from touchstone_lang.cli.output import print_json
+from touchstone_lang.env_files import EnvFiles
 from touchstone_lang.errors import UserError
 from touchstone_lang.project import SUFFIX, SpecError, find_spec
 
@@ -56,7 +57,7 @@ def _compiled(spec: Path, given: "Options", latest: "Latest | None") -> "Plan":
 
     options = latest.options if latest else given
     try:
-        return Target(spec, options).load().plan
+        return Target(spec, options, EnvFiles(spec.parent)).load().plan
     except SpecError:
         raise
     except UserError as error:
@@ -130,7 +131,7 @@ def command(
         raise UserError("--run uses a run as it was", "leave out --set, --matrix, --model and --trials")
     plan = latest = own = None
     if spec:
-        read_dotenv(spec)
+        EnvFiles(spec.parent).load()
         own = run_as_it_was(spec, run_id) if run_id else None
         latest = None if own else latest_run(spec, options)
         plan = own.run.plan if own else _compiled(spec, options, latest)

@@ -34,7 +34,7 @@ def command(target: Target, only: tuple[str, ...], budget: float, max_calls: int
     from touchstone_lang.execute.settings import Settings
 
     settings = Settings(only=only, any_age=True, budget=budget, max_calls=max_calls)
-    watcher = Watcher(target.spec, target.options, settings, run_with_progress)
+    watcher = Watcher(target.spec, target.options, target.env_files, settings, run_with_progress)
     interactive = not as_json and _is_in_the_foreground()
     if interactive:
         threading.Thread(target=_on_enter, args=(watcher.again, watcher.idle), daemon=True).start()

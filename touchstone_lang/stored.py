@@ -1,4 +1,4 @@
-"""Opens the stored runs that a command's arguments name."""
+"""Opens the stored runs that a spec or a folder names."""
 
 from pathlib import Path
 
