@@ -24,7 +24,12 @@ COMMANDS = {
     "check": ["check"],
     "run": ["run"],
     "stored run": ["run"],
-    "show": ["show"],
+    "plan": ["plan"],
+    "test": ["test"],
+    "show": ["show", "--failed"],
+    "baseline": ["baseline", "-o", "pinned.json"],
+    "compare": ["compare", "pinned.json", "latest"],
+    "Python API": ["-c", "import touchstone_lang as t; sum(1 for _ in t.load().run().details())"],
     "report": ["report", "-o", "report.html"],
     "compile": ["compile", "-o", "dataset"],
     "train": ["train", "-o", "data"],
@@ -76,6 +81,11 @@ def long_answers(folder, size, url):
     return 'model a { answers = load("answers.jsonl") }\n' + from_rows(folder, size)
 
 
+def judged(folder, size, url):
+    judge = f'model c {{\nid = "c"\nendpoint = "{url}"\n}}\njudge sound {{\nmodel = c\nrubric = "Is it right?"\n}}\n'
+    return models(url) + judge + from_rows(folder, size // 2, f"require sound()\n{CHECKS}")
+
+
 def graders(folder, size, url):
     blocks = "".join(f'grader g{n} {{\nrequire not contains(output, "word{n}")\n}}\n' for n in range(size))
     return models(url) + blocks + from_rows(folder, 100, "\n".join([CHECKS, *(f"score g{n}()" for n in range(size))]))
@@ -111,6 +121,7 @@ def heavy_grader(folder, size, url):
 SHAPES = {
     "trials": (trials, 100_000, "trials of 10,000 cases"),
     "cases": (cases, 100_000, "trials of 50,000 cases"),
+    "judged": (judged, 20_000, "trials with a judge"),
     "long": (long_answers, 1000, "recorded answers of 100 KB"),
     "graders": (graders, 500, "graders on 200 trials"),
     "written": (written, 10_000, "cases written out"),
@@ -139,7 +150,8 @@ def timed(arguments, folder):
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     with tempfile.TemporaryFile("w+") as log:
         started = time.perf_counter()
-        process = subprocess.Popen([TOUCHSTONE, *arguments], cwd=folder, env=variables, stdout=log, stderr=log)
+        program = sys.executable if arguments[0] == "-c" else TOUCHSTONE
+        process = subprocess.Popen([program, *arguments], cwd=folder, env=variables, stdout=log, stderr=log)
         _, status, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - started
         log.seek(0)

@@ -1,4 +1,7 @@
-"""An OpenAI-compatible server that adds two numbers, as cheaply as Python can. Usage: server.py PORT DELAY"""
+"""An OpenAI-compatible server that adds two numbers, or as a judge says yes, as cheaply as Python can.
+
+Usage: server.py PORT DELAY
+"""
 
 import asyncio
 import re
@@ -12,6 +15,7 @@ BODY = (
     '"message":{"role":"assistant","content":"The answer is %d."}}],'
     '"usage":{"prompt_tokens":14,"completion_tokens":6,"total_tokens":20}}'
 )
+VERDICT = BODY.replace("The answer is %d.", r"{\"reason\": \"It adds up.\", \"verdict\": \"yes\"}").encode()
 
 
 class Adder(asyncio.Protocol):
@@ -27,6 +31,7 @@ class Adder(asyncio.Protocol):
         self.buffer = b""
         question = re.search(rb"What is (\d+) \+ (\d+)", rest)
         body = (BODY % (int(question[1]) + int(question[2]) if question else 0)).encode()
+        body = VERDICT if b"verdict" in rest else body
         reply = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%s" % (len(body), body)
         if DELAY:
             asyncio.get_running_loop().call_later(DELAY, self.transport.write, reply)
