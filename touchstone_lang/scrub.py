@@ -1,8 +1,10 @@
 """Removes credentials from text that is about to be written or shown."""
 
+import heapq
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 REDACTED = "[REDACTED]"
@@ -24,41 +26,43 @@ _END_OF_LINE = re.compile(r"[ \t]{0,8}(?:[\r\n]|\\[rn]|\"?\Z)")
 
 _START = r"(?:(?<![\w-])|(?<=\\[nrt]))"  # the start of a word, also after an escape in JSON text
 
-# Each rule has words of which one must occur in the lower-cased text, since that test is far quicker than a search.
+# Each rule lists, in lower case, all that a match can begin with. Finding those is far quicker than a search.
 # Only the `secret` group is replaced. No pattern can retry a long stretch of text, so time stays linear.
 _RULES = [
     (
-        ("private key",),
+        "-----begin",
         r"(?P<secret>-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
         r"(?:(?:[^-]|-(?!----))*+-----END [A-Z ]{0,40}-----|[\w+/=\s\\]*+))",
     ),
     (
-        ("sk-", "k_live_", "k_test_", "whsec_", "gsk_", "xai-", "hf_", "r8_", "pplx-", "nvapi-", "npm_", "pypi-"),
+        "sk- sk_ rk_ whsec_ gsk_ xai- hf_ r8_ pplx- nvapi- npm_ pypi-",
         _START + r"(?P<secret>(?:sk-|[sr]k_(?:live|test)_|whsec_|gsk_|xai-|hf_|r8_|pplx-|nvapi-|npm_|pypi-)"
         r"(?=[\w-]{0,80}?[A-Z0-9])[\w-]{20,}+)",
     ),
     (
-        ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "xox", "aiza", "ya29."),
+        "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- xox aiza ya29.",
         _START + r"(?P<secret>(?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|AIza|ya29\.)[\w-]{20,}+)",
     ),
-    (("akia", "asia"), _START + r"(?P<secret>A[KS]IA[A-Z0-9]{16})\b"),
-    (("eyj",), _START + r"(?P<secret>eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*+)"),
-    (("hooks.slack.com",), r"hooks\.slack\.com/services/(?P<secret>[\w/]{20,}+)"),
-    (("://",), r"://[^\s:/@\"'\\]{0,200}+:(?P<secret>(?![$<{\[])[^\s/@\"'\\]{1,200}+)@"),
-    (("bearer ",), r"(?i:bearer) (?P<secret>(?=[\w.~+/-]{0,80}?\d)[\w.~+/-]{12,}+=*)"),
-    (("authorization",), r"(?i:authorization)[\\\"']{0,3}: ?[\\\"']{0,3}(?i:basic|token) (?P<secret>[\w+/-]{8,}+=*)"),
+    ("akia asia", _START + r"(?P<secret>A[KS]IA[A-Z0-9]{16})\b"),
+    ("eyj", _START + r"(?P<secret>eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*+)"),
+    ("hooks.slack.com", r"hooks\.slack\.com/services/(?P<secret>[\w/]{20,}+)"),
+    ("://", r"://[^\s:/@\"'\\]{0,200}+:(?P<secret>(?![$<{\[])[^\s/@\"'\\]{1,200}+)@"),
+    ("bearer", r"(?i:bearer) (?P<secret>(?=[\w.~+/-]{0,80}?\d)[\w.~+/-]{12,}+=*)"),
+    ("authorization", r"(?i:authorization)[\\\"']{0,3}: ?[\\\"']{0,3}(?i:basic|token) (?P<secret>[\w+/-]{8,}+=*)"),
 ]
-_COMPILED = [(words, re.compile(pattern)) for words, pattern in _RULES]
 
-_ASSIGNING = ("key", "secret", "token", "passw", "passphrase", "_pass", "_pwd", "credential")
+_ASSIGNING = "api access private account master secret token pass credential _pass _pwd _key"
 # The value is only looked ahead at, since one that is let through may hold the next name.
-_ASSIGNMENT = re.compile(
+_ASSIGNMENT = (
     rf"(?P<name>(?i:{_SECRET_WORD})|{_SECRET_ENDING})(?:\\?[\"'])?(?P<link>[ ]?[:=][ ]?)(?P<quote>\\?[\"'])?"
     r"(?=(?P<secret>(?(quote)(?![$<{\[])[^\s\"'\\]{6,500}+(?=\\?[\"'])"
     r"|(?![\d.]++(?!\w))[\w+/.!@#%^*~-]{6,500}+=*+(?![(\[]))))"
 )
+_COMPILED = [(words.split(), re.compile(pattern)) for words, pattern in (*_RULES, (_ASSIGNING, _ASSIGNMENT))]
+_BEGINNINGS = [word for words, _ in _COMPILED for word in words]
 
 
+@lru_cache(1024)
 def is_secret_name(name: str) -> bool:
     """Whether a variable, header or JSON key of this name holds a credential."""
     return _SECRET_NAME.search(name) is not None and _HARMLESS_NAME.search(name) is None
@@ -78,19 +82,36 @@ def scrub_secrets(text: str, known: Sequence[str] | None = None) -> str:
         return text
     for value in environment_secrets() if known is None else known:
         text = text.replace(value, REDACTED)
-    lowered = text.lower()
+    lowered = _lowered(text)
+    if not (present := {word for word in _BEGINNINGS if word in lowered}):
+        return text
     for words, pattern in _COMPILED:
-        if any(word in lowered for word in words):
-            text = pattern.sub(_redact, text)
-    return _without_assigned(text) if any(word in lowered for word in _ASSIGNING) else text
+        if found := present.intersection(words):
+            starts = heapq.merge(*(_places(word, lowered) for word in found))
+            if (scrubbed := _without(pattern, text, starts)) != text:
+                text, lowered = scrubbed, _lowered(scrubbed)
+    return text
 
 
-def _without_assigned(text: str) -> str:
-    kept, done = [], 0
-    for match in _ASSIGNMENT.finditer(text):
-        if match.start() >= done and _assigns_a_secret(match):
-            kept.append(text[done : match.start("secret")])
-            done = match.end("secret")
+def _lowered(text: str) -> str:
+    """With every character in its place, which `lower` does not promise outside ASCII."""
+    return (text if text.isascii() else text.encode("ascii", "replace").decode()).lower()
+
+
+def _places(word: str, text: str) -> Iterator[int]:
+    at = -1
+    while (at := text.find(word, at + 1)) >= 0:
+        yield at
+
+
+def _without(pattern: re.Pattern[str], text: str, starts: Iterable[int]) -> str:
+    kept, done, read = [], 0, 0
+    for start in starts:
+        if start >= read and (match := pattern.match(text, start)):
+            read = match.end()
+            if start >= done and ("name" not in pattern.groupindex or _assigns_a_secret(match)):
+                kept.append(text[done : match.start("secret")])
+                done = match.end("secret")
     return REDACTED.join([*kept, text[done:]])
 
 
@@ -130,21 +151,23 @@ def _is_opaque(value: str) -> bool:
     )
 
 
-def _redact(match: re.Match[str]) -> str:
-    start, end = match.span("secret")
-    return match.string[match.start() : start] + REDACTED + match.string[end : match.end()]
-
-
 def scrub_value(value: Any, known: Sequence[str] | None = None) -> Any:
     """A copy of a JSON value with every string scrubbed, and those under keys named like credentials replaced."""
-    known = environment_secrets() if known is None else known
+    return _scrubbed(value, environment_secrets() if known is None else known, {})
+
+
+def _scrubbed(value: Any, known: Sequence[str], seen: dict[str, str]) -> Any:
+    """A text that is repeated, as an answer is in its trace, is searched once."""
     if isinstance(value, str):
-        return scrub_secrets(value, known)
+        if value not in seen:
+            seen[value] = scrub_secrets(value, known)
+        return seen[value]
     if isinstance(value, list | tuple):
-        return [scrub_value(item, known) for item in value]
+        return [_scrubbed(item, known, seen) for item in value]
     if isinstance(value, dict):
         return {
-            key: REDACTED if _is_credential(str(key), item) else scrub_value(item, known) for key, item in value.items()
+            key: REDACTED if _is_credential(str(key), item) else _scrubbed(item, known, seen)
+            for key, item in value.items()
         }
     return value
 

@@ -83,6 +83,11 @@ def test_the_values_of_credential_variables_are_replaced_whatever_they_look_like
     assert scrub_secrets("hello, plain words here") == f"hello, {REDACTED}"
 
 
+def test_secrets_are_found_after_text_whose_length_changes():
+    text = f"İİİ sk-{BODY} ghp_{BODY} İ password=abc12345 "
+    assert scrub_secrets(text * 2, ()) == f"İİİ {REDACTED} {REDACTED} İ password={REDACTED} " * 2
+
+
 def test_json_values_are_scrubbed_by_key_and_by_content():
     value = {"password": "x", "max_tokens": 5, "notes": [f"sk-{BODY}"], "key": "Enter"}
     assert scrub_value(value, ()) == {"password": REDACTED, "max_tokens": 5, "notes": [REDACTED], "key": "Enter"}
