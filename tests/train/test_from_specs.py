@@ -94,6 +94,38 @@ def test_a_group_goes_whole_with_a_case_that_repeats_a_held_out_prompt(tmp_path,
     assert manifest(out)["cases"][-3]["why"] == "it is in the group of main/c/r1, which is held out"
 
 
+def test_a_case_is_kept_back_if_it_would_teach_the_answer_to_a_held_out_one(tmp_path, out):
+    def turns(*prompts):
+        return "\n".join(f'turn {{ prompt = "{prompt}" }}' for prompt in prompts)
+
+    def history(*said):
+        roles = zip(("user", "assistant", "user"), said, strict=True)
+        return f"messages = {json.dumps([{'role': role, 'content': text} for role, text in roles])}"
+
+    drawn = ['prompt = "Who won?"', turns("Hi.", "Why?"), 'system = "One text."\nprompt = "Sum up."']
+    telling = [
+        'prompt = " who  won?\\n"',
+        'prompt = "Who won?"\ntools = [look]\nmax_steps = 3',
+        'system = "Be brief."\nprompt = "Who won?"',
+        history("Who lost?", "Nobody.", "Who won?"),
+        turns("Who won?", "When?"),
+        turns("Hi.", "Why?", "How?"),
+    ]
+    apart = [
+        turns("Hi.", "How?"),
+        'system = "Another text."\nprompt = "Sum up."',
+        history("Who won?", "Nobody.", "Who drew?"),
+    ]
+    # At 20% the groups "0", "10" and "14" are held out, and "1" to "9" are not.
+    groups = zip((0, 10, 14, *range(1, 10)), drawn + telling + apart, strict=True)
+    cases = "".join(f'case c{n} {{\ngroup = "{n}"\n{asked}\nrequire output == "Hello"\n}}\n' for n, asked in groups)
+    with ModelServer("Hello") as server:
+        spec = live_spec(tmp_path, server, 'tool look() { returns = "Nothing." }\n' + cases)
+        assert train(spec, "-o", out, "--teacher", "big") == 0
+    assert {row["case"] for row in rows(out, "distill.jsonl")} == {"main/c7", "main/c8", "main/c9"}
+    assert len(held(out)) == len(drawn + telling)
+
+
 def test_a_case_that_repeats_a_held_out_prompt_is_kept_back_too(tmp_path, out, capsys):
     with ModelServer("Hello") as server:
         cases = "".join(GREETING.replace("greeting", f"c{n}") for n in range(8))
