@@ -9,8 +9,11 @@ from pathlib import Path
 import pytest
 
 from tests.support.harbor_jobs import agent, trajectory, user, write_trial
+from tests.support.needs import ROOT
+from tests.support.pages import Page
 from tests.support.server import ModelServer, Response
 from tests.support.training import sums_spec
+from tests.support.workspace import COMMAND
 from touchstone_lang.cli import invoke
 
 ENVIRONMENT = os.environ.get("TOUCHSTONE_TRL_ENV")
@@ -28,16 +31,41 @@ def run_printed(source, out, trainer, capsys, *options, flags=""):
     capsys.readouterr()
     assert invoke(["train", str(source), "-o", str(out), "--holdout", "0", "--json", *options]) == 0
     command = json.loads(capsys.readouterr().out)["commands"][trainer]
-    variables = os.environ | {"PATH": f"{Path(ENVIRONMENT) / 'bin'}:{os.environ['PATH']}", "OMP_NUM_THREADS": "1"}
-    script = f"{command.removesuffix(')')} {BRIEF} {FLAGS[trainer]} {flags})"
-    done = subprocess.run(script, shell=True, env=variables, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr[-3000:]
+    output = with_trl(f"{command.removesuffix(')')} {BRIEF} {FLAGS[trainer]} {flags})")
     assert (out / "models" / trainer / "model.safetensors").is_file()
+    return output
+
+
+def with_trl(line, folder=None):
+    variables = os.environ | {"PATH": f"{Path(ENVIRONMENT) / 'bin'}:{os.environ['PATH']}", "OMP_NUM_THREADS": "1"}
+    done = subprocess.run(line, shell=True, cwd=folder, env=variables, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr[-3000:]
     return done.stdout
 
 
 def logged(figure, output):
     return [float(value) for value in re.findall(rf"'{figure}': '?([-+.\de]+)", output)]
+
+
+def test_the_pages_own_lines_and_snippet_train(tmp_path, monkeypatch):
+    """A folder with the name of the page's model stands for it. One case makes each training three steps long."""
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    with ModelServer(lambda request: "4" if request["model"] == "good" else "5") as server:
+        page, data = Page(ROOT / "docs/training.md", tmp_path, server), tmp_path / "data"
+        model = re.search(r"--base (\S+)", page["pip install"])[1]
+        with_trl(f"python '{Path(__file__).with_name('tiny_model.py')}' {model}", tmp_path)
+        case = 'case c {\n prompt = "2 + 2?"\n threshold = 50%\n score "4" in output\n score tokens.output > 99\n}\n'
+        live_spec(tmp_path, server, case).rename(tmp_path / "arithmetic.tstone")
+        assert page.exit_codes("pip install", without=["trl"]) == [0, 0]
+    with_trl(page["pip install"].splitlines()[-1], tmp_path)
+    with_trl(page["TOUCHSTONE=/path"].replace("/path/to/venv/bin/touchstone", str(COMMAND)), tmp_path)
+    assert all((data / "models" / trainer / "model.safetensors").is_file() for trainer in ("sft", "grpo"))
+
+    monkeypatch.setenv("TOUCHSTONE", str(COMMAND))
+    (data / Path(model).parent).symlink_to(tmp_path / Path(model).parent)
+    page.write(page["GRPOTrainer"] + "print(trainer.state.log_history)", "data/snippet.py")
+    output = with_trl("python snippet.py", data)
+    assert set(logged("rewards/ungraded", output)) == {0} and any(logged("rewards/reward/mean", output))
 
 
 @pytest.mark.parametrize("trainer", ["sft", "dpo", "grpo"])
