@@ -30,6 +30,17 @@ def test_it_continues_after_being_killed(lab):
     assert {each["format"] for each in lab.curve()} == {1}
 
 
+def test_the_patch_applies_where_the_harness_is_one_folder_of_a_repository(lab):
+    root = lab.workspace.root
+    subprocess.run(["git", "init", "-q"], cwd=root, check=True)
+    lab.write({"learn": f"(harness / 'table').write_text('new')\n{SHOUT}"})
+    lab.improve()
+    subprocess.run(["git", "apply", lab.folder / "best.diff"], cwd=root / "ours", check=True)
+    assert (root / "ours/shout").exists() and (root / "ours/table").read_text() == "new"
+    subprocess.run(["git", "apply", "--reverse", lab.folder / "best.diff"], cwd=root, check=True)
+    assert not (root / "ours/shout").exists()
+
+
 def test_what_the_points_rest_on_is_fixed_and_more_can_be_added(lab):
     lab.write({"grow": GROW})
     lab.improve()

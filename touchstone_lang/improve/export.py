@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from touchstone_lang.improve.folder import Folder
 from touchstone_lang.improve.outcome import Line, Outcome
 from touchstone_lang.plan.environment import FileSet
 from touchstone_lang.plan.harness import Harness
+from touchstone_lang.plan.plan import Candidate
 from touchstone_lang.syntax.writing import comment, identifier, literal
 
 BEST, PATCH, LINES = "best", "best.diff", "best.tstone"
@@ -26,8 +28,21 @@ def write(outcome: Outcome, folder: Folder) -> None:
         return
     base, tree = str(best.points[0].tree), str(best.shown.tree)
     write_files(folder.trees.files(tree), target)
-    folder.write(PATCH, folder.trees.patch(base, tree))
+    folder.write(PATCH, folder.trees.patch(base, tree, _place_in_repository(outcome, best)))
     folder.write(LINES, lines_to_paste(outcome, best).encode())
+
+
+def _base(outcome: Outcome, line: Line) -> Candidate:
+    return next(each for each in outcome.project.plan.candidates if each.name == line.arm.base)
+
+
+def _place_in_repository(outcome: Outcome, line: Line) -> str:
+    """Of the base's folder. `git apply` reads paths from the repository's top, and silently skips those that miss."""
+    harness = _base(outcome, line).harness
+    if not (harness and harness.folder and harness.folder.folder is not None):
+        return ""
+    command = ["git", "-C", str(outcome.project.root / harness.folder.folder), "rev-parse", "--show-prefix"]
+    return os.fsdecode(subprocess.run(command, capture_output=True, check=False).stdout).removesuffix("\n")
 
 
 def lines_to_paste(outcome: Outcome, line: Line) -> str:
@@ -35,7 +50,7 @@ def lines_to_paste(outcome: Outcome, line: Line) -> str:
     from touchstone_lang.semantics.selectors import candidate_name  # it can be loaded only after the compiler
 
     plan, experiment = outcome.project.plan, outcome.experiment
-    base = next(each for each in plan.candidates if each.name == line.arm.base)
+    base = _base(outcome, line)
     assert base.harness is not None
     name = identifier(f"{base.harness.name}_{line.arm.method}")
     files = outcome.folder / (BEST if line is outcome.best else f"trees/{line.shown.tree}")

@@ -62,9 +62,14 @@ class Trees:
         fields = self._diff(before, after, "--name-status", "-z").decode().split("\0")
         return sorted({path.partition("/")[2] for path in fields[1::2]})
 
-    def patch(self, before: str, after: str) -> bytes:
-        """For `git apply`, or `patch -p1`, in the harness's folder."""
-        return self._diff(before, after, "--no-prefix", "--binary")
+    def patch(self, before: str, after: str, under: str = "") -> bytes:
+        """For `git apply` or `patch -p1`, with every path `under` a folder."""
+        if not under:
+            return self._diff(before, after, "--no-prefix", "--binary")
+        with self.scratch() as scratch:
+            for side, tree in (("a", before), ("b", after)):
+                write_files(self.files(tree), Path(scratch, side, under))
+            return Trees(Path(scratch)).patch("a", "b")
 
     def _diff(self, before: str, after: str, *options: str) -> bytes:
         # The trees are untrusted, so git gets no repository and no settings that their attributes could call upon.
