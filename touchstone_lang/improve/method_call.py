@@ -15,7 +15,7 @@ from time import monotonic
 from typing import Any
 
 from touchstone_lang.harbor.file_sets import Program
-from touchstone_lang.improve.method_gateway import Allowance, MethodGateway, Scoring, answer, refusal
+from touchstone_lang.improve.method_gateway import MethodFunds, MethodGateway, Scoring, answer, refusal
 from touchstone_lang.improve.protocol import WORKSPACE, State, StepLost, read_state
 from touchstone_lang.improve.trees import Trees
 from touchstone_lang.plan.experiment import Method
@@ -121,12 +121,12 @@ class MethodCall:
 
 
 @contextmanager
-def open_call(method: Method, allowance: Allowance, hidden: tuple[Path, ...]) -> Iterator[MethodCall]:
+def open_call(method: Method, funds: MethodFunds, hidden: tuple[Path, ...]) -> Iterator[MethodCall]:
     stack = AsyncExitStack()
 
     async def start() -> tuple[Session, MethodGateway]:
         session = await stack.enter_async_context(Session(Layout(workdir=WORKSPACE, packages=True, hidden=hidden)))
-        gateway = MethodGateway(method, allowance)
+        gateway = MethodGateway(method, funds)
         await stack.enter_async_context(gateway.clients)
         await stack.enter_async_context(gateway.serving(SandboxBox(session)))
         return session, gateway

@@ -22,7 +22,9 @@ class Scoring(NamedTuple):
     answer: "asyncio.Future[web.Response]"
 
 
-class Allowance(NamedTuple):
+class MethodFunds(NamedTuple):
+    """What a method has left to spend on its models, as one call of it begins."""
+
     calls: int
     own_dollars: float | None
     shared_dollars: float | None  # what is left of the whole experiment's budget
@@ -35,15 +37,15 @@ class Allowance(NamedTuple):
 class MethodGateway(Gateway):
     """`trouble` gets only what must stop the experiment. A method is told of anything else, and may carry on."""
 
-    def __init__(self, method: Method, allowance: Allowance) -> None:
+    def __init__(self, method: Method, funds: MethodFunds) -> None:
         super().__init__(None, Limits())
         self.calls = Calls()
-        self.clients = Clients(self.calls, allowance.dollars)
+        self.clients = Clients(self.calls, funds.dollars)
         self.scorings: asyncio.Queue[Scoring] = asyncio.Queue()
         self.asked = 0
         self.exhausted = ""  # the limit that it has run into
         self.failure = ""  # why a model last failed to answer
-        self._method, self._allowance = method, allowance
+        self._method, self._funds = method, funds
 
     async def _respond(self, path: str, key: str, content: str | bytes) -> web.Response:
         if path == "/v1/score":
@@ -55,7 +57,7 @@ class MethodGateway(Gateway):
         wanted = _model_named(content) or next(iter(granted), "")
         if wanted not in granted:
             return refusal(403, f"this method may not ask `{wanted}`; its `models` are [{', '.join(granted)}]")
-        if self.asked >= self._allowance.calls:
+        if self.asked >= self._funds.calls:
             return self.spent("max_calls")
         self.asked += 1
         one_call = Gateway(partial(self.clients.ask, granted[wanted]), Limits())
@@ -69,7 +71,7 @@ class MethodGateway(Gateway):
             return refusal(400, f"the model did not answer: {error}")
         if isinstance(error, BudgetSpent):
             self.asked -= 1
-            if self._allowance.dollars == self._allowance.own_dollars:
+            if self._funds.dollars == self._funds.own_dollars:
                 return self.spent("budget")
         self._end(error)
         return refusal(400, "the experiment has stopped")

@@ -10,7 +10,7 @@ from touchstone_lang.improve import protocol
 from touchstone_lang.improve.acceptance import acceptance_edits
 from touchstone_lang.improve.folder import Folder
 from touchstone_lang.improve.method_call import OWN_FOLDER, MethodCall, OverLimit, open_call
-from touchstone_lang.improve.method_gateway import Allowance
+from touchstone_lang.improve.method_gateway import MethodFunds
 from touchstone_lang.improve.protocol import State, StepLost, SteppedReply, TrajectoryReply
 from touchstone_lang.improve.records import Arm, Cost, Proposal, Status, Step
 from touchstone_lang.improve.scoring import Bench, Scored, Scorer
@@ -58,9 +58,9 @@ class Search:
     def _call(self) -> list[Proposal]:
         arm, method, bench = self._arm, self._method, self._bench
         own_dollars = None if method.budget is None else max(method.budget - arm.cost.calls_usd, 0.0)
-        allowance = Allowance(method.max_calls - arm.cost.calls, own_dollars, bench.dollars_left)
-        request = self._request(allowance)
-        with open_call(method, allowance, (bench.spec.parent, self._folder.path)) as call:
+        funds = MethodFunds(method.max_calls - arm.cost.calls, own_dollars, bench.dollars_left)
+        request = self._request(funds)
+        with open_call(method, funds, (bench.spec.parent, self._folder.path)) as call:
             call.place(self._own, OWN_FOLDER)
             call.place(self._trees.files(self._scorer.base_tree), protocol.BASE)
             call.place(self._trees.files(str(arm.incumbent.tree)), protocol.HARNESS)
@@ -87,7 +87,7 @@ class Search:
             self._folder.write(f"logs/{arm.name}/{request['round']}.log", self._clean(call.log).encode())
         return proposals
 
-    def _request(self, allowance: Allowance) -> dict[str, Any]:
+    def _request(self, funds: MethodFunds) -> dict[str, Any]:
         arm, method = self._arm, self._method
         return {
             "format": protocol.FORMAT,
@@ -101,8 +101,8 @@ class Search:
             "options": method.options,
             "models": [model.name for model in method.models],
             "left": {
-                "calls": allowance.calls if method.models else 0,
-                "usd": allowance.own_dollars,
+                "calls": funds.calls if method.models else 0,
+                "usd": funds.own_dollars,
                 "scorings": method.max_scorings - arm.cost.scorings,
             },
             "history": [
