@@ -1,6 +1,7 @@
 """Finds a spec and compiles it. Every command starts here."""
 
 import os
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -67,10 +68,14 @@ def find_spec(given: str | os.PathLike[str] | None = None) -> Path:
 def compile_file(spec: Path, options: "Options | None" = None, files: "Files | None" = None) -> "Compilation":
     """The plan or the diagnostics, with the checks that need to know about providers."""
     from touchstone_lang.models.providers import problem_with
+    from touchstone_lang.plan.plan import Reading
     from touchstone_lang.semantics.compiler import compile_spec
     from touchstone_lang.semantics.session import Options
 
-    return compile_spec(spec, replace(options or Options(), check_model=problem_with), files)
+    began = time.time()
+    compilation = compile_spec(spec, replace(options or Options(), check_model=problem_with), files)
+    reading = Reading(frozenset(compilation.session.read), began)
+    return replace(compilation, plan=compilation.plan and compilation.plan.model_copy(update={"reading": reading}))
 
 
 def load_project(spec: Path, options: "Options | None" = None, files: "Files | None" = None) -> Project:

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.report.runs import embedded, shop, with_text, written
+from tests.report.runs import SHOP, embedded, shop, with_text, written
 from tests.support.harbor_jobs import agent, trajectory, user, write_trial
 from tests.support.server import ModelServer
 from touchstone_lang.errors import UserError
@@ -27,6 +27,17 @@ def test_report_gives_the_same_files_from_the_store(workspace):
     assert {name: (workspace.root / name).read_bytes() for name in FILES} == before
     assert workspace.touchstone("report").out == "wrote report.html\n"
     assert "limited to manners" in (workspace.root / "report.html").read_text()
+
+
+def test_json_is_the_runs_document_with_the_files_and_notes(workspace):
+    shop(workspace)
+    ran = workspace.run().json
+    result = workspace.touchstone("report", "--json", "-o", "r.md", "-o", "r.csv")
+    assert (result.code, json.loads(result.out)) == (0, ran | {"files": ["r.md", "r.csv"], "notes": []})
+    workspace.write(SHOP.replace("Hello", "Hi"))
+    assert "has changed" in json.loads(workspace.touchstone("report", "--json").out)["notes"][0]
+    refused = workspace.touchstone("report", "--json", "-o", "r.pdf")
+    assert refused.code == 2 and "r.pdf" in json.loads(refused.out)["error"]
 
 
 @pytest.mark.parametrize(

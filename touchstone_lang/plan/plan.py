@@ -1,9 +1,11 @@
 """The whole compiled spec."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, InstanceOf
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.plan.base import Frozen, canonical
@@ -65,6 +67,14 @@ class Flags(Frozen):
         return scrub_secrets(shlex.join([*words, *(("--trials", str(self.trials)) if self.trials else ())]))
 
 
+@dataclass(frozen=True)
+class Reading:
+    """What the compiler read, and from when. Two plans are equal whatever their readings."""
+
+    paths: frozenset[Path] = field(default=frozenset(), compare=False)
+    began: float = field(default=0.0, compare=False)
+
+
 class Plan(Frozen):
     """Equal sources give equal bytes: it holds no time, absolute path, line number or secret."""
 
@@ -83,6 +93,7 @@ class Plan(Frozen):
     trainings: dict[str, Training] = {}
     experiments: dict[str, Experiment] = {}
     flags: Flags | None = Field(default=None, exclude=True)  # a run records them; the JSON has only their effects
+    reading: InstanceOf[Reading] = Field(default=Reading(), exclude=True)
 
     def input_of(self, variation: Variation, case: Case) -> list[Any]:
         """All that reaches a candidate in one case, and nothing about grading."""

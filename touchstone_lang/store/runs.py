@@ -15,6 +15,7 @@ from touchstone_lang.plan.plan import Flags, Plan
 from touchstone_lang.results.positions import Positions
 from touchstone_lang.results.run import Calls, Details, Run, Status, StreamedRun, TrialDetail, TrialResult
 from touchstone_lang.scrub import environment_secrets, holds_secret
+from touchstone_lang.store import sources
 from touchstone_lang.store.answers import decode, encode
 from touchstone_lang.store.database import Damage, Database, StoreError
 
@@ -30,7 +31,7 @@ class RunEntry(NamedTuple):
     spec: str  # the spec's file name
     started: float
     status: Status
-    facts: dict[str, Any]  # calls, only, options, note, and each candidate's outcomes
+    facts: dict[str, Any]  # calls, only, matrix, options, note, and each candidate's outcomes
 
     @property
     def flags(self) -> Flags | None:
@@ -45,10 +46,11 @@ class RunEntry(NamedTuple):
 def begin(database: Database, spec: str, plan: Plan, only: Sequence[str]) -> RunEntry:
     body, started = plan.without_recordings().to_json(), time.time()
     digest = sha256(body).hexdigest()[:32]
-    facts: dict[str, Any] = {"only": list(only)}
+    facts: dict[str, Any] = {"only": list(only), "matrix": plan.matrix}
     options = (plan.flags or Flags()).model_dump()
     if not (plan.flags and holds_secret(options, environment_secrets())):
         facts["options"] = options
+    read = sources.digests(plan.reading, database.folder.parent)
     with database.writing() as connection:
         stored = connection.execute("SELECT body FROM plans WHERE digest = ?", (digest,)).fetchone()
         if stored is None or _unpacked(stored[0]) != body:  # a damaged copy is mended, for the earlier runs too
@@ -58,6 +60,7 @@ def begin(database: Database, spec: str, plan: Plan, only: Sequence[str]) -> Run
             id_ = _new_id(started)
         row = (id_, spec, digest, started, os.getpid(), "running", encode(facts))
         number = connection.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
+        sources.keep(database, id_, read)
         database.presence.enter(id_)
     return RunEntry(number or 0, id_, spec, started, "running", facts)
 
@@ -107,6 +110,7 @@ def discard(database: Database, run: str) -> None:
             connection.execute("DELETE FROM runs WHERE number = ?", (number,))
             connection.execute("DELETE FROM trials WHERE run = ?", (number,))
             connection.execute("DELETE FROM plans WHERE digest = ? AND digest NOT IN (SELECT plan FROM runs)", (plan,))
+            sources.forget(database, run)
     database.presence.leave(run)
 
 

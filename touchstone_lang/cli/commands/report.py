@@ -2,7 +2,9 @@ from pathlib import Path
 
 import click
 
-from touchstone_lang.cli.options import read_dotenv, run_option
+from touchstone_lang.cli.options import json_option, run_option
+from touchstone_lang.cli.output import print_json
+from touchstone_lang.env_files import EnvFiles
 from touchstone_lang.errors import UserError
 
 
@@ -20,7 +22,8 @@ from touchstone_lang.errors import UserError
     metavar="FILE",
     help="A .html, .md, .xml (JUnit) or .csv file. May be repeated.",
 )
-def command(source: str | None, run_id: str | None, files: tuple[Path, ...]) -> None:
+@json_option
+def command(source: str | None, run_id: str | None, files: tuple[Path, ...], as_json: bool) -> None:
     """Write a report of a stored run, a Harbor job or a folder of jobs. Calls nothing.
 
     \b
@@ -29,13 +32,14 @@ def command(source: str | None, run_id: str | None, files: tuple[Path, ...]) -> 
       touchstone report evals.tstone -o summary.md -o junit.xml
       touchstone report jobs/ -o agents.html
     """
-    from touchstone_lang.cli.stored import open_run
     from touchstone_lang.decide.decision import decide
     from touchstone_lang.execute.conclude import conclude
     from touchstone_lang.harbor.job_folders import read_jobs
     from touchstone_lang.report import formats
+    from touchstone_lang.report.document import document
     from touchstone_lang.review.staleness import has_changed
     from touchstone_lang.store import runs
+    from touchstone_lang.stored import open_run
 
     notices: list[str] = []
     for file in files:
@@ -49,10 +53,10 @@ def command(source: str | None, run_id: str | None, files: tuple[Path, ...]) -> 
         decision = decide(run)
     else:
         run, database = open_run(source, run_id)
-        read_dotenv(database.folder)  # so that its keys are known, and kept out of the report
+        EnvFiles(database.folder.parent).load()  # so that its keys are known, and kept out of the report
         decision = conclude(run, database.folder.parent, database)
         spec = database.folder.parent / runs.find(database, run.id).spec
-        if has_changed(spec, run):
+        if has_changed(spec, run, database):
             notices.append(
                 f"{spec.name} has changed since this run, so these scores are by its earlier version. "
                 f"Run “touchstone run {spec.name}” for new ones."
@@ -61,7 +65,12 @@ def command(source: str | None, run_id: str | None, files: tuple[Path, ...]) -> 
         click.echo(f"note: {notice}", err=True)
     for file in files:
         formats.write(file, run, decision, notices)
-        click.echo(f"wrote {click.format_filename(file)}")
+        if not as_json:
+            click.echo(f"wrote {click.format_filename(file)}")
+    if as_json:
+        print_json(
+            document(run, decision) | {"files": [click.format_filename(each) for each in files], "notes": notices}
+        )
 
 
 def _holds_jobs(path: Path) -> bool:

@@ -1,0 +1,64 @@
+"""Digests of the files that a run's plan was compiled from, which tell an unchanged spec without compiling it."""
+
+import os
+import zlib
+from pathlib import Path
+
+from touchstone_lang.bundled import STDLIB
+from touchstone_lang.data.folders import folder_digest
+from touchstone_lang.errors import UserError
+from touchstone_lang.plan.base import digest
+from touchstone_lang.plan.plan import Reading
+from touchstone_lang.store.answers import decode, encode
+from touchstone_lang.store.database import Damage, Database
+
+
+def digests(reading: Reading, root: Path) -> dict[str, str | None]:
+    """There are none if a file was saved after the compiler began, since it may have read the earlier text."""
+    paths = {path for path in reading.paths if not path.is_relative_to(STDLIB)}
+    if any(map(os.path.isdir, paths)):  # a file may be added at any depth
+        paths |= {path.parent for path in paths} - {root, root.parent}
+    found = {os.path.relpath(path, root): _digest(path) for path in paths}
+    return {} if any(_saved(path) > reading.began for path in paths) else found
+
+
+def keep(database: Database, run: str, read: dict[str, str | None]) -> None:
+    """Inside a transaction. They lie beside the plans, since a run's facts are read whenever runs are listed."""
+    database.connection.execute("INSERT OR REPLACE INTO plans VALUES (?, ?)", (_key(run), zlib.compress(encode(read))))
+
+
+def forget(database: Database, run: str) -> None:
+    """Inside a transaction."""
+    database.connection.execute("DELETE FROM plans WHERE digest = ?", (_key(run),))
+
+
+def are_unchanged(database: Database, run: str) -> bool:
+    """False also where they are not on record."""
+    with database.guarded():
+        row = database.connection.execute("SELECT body FROM plans WHERE digest = ?", (_key(run),)).fetchone()
+    try:
+        read: dict[str, str | None] = decode(zlib.decompress(row[0])) if row else {}
+    except (zlib.error, TypeError, Damage):
+        return False
+    return bool(read) and all(_digest(database.folder.parent / path) == then for path, then in read.items())
+
+
+def _key(run: str) -> str:
+    return f"sources of {run}"
+
+
+def _digest(path: Path) -> str | None:
+    """Of a file's content, or of the names in a folder. None for what is not there."""
+    try:
+        if path.is_dir():
+            return digest(sorted(os.fsencode(each.name).hex() for each in path.iterdir()))
+        return folder_digest(path.parent, [path.name]) if path.is_file() else None
+    except (OSError, UserError):
+        return None
+
+
+def _saved(path: Path) -> float:
+    try:
+        return path.stat().st_ctime
+    except OSError:
+        return 0.0
