@@ -150,6 +150,17 @@ def test_calls_results_denials_and_each_trial_are_shown(browser, tmp_path):
         expect(column(page, "m")).to_contain_text("the server hung up")
 
 
+def test_search_folds_any_letter_case_and_a_shortened_answer_claims_no_length(browser, tmp_path):
+    said = {"main/c0": "Straße, İzmir, οδοσήμανση", "main/c1": "long " * 30_000}
+    run = with_text({"m": "11"}, attempt=lambda trial: single_reply(said[trial.case]))
+    with visit(browser, written(tmp_path / "r.html", run).as_uri()) as page:
+        page.get_by_role("searchbox").fill("STRASSE, IZMIR, ΟΔΟΣ")
+        shows(page, "1 case")
+        page.get_by_role("searchbox").fill("")
+        page.get_by_role("link", name="main/c1").click()
+        expect(page.get_by_role("button", name="Show its start and end")).to_be_visible()
+
+
 def test_a_large_run_draws_one_page_and_searches_every_chunk(browser, tmp_path):
     run = with_text({"a": "10" * 2500, "b": "1" * 5000}, attempt=lambda trial: single_reply(f"I saw <{trial.case}>"))
     path = written(tmp_path / "r.html", run)

@@ -44,6 +44,7 @@ def test_a_disagreement_becomes_a_correction_and_is_undone(workspace, room):
     assert state["trial"]["outcome"] == "failed"
     trust = state["room"]["trust"]
     assert (trust["overall"]["agreed"], trust["matching"]["agreed"]) == (0, 1)
+    assert said(talk, "trust")["said"].endswith("trust is not known yet.") == (trust["sample"]["reviewed"] == 0)
     assert said(talk, "undo")["trial"]["outcome"] == "passed"
     assert (workspace.spec.read_text(), scores(room.bench)) == (SPEC.lstrip(), before)
     assert next(runs.entries(room.bench.database)).protected

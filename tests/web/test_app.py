@@ -51,6 +51,7 @@ def test_cases_are_filtered_searched_and_paged_and_follow_a_correction(workspace
         assert listed(offset=1, limit=2) == ["Kenya?", "Ghana?"] and listed(tag="kurz") == ["hello."]
         assert listed(view="failed", candidate=1) == ["Kenya?"] and listed(view="errors") == listed(suite="x") == []
         assert listed(words="ÉTÉ 100%") == ["Peru?"] and listed(words="%") == ["Peru?"] and listed(words="passed") == []
+        assert listed(words="LİMA") == listed(words="lima") != []
         assert listed(words="a1B2a1B2") == [], "a search cannot find what a page would not show"
         place = {"id": "geography/greeting", "view": "disagree"}
         assert served.client.get("/api/cases/place", params=place).json() == 3

@@ -59,7 +59,7 @@ class _Writer:
             yield from self._gate(gate)
         if decision.judges:
             rows = (
-                (each.judge, STANDINGS[each.standing], "; ".join((each.summary, *each.warnings)))
+                (each.judge, STANDINGS[each.standing], "; ".join((f"{each.judge} {each.summary}", *each.warnings)))
                 for each in decision.judges
             )
             yield f"### Judges\n\n{self._table(('Judge', 'Standing', 'Evidence'), rows)}"

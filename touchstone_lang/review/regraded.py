@@ -15,10 +15,10 @@ from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.results.positions import Positions
 from touchstone_lang.results.run import Run, TrialDetail, TrialResult
+from touchstone_lang.review.grades import Grades
 from touchstone_lang.review.shapes import Layout, Shapes, rearranged
 from touchstone_lang.store import runs
 from touchstone_lang.store.database import Database
-from touchstone_lang.store.scratch import Values
 
 Key = tuple[str, str, int]  # candidate, case and trial number
 
@@ -44,7 +44,7 @@ class Original:
         self.run = runs.load(database, entry)
         for _, case in self.run.plan.all_cases():
             shrink(case)
-        self.positions, self.shapes, self.grades = Positions(self.run.plan), Shapes(), Values()
+        self.positions, self.shapes, self.grades = Positions(self.run.plan), Shapes(), Grades()
         self.shapes.gradings |= self.run.plan.gradings
         self.variations = {each.name: each.variation for each in self.run.plan.candidates}
         self.indexes = {
@@ -119,8 +119,9 @@ class Regraded:
 
         def details(trials: Iterable[TrialResult]) -> Iterator[TrialDetail]:
             for detail in original.run.details(trials):
-                kept = grades[original.position(*detail.result[:3])]
-                yield detail._replace(grade=original.grades.read(kept)) if kept else detail
+                result, attempt, _ = detail
+                kept = grades[original.position(result.candidate, result.case, result.number)]
+                yield TrialDetail(result, attempt, original.grades.read(kept)) if kept else detail
 
         return replace(original.run, plan=self.plan, trials=list(filter(None, self.marks.slots)), details=details)
 

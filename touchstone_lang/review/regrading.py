@@ -49,7 +49,7 @@ def regrade(
     ledger, refusing = Ledger(original.database, original.entry._replace(number=0)), _Refusing(Calls())
     settings = Settings(offline=True, clients=lambda _: Clients(*purse) if purse else refusing)
     wanted = purse or (earlier and plan.judges)
-    evidence = Evidence(plan, original.root, original.database) if wanted else None
+    evidence = Evidence(plan, original.root, original.database, Settings()) if wanted else None
     regrading.evidence = evidence if purse else None
     regrading.grade(Workshop(plan, original.root, original.database, ledger, settings))
     unasked = refusing.refused + (evidence.audit_calls if evidence else 0)
@@ -138,8 +138,11 @@ class _Regrading:
         self._waiting.sort(key=lambda each: each[0])  # the order that the store reads quickest
         slow: list[tuple[int, Case]] = []
         with workshop.graders.at_work() as graders:
-            for job, attempt in self._jobs(self._waiting, workshop, slow):
-                self._keep(job, graders.grade(job.case, attempt))
+            for job, attempt in self._jobs(self._waiting):
+                if workshop.services_of(job):
+                    slow.append((job.position, job.case))
+                else:
+                    self._keep(job, graders.grade(job.case, attempt))
         self._waiting = slow
         if slow or (self.evidence and self.evidence.needs_calls):
             driver = Driver(workshop)
@@ -152,7 +155,7 @@ class _Regrading:
 
     async def gather(self, workshop: Workshop) -> None:
         """Grades the lines that need a service, on the driver's loop."""
-        jobs = self._jobs(self._waiting, workshop, None)
+        jobs = self._jobs(self._waiting)
 
         async def work() -> None:
             for job, attempt in jobs:
@@ -165,21 +168,13 @@ class _Regrading:
             for _ in range(_AT_ONCE):
                 group.create_task(work())
 
-    def _jobs(
-        self, waiting: list[tuple[int, Case]], workshop: Workshop, slow: list[tuple[int, Case]] | None
-    ) -> Iterator[tuple[Job, Attempt]]:
-        """One answer is in memory at a time. Given `slow`, those that need a service are put there instead."""
-        candidates = {each.name: each for each in self._stored.candidates}
-        for position, case in waiting:
-            trial = self._original.slots[position]
-            assert trial is not None
-            job = Job(position, candidates[trial.candidate], case, trial.number, b"")
-            if slow is not None and workshop.services_of(job):
-                slow.append((position, case))
-            else:
-                ((_, attempt, _),) = self._original.run.details([trial])
-                assert attempt is not None
-                yield job, attempt
+    def _jobs(self, waiting: list[tuple[int, Case]]) -> Iterator[tuple[Job, Attempt]]:
+        """The answers are read as they are wanted."""
+        candidates, original = {each.name: each for each in self._stored.candidates}, self._original
+        details = original.run.details(filter(None, (original.slots[position] for position, _ in waiting)))
+        for (position, case), (trial, attempt, _) in zip(waiting, details, strict=True):
+            assert attempt is not None
+            yield Job(position, candidates[trial.candidate], case, trial.number, b""), attempt
 
     def _keep(self, job: Job, grade: Grade) -> None:
         reason, trial = grade.get("reason", ""), self._original.slots[job.position]

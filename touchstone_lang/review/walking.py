@@ -109,6 +109,8 @@ def on_trust(talk: Dialogue, _: Command) -> None:
     if trust.sample.interval:
         low, high = map(percent, trust.sample.interval)
         talk.tell(f"Going by the {trust.sample.reviewed:,} drawn at random, trust is between {low} and {high}.")
+    else:
+        talk.tell("None was drawn at random, so trust is not known yet.")
 
 
 def on_help(talk: Dialogue, _: Command) -> None:

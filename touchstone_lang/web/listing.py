@@ -7,11 +7,13 @@ from typing import Any
 from touchstone_lang.report.html.cases import Cases
 from touchstone_lang.store.case_list import CaseList, Entry, Filters
 
+_AT_ONCE = 32  # cases whose text is read while other requests wait
+
 
 class Listing:
     def __init__(self, cases: Cases) -> None:
         self.cases, self._list = cases, CaseList()
-        self._unread: dict[str, None] = {}  # the cases whose text the search does not have yet
+        self._unread: list[str] = []  # the cases whose text the search does not have yet
         self._lock = threading.Lock()
         self.follow(cases, cases.ids)
 
@@ -21,7 +23,7 @@ class Listing:
             self.cases, present = cases, [each for each in changed if cases.has(each)]
             self._list.unlist(each for each in changed if not cases.has(each))
             self._list.put(map(self._entry, present))
-            self._unread |= dict.fromkeys(present)
+            self._unread = list(dict.fromkeys([*self._unread, *present]))
 
     def read_texts(self) -> None:
         """Several threads may share the work. Each returns when all of it is done."""
@@ -29,29 +31,36 @@ class Listing:
             with self._lock:
                 if not self._unread:
                     return
-                case = next(reversed(self._unread))
-                if self.cases.has(case):
-                    self._list.put_text(case, self.cases.text(case))
-                self._unread.popitem()
+                present = [each for each in self._unread[-_AT_ONCE:] if self.cases.has(each)]
+                for case, text in zip(present, self.cases.texts(present), strict=True):
+                    self._list.put_text(case, _folded(text))
+                del self._unread[-_AT_ONCE:]
 
     def facets(self) -> dict[str, list[str]]:
         suites, tags = self._list.suites_and_tags()
         return {"candidates": self.cases.candidates, "suites": suites, "tags": tags}
 
     def page(self, filters: Filters, offset: int, limit: int) -> dict[str, Any]:
-        if filters.words:
-            self.read_texts()
+        filters = self._ready(filters)
         with self._lock:
             rows = [self.cases.row(each) for each in self._list.page(filters, offset, limit)]
             return {"rows": rows, "counts": self._list.counts(filters)}
 
     def place(self, filters: Filters, case: str) -> int | None:
+        return self._list.place(self._ready(filters), case)
+
+    def _ready(self, filters: Filters) -> Filters:
         if filters.words:
             self.read_texts()
-        return self._list.place(filters, case)
+        return filters._replace(words=_folded(filters.words))
 
     def _entry(self, case: str) -> Entry:
         cells = self.cases.outcomes(case)
         failed, errors = ("".join(["01"[letter in cell] for cell in cells]) for letter in "fe")
         rates = {cell.count("p") / graded for cell in cells if (graded := len(cell) - cell.count("e"))}
         return Entry(case, *self.cases.labels(case), failed, errors, len(rates) > 1)
+
+
+def _folded(text: str) -> str:
+    """Some letters have two small forms, or another in capitals. sources.js folds the same."""
+    return text.lower().replace("ß", "ss").replace("ς", "σ").replace("ı", "i").replace("i\u0307", "i")

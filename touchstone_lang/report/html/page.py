@@ -96,8 +96,8 @@ def _chunks(cases: Cases) -> Iterator[dict[str, Any]]:
     """The cases' transcripts in the order of the index, with the position of each chunk's first."""
     held: list[bytes] = []
     size = 0
-    for position, case in enumerate(cases.ids, 1):
-        held.append(orjson.dumps(cases.case(case)))
+    for position, case in enumerate(cases.cases(cases.ids), 1):
+        held.append(orjson.dumps(case))
         size += len(held[-1])
         if size >= _CHUNK_BYTES or position == len(cases.ids):
             yield {"first": position - len(held), "text": _packed(b"[%b]" % b",".join(held))}

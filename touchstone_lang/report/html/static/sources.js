@@ -1,10 +1,18 @@
 // Where cases come from; cases.py makes the documents. A source has facets(), page(filters, offset, limit),
 // place(filters, id) and case(id). `filters` has view, suite, tag, words, and candidate as a column's number or -1.
 
+// Words of ours, which would match nearly every case.
 const UNSEARCHED = new Set(["kind", "outcome", "source", "figures", "candidate", "badges"]);
 
+// Some letters have two small forms, or another in capitals. listing.py folds the same.
+const FOLDED = { ß: "ss", ς: "σ", ı: "i", "i\u0307": "i" };
+
+function folded(text) {
+  return text.toLowerCase().replace(/[ßςı]|i\u0307/g, (letter) => FOLDED[letter]);
+}
+
 function holds(value, words) {
-  if (typeof value === "string") return value.toLowerCase().includes(words);
+  if (typeof value === "string") return folded(value).includes(words);
   if (!value || typeof value !== "object") return false;
   return Object.keys(value).some((key) => !UNSEARCHED.has(key) && holds(value[key], words));
 }
@@ -56,7 +64,7 @@ function embeddedSource() {
   async function views({ suite, tag, candidate, words }, signal) {
     const key = JSON.stringify([suite, tag, candidate, words]);
     if (filtered.key === key) return filtered.views;
-    if (words && sought.words !== words) sought = { words, found: await search(words, signal) };
+    if (words && sought.words !== words) sought = { words, found: await search(folded(words), signal) };
     const { found } = sought;
     const within = (await index).rows.filter(
       ([, own, tags], at) => (!suite || own === suite) && (!tag || tags.includes(tag)) && (!words || found.has(at)),

@@ -2,12 +2,13 @@
 
 const FOLD_CHARACTERS = 1400;
 const FOLD_LINES = 18;
+const SHORTENED = /\[… [\d,]+ characters left out …\]/; // as cleaning.py marks it
 
 function passage(text, spec = "div.prose") {
   const node = el(spec, text);
   if (text.length < FOLD_CHARACTERS && text.split("\n", FOLD_LINES + 1).length <= FOLD_LINES) return node;
   node.classList.add("folded");
-  const more = `Show all ${thousands(text.length)} characters`;
+  const more = SHORTENED.test(text) ? "Show its start and end" : `Show all ${thousands([...text].length)} characters`;
   const toggle = button(".link", () => (toggle.textContent = node.classList.toggle("folded") ? more : "Show less"), more);
   return el("div", node, toggle);
 }
