@@ -15,13 +15,27 @@ EXAMPLES = {
     "last_number": [
         ("42!", 42), ("(42).", 42), ("**$18**", 18), ("70,000", 70000), ("Of 100, 20%", 20), ("711", 711),
         ("33.14", 33.14), ("It is -5", -5), ("\u22125", -5), ("-$5", -5), ("$-5", -5), ("x=-5", -5), ("10-20", 20),
-        ("10%-20%", 20), ("$10\u2013$20", 20), ("- 5", 5), ("COVID-19", 19), ("1, 2,3", 3), ("1,2345", 2345),
+        ("10%-20%", 20), ("$10\u2013$20", 20), ("- 5", 5), ("COVID-19", 19), ("1,2,3", 3), ("1,2345", 1.2345),
         ("about .5", 0.5), ("wait...5", 5), ("1e-3", 0.001), ("5 eggs", 5), ("3/4", 0.75), ("1 1/2 cups", 1.5),
         ("on 12/25/2024", 2024), (r"\boxed{-\frac{3}{4}}", -0.75), (r"\$1{,}200", 1200), (r"\approx3.14", 3.14),
         ("2½", 2.5), ("25 cm^2", 25), (r"25 \text{cm}^{2}", 25), ("5 kg of CO2", 5), ("USD100", 100),
         ("答案是42。", 42), ("_7_", 7), ("12345678901234567890123.00", 12345678901234567890123), (7, 7),
         ("7 " + "word " * 1000, 7), ("none", LACK), ("1e999", LACK), ("9" * 5000, LACK),
+        *((each, 1200) for each in (
+            "1 200", "1'200", "1.200,00 €", "1.2 × 10^3", r"1.2 \times 10^{3}", "1.2×10³", "1.2 thousand", "1,200 [1].",
+            "1200.[^2]", "1200【4:0†source】", "1200 (https://a.org/3)", "[1200]",
+        )),
+        *((each, 1500000) for each in ("15,00,000", "1.500.000", "1 500 000", r"1.5\text{ million}", "1,5 million")),
+        ("3,5 Meter", 3.5), ("3{,}5", 3.5), (r"\frac72", 3.5), ("0,125", 0.125), ("1 200,50", 1200.5), ("(3,5)", 5),
+        ("[3,5]", 5), ("250 000", 250000), ("101 205 310", 310), ("5 100-dollar bills", 100), ("in 2020 100", 100),
+        ("2^5", 32), ("10^{-2}", 0.01), ("4²", 16), ("3^40", 3**40), ("9^999", LACK), ("0^-1", LACK), ("x = - 5", -5),
+        ("\u20115", -5), ("10\u201120", 20), ("-**5**", -5), ("It is [7]", 7),
     ],
+    "expected_number": [
+        ("1 200", 1200), ("3 + 4 = 7", 7), ("#### 7", 7), ("7 kg", 7), (7, 7), ("1,5", LACK), ("(7)", LACK),
+        ("7-", LACK), ("1.200.000", LACK), ("10-20", LACK),
+    ],
+    "unstyled": [("“e\u0301’s”\u202f\u22125\u200b Ａ 4² a\u2013b 1\u20132", '"é\'s" -5 A 4² a\u2013b 1-2')],
     "promptfoo.rouge_n": [('"Can\'t," he said.', "ca n't , he said", 10 / 13), ("the U.S.", "the u.s", 0.5)],
     "promptfoo.is_xml": [("<a><b/><b/></a>", ["a.b.1"], True), ("<a><b/></a>", ["b"], False), ("<x:a/>", False)],
     "promptfoo.contains_xml": [("So <a>1 & 2</a>", True), ("<a><b></a></b>", False), ('<a "' * 50_000, False)],
@@ -47,11 +61,11 @@ EXAMPLES = {
     ],
     "unicode_form": [("e\u0301", "\xe9"), ("\ufb01", "NFKC", "fi")],
     "first_number": [("-3 then 4", -3), ("none", LACK)],
-    "numbers": [("1,200 or 3.5, 10-20", [1200, 3.5, 10, 20]), ("", [])],
+    "numbers": [("1,200 or 3.5, 10-20", [1200, 3.5, 10, 20]), ("", []), ("7^999 ends in 3", [3])],
     "number": [
         (" 42\n", 42), ("$1,200.50", 1200.5), ("-3/4", -0.75), ("20 %", 20), ("+7", 7), ("**5**.", 5), ("007", 7),
         (2.5, 2.5), ("1,5", LACK), ("1.234,5", LACK), ("", LACK), ("nan", LACK), ("1 or 2", LACK), (True, LACK),
-        ("²", LACK), ("1/0", LACK), ("(5)", LACK),
+        ("²", LACK), ("1/0", LACK), ("(5)", LACK), (r"\(\mathbf{5}\)", 5), ("1'200", 1200),
     ],
     "is_number": [("5", True), ("five", False)],
     "close": [(1.1, 1, 0.1, True), (1.11, 1, 0.1, False), (105, 100, 0, 0.05, True), (10**30 + 1, 10**30, False)],
@@ -65,9 +79,11 @@ EXAMPLES = {
         *((each, "2027-03-07", True) for each in (
             "2027-03-07T14:00", "on 7 March 2027 at 14:30", "Sunday, Mar. 7th", "the 7th of March, 10:30", "07/03/2027",
             "3/7/27", "7.3.2027", "07-Mar-27", "March 7, 2027", "on 3/7.",
+            "2027\u201103\u201107", "March\u202f**7**", "2027年3月7日",
         )),
         *((each, "2027-03-07", False) for each in ("17 March", "7 March 2026", "March 2027", "2027-07-03", "3.7")),
         ("7 March", "7 March", LACK),
+        *(("17 March", each, True) for each in ("17.03.2027", "3/17/2027", "17 Mar 2027", "2027-03-17 00:00:00")),
     ],
     "contains_time": [
         *((each, "14:30", True) for each in (
@@ -75,10 +91,11 @@ EXAMPLES = {
         )),
         *((each, "14:30", False) for each in ("2:30 am", "02:30", "14:45", "£14.30", "1430", "09:14:30")),
         ("at 2pm", "14:00", True), ("two o'clock", "14:00", True), ("2 hours", "14:00", False), ("noon", "12:00", True),
-        ("12:15 am", "00:15", True), ("quarter to 3", "14:45", True), ("2pm", "2pm", LACK),
+        ("12:15 am", "00:15", True), ("quarter to 3", "14:45", True),
+        ("14:30", "2:30 PM", True), ("**2:30** AM", "14:30", False),
     ],
-    "Day": [("2027-03-07", FINE), ("2027-02-30", LACK)],
-    "Clock": [("14:30", FINE), ("25:00", LACK)],
+    "Day": [("2027-03-07", FINE), ("2027-02-30", LACK), ("3/4/2027", LACK), ("20270307", LACK)],
+    "Clock": [("14:30", FINE), ("25:00", LACK), ("2:30", LACK), ("1430", LACK)],
     "contains_word": [
         ("a Cat.", "cat", True), ("category", "cat", False), ("5.5", "5", False), ("Oslo's port", "oslo", True),
         ("New\nYork", "new york", True), ("北京是首都", "北京", True),
@@ -99,7 +116,7 @@ EXAMPLES = {
     "paragraphs": [("a\nb\n \nc", ["a\nb", "c"])],
     "sentences": [
         ('Dr. J. Lee paid 3.50. "Why?" He left', ["Dr. J. Lee paid 3.50.", '"Why?"', "He left"]),
-        ("Do:\n1. Mix\n2. Bake", ["Do:", "1. Mix", "2. Bake"]),
+        ("Do:\n1. Mix\n2. Bake", ["Do:", "1. Mix", "2. Bake"]), ("यह है। वह है।", ["यह है।", "वह है।"]),
     ],
     "split": [("a,,b", ",", ["a", "", "b"]), (" a  b", ["a", "b"])],
     "join": [(["a", 1], "-", "a-1")],
@@ -176,6 +193,8 @@ EXAMPLES = {
         ("A) x\nB) y\nC) z", LACK), ("Answer: A) x B) y", LACK), ("Answer:\nA) x\nB) y\nC) z", LACK),
         ("a, b, c, d", LACK), ("The answer is not A.", LACK), ("A cat sat in the U.S.A.", LACK), ("E", LACK),
         ("I cannot answer that.", LACK), ("Answer: A\nB\nC\nD", LACK), ("A/B", LACK),
+        ("Ｂ", "B"), ("정답은 B입니다", "B"), ("The answer is (B), since (A) ignores it.", "B"),
+        ("**Sentiment:** Positive\n**Reason:** nothing negative", MOODS, "positive"),
         ("rome", CITIES, "B"), ("C. New York", CITIES, "C"), ("B) Paris", CITIES, LACK),
         ("Very negative.", MOODS, "very negative"), ("Positive. It isn't negative.", MOODS, "positive"),
         ("positive negative", MOODS, LACK), ("non-negative", MOODS, LACK), ("It is 15.", ["5", "15", "1"], "15"),
@@ -199,7 +218,7 @@ EXAMPLES = {
     "code": [
         ("x = 1", "x = 1"), ("```sh\nls\n```\n```py\nx\n```", "python", "x"), ("```sh\nls\n```", "python", LACK),
         ("1. Run:\n   ```\n   if a:\n     b\n   ```", "if a:\n  b"), ("````md\n```\nx\n```\n````", "```\nx\n```"),
-        ("```python\r\ncut = 1", "cut = 1"),
+        ("```python\r\ncut = 1", "cut = 1"), ("> ```\n> if a:\n>   b\n> ```", "if a:\n  b"), ("- ```\n  x\n  ```", "x"),
     ],
     "code_blocks": [("~~~\na\n~~~\n```c\nb\n```", ["a", "b"])],
     "is_python": [
@@ -226,9 +245,17 @@ EXAMPLES = {
     ],
     "contains_html": [("a<br>b", True), ("<kim@example.com>", False)],
     "is_url": [("http://[::1]:80/a", True), ("http://", False), ("http://a b", False), ("http://a:x", False)],
-    "urls": [("[a](https://a.org/x_(y)), http://b.org.", ["https://a.org/x_(y)", "http://b.org"])],
+    "urls": [
+        ("[a](https://a.org/x_(y)), http://b.org.", ["https://a.org/x_(y)", "http://b.org"]),
+        ("“http://a.org” http://b.org。好http://c.org/x,http://d.org—see", [
+            "http://a.org", "http://b.org", "http://c.org/x", "http://d.org",
+        ]),
+    ],
     "boxed": [(r"\boxed{1} \boxed{\{a^{2}\}}", r"\{a^{2}\}"), (r"$\boxed 5$", "5"), (r"\boxed{1", LACK), ("1", LACK)],
-    "final_formula": [("So the answer is **x + 1**.\nBye", "x + 1"), (" 2x ", "2x")],
+    "final_formula": [
+        ("So the answer is **x + 1**.\nBye", "x + 1"), (" 2x ", "2x"), ("#### Final Answer\n\\[\nx\n\\]", "x"),
+        ("Answer: `5`\n#### Explanation\nSo.", "5"), ("The answer is 1/2. I hope it is right.", "1/2"), ("#### 7", "7"),
+    ],
 }  # fmt: skip
 
 

@@ -18,6 +18,7 @@ from touchstone_lang.grading.faults import GradingError, Lack
         (r"\log_2 8", "3"), ("ln(xy)", "ln x + ln y"), (r"\sqrt[3]{-8}", "-2"), (r"\binom{5}{2}", "5!/12"),
         (r"\sqrt{x^2}", "|x|"), (r"\sin\pi", "0"), (r"\text{Monday}", "monday"), ("-2^2", "-4"), ("2^3^2", "512"),
         (r"\sin^{-1} 1", "pi/2"), ("x_1 + x_{2}", "x_2 + x_1"), (r"1.5 \times 10^{3}", "1500"), ("4:30", "4:30"),
+        ("2½", "5/2"), ("(x\u20131)(x\u2212y)", "(x-1)(x-y)"), ("1\u202f200", 1200),
     ],
 )  # fmt: skip
 def test_equal(answer, expected):

@@ -51,6 +51,7 @@ def test_the_source_is_formatted_and_every_grader_is_documented(path):
     ("call", "words"),
     [
         ('math.final_number("many")', "no number"),
+        ('math.near("1,5")', "decimal comma"),
         ('math.equivalent("1/0")', "cannot be computed"),
         ('math.equivalent("9^9^9^9")', "too large"),
         ('text.equals(" ")', "blank"),

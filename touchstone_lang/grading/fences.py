@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 _FENCE = r"(?<![`~])(`{3,}|~{3,})"
+_MARGIN = r"[ \t>]*(?:(?:[-*+]|\d+[.)]) +)?"  # of a quotation or a list item
 _INLINE_LANGUAGE = r"(?i)(json|python|sql|xml|html)\b"
 
 
@@ -19,15 +20,15 @@ def blocks(text: str) -> list[Block]:
     found: list[Block] = []
     if "```" not in text and "~~~" not in text:
         return found
-    fence, language, indent = "", "", 0
+    fence, language, margin = "", "", ""
     body: list[str] = []
     for line in text.replace("\r\n", "\n").split("\n"):
         if fence:
+            line = line[: len(margin)].lstrip(" \t>" if ">" in margin else None) + line[len(margin) :]
             code = line.rstrip().rstrip(fence[0])
             closes = len(line.rstrip()) - len(code) >= len(fence)
             if not closes or code.strip():
-                kept = code if closes else line
-                body.append(kept[:indent].lstrip() + kept[indent:])
+                body.append(code if closes else line)
             if closes:
                 found.append(Block(language, "\n".join(body)))
                 fence = ""
@@ -38,7 +39,7 @@ def blocks(text: str) -> list[Block]:
             elif not before.strip() or (opening[1][0] == "`" and len(rest.split()) <= 1):
                 fence, body = opening[1], []
                 language = re.split(r"[\s:,{]", rest.strip().lower(), maxsplit=1)[0]
-                indent = 0 if before.strip() else len(before)
+                margin = before if re.fullmatch(_MARGIN, before) else ""
     if fence and any(map(str.strip, body)):
         found.append(Block(language, "\n".join(body)))
     return found

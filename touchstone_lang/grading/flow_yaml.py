@@ -1,4 +1,4 @@
-"""YAML 1.2 within braces, with its core schema. PyYAML follows 1.1, which reads `?`, `-` and `no` otherwise."""
+"""YAML 1.2 within braces, as js-yaml reads it. PyYAML and ruamel.yaml differ from it on tabs, `-`, `?` and `:`."""
 
 from __future__ import annotations
 

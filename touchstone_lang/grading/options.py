@@ -7,23 +7,26 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from .faults import Lack
+from .typography import as_typed
 
 _MARKUP = r"[*`$]|(?<!\w)_+|(?<!_)_+(?!\w)|\\(?:text|mathrm|mathbf|textbf)\b"
 _CUE = r"""(?ix)
     (?P<final> \\boxed | <answer> | \bfinal\ (?:answer|choice|verdict)\b (?:\ is\b)? )
   | (?<!wrong\ ) (?<!incorrect\ ) \b(?: answers? | verdict | (?:correct|best|right|my)\ (?:option|choice)s? )
     "? \ ? (?: [:=] | (?:is|are|(?:would|must|should)\ be)\b )
-  | \bI(?:\ would|\ will|['’]d|['’]ll)?\ (?:choose|pick|select|go\ with)\b
+  | \b(?: label | sentiment | category | classification | intent | decision ) "? \ ? :
+  | \bI(?:\ would|\ will|'d|'ll)?\ (?:choose|pick|select|go\ with)\b
 """
 _FILLER = r"(?:[\W_]|(?:option|choice|letter|answer|therefore|clearly|definitely|probably|likely|the|either)\b)*"
 _JOINER = r"(?:[\W_]|(?:or|and|maybe|perhaps|possibly|else|also|option|choice|it|is|could|might|be)\b)*"
-_BETWEEN = "be|an?|option|choice|really|very|quite|exactly|about|think|believe|say|this|that|it|is|it['’]s"
-_DENIAL = rf"(?:\bnot|n['’]t)(?: (?:{_BETWEEN}))*|\b(?:cannot|neither|nor|than|out)(?: (?:be|an?|option|choice))*"
+_BETWEEN = "be|an?|option|choice|really|very|quite|exactly|about|think|believe|say|this|that|it|is|it's"
+_DENIAL = rf"(?:\bnot|n't)(?: (?:{_BETWEEN}))*|\b(?:cannot|neither|nor|than|out)(?: (?:be|an?|option|choice))*"
 _DENIED_BEFORE = rf"(?i)(?:{_DENIAL}) \(?\Z"
-_DENIED_AFTER = r"(?i)\)? (?:is|are) (?:not\b|wrong|incorrect)|\)? isn['’]t"
+_DENIED_AFTER = r"(?i)\)? (?:is|are) (?:not\b|wrong|incorrect)|\)? isn't"
 _PROSE_AFTER = r" (?!(?:or|and|is|because|since|as|seems|it|yes|no|true|false)\b)[a-z]"
 _SET_APART = r"[ \t]*(?:[^\w\s]|[\r\n]|\Z)"
 _LISTED = r"[ \t]*(?:[).:\]\r\n]|\Z)"
+_CONTRAST = r"\),? (?:since|because|as|while|whereas|unlike)\b"
 _REACH = 200  # how far after "the answer is" its options are looked for
 
 
@@ -43,10 +46,12 @@ class Reader:
         self._reach = _REACH + 2 * len(ordered[0])
         self._exact = {_plain(spelling).casefold(): option for spelling, option in spellings.items()}
         either = "|".join("(" + r"\s+".join(map(re.escape, _plain(each).split())) + ")" for each in ordered)
-        # Not within a word, a contraction, a decimal or an abbreviation. Chinese has no spaces to go by.
+        # Not within a word, a contraction, a decimal or an abbreviation. Chinese has no spaces to go by, and
+        # Korean joins its endings to a letter.
         edge = r"[^\W\u3040-\u9fff]"
         self._pattern = re.compile(
-            rf"(?<!{edge})(?<!\w['’.-])(?<!-(?=\d))(?:{either})(?!{edge}|['’.-]{edge}|(?<=\d)[,/]\d|\+\+|#)",
+            rf"(?<!{edge})(?<!\w['.-])(?<!-(?=\d))(?:{either})"
+            rf"(?:(?!{edge}|['.-]{edge}|(?<=\d)[,/]\d|\+\+|#)|(?<=[A-Z\d])(?=[\uac00-\ud7a3]))",
             re.IGNORECASE,
         )
 
@@ -120,6 +125,7 @@ def _chain(text: str, mentions: list[_Mention]) -> Iterator[_Mention]:
         joined = re.fullmatch(_JOINER, gap) and not new_sentence
         next_item = gap.count("\n") == 1 and gap.rstrip("(-* ").endswith("\n")
         alike = gap[:1] in (")", ".", ":") and after[:1] == gap[:1] and (next_item or not ("\n" in gap or new_sentence))
+        alike = alike and not re.match(_CONTRAST, gap)
         if not (joined or alike or re.search(r"\bor \(?\Z", gap[-5:])):
             return
         previous = mention
@@ -127,4 +133,4 @@ def _chain(text: str, mentions: list[_Mention]) -> Iterator[_Mention]:
 
 
 def _plain(text: str) -> str:
-    return re.sub(_MARKUP, "", text).strip() or text.strip()
+    return re.sub(_MARKUP, "", as_typed(text)).strip() or text.strip()

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from typing import Any
+from unicodedata import normalize
 
 from ..faults import Lack
+from ..typography import as_typed
 
 Node = tuple[Any, ...]
 
@@ -40,7 +42,10 @@ _REWRITES = (
     (r"\\geq?(?![a-z])|≥", ">="),
     (r"\\[lr]?vert", "|"),
 )
-_SYMBOLS = str.maketrans({"\u2212": "-", "π": " pi ", "√": " sqrt ", "∞": " inf ", "²": "^2", "³": "^3", "±": r"\pm "})
+_SYMBOLS = str.maketrans(
+    {"\u2013": "-", "π": " pi ", "√": " sqrt ", "∞": " inf ", "²": "^2", "³": "^3", "±": r"\pm "}
+    | {each: r"\frac" + normalize("NFKC", each).replace("\u2044", "") for each in "¼½¾⅓⅔⅛⅜⅝⅞"}
+)
 _RELATIONS = ("=", "<", ">", "<=", ">=")
 _CLOSERS = {"(": (")", "]"), "[": (")", "]"), "{": ("}",), r"\{": (r"\}",)}
 
@@ -49,7 +54,7 @@ def tidy(text: str) -> str:
     """`text` without what only affects its look: delimiters, spacing, degree signs and a trailing unit."""
     if len(text) > MAX_LENGTH:
         raise Lack(f"a formula has at most {MAX_LENGTH:,} characters; pick it out with `boxed` or `after`")
-    text = text.translate(_SYMBOLS).strip().rstrip(".")
+    text = as_typed(text).translate(_SYMBOLS).strip().rstrip(".")
     for pattern, replacement in _REWRITES:
         text = re.sub(pattern, replacement, text)
     text = text.strip()

@@ -28,7 +28,7 @@ _ALIASES = {
     "md": "markdown",
 }
 _SQL_START = r"(?i)\b(?:select|insert\s+into|update|delete\s+from|create|alter\s+table|drop|with)\s"
-_URL = r"""(?i)\bhttps?://[^\s<>"'`\\]+"""
+_URL = r"""(?i)(?<![a-z])https?://(?:(?![,;|]https?://)[^\s<>"'`\\«»\u2013-\u2026\u3001-\u3011\uff01-\uff1f])+"""
 
 
 @refinement("Tables", "str")

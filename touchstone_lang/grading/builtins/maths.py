@@ -12,6 +12,12 @@ from ..values import as_text
 Formula = str
 
 _BOX = r"\\(?:boxed|fbox)(?![A-Za-z])\s*"
+# Before a word, #### is a Markdown heading.
+_CUE = (
+    r"(?im)\banswer\**(?: is\b:?| ?[:：])|^[#* ]{0,9}(?:final )?answer\**[ \r]*$"
+    r"|(?<!#)####(?!#| \**(?!sqrt|arc|inf)[a-z]{4})"
+)
+_NEXT_SENTENCE = r"\.\** [A-Z][a-z']* [a-z].*"
 
 
 @refinement("Formula", "str")
@@ -62,10 +68,10 @@ def final_formula(text: str) -> str:
     """The last `\\boxed{...}`, else what follows "the answer is", "Answer:" or "####", else the whole text."""
     if re.search(_BOX, text):
         return boxed(text)
-    start = max((cue.end() for cue in re.finditer(r"(?i)\banswer\**(?: is\b:?|:)|(?<!#)####", text)), default=None)
+    start = max((cue.end() for cue in re.finditer(_CUE, text)), default=None)
     if start is None:
         return text.strip()
-    lines = (line.strip().rstrip(".").strip("* ") for line in text[start:].splitlines())
+    lines = (re.sub(_NEXT_SENTENCE, "", line).strip().rstrip(".").strip("*` ") for line in text[start:].splitlines())
     return next((line for line in lines if line not in ("", "$$", "\\[")), "")
 
 

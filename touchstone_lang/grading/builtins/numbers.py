@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import TypeVar
 
 from .. import numerals
@@ -53,8 +54,8 @@ def is_number(value: Value) -> bool:
 def last_number(text: str | float) -> float:
     """The last number in a text. Fails the line when there is none.
 
-    Signs, thousands separators, decimals, exponents and fractions are read; `20%` is 20, `10-20` ends in 20, and the
-    digits of `CO2` and `cm^2` are passed over.
+    A number is read whole: `-1,200.5`, `1 200`, `3,5`, `3/4`, `1.2 x 10^3`, `2^5`, `1.5 million`. `1,200` is 1200 and
+    `20%` is 20; `10-20` ends in 20. The digits of `CO2`, `cm^2`, a web address and a citation are passed over.
     """
     return _found(numerals.last(text), text) if isinstance(text, str) else text
 
@@ -62,12 +63,19 @@ def last_number(text: str | float) -> float:
 @builtin()
 def first_number(text: str | float) -> float:
     """The first number in a text, read as `last_number` reads it. Fails the line when there is none."""
-    return _found(next(numerals.every(text), None), text) if isinstance(text, str) else text
+    return _found(numerals.first(text), text) if isinstance(text, str) else text
+
+
+@builtin()
+def expected_number(value: str | float) -> float:
+    """The number in a cell, as `number` reads it, or the last one in a worked solution. `(7)` and `1,5` are refused."""
+    is_cell = isinstance(value, str) and re.fullmatch(r"[-+\u2212\d\s.,()%$€£]+", value)
+    return number(value) if is_cell else last_number(value)
 
 
 @builtin()
 def numbers(text: str) -> list[float]:
-    """Every number in a text, in order."""
+    """Every number in a text, in order, but for any that is too large to hold."""
     return list(numerals.every(text))
 
 

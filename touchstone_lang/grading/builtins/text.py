@@ -9,6 +9,7 @@ from typing import Literal
 from ..faults import Lack
 from ..operators import bound_length
 from ..table import builtin, refinement
+from ..typography import as_typed
 from ..values import Value, as_text, preview
 
 Needle = str
@@ -21,9 +22,9 @@ _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff\u0e3
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[{_MARKS}])"
 # As in C++, C#, the grade B+ and the blood group AB-.
 _ENDING = r"(?:\+\+|#(?!\w)|(?:(?<=\b[A-Za-z])|(?<=\b(?:AB|ab)))[+-](?![\w+-]))?"
-_WORD = rf"[{_UNSPACED}]|{_LETTER}+(?:(?:['’_-]|(?<=\d)[.,](?=\d)){_LETTER}+)*{_ENDING}"
+_WORD = rf"[{_UNSPACED}]|{_LETTER}+(?:(?:['’_\u2010\u2011-]|(?<=\d)[.,](?=\d)){_LETTER}+)*{_ENDING}"
 _ASCII_WORD = r"[A-Za-z0-9]+(?:(?:['_-]|(?<=\d)[.,](?=\d))[A-Za-z0-9]+)*" + _ENDING
-_SENTENCE_END = r"""(?<![.!?…])[.!?…]+["'”’)*_]*(?=\s+[^\sa-z])|[。！？]+|\n[ \t\r]*(?=\n|[-*•] |\d+[.)] )"""
+_SENTENCE_END = r"""(?<![.!?…])[.!?…]+["'”’)*_]*(?=\s+[^\sa-z])|[。！？।۔؟]+|\n[ \t\r]*(?=\n|[-*•] |\d+[.)] )"""
 _NOT_AN_END = r"(?:\b(?:Mrs?|Ms|Dr|Prof|St|Jr|Sr|vs|Fig|e\.g|i\.e|[A-HJ-Z])|(?:^|\n) *\d+)\Z"
 
 
@@ -47,19 +48,24 @@ def _cased(text: str, ignore_case: bool) -> str:
 
 
 @builtin()
-def contains(text: str, part: Needle, ignore_case: bool = False) -> bool:
-    """Whether `part` occurs in `text`. For an item of a list, or a key of a map, write `item in whole`."""
+def contains(text: str, part: Needle, ignore_case: bool = False, ignore_style: bool = False) -> bool:
+    """Whether `part` occurs in `text`. For an item of a list, or a key of a map, write `item in whole`.
+
+    With `ignore_style` both are read as `unstyled` gives them, unless `part` is only symbols, such as a curly quote.
+    """
+    if ignore_style and any(map(str.isalnum, part)):
+        text, part = as_typed(text), as_typed(part)
     return part.casefold() in text.casefold() if ignore_case else part in text
 
 
 @builtin()
 def contains_word(text: str, phrase: Needle, ignore_case: bool = True) -> bool:
     """Whether the words of `phrase` occur together as whole words: "cat" is not in "category", nor "5" in "5.5"."""
-    wanted = words(_cased(phrase, ignore_case))
+    wanted, written = (words(_cased(as_typed(each), ignore_case)) for each in (phrase, text))
     if not wanted:
         raise Lack(f"there is no word in {preview(phrase, 60)}")
     # "Paris" is a word of "Paris's" and of "Paris-based".
-    spaced = [re.sub("['’]|-(?! )", " ", f" {' '.join(each)} ") for each in (wanted, words(_cased(text, ignore_case)))]
+    spaced = [re.sub("'|-(?! )", " ", f" {' '.join(each)} ") for each in (wanted, written)]
     return spaced[0] in spaced[1]
 
 
@@ -100,6 +106,14 @@ def unicode_form(text: str, form: Literal["NFC", "NFD", "NFKC", "NFKD"] = "NFC")
 
 
 @builtin()
+def unstyled(text: str) -> str:
+    """`text` as a keyboard would type it: with straight quotes, plain spaces and hyphens, no full-width letters, and
+    each accent joined to its letter.
+    """
+    return as_typed(text)
+
+
+@builtin()
 def trim(text: str, characters: str | None = None) -> str:
     """`text` without white space, or without any of `characters`, at either end."""
     return text.strip(characters)
@@ -126,8 +140,8 @@ def normalize(text: str, articles: bool = True) -> str:
 
     A number keeps its sign and decimal point and loses its commas; `C++`, `C#` and `B+` keep their endings.
     """
-    folded = unicodedata.normalize("NFKC", text).casefold().replace("\u2212", "-")
-    folded = re.sub(r"['’]|(?<=\d),(?=\d{3}(?!\d))", "", folded)
+    folded = unicodedata.normalize("NFKC", as_typed(text)).casefold()
+    folded = re.sub(r"'|(?<=\d),(?=\d{3}(?!\d))", "", folded)
     word = rf"[{_UNSPACED}]|(?:(?<![\w.-])-?\.?(?=\d))?{_LETTER}+(?:(?<=\d)[.,/](?=\d){_LETTER}+)*{_ENDING}"
     found = re.findall(word, folded)
     if not articles:
