@@ -46,6 +46,9 @@ def saved(tmp_path):
         ("a.csv", 'Quiz, March\n\nquestion;answer\nOne, two?;3\n"Four; five?";6', [4, 5]),
         ("a.csv", 'question, answer\n"One, two?", "3"\nFour; five?, 6\n', [2, 3]),
         ("a.csv", 'answer, question\n3,"One, two?"\n6, Four; five?\n', [2, 3]),
+        ("a.csv", "Quiz,\n" + CLEAN, [3, 4]),
+        ("a.csv", CLEAN.replace("3\n", "3\n\ufeffquestion,answer\n"), [2, 4]),
+        ("a.csv", "\ufeff\ufeff" + CLEAN.replace("answer", "answer\u200b"), [2, 3]),
         ("a.jsonl", JSON_LINES, [1, 2]),
         ("a.ndjson", "\n" + JSON_LINES.replace("\n", "\r\n \r\n"), [2, 4]),
         ("a.jsonl", "\ufeff" + JSON_LINES.replace("\n", "\n\ufeff", 1), [1, 2]),
@@ -69,7 +72,14 @@ def test_files_as_people_save_them_give_the_clean_rows(saved, name, content, lin
         ("a.csv", "a,,c\n1,2,3\n", 1, "column 2 has no name"),
         ("a.csv", "a\ncafé\n".encode("cp1252"), 2, "not UTF-8"),
         ("a.csv", "a,b\n".encode("utf-16"), 1, "not UTF-8"),
-        ("a.csv", "a,b\n".encode("utf-16-le"), 1, "not UTF-8"),
+        ("a.csv", "a,b\n".encode("utf-16-le"), 1, "not readable text"),
+        ("a.csv", b"\xef\xbb\xbfa\n\n\xe9", 3, "not UTF-8"),
+        ("a.csv", "q;a\nx;1,5\ny;2\nTotal;3,5\n", 4, "the total of the rows"),
+        ("a.csv", 'id,q,a\n,x,"$1,200"\n,y,\n,Sum:,1200\n', 4, "the total of the rows"),
+        ("a.csv", "| q | a |\n|:--|---|\n| x | 2 |\n", 2, "Markdown"),
+        ("a.csv", "q\n<<<<<<< HEAD\nx\n=======\ny\n>>>>>>> b\n", 2, "merge conflict"),
+        ("a.jsonl", "1\n<<<<<<< HEAD\n2\n", 2, "merge conflict"),
+        ("a.json", '{\n"a": 1,\n<<<<<<< HEAD\n"b": 2}', 3, "merge conflict"),
         ("a.csv", " \n", None, "empty"),
         ("a.csv", "version https://git-lfs.github.com/spec/v1\noid sha256:0\n", None, "Git LFS"),
         ("a.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-9], None, "cut short"),
@@ -99,6 +109,20 @@ def test_a_single_column_keeps_its_semicolons(saved):
     assert load(saved("a.csv", "prompt\na;b\nc;d\n")).value == [{"prompt": "a;b"}, {"prompt": "c;d"}]
 
 
+@pytest.mark.parametrize(
+    ("content", "last"),
+    [
+        ("q;price, eur\nx;1,5\ny;2,5\n", {"q": "y", "price, eur": "2,5"}),
+        ('q,a\r\n"one\r\ntwo",1\r\n', {"q": "one\ntwo", "a": "1"}),
+        ("word,letters\ncat,3\nbird,4\ntotal,5\n", {"word": "total", "letters": "5"}),
+        ('q,a\n"<<<<<<< HEAD\nx",1\n', {"q": "<<<<<<< HEAD\nx", "a": "1"}),
+        ("word\nword\n", {"word": "word"}),
+    ],
+)
+def test_the_last_row_is_what_its_writer_meant(saved, content, last):
+    assert load(saved("a.csv", content)).value[-1] == last
+
+
 def test_a_huge_cell_loads(saved):
     assert load(saved("a.csv", f"a,b\n{'x' * 2_000_000},1\n")).value == [{"a": "x" * 2_000_000, "b": "1"}]
 
@@ -124,7 +148,7 @@ def test_a_missing_file_suggests_its_neighbour(saved):
         read_text(folder)
 
 
-cells = st.text(',;\t|"\r\n {}%#ab1é\u2028', max_size=8)
+cells = st.text(',;\t|"\n {}%#xy1é\u2028', max_size=8)
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=3),

@@ -12,7 +12,7 @@ from typing import Any
 
 import orjson
 
-from touchstone_lang.data.files import MAX_ROWS, DataError, too_many_rows
+from touchstone_lang.data.files import CONFLICT_MARKER, MAX_ROWS, DataError, merge_conflict, too_many_rows
 from touchstone_lang.grading.json_text import MAX_DEPTH, BadNumber, decoder, lone_surrogate, too_deep
 
 MAX_VALUES = 20_000_000
@@ -105,6 +105,8 @@ def _parse_exactly(text: str, hint_for_more: str) -> Any:
     try:
         value = _DECODER.decode(text)
     except json.JSONDecodeError as error:
+        if text.startswith(CONFLICT_MARKER, error.pos):
+            raise merge_conflict(error.lineno) from None
         if error.msg == "Extra data":
             raise DataError("more text follows the JSON value", hint_for_more, error.lineno) from None
         problem = f"this is not valid JSON: {error.msg[0].lower()}{error.msg[1:].removesuffix(' at')}"

@@ -3,7 +3,7 @@
 import gzip
 import stat
 import zlib
-from codecs import BOM_UTF8
+from codecs import getincrementaldecoder
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,6 +15,7 @@ MAX_ROWS = 2_000_000
 _PIECE = 1024 * 1024
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _USE_LESS = "split it, or use a sample"
+CONFLICT_MARKER = "<<<<<<< "
 SAVE_AS_UTF8 = 'save it as UTF-8 (in Excel, as "CSV UTF-8")'
 
 
@@ -34,23 +35,23 @@ class DataError(UserError):
 def read_text(path: Path) -> str:
     """The text of a UTF-8 file, gzipped or not, with its line endings as they are."""
     try:
-        return b"".join(read_pieces(path)).decode()
+        return "".join(read_pieces(path))
     except DataError as error:
         raise error.within(path) from None
 
 
-def read_pieces(path: Path) -> Iterator[bytes]:
-    """Valid UTF-8 with no byte order mark, in pieces that end where lines do."""
+def read_pieces(path: Path) -> Iterator[str]:
+    """The text, in pieces that end where lines do."""
     line = 1
+    decoder = getincrementaldecoder("utf-8-sig")()
     for piece in _pieces(path):
         if line == 1 and piece.startswith(_LFS_POINTER):
             raise DataError("this is a Git LFS pointer, not the file itself", "fetch it with `git lfs pull`")
         try:
-            piece.decode()
+            yield decoder.decode(piece, final=True)
         except UnicodeDecodeError as error:
-            line += piece.count(b"\n", 0, error.start)
+            line += error.object.count(b"\n", 0, error.start)
             raise DataError("the file is not UTF-8 text", SAVE_AS_UTF8, line) from None
-        yield piece.removeprefix(BOM_UTF8) if line == 1 else piece
         line += piece.count(b"\n")
 
 
@@ -83,6 +84,10 @@ def _check_size(size: int) -> None:
 
 def empty_file() -> DataError:
     return DataError("the file is empty", "add rows to it, or save it again")
+
+
+def merge_conflict(line: int) -> DataError:
+    return DataError("a Git merge conflict is not resolved", "keep one side of it, and remove the markers", line)
 
 
 def too_many_rows() -> DataError:

@@ -1,11 +1,10 @@
 """From a data file to a value."""
 
-from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from touchstone_lang.data.documents import parse_json, parse_json_lines
-from touchstone_lang.data.files import SAVE_AS_UTF8, DataError, empty_file, read_pieces, read_text
+from touchstone_lang.data.files import DataError, empty_file, read_pieces, read_text
 from touchstone_lang.data.tables import parse_table
 
 __all__ = ["SUFFIXES", "DataError", "Loaded", "load", "read_text"]
@@ -30,16 +29,12 @@ def load(path: Path) -> Loaded:
 
 
 def _parse(path: Path, suffix: str) -> Loaded:
-    pieces = read_pieces(path)
-    first = next(pieces, b"")
-    if b"\0" in first[:4]:
-        raise DataError("the file is not UTF-8 text", SAVE_AS_UTF8, 1)
     if suffix in (".jsonl", ".ndjson"):
-        rows, lines = parse_json_lines(chain([first], pieces))
+        rows, lines = parse_json_lines(map(str.encode, read_pieces(path)))
         if not rows:
             raise empty_file()
         return Loaded(rows, lines)
-    text = b"".join([first, *pieces]).decode()
+    text = read_text(path)
     if not text or text.isspace():
         raise empty_file()
     if suffix == ".json":

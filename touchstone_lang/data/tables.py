@@ -2,17 +2,31 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from touchstone_lang.data.files import MAX_BYTES, MAX_ROWS, DataError, empty_file, too_many_rows
+from touchstone_lang.data.files import (
+    CONFLICT_MARKER,
+    MAX_BYTES,
+    MAX_ROWS,
+    SAVE_AS_UTF8,
+    DataError,
+    empty_file,
+    merge_conflict,
+    too_many_rows,
+)
+from touchstone_lang.grading import numerals
+from touchstone_lang.grading.faults import Lack
 
 _SEPARATORS = ",;\t|"
 _OPENING_ROWS = 12  # how far down the header is looked for
 _OPENING_LENGTH = 1024 * 1024
-_COLUMN_NAME = r"\s*[^\W\d][\w ./()#%?-]{0,60}\s*"
+_COLUMN_NAME = r"\s*[^\W\d][\w .,/()#%?-]{0,60}\s*"
+_RULE = r"[\s:+|]*---[-\s:+|]*"
+_TOTAL = r"(?i)\s*(?:(?:grand )?totals?|sum|summe|gesamt|totale|totaal|итого|合计|合計)\s*:?\s*"
 
 
 class _Record(NamedTuple):
@@ -33,13 +47,19 @@ def parse_table(text: str, usual_separator: str) -> tuple[list[dict[str, str]], 
     if _spaced(records[_header_position(records[:_OPENING_ROWS]) :], separator):
         records = list(_records(text, separator, spaced=True))
     header, *body = records[_header_position(records[:_OPENING_ROWS]) :]
+    _refuse_markup([header, *body])
     names = _column_names(header)
     width = len(names)
+    if width > 1:  # joining files repeats the header
+        body = [record for record in body if names[0] not in record.cells[0] or not _repeats(record, names)]
     # Empty cells at the end are padding if every row has them. In only some rows, they may hide a stray separator.
     padded = {len(header.cells), len(body[0].cells) if len({len(cells) for _, cells in body}) == 1 else width}
     for line, cells in body:
         if len(cells) != width and (len(cells) not in padded or len(cells) < width or _filled(cells[width:])):
             raise _ragged(header, width, _Record(line, cells), separator, first=line == body[0].line)
+    if len(body) > 2 and _is_total(body):
+        hint = "delete it, or it would be read as one more row; if it is one, move it up"
+        raise DataError("this row is the total of the rows above it", hint, body[-1].line)
     rows = [dict(zip(names, cells, strict=False)) for _, cells in body]
     if "" in names:
         _drop_unnamed(names, rows, header, body)
@@ -48,7 +68,8 @@ def parse_table(text: str, usual_separator: str) -> tuple[list[dict[str, str]], 
 
 def _records(text: str, separator: str, spaced: bool = False) -> Iterator[_Record]:
     """The rows that are not empty."""
-    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")  # StringIO takes four bytes a character
+    # A line break in a cell becomes \n, or a checkout on Windows would change prompts, expected texts and case ids.
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")  # StringIO takes four bytes a character
     reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=spaced)
     line = 1
     try:
@@ -115,13 +136,48 @@ def _header_position(records: list[_Record]) -> int:
         return 0
     # One bare word with rows right below is the header of a single column.
     first = records[0]
-    if "".join(first.cells).strip().isidentifier() and records[1].line == first.line + 1:
+    if len(first.cells) == 1 and first.cells[0].strip().isidentifier() and records[1].line == first.line + 1:
         return 0
     return position
 
 
+def _refuse_markup(records: list[_Record]) -> None:
+    for line, cells in records:
+        if cells[0].startswith(CONFLICT_MARKER) and "\n" not in cells[0]:
+            raise merge_conflict(line)
+    if len(records) > 1 and _filled(records[0].cells) > 1 and re.fullmatch(_RULE, "".join(records[1].cells)[:10_000]):
+        problem = "this line of dashes belongs to a table that is laid out for reading, as in Markdown"
+        raise DataError(problem, "save the table as CSV", records[1].line)
+
+
+def _is_total(body: list[_Record]) -> bool:
+    """Whether the last row is labelled as a total, and one of its cells is the sum of its column."""
+    *above, last = (cells for _, cells in body)
+    if not re.fullmatch(_TOTAL, next(filter(str.strip, last))):
+        return False
+    totals = ((index, total) for index, cell in enumerate(last) if (total := _amount(cell)))
+    return any(math.isclose(total, sum(_amount("".join(row[at : at + 1])) for row in above)) for at, total in totals)
+
+
+def _amount(cell: str) -> float:
+    try:
+        return float(numerals.last(cell) or 0)
+    except (Lack, OverflowError):
+        return 0
+
+
+def _name(cell: str) -> str:
+    return cell.strip().strip("\ufeff\u200b").strip()
+
+
+def _repeats(record: _Record, names: list[str]) -> bool:
+    return [_name(cell) for cell in record.cells[: len(names)]] == names
+
+
 def _column_names(header: _Record) -> list[str]:
-    names = [cell.strip() for cell in header.cells]
+    names = [_name(cell) for cell in header.cells]
+    if not any(names) or "\0" in "".join(names):
+        raise DataError("the names in this header are not readable text", SAVE_AS_UTF8, header.line)
     while not names[-1]:
         names.pop()
     seen = set()
