@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -156,4 +157,5 @@ def _explained(error: UserError) -> str:
 
     if diagnostics := getattr(error, "diagnostics", None):
         return render(diagnostics).plain
-    return printable(scrub_secrets(error.message + (f"\nhint: {error.hint}" if error.hint else "")))
+    text = error.message + (f"\nhint: {error.hint}" if error.hint else "")
+    return printable(scrub_secrets(re.sub(r"--(?=matrix|max-calls)", "--touchstone-", text)))

@@ -1,5 +1,6 @@
 """Opens the stored runs that a spec or a folder names."""
 
+from contextlib import closing
 from pathlib import Path
 
 from touchstone_lang.errors import UserError
@@ -17,6 +18,13 @@ def open_store(given: str | None) -> tuple[Database, str | None]:
     if not Database.exists(root):
         raise UserError(f"nothing has been run in {root}", "run `touchstone run` first, or name the spec")
     return Database(root), spec.name if spec else None
+
+
+def latest_run(given: str | None) -> str:
+    """The id of one spec's latest run. A folder with several is refused, as it is by `run`."""
+    database, spec = open_store(str(find_spec(given)))
+    with closing(database):
+        return runs.find(database, None, spec).id
 
 
 def open_run(given: str | None, run_id: str | None) -> tuple[Run, Database]:

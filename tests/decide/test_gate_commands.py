@@ -117,6 +117,40 @@ def test_a_stricter_grader_regrades_the_baseline_and_is_no_regression(pinned, wr
     assert server.requests == []
 
 
+def test_a_prompt_and_a_grader_may_change_at_once(pinned, write, touchstone):
+    write(test='output == "It is " + row.n\nrequire len(output) == 7')
+    _, document = touchstone("run", "--set", "style= 1000")
+    assert (document["baselines"][0]["pass_rate"], document["gates"][0]["difference"]) == (0.25, -0.025)
+
+
+def test_answers_are_not_regraded_against_rows_that_took_their_ids(pinned, write, touchstone, tmp_path):
+    write("wrong-3")
+    spec = tmp_path / "spec.tstone"
+    spec.write_text(spec.read_text().replace("id = row.n", "id = row.id"))
+    (tmp_path / "rows.csv").write_text("id,n\n" + "".join(f"{n},{(n + 1) % 40}\n" for n in range(40)))
+    code, document = touchstone("run")
+    assert (code, document["baselines"], touchstone("compare", pinned, "latest")[0]) == (3, [], 3)
+    assert "other questions; pin it again" in document["gates"][0]["reason"]
+
+
+def test_latest_is_of_the_spec_that_is_named(pinned, touchstone, tmp_path):
+    (tmp_path / "other.tstone").write_text((tmp_path / "spec.tstone").read_text().replace('"right"', '"wrong-2"'))
+    assert touchstone("run", "other.tstone")[0] == 1
+    assert touchstone("compare", "baselines/main.json", "latest", "--spec", "spec.tstone")[0] == 0
+    for arguments in (("compare", "baselines/main.json", "latest"), ("baseline", "-o", "baselines/main.json")):
+        assert "several specs" in touchstone(*arguments)[1]["error"]
+
+
+def test_errors_are_pinned_only_by_force_and_then_named_as_the_baselines(write, touchstone, server):
+    write()
+    server.reply = lambda body: answer(body if len(body["messages"][0]["content"]) == 1 else body | {"model": "down"})
+    touchstone("run")
+    assert ("30 errors" in touchstone(*PIN)[1]["error"], touchstone(*PIN, "--force")[0]) == (True, 0)
+    server.reply = lambda body: answer(body | {"model": "wrong-2"})
+    code, document = touchstone("run")
+    assert code == 4 and "the baseline was pinned with 30 errors (pin it again" in document["gates"][0]["reason"]
+
+
 def test_the_users_code_regrades_the_baseline_once(pinned, write, touchstone, tmp_path):
     (tmp_path / "check.py").write_text("def short(text):\n    return len(text) == 7\n")
     write(test='python("check.py:short", output)')
@@ -226,6 +260,8 @@ def test_a_changed_rubric_has_the_judge_regrade_the_baseline(pinned, write, touc
             with (tmp_path / "spec.tstone").open("a") as spec:
                 spec.write(f'model referee {{\nid = "j"\nendpoint = "{judge.url}"\n}}\n')
                 spec.write(f'judge tone {{\nmodel = referee\nrubric = "{rubric}"\n}}\n')
+            planned, asked = touchstone("plan")[1]["judges"][0]["calls"], len(judge.requests)
             code, document = touchstone("run")
             assert (code, document["baselines"][0]["pass_rate"], document["gates"][0]["difference"]) == (0, rate, 0)
+            assert planned == 80 >= len(judge.requests) - asked  # the baseline's too, unless an answer is the same
             touchstone(*PIN)

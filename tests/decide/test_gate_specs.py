@@ -139,6 +139,22 @@ def test_a_gate_that_a_model_option_leaves_out_is_warned_of(compiled):
     assert list(result.plan.gates_left_out) == ["release"]
 
 
+def test_a_gate_that_no_matrix_can_decide_is_an_error(workspace):
+    spec = (
+        'model a { id = "openai/a" }\nmodel b { id = "openai/b" }\ncase c {\nprompt = "q"\nrequire output == "x"\n}\n'
+    )
+    spec += "gate g {\ncandidate = a\nbaseline = b\nrequire no_regression()\n}\n"
+    spec += "matrix first { models = [a] }\nmatrix second { models = [b] }\n"
+
+    def errors(text):
+        return {each.message for each in workspace.diagnostics(text) if each.level == "error"}
+
+    assert errors(spec) == {"this gate is never decided: no matrix has both `a` and `b`"}
+    spec += "matrix both { models = [a, b] }"
+    assert errors(spec) == set()
+    assert "its matrix does not have" in errors(spec.replace("gate g {", "gate g {\nmatrix = first")).pop()
+
+
 def test_a_gate_can_be_limited_to_one_matrix(compiled):
     spec = SPEC + "matrix smoke { suites = [safety] }\nmatrix nightly { trials = 2 }"
     body = f"{PAIR}matrix = nightly\nrequire no_regression(suite: sums)"

@@ -84,7 +84,7 @@ def test_a_run_that_is_refused_before_any_call_is_not_the_latest(workspace):
 
 
 def test_the_budget_halts_spending_and_the_next_run_continues(workspace):
-    with ModelServer(lambda body: Response(right(body), usage={"prompt_tokens": 0, "completion_tokens": 10})) as server:
+    with ModelServer(lambda body: Response(right(body), usage={"prompt_tokens": 1, "completion_tokens": 10})) as server:
         sums(workspace, server.url, 100, model="price = { input: $0, output: $1_000 }; max_tokens = 10")
         first = workspace.run("--budget", "0.20")
         second = workspace.run()

@@ -39,6 +39,18 @@ def test_fresh_asks_a_mended_judge_again(workspace, server, audited):
     assert workspace.run("--fresh").json["judges"][0]["standing"] == "failed"
 
 
+@pytest.mark.parametrize(("command", "calls"), [("run", 21), ("audit", 20)])
+def test_a_fresh_start_that_fails_does_not_bring_the_old_verdicts_back(workspace, server, audited, command, calls):
+    assert workspace.run().code == 0
+    assert workspace.touchstone("plan", "--fresh", "--json").json["judges"][0]["audit_calls"] == 20
+    server.reply = Response("down", status=400)
+    assert workspace.touchstone(command, "--fresh").code == 4
+    server.reply = saying("no")
+    (planned,) = workspace.touchstone("plan", "--json").json["judges"]
+    result = workspace.run()
+    assert (result.code, result.json["calls"]["made"], planned["calls"] + planned["audit_calls"]) == (1, calls, calls)
+
+
 def test_a_new_label_pays_for_its_row_alone(workspace, server, audited):
     audit(workspace)
     write_gold(workspace, good=11)

@@ -76,8 +76,11 @@ def test_on_a_full_disk_nothing_is_paid_for_or_half_written_and_the_store_can_be
 @pytest.mark.parametrize("has_log", [False, True], ids=["closed", "with a log"])
 def test_a_store_that_cannot_be_written_can_be_read(workspace, how, has_log):
     script = 't show show --json; t report report -o "$L/report.md"; t run run --fresh'
+    script += "; t test test judged.txt; t doctor doctor"
     with ModelServer(right) as server:
         sums(workspace, server.url, 3)
+        judged = 'judge j {\nmodel = m\nrubric = "Right?"\n}\ncase asked {\nprompt = "q"\nrequire j()\n}'
+        workspace.write(workspace.spec.read_text() + judged, "judged.txt")
         if has_log:  # as a killed run leaves it
             subprocess.run([sys.executable, "-c", RUN_AND_DIE], cwd=workspace.root, check=True, capture_output=True)
         else:
@@ -93,5 +96,5 @@ def test_a_store_that_cannot_be_written_can_be_read(workspace, how, has_log):
                 subprocess.run(["chmod", "-R", "u+w", workspace.root], check=True)
     assert (logs["show.code"], logs["report.code"], logs["run.code"]) == ("0\n", "0\n", "2\n"), logs
     assert json.loads(logs["show.out"])["candidates"][0]["passed"] == 3
-    assert "folder is writable" in logs["run.err"]
+    assert all("folder is writable" in logs[name] for name in ("run.err", "test.err", "doctor.out")), logs
     assert len(server.requests) == 3

@@ -5,15 +5,18 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterator
+from contextlib import closing
 from importlib import metadata
 from importlib.util import find_spec
+from pathlib import Path
 from typing import NamedTuple
 
 from touchstone_lang.errors import UserError
-from touchstone_lang.models.clients import Clients
+from touchstone_lang.models.connection import Connection
 from touchstone_lang.models.providers import PROVIDERS
+from touchstone_lang.plan.model import Model
 from touchstone_lang.plan.plan import Plan
-from touchstone_lang.results.run import Calls
+from touchstone_lang.store.database import Database
 
 _PATIENCE = 10  # seconds
 
@@ -37,18 +40,28 @@ def examine_machine(plan: Plan | None) -> list[Item]:
     return [*(_needs(plan) if plan else ()), *_keys(), *sandboxes, *packages]
 
 
+def examine_store(root: Path) -> Iterator[Item]:
+    if Database.exists(root):
+        try:
+            with closing(Database(root)) as database:
+                database.check()
+        except UserError as error:
+            yield Item("This spec", "store", False, f"{error.message}; {error.hint}", True)
+        else:
+            yield Item("This spec", "store", True, "whole, and writable", True)
+
+
 def _needs(plan: Plan) -> Iterator[Item]:
     models = [candidate.model for candidate in plan.candidates]
     models += [model for judge in plan.judges.values() for model in judge.models]
     models += [responder.model for responder in plan.responders.values() if responder.model]
     for name, model in {model.name: model for model in models}.items():
         try:
-            Clients(Calls()).prepare(model)
+            status = "recorded answers" if model.id is None else _key_status(model)
         except UserError as error:
             yield Item("This spec", f"model {name}", False, f"{error.message}; {error.hint}", True)
         else:
-            detail = model.todo or ("recorded answers" if model.id is None else f"{model.id}: no key is missing")
-            yield Item("This spec", f"model {name}", not model.todo, detail, True)
+            yield Item("This spec", f"model {name}", not model.todo, model.todo or status, True)
     gradings = plan.gradings.values()
     modules = {name for each in gradings for name in each.packages}
     modules |= {name for each in gradings for file in each.python for name in file.packages}
@@ -56,6 +69,11 @@ def _needs(plan: Plan) -> Iterator[Item]:
         found = find_spec(name) is not None
         detail = "installed" if found else "grading imports it; install it beside touchstone-lang"
         yield Item("This spec", f"module {name}", found, detail, True)
+
+
+def _key_status(model: Model) -> str:
+    unchecked = "not checked, since LiteLLM looks for any key that it needs at the first call"
+    return f"{model.id}: {'no key is missing' if Connection(model).has_its_key else unchecked}"
 
 
 def _keys() -> Iterator[Item]:

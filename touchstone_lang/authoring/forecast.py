@@ -11,6 +11,7 @@ from touchstone_lang.authoring.estimate import Estimate, Experience, combined
 from touchstone_lang.authoring.judge_calls import JudgeCalls, JudgeForecast
 from touchstone_lang.authoring.misses import Misses, Reason
 from touchstone_lang.errors import UserError
+from touchstone_lang.execute.baselines import Baselines
 from touchstone_lang.execute.graders import Graders
 from touchstone_lang.execute.jobs import Job, jobs_of
 from touchstone_lang.execute.lookup import look_up, oldest_usable
@@ -71,12 +72,15 @@ def forecast(plan: Plan, spec: Path, settings: Settings) -> Forecast:
     with _store(spec.parent) as database:
         entry = next(runs.entries(database, spec.name), None)
         last = runs.load(database, entry) if entry else None
+        baselines = Baselines(plan, spec.parent, database, settings.only)
         with Graders(plan.gradings, spec.parent).at_work() as graders:
-            judges = JudgeCalls(plan, database, last, graders)
+            judges = JudgeCalls(plan, database, last, graders, settings.fresh)
             survey = _Survey(plan, judges, last, settings.fresh, oldest_usable(plan, spec.name, database, settings))
             for batch in look_up(database, jobs_of(plan, settings.only), {}):
                 for job, stored in batch:
                     survey.add(job, stored)
+            for trial in baselines.to_grade():
+                judges.count(*trial)
         staged = stages_of(plan, settings.only) is not None
         return Forecast(survey.candidates(), survey.judges.forecasts(), last.id if last else None, staged)
 

@@ -32,7 +32,8 @@ class JudgeForecast:
 class JudgeCalls:
     """Stored attempts are graded against the stored ballots; that runs no code of the user's and asks nobody."""
 
-    def __init__(self, plan: Plan, database: Database, last: Run | None, graders: Graders) -> None:
+    def __init__(self, plan: Plan, database: Database, last: Run | None, graders: Graders, fresh: bool) -> None:
+        self._fresh = fresh
         self._plan, self._database, self._graders = plan, database, graders
         self._each_trial = {key: self._ballots_in(key) for key, each in plan.gradings.items() if each.judges}
         self._needed: Counter[str] = Counter()
@@ -51,7 +52,7 @@ class JudgeCalls:
     def count(self, job: Job, attempt: Attempt | None) -> None:
         if (needed := self._each_trial.get(job.case.grading)) is None:
             return
-        if attempt is not None:
+        if attempt is not None and not self._fresh:
             found, complete = self._replay(job, attempt)
             self._stored.update(found)
             same = self._graded.get((job.candidate.name, job.case.id, job.number)) == (
@@ -68,11 +69,13 @@ class JudgeCalls:
         """The ballots found, and whether they were enough. None if a line that needs another service came first."""
         found: Counter[str] = Counter()
         work = Work(job.case.grading, attempt, job.case.messages, job.case.values, ("judge",), [])
+        oldest = answers.voided_at(self._database, job.verdicts_key)
         while isinstance(step := self._graders.advance(work), Need):
             question, prompts = step.arguments
             judge = self._plan.judges[question["judge"]]
             keys = ballot_keys(judge, prompts)
             stored = answers.find(self._database, wanted := [key for own in keys.values() for key in own])
+            stored = {key: ballot for key, ballot in stored.items() if ballot.made >= oldest}
             found[judge.name] += len(stored)
             if any(key not in stored for key in wanted):
                 return found, False
@@ -83,7 +86,7 @@ class JudgeCalls:
     def forecasts(self) -> list[JudgeForecast]:
         forecasts = []
         for name, calls in self._needed.items():
-            audits = Audits(self._plan, self._database, [name])
+            audits = Audits(self._plan, self._database, [name], self._fresh)
             estimate = self._estimate(name) if calls or audits.calls_needed else Estimate()
             forecasts.append(
                 JudgeForecast(name, calls, audits.calls_needed, self._stored[name] + audits.cached, estimate)

@@ -97,8 +97,9 @@ class _Evidence:
         if line.compares:
             ids = shared_cases(ids, self.theirs)
             if self.stale and (stale := [case for case in ids if case in self.stale]):
-                reason = f"the baseline was graded differently on {wording.listed(stale)}, and its answers are not here"
-                return Check(line, "inconclusive", f"{reason} to regrade; {_PIN_AGAIN}", "baseline")
+                reason = f"the baseline was graded differently on {wording.listed(stale)}"
+                reason += ", and its answers are not here to regrade, or were to other questions"
+                return Check(line, "inconclusive", f"{reason}; {_PIN_AGAIN}", "baseline")
             if not ids:
                 return Check(line, "inconclusive", "the candidate and the baseline share no case", "baseline")
         # Dropping the cases that a candidate gets wrong, or never reaching them, must not get it through.
@@ -147,10 +148,12 @@ class _Evidence:
         if line.compares and self.baseline:
             sides.append((self.baseline, self.theirs))
         unrun = sum(side.unrun.get(case, 0) for side, _ in sides if side.unrun for case in ids)
-        errors = sum(_errors_in(tallies, ids) for _, tallies in sides) - unrun
+        pinned = _errors_in(self.theirs, ids) if line.compares and self.gate.pinned else 0
+        errors = sum(_errors_in(tallies, ids) for _, tallies in sides) - unrun - pinned
         advice = f" (if you meant that, {_PIN_AGAIN})" if self.gate.pinned else ""
         parts = [
             f"{wording.counted(errors, 'trial')} ended in an error" if errors else "",
+            f"the baseline was pinned with {wording.counted(pinned, 'error')} ({_PIN_AGAIN})" if pinned else "",
             f"{wording.counted(unrun, 'trial')} did not run" if unrun else "",
             f"this run lacks {missing:,} of the baseline's cases{advice}" if missing else "",
         ]

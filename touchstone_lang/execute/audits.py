@@ -92,6 +92,9 @@ class Audits:
         models = {model.name: model for each in waiting for model in each.judge.models}.values()
         for model in models:
             workshop.clients.prepare(model)
+        if self._fresh:  # or an audit that is cut short would be finished with the old verdicts
+            ballots = (own for each in waiting for own in ballot_keys(each.judge, each.prompts).values())
+            answers.void(self._database, [key for own in ballots for key in own])
         queue = iter(waiting)
 
         async def work() -> None:

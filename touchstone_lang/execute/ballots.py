@@ -24,13 +24,13 @@ def ballot_keys(judge: Judge, prompts: list[Prompt]) -> dict[str, list[bytes]]:
 
 
 async def ballots_of(
-    workshop: "Workshop", judge: Judge, question: Question, prompts: list[Prompt]
+    workshop: "Workshop", judge: Judge, question: Question, prompts: list[Prompt], oldest: float = 0.0
 ) -> dict[str, list[Ballot]]:
     """Raises `Unreadable` or `CallError` if any juror fails, once the others' ballots are stored."""
     import asyncio
 
     async def ballot(model: Model, prompt: Prompt, key: bytes) -> Ballot:
-        return await workshop.remember(key, lambda: _ask(workshop, model, question, prompt))
+        return await workshop.remember(key, lambda: _ask(workshop, model, question, prompt), oldest)
 
     keys = ballot_keys(judge, prompts)
     asked = [ballot(model, *each) for model in judge.models for each in zip(prompts, keys[model.name], strict=True)]

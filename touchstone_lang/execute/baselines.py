@@ -1,12 +1,12 @@
 """Brings baselines up to date: where a case's grading has changed, their stored answers are graded again."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import batched, count, groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from touchstone_lang.decide.grading_hash import grading_hashes
+from touchstone_lang.decide.grading_hash import expectations, grading_hashes
 from touchstone_lang.decide.pinned import Pinned
 from touchstone_lang.decide.side import Side
 from touchstone_lang.decide.tally import Tally
@@ -18,7 +18,8 @@ from touchstone_lang.execute.workshop import GRADED_AT_ONCE, Workshop
 from touchstone_lang.grading.grade import Grade
 from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.plan.case import Case
-from touchstone_lang.plan.plan import Plan
+from touchstone_lang.plan.plan import Candidate, Plan
+from touchstone_lang.plan.selection import selected_cases
 from touchstone_lang.results.positions import Positions
 from touchstone_lang.results.run import Run
 from touchstone_lang.store import answers, runs
@@ -28,7 +29,7 @@ from touchstone_lang.store.database import Database
 class Baselines:
     """The pinned files of a plan's gates."""
 
-    def __init__(self, plan: Plan, root: Path, database: Database) -> None:
+    def __init__(self, plan: Plan, root: Path, database: Database, only: Sequence[str] = ()) -> None:
         self._files: dict[str, Pinned] = {}
         self._regradings: dict[tuple[str, str], Regrading] = {}
         for gate in plan.gates.values():
@@ -41,11 +42,16 @@ class Baselines:
             pinned = self._files[gate.pinned]
             side = pinned.baseline_of(gate)
             if (gate.pinned, side.name) not in self._regradings:
-                self._regradings[gate.pinned, side.name] = Regrading(side, pinned.run, plan, gate.candidate, database)
+                regrading = Regrading(side, pinned.run, plan, gate.candidate, database, only)
+                self._regradings[gate.pinned, side.name] = regrading
 
     @property
     def needs_calls(self) -> bool:
         return any(each.needs_calls for each in self._regradings.values())
+
+    def to_grade(self) -> Iterator[tuple[Job, Attempt]]:
+        """What `gather` would grade."""
+        return (trial for each in self._regradings.values() for _, trials in each.to_grade() for trial in trials)
 
     async def gather(self, workshop: Workshop) -> None:
         for regrading in self._regradings.values():
@@ -66,7 +72,9 @@ class _Answered(NamedTuple):
 class Regrading:
     """One pinned side under the grading that `plan` gives `candidate`. What needs no service is done at once."""
 
-    def __init__(self, side: Side, run: str, plan: Plan, candidate: str, database: Database) -> None:
+    def __init__(
+        self, side: Side, run: str, plan: Plan, candidate: str, database: Database, only: Sequence[str] = ()
+    ) -> None:
         self._side, self._run_id, self._plan = side, run, plan
         self._candidate = next(each for each in plan.candidates if each.name == candidate)
         cases, before = plan.cases_of(self._candidate), side.hashes
@@ -76,7 +84,8 @@ class Regrading:
         self._run = _stored_run(database, run) if self._hashes else None
         if self._run is None:
             return
-        stale = [case for case in cases if case.id in self._hashes]
+        stale = [case for case in selected_cases(plan, only)[candidate] if case.id in self._hashes]
+        stale = _same_questions(self._run.plan, side.name, plan, self._candidate, stale)
         free = {case.id: case for case in stale if services.NAMES.isdisjoint(self._reads(case))}
         with Graders(plan.gradings, database.folder.parent).at_work() as graders:
             for case, attempts in self._answered(free):
@@ -93,27 +102,30 @@ class Regrading:
     def needs_calls(self) -> bool:
         return bool(self._waiting)
 
+    def to_grade(self) -> Iterator[tuple[Case, list[tuple[Job, Attempt]]]]:
+        """The answers whose grading needs a service, case by case."""
+        positions = count(-1, -1)  # apart from those of the run's own trials
+        for case, attempts in self._answered(self._waiting):
+            job = Job(0, self._candidate, case, 0, self._key(case))
+            yield case, [(job._replace(position=next(positions), number=n), one) for n, one in enumerate(attempts, 1)]
+
     async def gather(self, workshop: Workshop) -> None:
-        """Grade what needs a service. The results are kept, so that reports need no call."""
+        """The results are kept, so that reports need no call."""
         import asyncio
 
-        waiting, self._waiting = self._answered(self._waiting), {}
-        positions = count(-1, -1)  # apart from those of the run's own trials
+        waiting = self.to_grade()
 
         async def work() -> None:
-            for case, attempts in waiting:
-                key = self._key(case)
-                grades = [
-                    await workshop.graded(Job(next(positions), self._candidate, case, number, key), attempt)
-                    for number, attempt in enumerate(attempts, 1)
-                ]
+            for case, trials in waiting:
+                grades = [await workshop.graded(*trial) for trial in trials]
                 self._tallies[case.id] = self._tally(case, grades)
                 if all(grade["outcome"] != "error" for grade in grades):
-                    await workshop.ledger.keep(key, self._tallies[case.id])
+                    await workshop.ledger.keep(self._key(case), self._tallies[case.id])
 
         async with asyncio.TaskGroup() as group:
             for _ in range(GRADED_AT_ONCE):
                 group.create_task(work())
+        self._waiting = {}
 
     def side(self) -> Side:
         side, planned = self._side, self._plan.cases_of(self._candidate)
@@ -152,6 +164,23 @@ class Regrading:
 
     def _key(self, case: Case) -> bytes:
         return key_of("regraded", self._run_id, self._side.name, case.id, self._hashes[case.id])
+
+
+def _same_questions(then: Plan, baseline: str, now: Plan, candidate: Candidate, cases: list[Case]) -> list[Case]:
+    """An id names a new question if its input and what is expected have both changed, as when rows are renumbered."""
+    pinned = next((then.variations[each.variation] for each in then.candidates if each.name == baseline), None)
+    if pinned is None:
+        return []
+    old, variation = {case.id: case for case in pinned.cases}, now.variations[candidate.variation]
+    cases = [case for case in cases if case.id in old]
+    reworded = [case for case in cases if now.input_of(variation, case) != then.input_of(pinned, old[case.id])]
+    before, after = expectations(then, (old[case.id] for case in reworded)), expectations(now, reworded)
+    return [case for case in cases if _is_within(before.get(case.id, []), after.get(case.id, []))]
+
+
+def _is_within(some: list[object], more: list[object]) -> bool:
+    rest = iter(more)
+    return all(each in rest for each in some)
 
 
 def _stored_run(database: Database, id_: str) -> Run | None:

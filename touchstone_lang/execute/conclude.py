@@ -7,6 +7,7 @@ from touchstone_lang.decide.audit import Trust
 from touchstone_lang.decide.decision import Decision, decide, with_judges
 from touchstone_lang.decide.pinned import Pinned
 from touchstone_lang.execute.baselines import Baselines
+from touchstone_lang.execute.settings import Settings
 from touchstone_lang.execute.workshop import Workshop
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.results.run import Run
@@ -16,13 +17,13 @@ from touchstone_lang.store.database import Database
 class Evidence:
     """Made before the first call is paid for, so that a damaged pinned file costs nothing."""
 
-    def __init__(self, plan: Plan, root: Path, database: Database, fresh: bool = False) -> None:
-        self._baselines = Baselines(plan, root, database)
+    def __init__(self, plan: Plan, root: Path, database: Database, settings: Settings) -> None:
+        self._baselines = Baselines(plan, root, database, settings.only)
         self._audits = None
         if plan.judges:
             from touchstone_lang.execute.audits import Audits, suites_by_judge
 
-            self._audits = Audits(plan, database, suites_by_judge(plan), fresh)
+            self._audits = Audits(plan, database, suites_by_judge(plan), settings.fresh)
 
     @property
     def audit_calls(self) -> int:
@@ -53,7 +54,7 @@ class Evidence:
 
 def conclude(run: Run, root: Path, database: Database) -> Decision:
     """The decision on a stored run. It calls nothing."""
-    return _decision(run, Baselines(run.plan, root, database), standings_of(run, database))
+    return _decision(run, Baselines(run.plan, root, database, run.only), standings_of(run, database))
 
 
 def standings_of(run: Run, database: Database) -> tuple[Trust, ...]:

@@ -42,7 +42,7 @@ class Execution:
             hint = "add a `model` block or pass --model; a model that judges is a candidate only if a matrix lists it"
             raise UserError(f"{spec.name} has no model to run", hint)
         self.total = plan.trials * sum(map(len, selected_cases(plan, self.settings.only).values()))
-        self.evidence = Evidence(plan, spec.parent, database, self.settings.fresh)
+        self.evidence = Evidence(plan, spec.parent, database, self.settings)
         self._driver: Driver | None = None
         self._cancelled = False
         self._has_voided = False
@@ -144,8 +144,9 @@ class Execution:
         """Were a fresh run to fail or be stopped, the next run would otherwise pass the old answers off as its own."""
         if self.settings.fresh and not self.settings.offline and not self._has_voided:
             self._has_voided = True
-            jobs = jobs_of(self.plan, self.settings.only)
-            answers.void(self.database, (job.key for job in jobs if job.candidate.recordings is None))
+            jobs = list(jobs_of(self.plan, self.settings.only))
+            live = [job.key for job in jobs if job.candidate.recordings is None]
+            answers.void(self.database, live + [job.verdicts_key for job in jobs if self.plan.judges_of(job.case)])
 
     def _started(self) -> "Driver":
         # A run that only reads the store never loads asyncio.

@@ -27,6 +27,11 @@ class Job(NamedTuple):
     key: bytes
     stored: int | None = None  # the id of its attempt, when the store has one
 
+    @property
+    def verdicts_key(self) -> bytes:
+        """Made void when no earlier verdict will do for this trial. A verdict's own key depends on the answer."""
+        return self.key + b"verdicts"
+
 
 def key_of(*parts: object) -> bytes:
     return blake2b(canonical(parts), digest_size=_KEY_BYTES).digest()

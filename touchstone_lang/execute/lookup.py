@@ -6,12 +6,13 @@ from itertools import batched
 
 from touchstone_lang.execute.jobs import Job
 from touchstone_lang.execute.settings import Settings
-from touchstone_lang.plan.plan import Plan
+from touchstone_lang.plan.plan import Flags, Plan
 from touchstone_lang.store import answers, runs
 from touchstone_lang.store.answers import Stored
 from touchstone_lang.store.database import Database
 
 BATCH = 200
+_LONGEST_PAUSE = 7 * 24 * 3600  # seconds; after that, a verdict on the old answers would not be about today's model
 
 
 def oldest_usable(plan: Plan, spec: str, database: Database, settings: Settings) -> dict[str, float]:
@@ -23,13 +24,22 @@ def oldest_usable(plan: Plan, spec: str, database: Database, settings: Settings)
     gated = set() if settings.any_age or settings.offline else {gate.candidate for gate in plan.gates.values()}
     if not gated:
         return {}
-    # A run that was cut short is continued as of its own start: what it paid for is not asked again.
-    for entry in runs.entries(database, spec):
-        if entry.status == "finished" or entry.facts.get("decided"):
-            break
-        if entry.status != "running":
-            now = entry.started
+    now = _start_of_the_work(plan, spec, database, now)
     return {each.name: now - each.model.max_age for each in live if each.name in gated}
+
+
+def _start_of_the_work(plan: Plan, spec: str, database: Database, now: float) -> float:
+    """A run that was cut short is continued as of its own start, so what it paid for is not asked again."""
+    start = now
+    for entry in runs.entries(database, spec):
+        if entry.facts["only"]:  # it decided no gate
+            continue
+        if entry.status == "finished" or entry.facts.get("decided") or now - entry.started > _LONGEST_PAUSE:
+            break
+        is_same = entry.flags in (None, plan.flags or Flags()) and entry.facts.get("matrix") == plan.matrix
+        if is_same and entry.status != "running" and entry.facts.get("calls", {}).get("made"):
+            start = entry.started
+    return start
 
 
 def look_up(

@@ -26,5 +26,5 @@ class Settings:
 
     def __post_init__(self) -> None:
         if self.max_calls is not None and self.budget is None:
-            hint = "give a budget for the others"
+            hint = "give a budget for the others, as in `--budget 1 --max-calls 100`"
             raise UserError("a limit on calls caps only the models whose price is unknown", hint)

@@ -56,8 +56,10 @@ class Workshop:
     def clients(self) -> "Clients":
         from touchstone_lang.models.clients import Clients
 
-        make = self.settings.clients
-        return make(self.calls) if make else Clients(self.calls, self.settings.budget, self.settings.max_calls)
+        if self.settings.clients:
+            return self.settings.clients(self.calls)
+        self.database.require_writable()  # before anything is paid for
+        return Clients(self.calls, self.settings.budget, self.settings.max_calls)
 
     def service(self, name: str) -> services.BaseService:
         if name not in self._services:
@@ -141,11 +143,11 @@ class Workshop:
         made = await attempt(job)
         return await self.ledger.keep(job.key, made), made
 
-    async def remember[T](self, key: bytes, make: Callable[[], Awaitable[T]], *, fresh: bool = False) -> T:
+    async def remember[T](self, key: bytes, make: Callable[[], Awaitable[T]], oldest: float = 0.0) -> T:
         """The JSON value stored under `key`, or else what `make` gives, stored. Nothing is stored if it raises."""
         import asyncio
 
-        if not fresh and (stored := answers.find(self.database, [key]).get(key)) and stored.made >= self._oldest:
+        if (stored := answers.find(self.database, [key]).get(key)) and stored.made >= max(oldest, self._oldest):
             self.calls.cached += 1
             return cast(T, stored.value())
 

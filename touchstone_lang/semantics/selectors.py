@@ -25,18 +25,7 @@ def select(node: tree.Expression, scope: Scope, plan: Plan, *, stand_in: bool = 
     With `stand_in`, a single `--model` takes the place of a model that it replaced.
     """
     span = scope.span(node)
-    function, arguments = (node.function, node.arguments) if isinstance(node, tree.Call) else (node, [])
-    symbol = names.find_symbol(function, scope)
-    if symbol is not None:
-        names.note(scope, function, symbol)
-        symbol.value()
-    is_harness = symbol is not None and symbol.term().type.kind == "harness"
-    is_model = is_harness or (symbol is not None and symbol.term().type.kind == "model")
-    model = symbol.value().name if symbol and is_model else inline(function)
-    wanted = {
-        name.text if name else "": value.value if isinstance(value, tree.String) else inline(value)
-        for name, value in arguments
-    }
+    model, wanted, is_model, is_harness = _read(node, scope)
 
     def matching(name: str) -> list[Candidate]:
         return [
@@ -62,7 +51,7 @@ def select(node: tree.Expression, scope: Scope, plan: Plan, *, stand_in: bool = 
             return None
     if len(found) == 1:
         return found[0]
-    if not found and is_model and _in_another_matrix(model, wanted, scope, plan):
+    if not found and is_model and matrices_with(node, scope) - {plan.matrix}:
         return None
     listed = [each.name for each in found or plan.candidates]
     near = None if found else closest(inline(node), listed)
@@ -74,7 +63,26 @@ def select(node: tree.Expression, scope: Scope, plan: Plan, *, stand_in: bool = 
     raise Mistake("bad-selector", message, span, f"did you mean `{near}`? If not, {hint}" if near else hint)
 
 
-def _in_another_matrix(model: str, wanted: dict[str, str], scope: Scope, plan: Plan) -> bool:
+def _read(node: tree.Expression, scope: Scope) -> tuple[str, dict[str, str], bool, bool]:
+    """The name, the choices in brackets, whether the name is a model or a harness, and whether it is a harness."""
+    function, arguments = (node.function, node.arguments) if isinstance(node, tree.Call) else (node, [])
+    symbol = names.find_symbol(function, scope)
+    if symbol is not None:
+        names.note(scope, function, symbol)
+        symbol.value()
+    is_harness = symbol is not None and symbol.term().type.kind == "harness"
+    is_model = is_harness or (symbol is not None and symbol.term().type.kind == "model")
+    wanted = {
+        name.text if name else "": value.value if isinstance(value, tree.String) else inline(value)
+        for name, value in arguments
+    }
+    return symbol.value().name if symbol and is_model else inline(function), wanted, is_model, is_harness
+
+
+def matrices_with(node: tree.Expression, scope: Scope) -> set[str]:
+    """The matrices that have this candidate."""
+    model, wanted, *_ = _read(node, scope)
+    found = set()
     for symbol in scope.module.blocks.get("matrix", {}).values():
         matrix: Matrix = symbol.value()
         paired = [name for pair in matrix.pairs or () for name in pair]
@@ -82,6 +90,6 @@ def _in_another_matrix(model: str, wanted: dict[str, str], scope: Scope, plan: P
         listed += matrix.harnesses or scope.module.blocks.get("harness", ())
         has_names = {model, wanted.get("harness", model)} <= {*(paired or listed)}
         varied = wanted.items() - {("harness", wanted.get("harness"))}
-        if matrix.name != plan.matrix and has_names and any(varied <= each.items() for each in matrix.variations()):
-            return True
-    return False
+        if has_names and any(varied <= each.items() for each in matrix.variations()):
+            found.add(matrix.name)
+    return found

@@ -123,6 +123,17 @@ class Database:
                     raise
                 time.sleep(0.02)
 
+    def check(self) -> None:
+        """Read every page."""
+        with self.guarded():
+            if (finding := self.connection.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+                raise Damage(finding.splitlines()[-1])
+        self.require_writable()
+
+    def require_writable(self) -> None:
+        with self.writing() as connection:
+            connection.execute("DELETE FROM plans WHERE 0")
+
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """All or nothing."""

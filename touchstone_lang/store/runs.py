@@ -4,10 +4,11 @@ import os
 import time
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import asdict
 from functools import partial
 from hashlib import sha256
-from itertools import islice
+from itertools import batched, islice
 from typing import Any, NamedTuple
 
 from touchstone_lang.errors import UserError
@@ -20,6 +21,7 @@ from touchstone_lang.store.answers import decode, encode
 from touchstone_lang.store.database import Damage, Database, StoreError
 
 PROTECTIONS = ("pinned", "reviewed")  # facts that keep a run from being pruned
+_AT_ONCE, _BYTES_AT_ONCE = 64, 1_000_000  # of trials whose text is read
 
 # run, position, the figures of a TrialResult from `outcome` on, the answer's id and the encoded grade
 TrialRow = tuple[Any, ...]
@@ -220,19 +222,33 @@ def answer_key(database: Database, run: str, position: int) -> bytes | None:
 
 
 def details_of(database: Database, entry: RunEntry, positions: Positions) -> Details:
-    query = "SELECT body, grade FROM trials LEFT JOIN answers ON id = answer WHERE run = ? AND position = ?"
+    query = """SELECT body, grade FROM json_each(?) AS wanted
+        LEFT JOIN trials ON run = ? AND position = wanted.value LEFT JOIN answers ON answers.id = answer"""
+
+    def rows(trials: Sequence[TrialResult]) -> list[Any]:
+        """Those of the first few. No statement stays open, since the caller may write between two trials."""
+        wanted, found, size = str([positions.of(*trial[:3]) for trial in trials]), [], 0
+        with database.guarded(), closing(database.connection.execute(query, (wanted, entry.number))) as cursor:
+            for row in cursor:
+                found.append(row)
+                size += sum(len(each) for each in row if type(each) is bytes)
+                if size > _BYTES_AT_ONCE:
+                    break
+        return found
 
     def details(trials: Iterable[TrialResult]) -> Iterator[TrialDetail]:
-        with database.guarded():
-            for trial in trials:
-                row = database.connection.execute(query, (entry.number, positions.of(*trial[:3]))).fetchone()
-                if row is None:
-                    raise UserError(f"run {entry.id} was removed while it was being read", "run the command again")
-                try:
-                    detail = TrialDetail(trial, None if row[0] is None else decode(row[0]), decode(row[1]))
-                except Damage:
-                    message = f"the store {database.path} is damaged: a trial of {trial.case} cannot be read"
-                    raise StoreError(message, "run the spec again, which asks only for what is damaged") from None
-                yield detail
+        for some in batched(trials, _AT_ONCE):
+            while some:
+                read = rows(some)
+                for trial, (body, grade) in zip(some, read, strict=False):
+                    if grade is None:
+                        raise UserError(f"run {entry.id} was removed while it was being read", "run the command again")
+                    try:
+                        detail = TrialDetail(trial, None if body is None else decode(body), decode(grade))
+                    except Damage:
+                        message = f"the store {database.path} is damaged: a trial of {trial.case} cannot be read"
+                        raise StoreError(message, "run the spec again, which asks only for what is damaged") from None
+                    yield detail
+                some = some[len(read) :]
 
     return details

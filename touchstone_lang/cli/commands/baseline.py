@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from touchstone_lang.cli.options import json_option, run_option, spec_argument
-from touchstone_lang.cli.output import console, print_json
+from touchstone_lang.cli.output import print_json
 
 
 @click.command()
@@ -11,8 +11,11 @@ from touchstone_lang.cli.output import console, print_json
 @click.option("-o", "--output", required=True, type=click.Path(path_type=Path), metavar="FILE", help="Where to pin it.")
 @run_option
 @click.option("--candidate", "names", multiple=True, metavar="NAME", help="Pin only this candidate. May be repeated.")
+@click.option("--force", is_flag=True, help="Pin it although some trials ended in an error.")
 @json_option
-def command(spec: str | None, output: Path, run_id: str | None, names: tuple[str, ...], as_json: bool) -> None:
+def command(
+    spec: str | None, output: Path, run_id: str | None, names: tuple[str, ...], force: bool, as_json: bool
+) -> None:
     """Pin the latest run as a small file for gates to compare with. Calls nothing.
 
     \b
@@ -29,24 +32,26 @@ def command(spec: str | None, output: Path, run_id: str | None, names: tuple[str
     from touchstone_lang.report.wording import counted, percent, printable
     from touchstone_lang.store import runs
     from touchstone_lang.store.pinned import write_pinned
-    from touchstone_lang.stored import open_run
+    from touchstone_lang.stored import latest_run, open_run
 
-    run, database = open_run(spec, run_id)
+    run, database = open_run(spec, latest_run(spec) if run_id in (None, "latest") else run_id)
     pinned = pin_as_baseline(run, names)
     for trust in standings_of(run, database):
         if trust.blocks:
             hint = "later runs would be held to its scores; mend the judge, run again, then pin"
             raise UserError(f"judge `{trust.judge}` {trust.summary}", hint)
+    summaries = [summary_of(side.results) for side in pinned.candidates.values()]
+    if not force and (errors := sum(summary.errors for summary in summaries)):
+        message = f"run {run.id} has {counted(errors, 'error')}, and each would count against every later candidate"
+        raise UserError(message, "run again to retry them, then pin; or pin it as it is with --force")
     write_pinned(pinned, output)
     runs.protect(database, run.id)
-    summaries = [summary_of(side.results) for side in pinned.candidates.values()]
-    if errors := sum(summary.errors for summary in summaries):
-        warning = f"warning: the baseline has {counted(errors, 'error')}, and each counts against every later candidate"
-        console(stderr=True).print(f"{warning}; run again to retry them, then pin again", style="yellow")
     if as_json:
         candidates = [gates_json.summary_fields(summary) for summary in summaries]
         print_json({"format": 1, "run": run.id, "file": str(output), "candidates": candidates})
         return
     click.echo(printable(f"Pinned run {run.id} in {output}"))
     for summary in summaries:
-        click.echo(printable(f"  {summary.name}: {percent(summary.pass_rate)} of {counted(summary.cases, 'case')}"))
+        rate = f"{percent(summary.pass_rate)} of {counted(summary.cases, 'case')}"
+        ungraded = f", leaving out {counted(summary.errors, 'error')}" if summary.errors else ""
+        click.echo(printable(f"  {summary.name}: {rate}{ungraded}"))

@@ -53,8 +53,9 @@ def command(
     from touchstone_lang.execute.comparing import Named, compare_results
     from touchstone_lang.report import gates_json, gates_terminal, terminal
     from touchstone_lang.store.database import Database
-    from touchstone_lang.stored import open_store
+    from touchstone_lang.stored import latest_run, open_store
 
+    first, second = (latest_run(spec) if each == "latest" else each for each in (first, second))
     database = open_store(spec)[0] if spec or Database.exists(Path.cwd()) else None
     decision = compare_results(Named(first, baseline), Named(second, candidate), margin, database)
     if as_json:

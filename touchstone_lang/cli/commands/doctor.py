@@ -1,22 +1,25 @@
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from touchstone_lang.cli.options import json_option, spec_argument
+from touchstone_lang.cli.options import compile_options, json_option, spec_argument
 from touchstone_lang.cli.output import print_json, show
 from touchstone_lang.env_files import EnvFiles
 from touchstone_lang.errors import UserError
 
 if TYPE_CHECKING:
     from touchstone_lang.authoring.doctor import Item
+    from touchstone_lang.semantics.session import Options
 
 
 @click.command()
 @spec_argument
+@compile_options
 @json_option
-def command(spec: str | None, as_json: bool) -> int:
+def command(spec: str | None, options: "Options", as_json: bool) -> int:
     """Say which keys, sandboxes and engines are present.
 
     It says how to get the rest, and exits 1 if the spec needs something that is missing. No key is shown or tried.
@@ -25,22 +28,31 @@ def command(spec: str | None, as_json: bool) -> int:
     Examples:
       touchstone doctor
       touchstone doctor evals/support.tstone
+      touchstone doctor --model openai/gpt-5-mini
     """
-    from touchstone_lang.authoring.doctor import Item, examine_machine
+    from touchstone_lang.authoring.doctor import Item, examine_machine, examine_store
     from touchstone_lang.project import compile_file, find_spec
-    from touchstone_lang.semantics.session import Options
 
     try:
         path = find_spec(spec)
     except UserError:
-        if spec is not None:
+        if spec is not None or options.models:
             raise
         path = None
     EnvFiles(path.parent if path else Path.cwd()).load()
-    plan = compile_file(path, Options(every_matrix=True)).plan if path else None
-    items = examine_machine(plan)
+    plan = compile_file(path, replace(options, every_matrix=True)).plan if path else None
+    items = [*(examine_store(path.parent) if path else ()), *examine_machine(plan)]
     if path and plan is None:
-        items.insert(0, Item("This spec", path.name, False, "it has mistakes; `touchstone check` lists them", True))
+        items.insert(
+            0,
+            Item(
+                "This spec",
+                path.name,
+                False,
+                "it or a flag has mistakes; `touchstone check` with the same flags lists them",
+                True,
+            ),
+        )
     if as_json:
         print_json({"format": 1, "items": [item._asdict() for item in items]})
     else:

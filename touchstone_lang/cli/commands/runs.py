@@ -42,6 +42,8 @@ def command(spec: str | None, limit: int, as_json: bool) -> None:
         "passed": outcomes,
         "calls": [f"{each.facts['calls']['made']:,}" if "calls" in each.facts else "-" for each in entries],
     }
+    if len({*(matrices := [printable(each.facts.get("matrix") or "") for each in entries])}) > 1:
+        columns["matrix"] = matrices
     if any(flags := [printable(each.flags.as_typed()) if each.flags else "" for each in entries]):
         columns["flags"] = flags
     show(grid(columns, left=5))

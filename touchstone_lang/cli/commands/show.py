@@ -52,6 +52,8 @@ def command(
         names = {each.name for each in run.plan.candidates if candidate in (each.name, each.model.name)}
         if not names:
             raise UserError(f"run {run.id} has no candidate `{candidate}`", suggest(candidate, known, "candidates"))
+    if trial is not None and trial > run.plan.trials:
+        raise UserError(f"run {run.id} has no trial {trial}", f"give --trial a number up to {run.plan.trials}")
     chosen = [
         each
         for each in run.trials

@@ -13,7 +13,7 @@ from touchstone_lang.semantics.gate_lines import lower_gate_line
 from touchstone_lang.semantics.gate_size import check_size, count_units
 from touchstone_lang.semantics.kinds import Key, Kind, register
 from touchstone_lang.semantics.scope import Scope, Symbol, World
-from touchstone_lang.semantics.selectors import candidate_name, select
+from touchstone_lang.semantics.selectors import candidate_name, matrices_with, select
 from touchstone_lang.semantics.session import Abandoned
 from touchstone_lang.semantics.signatures import Parameter, Signature
 from touchstone_lang.semantics.types import ANY, BOOL, SHARE, Type
@@ -51,10 +51,23 @@ def _conclude(symbol: Symbol, plan: Plan) -> Gate | None:
             )
             written = body.settings.get("candidate")
             scope.session.gates_left_out[symbol.name] = inline(written.value) if written else ""
+        elif plan.matrix is not None:
+            _require_a_matrix(body, scope)
         return None
     stands_for = _replaced(body, plan, candidate) if "pinned" in baseline else None
     gate = Gate(name=symbol.name, candidate=candidate.name, stands_for=stands_for, lines=(), **baseline, **values)
     return gate.model_copy(update={"lines": _lines(gate, body, scope, plan, candidate)})
+
+
+def _require_a_matrix(body: Body, scope: Scope) -> None:
+    """A gate that this matrix cannot decide must be one that another can."""
+    nodes = [body.settings[key].value for key in ("candidate", "baseline") if key in body.settings]
+    nodes = [node for node in nodes if not (isinstance(node, tree.Call) and inline(node.function) == PINNED.name)]
+    able = {inline(body.settings["matrix"].value)} if "matrix" in body.settings else {*scope.module.blocks["matrix"]}
+    if not able.intersection(*(matrices_with(node, scope) for node in nodes)):
+        named = " and ".join(f"`{inline(node)}`" for node in nodes)
+        where = "its matrix does not have" if "matrix" in body.settings else "no matrix has both"
+        raise Mistake("bad-gate", f"this gate is never decided: {where} {named}", body.title, "list them in one matrix")
 
 
 def _lines(gate: Gate, body: Body, scope: Scope, plan: Plan, candidate: Candidate) -> tuple[GateLine, ...]:
