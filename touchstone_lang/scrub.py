@@ -59,7 +59,10 @@ _ASSIGNMENT = (
     r"|(?![\d.]++(?!\w))[\w+/.!@#%^*~-]{6,500}+=*+(?![(\[]))))"
 )
 _COMPILED = [(words.split(), re.compile(pattern)) for words, pattern in (*_RULES, (_ASSIGNING, _ASSIGNMENT))]
-_BEGINNINGS = [word for words, _ in _COMPILED for word in words]
+# By their rarest character, since one character is ruled out far sooner than a word is.
+_BEGINNINGS: dict[str, list[str]] = {}
+for _word in (word for words, _ in _COMPILED for word in words):
+    _BEGINNINGS.setdefault(next(each for each in f"_-/9zjxkbvpc{_word}" if each in _word), []).append(_word)
 
 
 @lru_cache(1024)
@@ -83,7 +86,8 @@ def scrub_secrets(text: str, known: Sequence[str] | None = None) -> str:
     for value in environment_secrets() if known is None else known:
         text = text.replace(value, REDACTED)
     lowered = _lowered(text)
-    if not (present := {word for word in _BEGINNINGS if word in lowered}):
+    present = {word for rare, words in _BEGINNINGS.items() if rare in lowered for word in words if word in lowered}
+    if not present:
         return text
     for words, pattern in _COMPILED:
         if found := present.intersection(words):

@@ -18,7 +18,6 @@ from touchstone_lang.results.run import Run, TrialDetail
 MARK = "<!-- touchstone report -->"
 
 _LONGEST = 10_000
-_NOT_IN_XML = dict.fromkeys((0xFFFE, 0xFFFF), "\ufffd")  # the cleaner has replaced the rest
 # An inconclusive gate stops a build, so it must not show as green.
 _RESULTS = {"fail": "failure", "inconclusive": "failure", "skipped": "skipped", "failed": "failure", "error": "error"}
 
@@ -94,7 +93,8 @@ class _Writer:
         return test
 
     def _text(self, text: str) -> str:
-        return self._clean(text, _LONGEST).translate(_NOT_IN_XML)
+        """XML cannot hold these two, and the cleaner replaces the rest that it cannot."""
+        return self._clean(text, _LONGEST).replace("\ufffe", "\ufffd").replace("\uffff", "\ufffd")
 
 
 def _line(element: Element) -> str:

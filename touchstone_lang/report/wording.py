@@ -8,9 +8,12 @@ from touchstone_lang.decide.wording import counted as counted
 UNKNOWN = "unknown"
 # Escape sequences, direction overrides and lone surrogates: text from a model must not drive the terminal.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SAFE_ASCII = bytes(code for code in range(128) if not _UNSAFE.match(chr(code)))
 
 
 def printable(text: str) -> str:
+    if text.isascii() and not text.encode().translate(None, _SAFE_ASCII):  # several times quicker than a search
+        return text
     return _UNSAFE.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
