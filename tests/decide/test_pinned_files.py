@@ -41,7 +41,7 @@ def test_a_file_resaved_by_an_editor_reads_the_same(path):
     ("old", "new", "message"),
     [
         ('"format": 1', '"format": 2', "format 2"),
-        ('"spec"', '<<<<<<< HEAD\n"spec"', "not valid JSON"),
+        ('"spec"', '<<<<<<< HEAD\n"spec"', "merge conflict"),
         ('"cases": {', '"cases": {"main/c0": {"passed": 0, "failed": 1},', "main/c0"),
         ('"passed":1', '"passed":-1', "main/c0 > passed"),
         ('"passed":1', '"passed":0', "no trial"),

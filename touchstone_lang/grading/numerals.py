@@ -51,6 +51,7 @@ _NUMERAL = rf"""
           | \s?(?:[x×·*]|\\times|\\cdot)\s?10(?P<tens>{_POWER})
           | (?P<power>{_POWER})
           | (?:[\ \u00a0\u202f]|\ ?\\text\{{\ ?) (?P<scale>{"|".join(_SCALES)}) \b
+          | (?P<kilo>k) \b
         )?
     )
 """
@@ -65,6 +66,7 @@ _WRAPPING = r"""[\s*_`"“”]"""
 _LEADING = rf"(?:{_WRAPPING}|\\[(\[]|\\(?:boxed|text|textbf|mathbf)\{{)*(?:\+|{_CURRENCY}\ ?)?"
 _TRAILING = rf"(?:\ ?(?:\\?%|°|{_CURRENCY}))?(?:{_WRAPPING}|\\[)\]]|[}}.!])*"
 _GAP = r"(?<=[^\W\d]{2})(?<!times)(?<!cdot)\s"  # no number spans it
+_ROOTS = ("√", "√(", "\\sqrt{", "sqrt(")
 _TAIL = 48
 
 
@@ -133,7 +135,11 @@ def _value(match: re.Match[str]) -> float:
         size = math.inf
     if size == math.inf:
         raise Lack("the number is too large")
-    return -size if match["minus"] else size
+    start = match.start()
+    before = match.string[max(start - 9, 0) : start]
+    if before.endswith(_ROOTS) or match[0].startswith("\\sqrt"):
+        return math.sqrt(size)
+    return -size if match["minus"] or before.lower() == "negative " else size
 
 
 def _magnitude(match: re.Match[str]) -> float:
@@ -151,7 +157,7 @@ def _magnitude(match: re.Match[str]) -> float:
 
 def _decimal(match: re.Match[str], digits: str, decimals: str) -> float:
     exponent, tens, power, scale = match.group("exponent", "tens", "power", "scale")
-    exponent = tens.translate(_SUPERSCRIPTS) if tens else _SCALES.get(scale, exponent)
+    exponent = tens.translate(_SUPERSCRIPTS) if tens else 3 if match["kilo"] else _SCALES.get(scale, exponent)
     size = float(f"{digits}.{decimals}e{exponent or 0}") if exponent or decimals.strip("0") else int(digits)
     if power:
         times = int(power.translate(_SUPERSCRIPTS))

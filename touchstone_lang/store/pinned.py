@@ -7,7 +7,7 @@ import orjson
 from pydantic import ConfigDict, Field, NonNegativeInt, ValidationError, with_config
 
 from touchstone_lang.data.documents import parse_json
-from touchstone_lang.data.files import DataError
+from touchstone_lang.data.files import DataError, read_text
 from touchstone_lang.decide.pinned import Pinned
 from touchstone_lang.decide.side import PinnedCase, Side
 from touchstone_lang.decide.tally import Results, Tally
@@ -63,11 +63,11 @@ def write_pinned(pinned: Pinned, path: Path) -> None:
 
 def read_pinned(path: Path) -> Pinned:
     try:
-        document = parse_json(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, DataError) as error:
-        raise UserError(f"{path} is not a pinned baseline: it is not valid JSON ({error})", _PIN_AGAIN) from None
+        document = parse_json(read_text(path))
+    except DataError as error:
+        raise UserError(
+            f"{path}{f':{error.line}' if error.line else ''}: {error.problem}", error.hint or _PIN_AGAIN
+        ) from None
     if not isinstance(document, dict) or document.get("kind") != _KIND:
         raise UserError(f"{path} is not a pinned baseline", "write one with `touchstone baseline SPEC -o FILE`")
     if isinstance(document.get("format"), int) and document["format"] > FORMAT:

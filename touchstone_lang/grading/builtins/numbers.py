@@ -54,8 +54,9 @@ def is_number(value: Value) -> bool:
 def last_number(text: str | float) -> float:
     """The last number in a text. Fails the line when there is none.
 
-    A number is read whole: `-1,200.5`, `1 200`, `3,5`, `3/4`, `1.2 x 10^3`, `2^5`, `1.5 million`. `1,200` is 1200 and
-    `20%` is 20; `10-20` ends in 20. The digits of `CO2`, `cm^2`, a web address and a citation are passed over.
+    A number is read whole: `-1,200.5`, `1 200`, `3,5`, `3/4`, `1.2 x 10^3`, `2^5`, `√9`, `42k`, `1.5 million`.
+    `1,200` is 1200 and `20%` is 20; `10-20` ends in 20. The digits of `CO2`, `cm^2`, a web address and a citation are
+    passed over.
     """
     return _found(numerals.last(text), text) if isinstance(text, str) else text
 
