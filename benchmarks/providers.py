@@ -57,7 +57,8 @@ ROWS = {
     "anthropic-tools": Row("Anthropic, with tools", f"anthropic/{CLAUDE}", True),
     "gemini": Row("Gemini", f"gemini/{GEMINI}", False, "", f"google:{GEMINI}", f"google/{GEMINI}"),
     "gemini-tools": Row("Gemini, with tools", f"gemini/{GEMINI}", True),
-    "litellm": Row("Azure, through LiteLLM", "azure/gpt-4.1"),
+    "azure": Row("Azure", "azure/gpt-4.1"),
+    "litellm": Row("Azure, through LiteLLM", "azure/gpt-4.1", False, "options = { presence_penalty: 0 }"),
 }
 
 

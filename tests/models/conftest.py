@@ -13,7 +13,7 @@ def no_real_providers(monkeypatch):
         for variable in (*provider.key_variables, *provider.base_variables):
             monkeypatch.delenv(variable, raising=False)
     for variable in list(os.environ):
-        if variable.lower().endswith("_proxy"):
+        if variable.lower().endswith("_proxy") or variable.startswith("AZURE_"):
             monkeypatch.delenv(variable)
 
 

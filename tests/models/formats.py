@@ -99,6 +99,10 @@ UNUSUAL = [
     later(tools=[{"type": "web_search_20250305", "name": "web_search"}]),
     offering({"anyOf": [SCHEMA]}),
 ]
+UNFIT_FOR_OPENAI = [
+    offering({"type": "object", "properties": {"a": {"type": "string", "pattern": r"^\p{L}+$"}}}),
+    offering(SCHEMA | {"anyOf": [{"required": ["city"]}, {"required": []}]}),
+]
 OPEN_FORMAT = question(response_format=FORMAT)
 
 

@@ -124,3 +124,22 @@ print(ask_many(Model(name="m", id="x", endpoint="{server.url}", retries=0), 1))
 """
         assert "certificate verify failed" in python(code)
         assert "trusted" in python(code, SSL_CERT_FILE=str(pem))
+
+
+@pytest.mark.parametrize(
+    ("settings", "variable"),
+    [
+        ('id = "azure/mine"', "AZURE_API_BASE"),
+        ('id = "azure/mine"', "AZURE_OPENAI_ENDPOINT"),
+        ('id = "azure/mine"\ncredentials = { api_base: env("RESOURCE") }', "RESOURCE"),
+        ('id = "hosted_vllm/mine"', "HOSTED_VLLM_API_BASE"),
+    ],
+)
+def test_one_servers_answers_are_not_reused_for_another(workspace, monkeypatch, settings, variable):
+    monkeypatch.setenv("AZURE_API_KEY", KEY)
+    workspace.write(f'model m {{\n{settings}\n}}\ncase c {{\nprompt = "Hi"\nrequire output == "new"\n}}')
+    with ModelServer("old") as old, ModelServer("new") as new:
+        for server, passed in ((old, 0), (new, 1), (old, 0)):
+            monkeypatch.setenv(variable, server.origin)
+            assert workspace.run().json["candidates"][0]["passed"] == passed
+    assert len(old.requests) == len(new.requests) == 1

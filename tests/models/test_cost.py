@@ -1,6 +1,6 @@
 import pytest
 
-from tests.models.asking import KEY, ask, ask_many, served_by
+from tests.models.asking import KEY, ask, ask_many, question, served_by, using
 from tests.support.server import ModelServer, Response
 from touchstone_lang.errors import UserError
 from touchstone_lang.models.clients import Clients
@@ -102,3 +102,30 @@ def test_a_free_model_is_not_held_to_the_budget():
 def test_a_budget_needs_a_price():
     with pytest.raises(UserError, match="price of model `m` is unknown"):
         Clients(Calls(), budget=1).prepare(Model(name="m", id="tiny", endpoint="http://127.0.0.1:1/v1"))
+
+
+def test_a_failed_try_whose_tokens_were_counted_is_paid_for_and_stops_at_the_budget():
+    calls = Calls()
+    with ModelServer(Response("half", finish_reason="error")) as server, pytest.raises(BudgetSpent):
+        model = served_by(server, price=Price(input=1000, output=0))
+        using(lambda clients: clients.ask(model, question()), calls, budget=0.025)
+    assert (len(server.requests), calls.made, calls.spent) == (3, 3, pytest.approx(0.03))
+
+
+def test_a_try_that_times_out_is_of_unknown_cost_and_takes_its_estimate_from_the_budget():
+    calls = Calls()
+    with ModelServer(Response(delay=60)) as server, pytest.raises(BudgetSpent):
+        model = served_by(server, price=Price(input=0, output=1000), max_tokens=10, timeout=0.02)
+        using(lambda clients: clients.ask(model, question()), calls, budget=0.015)
+    assert (calls.made, calls.unpriced) == (2, 2)
+
+
+def test_a_routers_own_fee_is_not_taken_for_its_price():
+    assert price_of(Model(name="m", id="azure/model-router")) is None
+    assert price_of(Model(name="m", id="openai/text-embedding-3-small")).input > 0
+
+
+def test_the_fast_tier_is_priced_as_priority():
+    tariff = Tariff(Model(name="m", id="openai/gpt-5"))
+    fast, priority, usual = (tariff.cost(Usage(10, 5, tier=tier)) for tier in ("fast", "priority", "default"))
+    assert fast == priority > usual

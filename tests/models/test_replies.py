@@ -92,7 +92,25 @@ def test_a_content_filter_blocks_the_trial_and_not_the_run(response):
 
 
 def test_a_refusal_is_the_models_answer():
-    assert reply_to(completion({"content": None, "refusal": "I can't."})) == {"text": "I can't.", "stop": "done"}
+    reply = reply_to(completion({"content": None, "refusal": "I can't."}))
+    assert reply == {"text": "I can't.", "stop": "done", "refused": True}
+
+
+def test_a_byte_order_mark_does_not_lose_the_answer():
+    assert reply_to(Response(body=b"\xef\xbb\xbf" + Response("Hi").encode("m")))["text"] == "Hi"
+
+
+def test_a_firewalls_page_is_an_error_in_its_own_words_and_no_verdict_on_the_prompt():
+    page = f"<!DOCTYPE html><html><style>{'a{b:c}' * 200}</style><title>Denied</title><p>By the content filter</html>"
+    with pytest.raises(CallError, match=r"HTTP 400: Denied By the content filter$"):
+        reply_to(Response(status=400, body=page))
+
+
+@pytest.mark.parametrize(("sent", "received"), [(0, 5), (10, 0)])
+def test_a_zero_for_tokens_that_were_plainly_used_makes_the_cost_unknown(sent, received):
+    usage = {"prompt_tokens": sent, "completion_tokens": received}
+    reply = reply_to(Response("Hi", usage=usage), price=Price(input=1, output=1))
+    assert "cost" not in reply and 0 not in reply.values()
 
 
 def test_finish_reasons_are_read_in_any_providers_words():

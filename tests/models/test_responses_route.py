@@ -6,6 +6,7 @@ from openai import OpenAI
 from tests.models.asking import KEY, SCHEMA, TOOLS, ask, in_turn, question
 from tests.models.formats import (
     OPEN_FORMAT,
+    UNFIT_FOR_OPENAI,
     UNUSUAL,
     USUAL,
     body_of,
@@ -159,3 +160,11 @@ def test_a_response_that_can_only_fail_again_is_not(server):
 def test_what_needs_rewriting_is_left_to_litellm(server):
     requests = [*UNUSUAL, later(calling(call("x" * 64)), result("x" * 64))]
     assert not [request for request in requests if goes_direct(CODEX, request)]
+
+
+@pytest.mark.parametrize("name", ["gpt-4.1", "responses/gpt-5"])
+def test_a_schema_that_openai_refuses_is_left_for_litellm_to_mend(monkeypatch, name):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    model = Model(name="m", id=f"openai/{name}")
+    assert goes_direct(model, question(tools=TOOLS))
+    assert not any(goes_direct(model, request) for request in UNFIT_FOR_OPENAI)

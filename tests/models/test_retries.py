@@ -7,7 +7,7 @@ import pytest
 
 from tests.models.asking import ask, ask_many, in_turn, question, served_by, using
 from tests.support.server import ModelServer, Response, unused_url
-from touchstone_lang.models import direct
+from touchstone_lang.models import failures
 from touchstone_lang.models.exchange import CallError, Fatal
 from touchstone_lang.models.failures import refusal
 from touchstone_lang.models.retries import Halt
@@ -42,7 +42,8 @@ def waits(monkeypatch):
         Response(body={"choices": [{"text": "an older shape"}]}),
         Response(body={"error": {"message": "upstream failed", "code": 502}}),
         Response(body={"error": "overloaded"}),
-        Response("half", finish_reason="error"),
+        Response("half", finish_reason="error", usage=None),
+        Response(None, finish_reason="tool_calls", usage=None),
     ],
 )
 def test_a_passing_fault_is_retried_and_counted_once(failure):
@@ -199,7 +200,7 @@ def test_a_timeout_is_an_error():
 
 
 def test_a_reply_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(direct, "MAX_REPLY_BYTES", 2**20)
+    monkeypatch.setattr(failures, "MAX_REPLY_BYTES", 2**20)
     with ModelServer("x" * 2**21) as server, pytest.raises(CallError, match="limit of 1 MiB"):
         ask(served_by(server))
     assert len(server.requests) == 1

@@ -6,7 +6,7 @@ from inspect import getsource
 import pytest
 
 from tests.models.asking import FORMAT, KEY, PICTURE, TOOLS, ask, question, using
-from tests.models.formats import OPENING, body_of
+from tests.models.formats import OPENING, UNFIT_FOR_OPENAI, body_of, offering
 from tests.support.server import ModelServer
 from touchstone_lang.models.exchange import Fatal, Request
 from touchstone_lang.models.providers import PROVIDERS, split_id
@@ -26,6 +26,7 @@ IDS = [
     "openai/o4-mini",
     "openai/not-yet-listed",
     "cerebras/gpt-oss-120b",
+    "deepinfra/meta-llama/Llama-3.3-70B-Instruct-Turbo",
     "deepseek/deepseek-reasoner",
     "fireworks_ai/accounts/fireworks/models/gpt-oss-120b",
     "groq/llama-3.3-70b-versatile",
@@ -63,6 +64,8 @@ REQUESTS = [
     Request(OPENING, response_format=FORMAT),
     Request(OPENING, [{"type": "function", "function": STRICT}]),
     Request(OPENING, [{"type": "function", "function": {"name": "weather", "parameters": TITLED}}]),
+    offering({"type": "object", "properties": {"a": {"type": "string", "pattern": r"^\d+\"$"}}}),
+    *UNFIT_FOR_OPENAI,
     Request([*OPENING, {"role": "assistant", "content": ""}, {"role": "user", "content": "Well?"}]),
     Request([*OPENING, {"role": "assistant", "content": "No."}, {"role": "user", "content": "Sure?"}]),
     Request([*OPENING, {"role": "assistant", "content": "It is"}]),

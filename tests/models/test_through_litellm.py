@@ -8,7 +8,7 @@ import pytest
 from tests.models.asking import FORMAT, KEY, PICTURE, PIXEL, TOOLS, ask, ask_many, in_turn, python, question, using
 from tests.models.formats import camel, claude_says, gemini_says
 from tests.support.server import ModelServer, Response, unused_url
-from touchstone_lang.models import connection, stopwatch
+from touchstone_lang.models import connection, failures, stopwatch
 from touchstone_lang.models.exchange import CallError, Fatal, Request
 from touchstone_lang.models.prices import price_of
 from touchstone_lang.models.retries import Halt
@@ -188,6 +188,27 @@ def test_gemini_embeds_through_litellm(server):
     server.reply = Response(body={"embeddings": [{"values": [0.5, 1]}]})
     model = Model(name="m", id="gemini/gemini-embedding-001")
     assert using(lambda clients: clients.embed(model, ["a"])) == [[0.5, 1.0]]
+
+
+@pytest.mark.parametrize("provider", ["azure", "hosted_vllm"])
+def test_no_provider_follows_a_redirect_or_reads_a_flood(monkeypatch, provider):
+    monkeypatch.setattr(failures, "MAX_REPLY_BYTES", 1000)
+    with ModelServer() as server, ModelServer() as elsewhere:
+        model = Model(name="m", id=f"{provider}/mine", credentials={"api_base": server.origin, "api_key": KEY})
+        server.reply = Response(status=307, headers={"Location": elsewhere.url})
+        with pytest.raises(Fatal, match="redirects"):
+            ask(model)
+        server.reply = "long" * 1000
+        with pytest.raises(CallError, match="over the limit"):
+            ask(model)
+    assert (len(server.requests), elsewhere.requests) == (2, [])
+
+
+@pytest.mark.parametrize("server", ["direct"], indirect=True)
+def test_claudes_answer_is_kept_when_a_proxy_leaves_out_its_usage(server):
+    server.reply = Response(body={name: value for name, value in CLAUDE_HI.body.items() if name != "usage"})
+    reply = ask(CLAUDE)
+    assert (reply["text"], reply.get("cost")) == ("Hi", None)
 
 
 def test_credentials_reach_litellm(server, monkeypatch):

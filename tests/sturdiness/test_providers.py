@@ -28,6 +28,7 @@ FAULTS = [
 def test_a_storm_of_faults_changes_no_total(workspace, seed):
     chance, answered = random.Random(seed), Counter()
     due = {f"{n} + 1?": chance.sample(FAULTS, chance.randrange(3)) for n in range(20)}
+    stalls = sum(FAULTS[0] in faults for faults in due.values())
 
     def reply(body):
         if due[asked(body)]:
@@ -38,8 +39,10 @@ def test_a_storm_of_faults_changes_no_total(workspace, seed):
     with ModelServer(reply) as server:
         sums(workspace, server.url, 20, model="timeout = 1s; retries = 6; price = { input: $0, output: $1_000 }")
         result = workspace.run()
-    assert (result.code, result.candidate()["passed"], result.json["calls"]["made"]) == (0, 20, 20)
-    assert result.json["calls"]["spent"] == pytest.approx(0.1)
+    calls = result.json["calls"]
+    assert (result.code, result.candidate()["passed"], calls["made"] - calls["unpriced"]) == (0, 20, 20)
+    assert calls["unpriced"] >= stalls  # a try that timed out may have been billed
+    assert calls["spent"] == pytest.approx(0.1)
 
 
 def reset(connection):

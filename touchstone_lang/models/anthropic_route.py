@@ -140,13 +140,13 @@ def _completion(answer: Json) -> Json:
     }
     if answer["stop_reason"] == "refusal":
         message["refusal"] = (answer.get("stop_details") or {}).get("explanation") or ""
-    usage = answer["usage"]
+    usage = answer.get("usage") or {}  # a proxy may leave it out
     # Anthropic counts the tokens that it read from its cache or wrote to it apart from the rest of the prompt.
     cached, written = (usage.get(f"cache_{each}_input_tokens") or 0 for each in ("read", "creation"))
     details = {"cached_tokens": cached, "cache_write_tokens": written}
     counts = {
-        "prompt_tokens": usage["input_tokens"] + cached + written,
-        "completion_tokens": usage["output_tokens"],
+        "prompt_tokens": None if (sent := usage.get("input_tokens")) is None else sent + cached + written,
+        "completion_tokens": usage.get("output_tokens"),
         "prompt_tokens_details": details | {"cache_creation_token_details": usage.get("cache_creation")},
     }
     return {"choices": [{"message": message, "finish_reason": answer["stop_reason"]}], "usage": counts}

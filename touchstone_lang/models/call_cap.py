@@ -1,10 +1,9 @@
 """Under a budget, the calls to hosted models whose price is unknown are counted in place of their cost."""
 
-from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from touchstone_lang.models.exchange import BudgetSpent
-from touchstone_lang.models.providers import split_id
+from touchstone_lang.models.providers import is_loopback, split_id
 from touchstone_lang.plan.model import Model
 
 _LOCAL_PROVIDERS = ("ollama", "ollama_chat", "lm_studio", "llamafile")
@@ -32,8 +31,4 @@ class CallsSpent(BudgetSpent):
 def is_local(model: Model) -> bool:
     if model.endpoint is None:
         return split_id(model)[0] in _LOCAL_PROVIDERS
-    host = urlsplit(model.endpoint).hostname or ""
-    try:
-        return ip_address(host).is_loopback or ip_address(host).is_unspecified
-    except ValueError:
-        return host == "localhost"
+    return is_loopback(urlsplit(model.endpoint).hostname or "")

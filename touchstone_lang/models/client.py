@@ -20,6 +20,14 @@ from touchstone_lang.results.run import Calls
 _EMBEDDING_BATCH = 64
 
 
+class _Billed(Failure):
+    """A try that gave no answer, though the server counted its tokens."""
+
+    def __init__(self, failure: Failure, usage: Usage) -> None:
+        super().__init__(failure.cause, failure.detail, failure.wait)
+        self.usage = usage
+
+
 class Client:
     def __init__(
         self, model: Model, throttle: Throttle, calls: Calls, budget: Budget | None, halt: Halt, cap: CallCap | None
@@ -62,24 +70,29 @@ class Client:
 
     async def _chat(self, time_left: float | None, body: Json) -> tuple[Reply, Usage]:
         transport, body = await self._connection.transport_for(body)
-        started = monotonic()
+        started, usage = monotonic(), Usage()
         try:
             async with asyncio.timeout(time_left) as limit:
                 completion, latency = await transport.chat(body)
+            usage = usage_of(completion)
             echoing = _read(completion)
         except TimeoutError:
             if not limit.expired():
                 raise
             return {"text": "", "stop": "time_limit", "latency": monotonic() - started}, Usage()
         except Failure as failure:
-            if failure.cause is not Cause.BLOCKED:
-                raise
-            return {"text": "", "stop": "blocked", "latency": monotonic() - started}, Usage()
+            if failure.cause is Cause.BLOCKED:
+                return {"text": "", "stop": "blocked", "latency": monotonic() - started}, usage
+            if usage.input or usage.output or usage.cost:
+                raise _Billed(failure, usage) from None
+            raise
         reply: Reply = self._connection.secrets.scrub(echoing)
         if "logprobs" in reply and reply != echoing:  # its tokens spell the secret out
             del reply["logprobs"]
         reply["latency"] = latency
-        return reply, usage_of(completion)
+        if usage.output == 0 and reply["stop"] != "blocked" and (reply["text"] or "calls" in reply):  # not counted
+            usage = usage._replace(output=None)
+        return reply, usage
 
     async def _embed(self, body: Json) -> tuple[list[list[float]], Usage]:
         transport, body = await self._connection.transport_for(body)
@@ -100,6 +113,7 @@ class Client:
             if not self.throttle.try_enter():
                 await self.throttle.enter()
             answer = cost = held = None
+            lost = 0.0  # to the budget, by a try that failed
             try:
                 if self._budget and self._estimate:
                     held = await self._budget.hold(self._estimate, body)
@@ -111,6 +125,9 @@ class Client:
                 failure = caught
                 if failure.cause is Cause.THROTTLED:
                     self.throttle.narrow()
+                elif isinstance(failure, _Billed) or failure.cause is Cause.TIMEOUT:  # the server may still finish it
+                    self._count(cost := self._tariff.cost(failure.usage if isinstance(failure, _Billed) else Usage()))
+                    lost = (held or 0.0) if cost is None else cost
             else:
                 # Only a call that succeeds without the format shows that the format was what the server rejected.
                 if dropped:
@@ -121,7 +138,7 @@ class Client:
                 return answer, usage, cost
             finally:
                 if held is not None and self._budget and self._estimate:
-                    self._budget.settle(held, self._estimate.finish(body, answer, cost))
+                    self._budget.settle(held, lost + self._estimate.finish(body, answer, cost))
                 self.throttle.leave()
             if wish and _may_be_the_format(failure):
                 dropped, wish = wish, None

@@ -6,6 +6,7 @@ from importlib import import_module
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.models.anthropic_route import anthropic_route
+from touchstone_lang.models.azure_route import azure_key_variable, azure_route
 from touchstone_lang.models.gemini_route import gemini_route
 from touchstone_lang.models.providers import base_override, problem_with, problem_with_address, provider_of
 from touchstone_lang.models.responses_route import responses_route
@@ -17,7 +18,7 @@ from touchstone_lang.plan.model import Model
 
 # Long, because it covers the wait in the server's own queue and a reasoning model's thinking.
 TIMEOUT = 600.0
-ROUTES = (route_of, responses_route, anthropic_route, gemini_route)
+ROUTES = (route_of, responses_route, anthropic_route, gemini_route, azure_route)
 
 
 class Connection:
@@ -45,6 +46,11 @@ class Connection:
         self._timeout = model.timeout or TIMEOUT
         self._direct: dict[str, Transport] = {}  # by path
         self._litellm: Transport | None = None
+
+    @property
+    def has_its_key(self) -> bool:
+        """False where LiteLLM looks for one only when a call is made."""
+        return bool(self._key or self._model.endpoint)
 
     async def transport_for(self, request: Json) -> tuple[Transport, Json]:
         """The transport for this request, and the request as that transport is to send it."""
@@ -85,7 +91,7 @@ def _key_of(model: Model, secrets: Secrets) -> str | None:
         return secrets.read(model.api_key)
     provider = provider_of(model)
     if provider is None:
-        return None
+        return (variable := azure_key_variable(model)) and secrets.read(Secret(env=variable))
     variables = provider.key_variables
     variable = next((name for name in variables if os.environ.get(name, "").strip()), variables[0])
     key = secrets.read(Secret(env=variable))

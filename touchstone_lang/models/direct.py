@@ -1,6 +1,5 @@
 """The transport for calls that need no LiteLLM."""
 
-from ipaddress import ip_address
 from time import monotonic
 from urllib.request import getproxies, proxy_bypass
 
@@ -9,11 +8,11 @@ import orjson
 from yarl import URL
 
 from touchstone_lang.models.exchange import Fatal
-from touchstone_lang.models.failures import Cause, Failure, refusal
+from touchstone_lang.models.failures import Cause, Failure, check_size, refusal
+from touchstone_lang.models.providers import is_loopback
 from touchstone_lang.models.routes import Route
 from touchstone_lang.models.wire import Json
 
-MAX_REPLY_BYTES = 64 * 2**20
 _CONNECT_SECONDS = 15
 
 
@@ -60,8 +59,7 @@ class Direct:
                 content = bytearray()
                 while not response.content.at_eof():
                     content += await response.content.readany()
-                    if len(content) > MAX_REPLY_BYTES:
-                        raise Failure(Cause.REJECTED, f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MiB")
+                    check_size(content)
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError) as error:
             reason = getattr(error, "os_error", None) or error
             raise Failure(Cause.UNREACHABLE, f"cannot connect to {url.origin()}: {reason}") from None
@@ -82,7 +80,7 @@ def _parse(content: bytearray) -> Json:
         import json
 
         try:
-            lenient = json.loads(content.decode(errors="replace"), parse_constant=lambda _: None)
+            lenient = json.loads(content.decode("utf-8-sig", "replace"), parse_constant=lambda _: None)
             answer = orjson.loads(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
         except (ValueError, RecursionError):
             answer = None
@@ -94,7 +92,7 @@ def _parse(content: bytearray) -> Json:
 def _proxy_for(url: URL) -> URL | None:
     """Looked up once; aiohttp's `trust_env` would do it, and read .netrc, on a thread for every request."""
     host = url.host or ""
-    if _is_loopback(host):
+    if is_loopback(host):
         return None
     proxies = getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
@@ -107,10 +105,3 @@ def _proxy_for(url: URL) -> URL | None:
             f"set {url.scheme.upper()}_PROXY to an HTTP proxy, or add {host} to NO_PROXY",
         )
     return address
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback or ip_address(host).is_unspecified
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")

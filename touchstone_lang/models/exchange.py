@@ -25,6 +25,7 @@ class Reply(TypedDict):
 
     text: str
     stop: Stop
+    refused: NotRequired[bool]  # the provider marks the text as a refusal
     reasoning: NotRequired[str]
     calls: NotRequired[list[Call]]
     message: NotRequired[Message]  # what to send back next turn, when that is more than the text

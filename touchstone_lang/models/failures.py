@@ -8,6 +8,9 @@ from math import isfinite
 
 import orjson
 
+MAX_REPLY_BYTES = 64 * 2**20
+_LONGEST_DETAIL = 500
+
 
 class Cause(Enum):
     THROTTLED = auto()
@@ -55,13 +58,26 @@ def refusal(status: int, body: str, headers: Mapping[str, str]) -> Failure:
     wait = _retry_after(headers)
     if wait is None and (delay := re.search(r'"retryDelay": *"(\d+(?:\.\d+)?)s"', body)):  # Google's way
         wait = float(delay[1])
-    cause = _cause(status, re.split(_QUOTATION, body.lower(), maxsplit=1)[0])
+    # A web page is a proxy's or a firewall's, and its "content filter" is no verdict on the prompt.
+    cause = _cause(status, "" if body.lstrip().startswith("<") else re.split(_QUOTATION, body.lower(), maxsplit=1)[0])
     advice = headers.get("x-should-retry")  # OpenAI's and Anthropic's way
     if advice == "false" and cause in (Cause.OUTAGE, Cause.THROTTLED):
         cause = Cause.REJECTED
     elif advice == "true" and cause is Cause.REJECTED:
         cause = Cause.OUTAGE
-    return Failure(cause, f"HTTP {status}: {_message(body)}", wait)
+    return Failure(cause, f"HTTP {status}: {_message(body).strip() or 'no reason given'}", wait)
+
+
+def check_size(content: bytearray) -> None:
+    if len(content) > MAX_REPLY_BYTES:
+        raise Failure(Cause.REJECTED, f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MiB")
+
+
+def readable(detail: str) -> str:
+    """On one line; and of a web page, only the words."""
+    if re.search(r"(?i)<(!doctype html|html)\b", detail):
+        detail = re.sub(r"(?is)<(style|script)\b.*?(</\1>|\Z)|<[^<>]*>", " ", detail)
+    return " ".join(detail.split(maxsplit=_LONGEST_DETAIL)[:_LONGEST_DETAIL])[:_LONGEST_DETAIL]
 
 
 def _cause(status: int, body: str) -> Cause:

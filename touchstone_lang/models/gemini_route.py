@@ -8,7 +8,6 @@ from secrets import token_hex
 import orjson
 
 from touchstone_lang.models.catalog import Entry, abilities_of
-from touchstone_lang.models.failures import Cause, Failure
 from touchstone_lang.models.providers import base_override, provider_of, split_id
 from touchstone_lang.models.routes import THINKING_BUDGETS, Route, own_settings
 from touchstone_lang.models.turns import Image, Turn, arguments_of, functions_of, require, turns_of
@@ -163,8 +162,6 @@ def _choice(candidate: Json) -> Json:
         else:
             text += part.get("text", "")
     reason = candidate.get("finishReason")
-    if reason == "MALFORMED_FUNCTION_CALL" and not (text or calls):
-        raise Failure(Cause.OUTAGE, f"the provider could not read the model's call: {candidate.get('finishMessage')}")
     message = {
         "content": text,
         "reasoning_content": thoughts,

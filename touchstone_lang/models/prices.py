@@ -78,13 +78,16 @@ def _listed(model: Model, served_tier: str | None = None) -> _Bands:
         bands = [(int(tier["range"][0]), _rates(tier, "")) for tier in tiers if "range" in tier]
     else:
         tier = served_tier or model.options.get("service_tier")
+        tier = "priority" if tier == "fast" else tier  # OpenAI's two names for one tier
         suffix = f"_{tier}" if f"{_INPUT}_{tier}" in entry else ""
         bands = [(0, _rates(entry, suffix))]
         for key in entry:
             if long := re.fullmatch(rf"{_INPUT}(_above_(\d+)k_tokens{re.escape(suffix)})", key):
                 bands.append((int(long[2]) * 1000, _rates(entry, long[1])))
     # The list says 0 for models that are paid for by the hour or by subscription, which is not the same as free.
-    return sorted((band for band in bands if any(band[1])), reverse=True)
+    # A chat model with only one of the two rates is billed for more than it lists, as a router is for its choice.
+    enough = all if entry.get("mode") == "chat" else any
+    return sorted((band for band in bands if enough(band[1][:2])), reverse=True)
 
 
 def _rates(entry: Entry, suffix: str) -> _Rates:

@@ -2,10 +2,12 @@
 
 import os
 import re
+from ipaddress import ip_address
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from touchstone_lang.models import catalog
+from touchstone_lang.plan.base import Secret
 from touchstone_lang.plan.model import Model
 from touchstone_lang.spelling import closest
 
@@ -21,6 +23,7 @@ class Provider(NamedTuple):
 PROVIDERS = {
     "anthropic": Provider(("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"), ("ANTHROPIC_API_BASE", "ANTHROPIC_BASE_URL")),
     "cerebras": Provider(("CEREBRAS_API_KEY",), ("CEREBRAS_API_BASE",), "https://api.cerebras.ai/v1"),
+    "deepinfra": Provider(("DEEPINFRA_API_KEY",), ("DEEPINFRA_API_BASE",), "https://api.deepinfra.com/v1/openai"),
     "deepseek": Provider(("DEEPSEEK_API_KEY",), ("DEEPSEEK_API_BASE",), "https://api.deepseek.com/beta"),
     "fireworks_ai": Provider(
         ("FIREWORKS_API_KEY", "FIREWORKS_AI_API_KEY", "FIREWORKSAI_API_KEY", "FIREWORKS_AI_TOKEN"),
@@ -44,6 +47,8 @@ PROVIDERS = {
 
 # What other tools call them.
 _OTHER_NAMES = {"google": "gemini", "claude": "anthropic", "grok": "xai", "aws": "bedrock", "vertex": "vertex_ai"}
+# Read by the provider's SDK, or by LiteLLM under another name than the usual one.
+_SDK_BASES = {"azure": ("AZURE_OPENAI_ENDPOINT",), "bedrock": ("AWS_BEDROCK_RUNTIME_ENDPOINT",)}
 _RESERVED_OPTIONS = ("model", "messages", "tools", "stream", "n")
 _ANY_SERVER = "for a server of your own, set `endpoint`"
 
@@ -93,9 +98,18 @@ def provider_of(model: Model) -> Provider | None:
 
 
 def base_override(model: Model) -> str | None:
-    """The address that a variable such as OPENAI_BASE_URL puts in place of the provider's own."""
-    provider = provider_of(model)
-    return provider and next(filter(None, map(os.environ.get, provider.base_variables)), None)
+    """The address that its credentials, or a variable such as OPENAI_BASE_URL, put in place of the provider's own."""
+    name = split_id(model)[0]
+    if name is None:
+        return None
+    usual = (f"{name.removesuffix('_chat').upper()}_API_BASE",)  # as LiteLLM names it for most providers
+    variables = PROVIDERS[name].base_variables if name in PROVIDERS else (*usual, *_SDK_BASES.get(name, ()))
+    return credential(model, "api_base") or next(filter(None, map(os.environ.get, variables)), None)
+
+
+def credential(model: Model, name: str) -> str | None:
+    given = model.credentials.get(name)
+    return os.environ.get(given.env, "").strip() if isinstance(given, Secret) else given
 
 
 def problem_with(model: Model) -> tuple[str, str] | None:
@@ -130,6 +144,13 @@ def problem_with_address(address: str) -> tuple[str, str] | None:
     if parts.username is not None:
         return "the endpoint holds a user name or password", 'use `api_key = env("NAME")` or `headers`'
     return None
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback or ip_address(host).is_unspecified
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
 
 
 def _hint_for_bare(written: str) -> str:

@@ -4,7 +4,14 @@ from collections.abc import Iterator
 
 from touchstone_lang.models.catalog import entry_of
 from touchstone_lang.models.providers import base_override, provider_of, split_id
-from touchstone_lang.models.routes import Route, headers_for, is_effort_of, own_settings, takes_tools_in_chat
+from touchstone_lang.models.routes import (
+    Route,
+    headers_for,
+    is_effort_of,
+    own_settings,
+    suits_openai,
+    takes_tools_in_chat,
+)
 from touchstone_lang.models.turns import Image, Turn, functions_of, require, turns_of
 from touchstone_lang.models.wire import Json
 from touchstone_lang.plan.model import Model
@@ -39,6 +46,7 @@ def responses_route(model: Model, key: str | None, headers: dict[str, str]) -> R
         opening = [_message("system", system)] if system else []
         body: Json = {"input": [*opening, *(item for turn in turns for item in _items(turn))]}
         if tools := request.get("tools"):
+            require(all(map(suits_openai, tools)))
             # Here a tool is strict unless it says otherwise, which would make every optional parameter a required one.
             body["tools"] = [
                 {"type": "function", **function, "strict": bool(tool["function"].get("strict"))}
@@ -89,6 +97,7 @@ def _completion(answer: Json) -> Json:
         said = said[-1:]  # each message is a whole JSON document
     message = {
         "content": "".join(part.get("text") or part.get("refusal", "") for item in said for part in item["content"]),
+        "refusal": "".join(part.get("refusal", "") for item in said for part in item["content"]),
         "phase": said[-1].get("phase") if said else None,
         "reasoning_content": " ".join(part["text"] for item in reasoning for part in item["summary"]),
         "reasoning_items": [{key: item[key] for key in _KEPT if item.get(key) is not None} for item in reasoning],

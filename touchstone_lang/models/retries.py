@@ -6,7 +6,7 @@ from random import uniform
 from time import monotonic
 
 from touchstone_lang.models.exchange import CallError, Fatal
-from touchstone_lang.models.failures import Cause, Failure
+from touchstone_lang.models.failures import Cause, Failure, readable
 from touchstone_lang.models.secrets import Secrets
 from touchstone_lang.plan.model import Model
 
@@ -23,7 +23,6 @@ _RETRIES_IF_NEVER_REACHED = 2  # such a server is unlikely to be restarting
 _RETRIES_WHILE_OTHERS_SUCCEED = 50
 _FAILED_CALLS_IN_AN_OUTAGE = 8
 _SECONDS_PRESUMED_DOWN = 5.0
-_LONGEST_DETAIL = 500
 
 _REFUSED = ("was refused access", "check its key, and that the key may use this model")
 _FATAL = {
@@ -91,7 +90,7 @@ class Retries:
     async def after_failure(self, failure: Failure, tries: Tries) -> None:
         """Wait until the next try is due; raise if there is to be none."""
         cause = failure.cause
-        detail = " ".join(self._secrets.scrub_message(failure.detail).split())[:_LONGEST_DETAIL]
+        detail = readable(self._secrets.scrub_message(failure.detail))
         if cause in _FATAL and not (cause is Cause.FORBIDDEN and self.answered):
             problem, hint = _FATAL[cause]
             raise self._halt.set(f"{self._name} {problem}: {detail}", hint)

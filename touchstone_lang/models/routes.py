@@ -9,6 +9,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+import orjson
+
 from touchstone_lang.models.catalog import Entry, entry_of
 from touchstone_lang.models.providers import base_override, provider_of, split_id
 from touchstone_lang.models.turns import Unusual
@@ -18,7 +20,9 @@ from touchstone_lang.plan.model import Model
 # Settings that LiteLLM passes on untouched: for all of these providers, and for each.
 _ALWAYS_PLAIN = {"temperature", "max_tokens", "top_p", "response_format"}
 _PLAIN = {
+    "azure": {"seed", "stop", "logprobs", "top_logprobs", "max_completion_tokens"},
     "cerebras": {"seed", "stop"},
+    "deepinfra": {"stop"},
     "deepseek": {"stop", "logprobs", "top_logprobs"},
     "fireworks_ai": {"seed", "stop", "logprobs", "top_logprobs"},
     "groq": {"seed", "stop"},
@@ -28,6 +32,7 @@ _PLAIN = {
     "together_ai": {"seed", "stop", "logprobs", "top_logprobs"},
     "xai": {"seed", "logprobs", "top_logprobs"},
 }
+_SERVE_OPENAI = ("openai", "azure")
 _OPENAI_HEADERS = {"OPENAI_ORGANIZATION": "OpenAI-Organization", "OPENAI_PROJECT_ID": "OpenAI-Project"}
 _NO_STRICT_TOOLS = ("fireworks_ai", "mistral", "xai")
 _MESSAGE_FIELDS = frozenset(("role", "content", "tool_calls", "tool_call_id"))
@@ -66,25 +71,29 @@ def own_settings(model: Model) -> Json:
 def route_of(model: Model, key: str | None, headers: dict[str, str]) -> Route | None:
     provider, name = split_id(model)
     headers = headers_for(provider, key, headers)
-    settings = parameters_of(model) | model.options
-    embedding_body = {"model": name, **model.options}
     if model.endpoint:
-        return Route(model.endpoint, headers, {"model": name, **settings}, embedding_body)
+        options = {"model": name, **model.options}
+        return Route(model.endpoint, headers, parameters_of(model) | options, options)
     known = provider_of(model)
     if not known or provider not in _PLAIN or name.startswith("responses/"):
         return None
-    entry = entry_of(provider, name)
-    if entry.get("mode", "chat") not in ("chat", "embedding"):
+    return chat_route(model, entry_of(provider, name), base_override(model) or known.base or "", headers)
+
+
+def chat_route(model: Model, entry: Entry, base: str, headers: dict[str, str]) -> Route | None:
+    """For a named provider that speaks OpenAI's chat format."""
+    provider, name = split_id(model)
+    if provider is None or entry.get("mode", "chat") not in ("chat", "embedding"):
         return None
-    plain = _plain_settings(provider, name, entry, settings)
+    plain = _plain_settings(provider, name, entry, parameters_of(model) | model.options)
     if plain is None:
         return None
-    base = base_override(model) or known.base or ""
-    if provider == "openai":
-        takes_tools = takes_tools_in_chat(name, entry, plain, base)
+    if provider in _SERVE_OPENAI:
+        takes_tools = takes_tools_in_chat(name, entry, plain, None if provider == "azure" else base)
     else:
         takes_tools = provider == "openrouter" or bool(entry.get("supports_function_calling"))
-    return Route(base, headers, {"model": name, **plain}, embedding_body, _adapter(provider, name, entry, takes_tools))
+    adapt = _adapter(provider, name, entry, takes_tools)
+    return Route(base, headers, {"model": name, **plain}, {"model": name, **model.options}, adapt)
 
 
 def headers_for(provider: str | None, key: str | None, headers: dict[str, str]) -> dict[str, str]:
@@ -104,26 +113,42 @@ def is_effort_of(entry: Entry, effort: object) -> bool:
     return effort in ("low", "medium", "high")
 
 
-def takes_tools_in_chat(name: str, entry: Entry, settings: Json, base: str) -> bool:
+def takes_tools_in_chat(name: str, entry: Entry, settings: Json, base: str | None) -> bool:
     """From GPT-5.4, a model told to reason takes them only in the Responses API; from 5.6, one that does by default."""
     found = re.search(r"gpt-(\d)(?:\.(\d+))?", name)
     version = (int(found[1]), int(found[2] or 0)) if found else (0, 0)
     if "reasoning_effort" in settings:
         return version < (5, 4)
-    is_openai = f".{urlsplit(base).hostname}".endswith(".api.openai.com")  # a proxy may have only the chat API
-    return version < (5, 6) or not is_openai or entry.get("default_reasoning_effort") == "none"
+    is_proxy = base is not None and not f".{urlsplit(base).hostname}".endswith(
+        ".api.openai.com"
+    )  # it may lack that API
+    return version < (5, 6) or is_proxy or entry.get("default_reasoning_effort") == "none"
+
+
+def suits_openai(tool: Json) -> bool:
+    """It refuses a union at a schema's root, and a pattern that Python cannot compile. LiteLLM mends both."""
+    schema = tool["function"].get("parameters", {})
+    written = orjson.dumps(schema)
+    try:
+        for pattern in re.findall(rb'"pattern":("(?:[^"\\]|\\.)*")', written):
+            re.compile(orjson.loads(pattern))
+    except (re.error, OverflowError):
+        return False
+    return b'"patternProperties":' not in written and schema.keys().isdisjoint(("allOf", "anyOf", "oneOf"))
 
 
 def _plain_settings(provider: str, name: str, entry: Entry, settings: Json) -> Json | None:
     allowed = _ALWAYS_PLAIN | _PLAIN[provider]
-    if provider == "openai" and _reasons(name, entry):
-        allowed = {"max_completion_tokens", "response_format", "seed", "service_tier"}
+    if provider in _SERVE_OPENAI and _reasons(name, entry):
+        allowed &= {"max_completion_tokens", "response_format", "seed", "service_tier"}
         if is_effort_of(entry, settings.get("reasoning_effort")):
             allowed.add("reasoning_effort")
         elif entry.get("default_reasoning_effort") == "none":
             allowed.add("temperature")
         settings = {"max_completion_tokens" if key == "max_tokens" else key: value for key, value in settings.items()}
-    elif provider == "openai" and re.search(r"gpt-[5-9]|latest", name) and "4o" not in name:
+    elif provider in _SERVE_OPENAI and re.search(r"gpt-[5-9]|latest", name) and "4o" not in name:
+        return None
+    if provider == "deepinfra" and name.endswith("Mistral-7B-Instruct-v0.1"):  # it takes no temperature of 0
         return None
     if provider == "fireworks_ai" and not name.startswith("accounts/"):
         return None
@@ -148,14 +173,16 @@ def _takes_format(provider: str, name: str, entry: Entry, response_format: Json 
 
 def _adapter(provider: str, name: str, entry: Entry, takes_tools: bool) -> Callable[[Json], Json | None]:
     fields = _MESSAGE_FIELDS.union(_THINKING_FIELDS.get(provider, ()))
-    o_series = provider == "openai" and _reasons(name, entry) and name.startswith("o")
-    system_as_user = o_series and not entry.get("supports_system_messages")
-    takes_images = provider in ("openai", "openrouter") and not o_series
+    o_series = provider in _SERVE_OPENAI and _reasons(name, entry) and name.startswith("o")
+    system_as_user = o_series and not entry_of("openai", name).get("supports_system_messages")
+    takes_images = provider in (*_SERVE_OPENAI, "openrouter") and not o_series
 
     def adapt(request: Json) -> Json | None:
         if "input" in request:
             return request if provider == "openai" else None
         if "tools" in request and not takes_tools:
+            return None
+        if provider in _SERVE_OPENAI and not all(map(suits_openai, request.get("tools", ()))):
             return None
         if provider in _NO_STRICT_TOOLS and any("strict" in tool["function"] for tool in request.get("tools", ())):
             return None

@@ -10,6 +10,8 @@ import httpx
 from litellm.llms.custom_httpx.aiohttp_transport import LiteLLMAiohttpTransport
 from wrapt import wrap_function_wrapper
 
+from touchstone_lang.models.failures import check_size
+
 _RUNNING: ContextVar["Stopwatch | None"] = ContextVar("stopwatch", default=None)
 
 
@@ -36,13 +38,16 @@ class Stopwatch:
         started = monotonic()
         response = await sending
         assert isinstance(response.stream, httpx.AsyncByteStream)
+        body = bytearray()
         try:
             # To its end, since some servers send their headers long before the answer.
-            body = b"".join([chunk async for chunk in response.stream])
+            async for chunk in response.stream:
+                body += chunk
+                check_size(body)
         finally:
             await response.stream.aclose()
         self._with_server += monotonic() - started
-        response.stream = httpx.ByteStream(body)
+        response.stream = httpx.ByteStream(bytes(body))
         await self._take_turn()
         return response
 

@@ -5,13 +5,16 @@ import logging
 import os
 import warnings
 from collections.abc import Awaitable, Callable, Iterator
+from contextvars import ContextVar
 from copy import deepcopy
 from datetime import datetime
 from secrets import token_hex
 from typing import Any
 
+from wrapt import wrap_function_wrapper
+
 from touchstone_lang.models.failures import Cause, Failure, refusal
-from touchstone_lang.models.providers import base_override, split_id
+from touchstone_lang.models.providers import base_override, provider_of, split_id
 from touchstone_lang.models.wire import Json, parameters_of
 from touchstone_lang.plan.model import Model
 
@@ -26,7 +29,6 @@ from litellm.exceptions import UnsupportedParamsError  # noqa: E402
 from litellm.litellm_core_utils.litellm_logging import Logging  # noqa: E402
 from litellm.litellm_core_utils.logging_worker import GLOBAL_LOGGING_WORKER  # noqa: E402
 from litellm.llms.custom_httpx.async_client_cleanup import close_litellm_async_clients  # noqa: E402
-from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler  # noqa: E402
 
 from touchstone_lang.models.stopwatch import Stopwatch  # noqa: E402
 
@@ -34,8 +36,17 @@ litellm.suppress_debug_info = True
 logging.getLogger("LiteLLM").disabled = True
 warnings.filterwarnings("ignore", message=r"Pydantic serializer warnings|.*`ReadOnly` qualifier")
 
-# Their keys travel in headers that httpx, unlike Authorization, would carry across a redirect to another host.
-_KEY_IN_OWN_HEADER = ("anthropic", "gemini")
+_IN_A_CALL = ContextVar("in_a_call", default=False)
+
+
+def _not_redirected(send: Callable[..., Any], client: object, arguments: Any, options: Any) -> Any:
+    """httpx would carry the prompt, and a key in any header but Authorization, to whichever host a server names."""
+    if _IN_A_CALL.get() and (arguments[0] if arguments else options["request"]).method == "POST":
+        options = options | {"follow_redirects": False}
+    return send(*arguments, **options)
+
+
+wrap_function_wrapper(httpx.AsyncClient, "send", _not_redirected)
 
 
 class _Unlogged(Logging):
@@ -62,11 +73,11 @@ class ThroughLiteLLM:
         self._settings |= {"timeout": timeout, "max_retries": 0, "num_retries": 0}
         if key:
             self._settings["api_key"] = key
-        if split_id(model)[0] == "mistral" and (base := base_override(model)):
-            self._settings["api_base"] = base  # LiteLLM's chat calls overlook MISTRAL_API_BASE
+        provider, base = split_id(model)[0], base_override(model)
+        if base and (provider == "azure" or (provider == "mistral" and provider_of(model))):
+            self._settings.setdefault("api_base", base)  # LiteLLM overlooks AZURE_OPENAI_ENDPOINT and MISTRAL_API_BASE
         if headers:
             self._settings["extra_headers"] = headers
-        self._http = AsyncHTTPHandler(follow_redirects=False) if split_id(model)[0] in _KEY_IN_OWN_HEADER else None
 
     async def chat(self, request: Json) -> tuple[Json, float]:
         arguments = {**self._parameters, **self._settings, **request}
@@ -78,21 +89,20 @@ class ThroughLiteLLM:
     async def close(self) -> None:
         await asyncio.sleep(0)  # lets the last call's logging reach the worker that is about to stop
         await GLOBAL_LOGGING_WORKER.stop()
-        if self._http:
-            await self._http.close()  # type: ignore[no-untyped-call]
         await close_litellm_async_clients()  # type: ignore[no-untyped-call]
         litellm.in_memory_llm_clients_cache.flush_cache()  # type: ignore[no-untyped-call]
 
     async def _send(self, call: Callable[..., Awaitable[Any]], arguments: Json) -> Json:
         arguments = deepcopy(arguments)  # LiteLLM edits messages and schemas in place
         arguments["litellm_logging_obj"] = _Unlogged(arguments, call.__name__)
-        if self._http:
-            arguments["client"] = self._http
+        token = _IN_A_CALL.set(True)
         try:
             async with asyncio.timeout(self._timeout):
                 answer: Json = (await call(**arguments)).model_dump(warnings=False)
         except Exception as error:
             raise self._failure(error) from None
+        finally:
+            _IN_A_CALL.reset(token)
         return answer
 
     def _failure(self, error: Exception) -> Failure:
@@ -101,6 +111,8 @@ class ThroughLiteLLM:
             return Failure(Cause.UNSUPPORTED, error.message.split("Error: ", 1)[-1].split(" To drop")[0])
         causes = list(_causes(error))
         for cause in reversed(causes):
+            if isinstance(cause, Failure):
+                return cause
             if isinstance(cause, httpx.HTTPStatusError):
                 return refusal(cause.response.status_code, cause.response.text, cause.response.headers)
         kinds = {kind.__name__ for cause in causes for kind in type(cause).__mro__}

@@ -16,6 +16,14 @@ Json = dict[str, Any]
 # OpenAI's encrypted items and phase, and Gemini's thought signatures.
 _RETURNED = ("reasoning_details", "thinking_blocks", "reasoning_items", "phase", "extra_content")
 _MORE_THAN_TEXT = frozenset((*_RETURNED, "tool_calls", "provider_specific_fields"))
+_LOST_CALL = "the reply says that the model called a tool, but holds no call"
+# By finish reason, why an empty reply is no answer.
+_UNFINISHED = {
+    "": "the reply is empty, and does not say that the model finished",
+    "tool_calls": _LOST_CALL,
+    "tool_use": _LOST_CALL,
+    "MALFORMED_FUNCTION_CALL": "the provider could not read the model's call (MALFORMED_FUNCTION_CALL)",
+}
 # For the words in the code of a response of OpenAI's that failed.
 _STATUSES = {"rate_limit": 429, "policy": 400, "invalid_prompt": 400, "image": 400}
 
@@ -69,16 +77,17 @@ def reply_of(completion: Json) -> Reply:
         raise Failure(Cause.BAD_KEY, "Google has limited or disabled the account under its Prohibited Use Policy")
     stop = stop_of(finish_reason)
     message = choice["message"] if stop == "done" else choice.get("message") or {}
-    text = message.get("content") or message.get("refusal") or ""
-    if not text and (extras := message.get("provider_specific_fields")):  # where LiteLLM puts a refusal
-        text = extras.get("refusal") or ""
+    refused = message.get("refusal") or _part(message, "provider_specific_fields").get("refusal")  # or LiteLLM's place
+    text = message.get("content") or refused or ""
     reasoning = message.get("reasoning_content") or message.get("reasoning")
     if not isinstance(text, str):
         reasoning = reasoning or "".join(_text(part["thinking"]) for part in text if part["type"] == "thinking")
         text = _text(text)
-    if not (finish_reason or text or message.get("tool_calls")):
-        raise Failure(Cause.OUTAGE, "the reply is empty, and does not say that the model finished")
+    if not (text or message.get("tool_calls")) and (lack := _UNFINISHED.get(finish_reason)):
+        raise Failure(Cause.OUTAGE, lack)
     reply: Reply = {"text": text, "stop": stop}
+    if refused:
+        reply["refused"] = True
     if reasoning and isinstance(reasoning, str):
         reply["reasoning"] = reasoning
     if not _MORE_THAN_TEXT.isdisjoint(message) and (returned := _message_to_return(message, text)):
@@ -114,10 +123,10 @@ def usage_of(answer: Json) -> Usage:
         upstream = _dollars(_part(usage, "cost_details").get("upstream_inference_cost"))
         cost = None if upstream is None else upstream + (cost or 0)
     sent, received = _count(usage.get("prompt_tokens")), _count(usage.get("completion_tokens"))
-    if not sent and not received:  # no call is free of tokens: these zeros stand for "not counted"
+    if not sent:  # no prompt is free of tokens: this zero stands for "not counted"
         return Usage(cost=cost)
     # xAI and Gemini count reasoning in the total alone, and bill it as output.
-    if sent is not None and received is not None and (total := _count(usage.get("total_tokens"))):
+    if received is not None and (total := _count(usage.get("total_tokens"))):
         received = max(received, total - sent)
     details = _part(usage, "prompt_tokens_details")
     cached = _count(details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")) or 0
@@ -128,7 +137,7 @@ def usage_of(answer: Json) -> Usage:
     return Usage(
         sent,
         received,
-        min(cached, sent or 0),
+        min(cached, sent),
         written,
         cost,
         min(for_an_hour, written),
