@@ -27,7 +27,7 @@ def test_each_trial_gets_its_own_server_with_all_its_tools(stage, monkeypatch):
     assert [each["result"] for each in calls(first)[:2]] == ["2", "5"]
     assert [each.get("failed") for each in calls(first)] == [None, None, True, True, None]
     assert "no negatives" in calls(first)[2]["result"]
-    assert (calls(first)[4]["result"], calls(first)[4]["kind"]) == ("<TOKEN>", "read")
+    assert (calls(first)[4]["result"], calls(first)[4]["kind"]) == ("[REDACTED]", "read")
     assert first["attempt"]["tools"][0]["function"]["description"] == "Add to the total."
     assert [body["messages"][2]["content"] for body in stage.server.requests if len(body["messages"]) == 3] in (
         ["1", "2"],
@@ -54,7 +54,7 @@ def test_declared_tools_over_http(stage, monkeypatch):
             spec = f"tool add(n: integer) {served}tool token() {served}"
             spec += 'case c {\nprompt = "Go."\ntools = [add, token]\nrequire trace.succeeded(add)\n}'
             trial = stage.play(spec, script(call("add", n=2), call("token"), "Done."))
-            assert [each["result"] for each in calls(trial)] == ["2", "Bearer <TOKEN>"]
+            assert [each["result"] for each in calls(trial)] == ["2", "[REDACTED]"]
             assert len(stage.server.requests[0]["tools"]) == 2
             stage.write(spec.replace("token", "tokn"))
             result = stage.workspace.run()
@@ -71,6 +71,14 @@ def test_a_server_that_does_not_start_costs_no_call(stage):
     assert stage.server.requests == []
 
 
+def test_a_short_timeout_does_not_cut_a_start_short_and_the_log_shows_no_secret(stage, monkeypatch):
+    monkeypatch.setenv("GIVEN", SECRET)
+    command = json.dumps([sys.executable, "-c", "import os, time; time.sleep(0.1); exit('bad ' + os.environ['K'])"])
+    spec = f'tool t {{\nmcp = {command}\nenv = {{ K: env("GIVEN") }}\ntimeout = 1ms\n}}\n'
+    trial = stage.play(spec + 'case c {\nprompt = "Go."\ntools = [t]\nrequire trace.count() > 0\n}', "Done.")
+    assert "bad [REDACTED]" in reason(trial)
+
+
 def test_a_served_tool_may_write_unless_it_says_that_it_only_reads(stage):
     spec = f'tool t {{\nmcp = {COMMAND}\nenv = {{ GIVEN: "a" }}\n}}\nresponder r {{ deny when call.kind == write }}\n'
     spec += 'case c {\nprompt = "Go."\ntools = [t]\nresponder = r\nrequire trace.denials == 1\n}'
@@ -78,9 +86,10 @@ def test_a_served_tool_may_write_unless_it_says_that_it_only_reads(stage):
     assert [each["permission"] for each in calls(trial)] == ["denied", "allowed"]
 
 
-def test_an_older_server_with_pages_of_tools_and_every_kind_of_content(stage):
+def test_an_older_server_with_pages_of_tools_and_every_kind_of_content(stage, monkeypatch):
     command = json.dumps([sys.executable, older_server.__file__])
-    spec = f'tool t {{\nmcp = {command}\ntimeout = 9s\n}}\ncase c {{\nprompt = "Go."\ntools = [t]\n'
+    monkeypatch.setenv("DEBUG", "1")  # too short to be a secret, so results keep their 1s
+    spec = f'tool t {{\nmcp = {command}\nenv = {{ DEBUG: env("DEBUG") }}\n}}\ncase c {{\nprompt = "Go."\ntools = [t]\n'
     trial = stage.play(
         spec + "require trace.count() == 3\n}", script(*map(call, ["first", "read_file", "last"]), "Done.")
     )

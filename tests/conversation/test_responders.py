@@ -190,6 +190,13 @@ def test_a_model_that_fails_is_never_an_approval_and_is_asked_again(stage, answe
     assert (outcome(trial), stage.calls["cached"]) == ("passed", 1)
 
 
+def test_a_models_refusal_to_play_the_user_is_not_said_to_the_candidate(stage):
+    choice = {"message": {"content": None, "refusal": "I cannot help."}, "finish_reason": "stop"}
+    reply = with_user(script("Which order?", "Done."), lambda body: Response(body={"choices": [choice]}))
+    trial = stage.play(USER + spec("model = user"), reply)
+    assert outcome(trial) == "error" and "refused to play the user" in reason(trial)
+
+
 class Terminal(io.StringIO):
     def isatty(self):
         return True

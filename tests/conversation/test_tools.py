@@ -187,3 +187,10 @@ def test_a_schema_can_allow_more_than_the_function_takes(stage):
     """
     trial = stage.play(spec, script(call("work", state="CA"), call("bare"), call("bare", n=1, m=2), "Done."))
     assert outcome(trial) == "passed", trial["grade"]
+
+
+def test_an_integer_written_with_a_point_reaches_the_tool_as_an_integer(stage):
+    spec = "tool t(n: integer, each: map[list[integer]], x: number) { returns = [n, each, x] }\n"
+    spec += 'case c {\nprompt = "Go."\ntools = [t]\nrequire trace.succeeded(t)\n}'
+    trial = stage.play(spec, script(call("t", n=2.0, each={"a": [3.0]}, x=4.0), "Done."))
+    assert calls(trial)[0]["result"] == '[2, {"a": [3]}, 4.0]'

@@ -118,7 +118,7 @@ class Conductor:
 
             if any(tool.mcp and tool.mcp.command for tool in served):
                 await stack.enter_async_context(self._processes)
-            for each in await stack.enter_async_context(mcp_tools(served, self._root)):
+            for each in await stack.enter_async_context(mcp_tools(served, self._root, self._secrecy.hide)):
                 # In MCP, a tool that does not say that it only reads may write.
                 is_known = each.kind or tool_kind(each.name) != "other"
                 live.append(each if is_known else replace(each, kind="write"))

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -24,18 +24,19 @@ from touchstone_lang.spelling import suggest
 
 _LOG_TAIL = 1500
 _LARGEST_EVENT = 64 << 20  # the SDK's 1 MiB is less than one screenshot
+_SECONDS_TO_START = 60.0  # at least: a short `timeout` is meant for calls, and `npx` may first have to download
 _SECONDS_TO_CLOSE = 10.0
 
 
 @asynccontextmanager
-async def mcp_tools(tools: list[Tool], root: Path) -> AsyncIterator[list[LiveTool]]:
-    """Tools that name the same server share one connection to it."""
+async def mcp_tools(tools: list[Tool], root: Path, hide: Callable[[str], str]) -> AsyncIterator[list[LiveTool]]:
+    """Tools that name the same server share one connection to it. `hide` takes the secrets out of its log."""
     connections: dict[bytes, _Connection] = {}
     live: list[LiveTool] = []
     async with AsyncExitStack() as stack:
         for tool in tools:
             if (key := canonical(tool.mcp)) not in connections:
-                connections[key] = _Connection(tool, root)
+                connections[key] = _Connection(tool, root, hide)
                 stack.push_async_callback(connections[key].close)
                 await connections[key].open()
             live += connections[key].tools_for(tool)
@@ -56,9 +57,9 @@ def resolved(tool: Tool) -> dict[str, str]:
 class _Connection:
     """The SDK's task groups live in a task of their own, so that they neither wrap nor cancel the trial's work."""
 
-    def __init__(self, tool: Tool, root: Path) -> None:
+    def __init__(self, tool: Tool, root: Path, hide: Callable[[str], str]) -> None:
         assert tool.mcp is not None
-        self._tool, self._root = tool, root
+        self._tool, self._root, self._hide = tool, root, hide
         self._server: Server = tool.mcp
         self._values = resolved(tool)
         self._log: IO[str] = tempfile.TemporaryFile("a+", errors="replace")  # noqa: SIM115  (`close` closes it)
@@ -68,10 +69,11 @@ class _Connection:
 
     async def open(self) -> None:
         either: list[asyncio.Future[Any]] = [self._ready, self._task]
-        await asyncio.wait(either, timeout=self._tool.timeout, return_when=asyncio.FIRST_COMPLETED)
+        patience = max(self._tool.timeout, _SECONDS_TO_START)
+        await asyncio.wait(either, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
         if not self._ready.done():
             error = self._task.exception() if self._task.done() else None
-            raise self._failure("did not start", error or TimeoutError(f"no answer in {self._tool.timeout:g} s"))
+            raise self._failure("did not start", error or TimeoutError(f"no answer in {patience:g} s"))
 
     async def close(self) -> None:
         self._closing.set()
@@ -128,29 +130,22 @@ class _Connection:
             result = await self._ready.result()[0].call_tool(name, args)
         except Exception as error:
             if isinstance(error, MCPError) and error.code == types.INVALID_PARAMS:
-                raise ToolError(self._hidden(error.message)) from None
+                raise ToolError(error.message) from None
             raise self._failure(f"failed on a call of `{name}`", error) from None
         text = "\n".join(map(_text, result.content))
         if result.structured_content is not None and not any(getattr(part, "text", "") for part in result.content):
             text = f"{text}\n{canonical(result.structured_content).decode()}".lstrip()
         if result.is_error:
-            raise ToolError(self._hidden(text))
-        return self._hidden(text)
+            raise ToolError(text)
+        return text
 
     def _failure(self, what: str, error: BaseException) -> CallError:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         self._log.seek(0)
-        printed = self._hidden(self._log.read())[-_LOG_TAIL:]
-        cause = self._hidden(str(error)) or type(error).__name__
+        printed = self._hide(self._log.read())[-_LOG_TAIL:]
+        cause = self._hide(str(error)) or type(error).__name__
         return CallError(f"the MCP server of `{self._tool.key}` {what}: {cause}\n{printed}".rstrip())
-
-    def _hidden(self, text: str) -> str:
-        for name, value in (self._server.env | self._server.headers).items():
-            if isinstance(value, Secret):
-                # A server may echo only the token of "Bearer TOKEN".
-                text = text.replace(self._values[name].rpartition(" ")[2], f"<{value.env}>")
-        return text
 
 
 async def _listed(client: Client) -> list[types.Tool]:

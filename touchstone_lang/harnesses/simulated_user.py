@@ -66,6 +66,8 @@ class SimulatedUser:
     @staticmethod
     def _text(reply: Reply) -> str:
         text = split_thinking(reply["text"])[0].strip()
+        if reply.get("refused"):
+            raise CallError(f"its model refused to play the user: {preview(text)}")
         if reply["stop"] != "done" or not text:
             raise CallError("its reply was empty" if reply["stop"] == "done" else "its reply was cut off or blocked")
         return text

@@ -81,7 +81,7 @@ class Toolbox:
     def arguments(self, call: ToolCall) -> Arguments:
         """What the tool would be run with."""
         tool = self._tools[call["name"]]
-        return {**tool.defaults, **_stated(tool, call.get("ran_with", call["args"]))}
+        return {**tool.defaults, **_typed(_stated(tool, call.get("ran_with", call["args"])), tool.parameters)}
 
     async def run(self, call: ToolCall) -> None:
         """Gives the call its result."""
@@ -104,6 +104,19 @@ def fail(call: ToolCall, reason: str) -> None:
 def _stated(tool: LiveTool, args: Arguments) -> Arguments:
     """Models often send null for a parameter that they mean to leave out."""
     return {key: value for key, value in args.items() if value is not None or key not in tool.defaults}
+
+
+def _typed(value: Any, schema: Any) -> Any:
+    """To JSON Schema 2.0 is an integer, but Python will neither count nor index with it."""
+    if not isinstance(schema, dict):
+        return value
+    if isinstance(value, dict):
+        known, others = schema.get("properties") or {}, schema.get("additionalProperties")
+        return {key: _typed(item, known.get(key, others)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_typed(item, schema.get("items")) for item in value]
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**63  # as far as JSON libraries go
+    return int(value) if is_whole and schema.get("type") == "integer" else value
 
 
 def sendable(name: str) -> str:
