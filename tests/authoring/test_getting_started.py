@@ -42,6 +42,16 @@ def test_the_doctor_says_what_the_spec_lacks_and_shows_no_key(workspace, monkeyp
     assert (ready.code, "OPENAI_API_KEY is set" in ready.out, "made-up" in ready.out) == (0, True, False)
 
 
+def test_the_doctor_examines_the_model_that_a_flag_names(workspace, monkeypatch):
+    monkeypatch.setenv("PATH", str(workspace.root))
+    monkeypatch.delenv("GROQ_API_KEY", raising=False)
+    workspace.write('case c {\nprompt = "Hi"\nrequire output == "Hello"\n}')
+    lacking = workspace.touchstone("doctor", "--model", "groq/any", "--json")
+    assert (lacking.code, "GROQ_API_KEY" in lacking.json["items"][0]["detail"]) == (1, True)
+    unknown = workspace.touchstone("doctor", "--model", "bedrock/any", "--json")
+    assert (unknown.code, "not checked" in unknown.json["items"][0]["detail"]) == (0, True)
+
+
 @program("bash")
 def test_bash_completes_a_command():
     script = 'eval "$(touchstone completion bash)"; COMP_WORDS=(touchstone wat); COMP_CWORD=1; '
