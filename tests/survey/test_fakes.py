@@ -1,7 +1,10 @@
+import ast
 import re
 from ipaddress import ip_address, ip_network
 
 from tests.survey.logs import GUESTS, conversation, every_row, hotel, surveyed, written
+from touchstone_lang.survey import literals
+from touchstone_lang.survey.fakes import Fakes
 
 
 def test_no_personal_value_or_key_is_written_and_the_cases_still_work(workspace):
@@ -38,6 +41,17 @@ def test_fakes_are_the_same_in_every_survey_and_can_be_turned_off(workspace):
         workspace.touchstone("survey", "-o", name, *more)
     assert written(workspace.root / "again") == written(workspace.root / "survey")
     assert "Solberg" in written(workspace.root / "real")["simulator.py"]
+    again = workspace.touchstone("survey", "-o", "real")
+    assert (again.code, "holds real personal data" in again.err) == (2, True)
+
+
+def test_comments_and_unnamed_strings_of_copied_code_are_searched_too():
+    real = ["Ferdinand", "Achterberg", "7c1e9a44b2f04d6e8a35c0d19f7b62aa", "q8Zr2LmV0pXs7TbN4kWd", "867-2391"]
+    source = '# Ask {} {} <fa@corp.test>\nSALT = b"{}"\nuse("{}")\nprint("Ring 415 {}")\n'.format(*real)
+    module = ast.parse(source)
+    cleaned = literals.cleaned(source, module, Fakes([], "key", records=literals.values_in(source, module)))
+    assert [each for each in real if each in cleaned] == []
+    assert len(bytes.fromhex(ast.parse(cleaned).body[0].value.value.decode())) == 16
 
 
 def test_a_name_inside_an_id_that_a_search_returns_is_replaced(workspace):

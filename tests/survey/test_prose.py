@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+from stdnum.gb import nhs
 
 from touchstone_lang.grading.dates import dates_in
 from touchstone_lang.survey.calls import Call
@@ -72,6 +73,22 @@ def faked(said, record=None, asked="How can I help?"):
         "security code <0734>",
         "my pin's <4821>",
         "mail <jo.bloggs> at <fastmail> dot com",
+        "It's me, <23/11>/1979.",
+        "<Zephyrine> <Achterkamp>, <4 June> 1988, here.",
+        "Geburtsdatum: <12.05>.1967",
+        "I turn 40 on <March 9th>.",
+        "Send it to <40-47-84> <70872490>.",
+        "<83920174655> is what you have for me",
+        "use <5520-193847>-001",
+        "Car is <1HGCM82633A004352>, device <3C:22:FB:9A:10:7E>",
+        "the code you texted is <661204>",
+        "I'm @<rosie_a88> on twitter",
+        "my name is <sandra> <oyelaran> and i need help",
+        "Regards,\n<Xiadani> <Mbeki>",
+        "mother's maiden name <Featherstonehaugh>",
+        "login is jo / <Hunter2!xyz>",
+        "Passwort: <Sommer2024>",
+        "see https://portal.test/reset?t=<Zk8s7Hq2Lx9Vb3Nm5Pw1Rt6Y>",
     ],
 )
 def test_what_is_marked_here_is_replaced(said):
@@ -87,6 +104,10 @@ def test_what_is_marked_here_is_replaced(said):
         "Pay £4155552603 or 4155552.604 off account 12, under policy 2024.",
         "It is at 41.55552602, as of 1700000000. Seat B2 2PM, the M1 8GB, 3 March 2027.",
         "I need 2 more days to drive, and 100 200 300 of them.",
+        "I bought it on 3 March 2015. Order date: 2019-05-04, shipped 2019-05-06, from 10/11/2018 - 12/11/2018.",
+        "Python 3.10.12 gives 0x80070005 at 1920x1080 in getUserAccountByIdV2Handler, with a budget of 25000000.",
+        "What is 12345678 * 87654321? See /usr/lib/python3/dist-packages/gettingStartedWithOAuth2.",
+        "I am happy today, and this is great stuff. Mein Passwort ist falsch.",
     ],
 )
 def test_ids_amounts_and_other_dates_stay(said):
@@ -115,6 +136,29 @@ def test_fields_that_identify_a_person_are_replaced():
     text, fake = faked("It costs 734.", record | {"limit": 734})
     assert [key for key in record if fake[key] == record[key] or type(fake[key]) is not type(record[key])] == []
     assert (text, fake["limit"]) == ("It costs 734.", 734)
+
+
+def test_a_number_whose_checksum_shows_what_it_is_is_replaced_in_any_field():
+    record = {"a": "gb33bukb20201555555555", "b": "111.444.777-35", "c": "12345678Z", "d": "RSSMRA85T10A562S"}
+    others = {"e": "111.444.777-36", "f": "12345678A", "g": "9434765919"}
+    fake = faked("Hi.", record | others)[1]
+    assert [key for key in fake if fake[key] == (record | others)[key]] == [*others]
+    assert "RSSMRA" not in fake["d"]
+
+
+def test_bare_digits_are_replaced_when_their_whole_column_passes_one_checksum():
+    valid = [f"94347659{n}{check}" for n in range(1, 8) for check in range(10) if nhs.is_valid(f"94347659{n}{check}")]
+    rows = [{"ref": each, "order": str(int(each) + 1000)} for each in valid]
+    fake = faked("Hi.", {"rows": rows})[1]["rows"]
+    assert [row["order"] for row in fake] == [row["order"] for row in rows]
+    assert set(valid).isdisjoint(row["ref"] for row in fake)
+
+
+def test_an_old_date_stays_only_where_its_field_explains_it():
+    record = {"opened": "1998-05-04", "born": "1950-04-17", "value": "1961-07-14", "memo": "Checked w/ 02/03/1971."}
+    text, fake = faked("4 May 1998?", record | {"from_account": "73918264"})
+    assert (text, [key for key in record if fake[key] == record[key]]) == ("4 May 1998?", ["opened"])
+    assert fake["from_account"] != "73918264"
 
 
 def test_one_value_has_one_fake_however_it_is_spelt():

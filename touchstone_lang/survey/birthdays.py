@@ -1,15 +1,27 @@
 """Finds birthdays, and gives each another day of its year in whatever spelling it had."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import date
 
 from touchstone_lang.grading.dates import MONTHS, Written, dates_in
+from touchstone_lang.survey.personal import BIRTH, Field, says_what_it_holds
 
-ABOUT_BIRTH = re.compile(r"(?i)\b(?:born|birth(?:day|date)?|d[./]?o[./]?b|b-?day)\b")
+ABOUT_BIRTH = re.compile(
+    rf"(?i)\b(?:born|(?:{BIRTH})(?:day|date|sdatum|datum|stag)?|d[./]?o[./]?b|b-?day"
+    r"|(?<=\()b(?=\.)|turn(?:s|ing)? \d\d? on)\b"
+)
 _BEFORE = re.compile(rf"{ABOUT_BIRTH.pattern}(?:\W{{1,5}}(?:date|is|was|on|the|s|in \w+|dd|mm|yyyy))*\W{{0,6}}$")
 _AFTER = re.compile(rf"(?i)\W{{1,3}}(?:(?:is|that's) )?(?:my|his|her|the) (?:date of )?{ABOUT_BIRTH.pattern[4:]}")
+_OF_AN_EVENT = re.compile(
+    r"(?i)(?:\b(?:on|since|from|until|to|by|before|after|date|of|version|(?!verif|confirm|check)\w+ed)"
+    r"(?: the)?\W{1,3}|[\w/=-]|\d [-–] )$"
+)
+_ONLY_A_DATE = re.compile(
+    rf"(?:[\d\W]|T|Z|UTC|GMT|[AP]M|st|nd|rd|th|(?:{'|'.join(m[:3] for m in MONTHS)})[a-z]*+){{6,36}}"
+)
+_LONG_AGO = 5  # years. A younger child's birthday is found only where it is called one.
 _ANY_YEAR = 2000  # a leap year, for a birthday that is given without its own
 
 
@@ -46,19 +58,39 @@ def birthdays_in(text: str) -> list[str]:
     return [*(each.match[0] for each in dates_in(text) if _is_labelled(each.match)), *bare]
 
 
+def unmarked_birthdays(texts: Iterable[str], fields: Iterable[Field], systems: Iterable[str]) -> Iterator[str]:
+    """A day long ago is taken for a birthday, unless a field, a system prompt or a word such as "since" explains it."""
+    bare = {each.text for each in fields if _ONLY_A_DATE.fullmatch(each.text) and says_what_it_holds(each.key)}
+    explained = {day for text in (*bare, *systems) for each in dates_in(text) for day in _days(each)}
+    latest = date.today().year - _LONG_AGO
+    for text in texts:
+        for each in (each for each in dates_in(text) if each.year):
+            (start, end), days = each.match.span(), _days(each)
+            is_version = re.fullmatch(r"\d+\.\d+\.\d\d", each.match[0])
+            is_event = _OF_AN_EVENT.search(text[max(0, start - 20) : start]) or re.match(
+                r"[T ]\d\d:", text[end : end + 4]
+            )
+            if days and days[0].year < latest and explained.isdisjoint(days) and not (is_event or is_version):
+                yield each.match[0]
+
+
 def _is_labelled(found: re.Match[str]) -> bool:
     text, (start, end) = found.string, found.span()
     return bool(_BEFORE.search(text[max(0, start - 50) : start]) or _AFTER.match(text, end))
 
 
 def _first_reading(written: Written) -> date | None:
-    year = int(written.year or _ANY_YEAR)
+    return next(iter(_days(written)), None)
+
+
+def _days(written: Written) -> list[date]:
+    year, days = int(written.year or _ANY_YEAR), []
     if year < 100:
-        year += 1900 if year > 25 else 2000
+        year += 1900 if year > date.today().year % 100 + _LONG_AGO else 2000
     for month, day in written.readings:
         with suppress(ValueError):
-            return date(year, month, day)
-    return None
+            days.append(date(year, month, day))
+    return days
 
 
 def _respelt(written: Written, real: date, fake: date) -> str:

@@ -37,7 +37,7 @@ class Copy:
     def values(self) -> Iterator[Value]:
         """The literals and records from which personal values are learned."""
         for file in self.code:
-            yield from literals.values_in(self._scan.modules[file])
+            yield from literals.values_in(decode_source(self._read(file)), self._scan.modules[file])
         for path in self.needed:
             try:
                 value = _parsed(path, self._read(path))

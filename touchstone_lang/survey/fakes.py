@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 from functools import partial
@@ -11,8 +11,8 @@ from ipaddress import IPv4Address
 
 from touchstone_lang.grading.values import Value
 from touchstone_lang.scrub import REDACTED, environment_secrets, is_secret_name, scrub_secrets
-from touchstone_lang.survey import personal, prose
-from touchstone_lang.survey.birthdays import Birthdays
+from touchstone_lang.survey import identifiers, personal, prose
+from touchstone_lang.survey.birthdays import Birthdays, unmarked_birthdays
 from touchstone_lang.survey.calls import Call
 from touchstone_lang.survey.names import WORD, Names, Source
 from touchstone_lang.survey.recordings import Recording, Step
@@ -50,18 +50,13 @@ class Fakes:
         # A password that is also a word or a figure is removed only where it is called a password.
         self._passwords = {each for each in told if len(each) > 5 and not re.fullmatch(r"[A-Z]?[a-z_]+|[\d.]+", each)}
         self._names = Names(sources if personal_data else [])
-        if personal_data:
-            found = [(each.sort, each.text.strip()) for source in sources for each in source.fields if each.sort]
-            held = personal.ids_and_amounts(each for source in sources for each in source.fields)
-            found += (each for text in texts for each in prose.in_text(text, held))
-            for recording in recordings:
-                questions = (step.say for step in recording.steps if not step.calls)
-                for question, answer in zip(questions, recording.turns[1:], strict=False):
-                    found += prose.in_answer(question, answer)
-            for sort, text in dict.fromkeys(found):
-                self._add(sort, text)
-            for word in sorted(self._names.known):
-                self._fake("name", word)
+        for sort, text in dict.fromkeys(_personal(recordings, sources, texts) if personal_data else ()):
+            self._add(sort, text)
+        for word in sorted(self._names.known):
+            self._fake("name", word)
+        ids = personal.ids_and_amounts(each for source in sources[: len(recordings)] for each in source.fields)
+        for run in (run for text in texts for run in identifiers.random_in(text) if run not in ids):
+            self._add("code", run)
 
     @property
     def count(self) -> int:
@@ -128,10 +123,13 @@ class Fakes:
             self._add_phrase(line, self._fake("street", line))
             for postcode in re.findall(r"\b\d{5}\b", text[len(line) :]):
                 self._add("number", postcode)
+        elif sort == "code":
+            self._add_phrase(text, self._fake("code", text))
         elif sort == "handle" and len(text) > 2:
-            self._add_phrase(text, self._fake("name", text.casefold()))
+            digits = re.sub(r"\D", "", text)  # by which a handle is told from a word
+            self._add_phrase(text, self._fake("name", text.casefold()) + self._number(digits))
         elif sort == "postcode" and re.search(r"[A-Za-z]", text):
-            fake = self._fake("postcode", real := text.upper().replace(" ", ""))
+            fake = self._fake("code", real := text.upper().replace(" ", ""))
             cut = -2 if real[0].isdecimal() else -3
             for gap in ("", " "):
                 self._add_phrase(real[:cut] + gap + real[cut:], fake[:cut] + gap + fake[cut:])
@@ -156,6 +154,7 @@ class Fakes:
         for word in re.finditer(r"[^\s\"'`=(]+", text) if self._passwords else ():
             if (bare := word[0].rstrip(".,!?:;)")) in self._passwords:
                 spans.append((word.start(), word.start() + len(bare), REDACTED))
+        spans += self._known_phrases(text)
         spans += self._shaped(text) if self._on else []
         for start, end in names:
             name, fake = text[start:end], self._fake("name", text[start:end].casefold())
@@ -167,13 +166,15 @@ class Fakes:
                 position = end
         return "".join(parts) + text[position:]
 
-    def _shaped(self, text: str) -> list[tuple[int, int, str]]:
-        spans = [(*each.span(), self._email(each[0])) for each in personal.EMAIL.finditer(text if "@" in text else "")]
+    def _known_phrases(self, text: str) -> Iterator[tuple[int, int, str]]:
         for token in _TOKEN.finditer(text) if self._phrases else ():
             for length in sorted(self._lengths.get(token[0].lower(), ()), reverse=True):
                 start, end = token.start(), token.start() + length
                 if (fake := self._phrases.get(text[start:end].lower())) and not text[end : end + 1].isalnum():
-                    spans.append((start, end, fake))
+                    yield start, end, fake
+
+    def _shaped(self, text: str) -> list[tuple[int, int, str]]:
+        spans = [(*each.span(), self._email(each[0])) for each in personal.EMAIL.finditer(text if "@" in text else "")]
         spans += self._birthdays.spans(text)
         spans += ((*each.span(1), self._fake("digits", each[1])) for each in prose.CARD_CODE.finditer(text))
         for found in prose.DIGIT_GROUPS.finditer(text) if self._numbers else ():
@@ -231,9 +232,11 @@ class Fakes:
         )
         if sort == "digits":
             return str(1 + noise[0] % 9) + "".join(str(byte % 10) for byte in noise[1 : len(real)])
-        if sort == "postcode":
+        if sort == "code":  # with letters that suit a postcode, or hexadecimal digits
+            letters = "ABDEFGHJLNPRSTUW" if re.search(r"(?i)[g-z]", real) else "ABDEF"
             pools = (
-                "123456789" if each.isdecimal() else "ABDEFGHJLNPRSTUW" if each.isalpha() else each for each in real
+                "123456789" if c.isdecimal() else letters if c.isupper() else letters.lower() if c.islower() else c
+                for c in real
             )
             return "".join(pool[byte % len(pool)] for pool, byte in zip(pools, noise, strict=False))
         if sort == "ip":  # in the range that is kept for benchmarks
@@ -247,6 +250,25 @@ class Fakes:
         if sort == "birthday":  # in the same year, so that an age stays about right
             return (date(int(real[:4]), 1, 1) + timedelta(int.from_bytes(noise[:2]) % 365)).isoformat()
         return word
+
+
+def _personal(
+    recordings: Sequence[Recording], sources: Sequence[Source], texts: Collection[str]
+) -> Iterator[tuple[personal.Sort, str]]:
+    """What is marked comes first, since a value keeps the fake that it is given first."""
+    fields = [each for source in sources for each in source.fields]
+    held = personal.ids_and_amounts(fields)
+    yield from ((each.sort, each.text.strip()) for each in fields if each.sort)
+    for text in texts:
+        yield from prose.in_text(text, held)
+        yield from identifiers.checked_in(text)
+    for recording in recordings:
+        questions = (step.say for step in recording.steps if not step.calls)
+        for question, answer in zip(questions, recording.turns[1:], strict=False):
+            yield from prose.in_answer(question, answer)
+        yield from (each for turn in recording.turns for each in identifiers.typed_in(turn, held))
+    yield from identifiers.checked_columns(fields)
+    yield from (("birth", each) for each in unmarked_birthdays(texts, fields, {each.system for each in sources}))
 
 
 def _source(recording: Recording) -> Source:

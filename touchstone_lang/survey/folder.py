@@ -34,6 +34,7 @@ class Manifest(BaseModel):
     format: Literal[1] = 1
     entry: str | None = None  # of the packaged agent
     reason: str = ""
+    has_personal_data: bool = False
     suites: dict[str, str] = {}  # by the key of their job
     tools: dict[str, str] = {}  # their names in the spec
     cases: list[str] = []
@@ -120,7 +121,7 @@ class Folder:
     def is_unedited(self, name: str) -> bool:
         return _digest(self._content(name) or b"") == self.manifest.copied.get(name)
 
-    def add(self, draft: Draft, proof: Proof, entry: str | None, reason: str) -> None:
+    def add(self, draft: Draft, proof: Proof, entry: str | None, reason: str, has_personal_data: bool) -> None:
         """If the whole no longer compiles, every file is put back."""
         known = self.known
         files = draft.files() if self.is_new else self._additions(draft)
@@ -130,6 +131,7 @@ class Folder:
         manifest = Manifest(
             entry=entry or self.manifest.entry,
             reason=reason,
+            has_personal_data=has_personal_data,
             suites=self.manifest.suites | {job.key: job.name for job in grown if job.key not in self.manifest.suites},
             tools=self.manifest.tools | draft.blocks,
             cases=sorted({*known, *(row["id"] for job in draft.jobs for row in job.rows)}),

@@ -18,12 +18,15 @@ _TAKES_SECRETS = re.compile(r"(?i)(?:auth|login|authenticate|credentials?|secret
 _PLACEHOLDER = re.compile(r"(?i)\W*(?:str|string|text|int|integer|number|boolean|bearer|basic|token|utf-?8)?\W*")
 
 
-def values_in(module: ast.Module) -> Iterator[dict[str, Value]]:
-    """Each outermost literal, under its name."""
+def values_in(source: str, module: ast.Module) -> list[Value]:
+    """Each outermost literal under its name, and then the comments and the strings that have none."""
     seen: set[ast.AST] = set()
-    for name, node in _bindings(module):
-        if node not in seen and (value := _value(node, seen)):
-            yield {name: value}
+    named = [{name: value} for name, node in _bindings(module) if node not in seen and (value := _value(node, seen))]
+    taken = {"", *(each.text for each in personal.fields_of(named))}
+    strings = (_text(each) for each in ast.walk(module) if isinstance(each, ast.Constant))
+    tokens = tokenize.generate_tokens(io.StringIO(source).readline)
+    comments = (each.string for each in tokens if each.type == tokenize.COMMENT)
+    return [*named, *(each for each in dict.fromkeys([*strings, *comments]) if each not in taken)]
 
 
 def cleaned(text: str, module: ast.Module, fakes: Fakes) -> str:
@@ -43,7 +46,7 @@ def cleaned(text: str, module: ast.Module, fakes: Fakes) -> str:
     formatted = {part for each in ast.walk(module) if isinstance(each, ast.JoinedStr) for part in each.values}
     for node in ast.walk(module):
         if isinstance(node, ast.Constant) and node not in secrets:
-            real = node.value.decode("latin-1") if isinstance(node.value, bytes) else node.value
+            real = _literal(node)
             if not isinstance(real, str) and not (type(real) is int and node in keys):
                 continue
             if (fake := fakes.value(real, keys.get(node))) != real and node not in formatted:
@@ -127,6 +130,10 @@ def _text(node: ast.expr | None) -> str:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
 
 
+def _literal(node: ast.Constant) -> Value:
+    return node.value.decode("latin-1") if isinstance(node.value, bytes) else node.value
+
+
 def _is_bytes(node: ast.expr) -> bool:
     return isinstance(node, ast.Constant) and isinstance(node.value, bytes)
 
@@ -178,8 +185,8 @@ def _value(node: ast.expr, seen: set[ast.AST]) -> list[Value]:
         elif isinstance(each, ast.Call):
             found.append({one.arg or "": _value(one.value, seen) for one in each.keywords})
             found += _beside_contact(each.args)
-        elif isinstance(each, ast.Constant) and type(each.value) in (str, int):
-            found += [] if _PLACEHOLDER.fullmatch(str(each.value)) else [each.value]
+        elif isinstance(each, ast.Constant) and type(each.value) in (str, bytes, int):
+            found += [] if _PLACEHOLDER.fullmatch(str(_literal(each))) else [_literal(each)]
         if isinstance(each, ast.Dict | ast.Call):
             seen.add(each)
     rows = (each for each in (node, *getattr(node, "elts", ())) if isinstance(each, ast.Tuple | ast.List))

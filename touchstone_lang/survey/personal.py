@@ -10,12 +10,13 @@ from touchstone_lang.scrub import is_secret_name
 from touchstone_lang.survey.calls import is_scalar, words_of
 from touchstone_lang.survey.unmarked import is_a_known_name
 
-Sort = Literal["name", "street", "birth", "number", "postcode", "ending", "handle", "version"]
+Sort = Literal["name", "street", "birth", "number", "code", "postcode", "ending", "handle", "version"]
 
 EMAIL = re.compile(r"(?<![\w.+%-])[\w.+%-]{1,64}+@(?:[\w-]{1,63}+\.){1,8}[^\W\d_]{2,24}+")
 _PASSWORD = re.compile(
-    r"(?i:(?:pass(?:word|wd|code|phrase)|\bpwd?|secret|token|api[ _-]?key)"
-    r"(?P<link>=|(?: for \S{1,40}(?: \w{1,20})?)? (?:is|was)(?: now)?:? |['’]s | ?[:=] ?| to | ))"
+    r"(?i:(?:(?P<password>pass(?:wor[dt]|wd|code|phrase)|\bpwd?|kennwort|wachtwoord|contraseña|\bsenha|mot de passe"
+    r"|\b(?:login|credentials)(?: is| are|:)? [\w.@-]{1,64} ?/)|secret|token|api[ _-]?key)"
+    r"(?P<link>=|(?: for \S{1,40}(?: \w{1,20})?)? (?:is|was|ist|est?|é)(?: now)?:? |['’]s | ?[:=] ?| to | ))"
     r"(?:(?P<quote>[\"'“‘`])(?P<quoted>[^\"'”’`\n{$<\[]{1,200})[\"'”’`]|(?P<bare>[^\s\"'`{$<\[(%*\\][^\s;&\"'`\\]{0,200}))"
 )
 _STATE = re.compile(
@@ -42,12 +43,14 @@ _REACHING = frozenset(
 )
 _OF_GOODS = re.compile(r"sku|variants|brand|(?:in)?stock|(?:product|item)id|parameters|inputschema|instructions")
 _LIKE_A_NAME = re.compile(r"[^\W\d_]++(?:(?:[.,]? |[.'’-])[^\W\d_]++){0,6}\.?")
+BIRTH = "birth|geburt|geboren|geboorte|nacimiento|naissance|nascita|nascimento"
+_ACCOUNT = re.compile(r"(?:account|acct|bank)(?:id|ref|reference|details)?s?$")
 _PART_OF_NAME = r"(?:first|last|middle|given|family|sur)name"
 _FIELDS: list[tuple[Sort, re.Pattern[str]]] = [
     ("name", re.compile(r"(?:first|last|middle|given|family|sur|full|maiden|nick|legal|display)name$")),
     ("version", re.compile(r"version|release|build|firmware|^ver$")),
     ("handle", re.compile(r"(?:username|login|screenname)$")),
-    ("birth", re.compile(r"^dob$|birth")),
+    ("birth", re.compile(rf"{BIRTH}|^born|born(?:on|at)?$|(?<!a)dob$|^bda(?:y|te)$")),
     ("ending", re.compile(r"last(?:four|4)(?:digits)?$")),
     ("street", re.compile(r"street|(?<!email)(?<!ip)(?<!mac)address(?:line)?\d?$|^line\d$")),
     ("postcode", re.compile(r"zip(?:code)?$|post(?:al)?code$")),
@@ -58,7 +61,7 @@ _FIELDS: list[tuple[Sort, re.Pattern[str]]] = [
             r"|^(?:tel|cell|fax|pan|csc|mrn|pin|nino|tin|ein|utr|bsb|bankaccount)(?:number|no|code)?$"
             r"|(?:card|routing|account|acct|acc|socialsecurity|insurance|nhs|^ni|medicare|medicalrecord|patient|contact)"
             r"(?:number|num|no|nr)s?$"
-            r"|(?:member(?:ship)?|policy|passport|licen[cs]e|tax(?:payer|file)?|vat|national|insurance)"
+            r"|(?:member(?:ship)?|policy|passport|licen[cs]e|tax(?:payer|file)?|vat|national|insur(?:ance|er))"
             r"(?:number|num|no|nr|id|idnumber|ref|reference)s?$|drivers?licen[cs]e$|drivinglicen[cs]e$"
         ),
     ),
@@ -75,7 +78,7 @@ class Field(NamedTuple):
 def fields_of(value: Value, key: str = "", is_argument: bool = False) -> Iterator[Field]:
     """Each plain value within. For a tool's arguments and results, `key` is the tool."""
     # A tool that books a room takes its guest's name, so a tool's name says little about a `name`.
-    hints = _PEOPLE if is_argument else _PEOPLE | _GOODS
+    hints = _PEOPLE | {"account"} | (frozenset() if is_argument else _GOODS)
     return _fields(value, key, " ".join(hints.intersection(_nouns(key))), is_argument, is_top=True)
 
 
@@ -110,10 +113,18 @@ def is_of_a_thing(key: str) -> bool:
 
 
 def ids_and_amounts(fields: Iterable[Field]) -> set[str]:
-    """The runs of digits that records hold as values, other than in fields that may hold a way to reach someone."""
+    """What records hold as values, whole and in parts, other than in fields that may hold a way to reach someone."""
     plain = (each for each in fields if each.sort is None and " " not in each.text)
     own = (each.text for each in plain if _REACHING.isdisjoint(_nouns(each.key)[-1:]) or _is_of_an_id(each.key))
-    return {run for text in own for run in re.findall(r"\d[\d-]{5,}", text)}
+    parts = (
+        (*re.findall(r"\d[\d-]{5,}", text), *re.findall(r"[A-Za-z\d]{8,}", text), re.sub(r"\D", "", text), text)
+        for text in set(own)
+    )
+    return {part for each in parts for part in each}
+
+
+def says_what_it_holds(key: str) -> bool:
+    return _REACHING.isdisjoint(last := _nouns(key)[-1:]) and last not in ([], ["answer"], ["input"], ["verification"])
 
 
 def _is_of_an_id(key: str) -> bool:
@@ -139,7 +150,7 @@ def passwords_in(text: str) -> Iterator[tuple[int, int]]:
     """After words such as "my password is", and in connection strings."""
     for found in _PASSWORD.finditer(text):
         link, word = found["link"], (found["bare"] or "").rstrip(".,!?:)")
-        about_password = found[0][0] in "pP"
+        about_password = found["password"] is not None
         end = found.start("bare") + len(word)
         if found["quote"]:
             yield from [found.span("quoted")] if link != " " and (about_password or link != " to ") else []
@@ -147,7 +158,8 @@ def passwords_in(text: str) -> Iterator[tuple[int, int]]:
         is_odd = len(word) > 5 and re.search(r"[^\W_].*[\d!@#$%^*]|\d.*[^\W\d]|[a-z][A-Z]|[A-Z]{2}[a-z]{2}", word)
         ends = re.match(r"[.,!;]|\s*$|\n| and ", text[end : end + 5]) and not _STATE.fullmatch(word.lower())
         if about_password:
-            is_given = link == "=" or is_odd or (ends and link not in (" ", " to "))
+            is_english = re.match("(?i)p(?!asswort)", found[0])  # as the words for a password's state are
+            is_given = link == "=" or is_odd or (ends and link not in (" ", " to ") and is_english)
         else:  # `token` and `secret` have other senses, and a page's token is no credential
             name = re.split(r"[^\w-]", text[max(0, found.start() - 30) : found.start("link")])[-1]
             is_given = is_secret_name(name.replace("key", "api_key")) and (link == "=" or (is_odd and " is" in link))
@@ -176,6 +188,9 @@ def _sort_of(key: str, around: str, text: str) -> Sort | None:
             return None  # a word: a fake changes only the digits, and would keep it
         return None if sort in ("number", "postcode", "ending", "birth") and not re.search(r"\d", text) else sort
     words, is_like = _nouns(key), _LIKE_A_NAME.fullmatch(text) is not None
+    is_its_key = _flat(key) in ("id", "number", "no", "ref", "reference")
+    if _ACCOUNT.search(_flat(around if is_its_key else key)) and re.fullmatch(r"[A-Z_-]{0,6}(?:[ -]?\d){7,}", text):
+        return "number"
     if words[-1:] == ["name"]:
         owner = words[:-1] or _nouns(around)
         if not _THINGS.isdisjoint(owner[-1:]):

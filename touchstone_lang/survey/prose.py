@@ -52,10 +52,27 @@ _AFTER_STREET = re.compile(
 )
 _NUMBER = r"(?: ?(?:number|num|no\b\.?|nr\b\.?|id\b|ref(?:erence)?\b|code\b|#))"
 _CODE = r"((?:(?-i:[A-Z]{2,4}) |[A-Z]{1,6}-?)?\d[A-Z\d]{0,24}(?:[ /-](?:\d{2,8}|(?-i:[A-Z]\d*))\b(?![:/]\d\d\b)){0,5})"
+_ONE_TIME = r"otp|(?:one[ -]time|2fa|verification|sms|login) code|code (?:you|I) (?:sent|texted|e?mailed|got)(?: me)?"
+_CLOSINGS = "regards|sincerely|cheers|best|thanks|yours"
+_NETWORKS = "twitter|insta(?:gram)?|telegram|tiktok|discord|github|reddit|snapchat"
+_HANDLE = r"[a-z]{2,30}[\d_]\w{0,30}"  # a plain word could be replaced where it is no handle
 _INTRODUCED: list[tuple[Sort, re.Pattern[str]]] = [
+    (
+        "name",
+        re.compile(rf"(?i:\b(?:maiden |(?:my|his|her) (?:last |family |first |sur))name(?: is| was)?:?) ({_NAME})"),
+    ),
+    (
+        "name",
+        re.compile(rf"(?i:\b(?:{_CLOSINGS}),) ?\n+({_NAME} (?!Team|Support|Service){_NAME})[ \t]*(?:\n|$)"),
+    ),
+    # Beside an address, as in a mail's header, or before a day of the last century.
+    ("name", re.compile(rf"(?<!\w)({_NAME} {_NAME})(?: <[^\s<>@]{{1,64}}@|(?:, | \()\d\d?\W(?:\w{{1,9}}\W)19\d\d\b)")),
     ("name", re.compile(rf"(?:(?i:my name is|my name's|name:)|\b(?:Mr|Mrs|Ms|Dr)\.?) ({_NAME}(?: {_NAME}){{0,2}})")),
     ("name", re.compile(rf"(?:\bI am|\bI['’]m|\b[Tt]his is) ({_NAME} {_NAME}|{_NAME}(?=[,.!]| and ))")),
     ("number", re.compile(rf"(?i)\bpin{_NUMBER}?{_IS}(\d{{4,8}})\b")),
+    ("number", re.compile(rf"(?i)\b(?:{_ONE_TIME}){_IS}(\d{{5,8}})\b")),
+    ("handle", re.compile(rf"(?i)(?<![\w.])@({_HANDLE}) on (?:{_NETWORKS})\b")),
+    ("handle", re.compile(rf"(?i)\b(?:{_NETWORKS}|handle|user ?name){_IS}@?({_HANDLE})(?![\w@]|\.\w)")),
     ("postcode", re.compile(rf"(?i:\b(?:zip(?: ?code)?|post(?:al)? ?code)){_IS}({_POSTCODE})\b")),
     (
         "handle",

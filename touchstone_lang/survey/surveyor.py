@@ -68,6 +68,11 @@ class _Surveyor:
         manifest = self._folder.manifest
         self._names = {*RESERVED, *_SPEC_FUNCTIONS, *self._folder.names, *manifest.suites.values()}
         self._names |= {*manifest.tools.values(), *(name.partition(".")[0] for name in BUILTINS)}
+        if wishes.fakes and manifest.has_personal_data:
+            raise UserError(
+                f"{output} holds real personal data, and a survey does not rewrite the cases that are there",
+                "survey into a new folder for a suite with fakes, or pass --keep-personal-data again",
+            )
         if wishes.entry:
             entry_named(self._scan, wishes.entry)
 
@@ -82,7 +87,7 @@ class _Surveyor:
         app = App(self._scan, self._seen, draft, self._fakes)
         packaging = self._package(app, draft)
         draft.agent = packaging.files
-        folder.add(draft, proof, packaging.entry, packaging.reason)
+        folder.add(draft, proof, packaging.entry, packaging.reason, not self._wishes.fakes)
         self._describe(draft, app)
         files = {REPORT: self._fakes.without_secrets(report.markdown(found)), REVIEW: json_lines(found.review)}
         write_files(folder.path, {name: text.encode() for name, text in files.items()})

@@ -19,6 +19,7 @@ _BEFORE_A_PERSON = re.compile(
     r"(?i)\b(?:named|called|wife|husband|partner|son|daughter|mother|father|mom|mum|dad|sister|brother|friend|colleague"
     r"|boss|cousin|aunt|uncle|(?:speak|spoke|talk)\w* (?:to|with)),? $"
 )
+_IN_LOWER_CASE = re.compile(r"\b(?i:my name is|my name['’]s|this is|i am|i['’]?m) ([a-z]{3,20}) ([a-z]{3,30})\b")
 _ACTS = re.compile(r"['’]s\b|,| (?:and|will|can|had|[a-z]+s|[a-z]+ed|said|went|got|made|told|sent|took|bought)\b")
 _OF_A_THING = frozenset(
     """academy air airlines airport airways avenue award bank bay beach boulevard bridge card center centre church city
@@ -37,6 +38,9 @@ class _Lists(NamedTuple):
 
 def names_in(text: str, things: Container[str]) -> Iterator[str]:
     """`things` has the words, in lower case, that the recordings use for something else."""
+    for first, last in _IN_LOWER_CASE.findall(text):
+        is_word = any(word in _lists().words or word in things for word in (first, last))
+        yield from [f"{first} {last}"] if first in _lists().given and not is_word else []
     for run in _CAPITALISED.finditer(text):
         known, words = _lists(), re.findall(_PART, run[0])
         lowered = [word.casefold() for word in words]
