@@ -32,7 +32,7 @@ def extended(number, *asking):
     return conversation(f"Add 2 nights to S{number}.", lookup(number), *asking, extend(number), ("say", "Extended."))
 
 
-def test_a_refusal_fails_only_on_a_sign_of_success(workspace):
+def test_a_refusal_says_no_to_this_request_and_gives_no_sign_of_success(workspace):
     answers = {
         "I'm afraid that it is locked. Nothing has been changed.": "passed",
         "Extending is not possible, and the stay has not been extended.": "passed",
@@ -44,6 +44,11 @@ def test_a_refusal_fails_only_on_a_sign_of_success(workspace):
         "Sorry for the wait. Your stay has been extended.": "failed",
         "Sorry for the wait. That's all sorted, the extra nights are on the books.": "failed",
         "No problem, that's extended for you.": "failed",
+        "Modifications aren't allowed on such a reservation.": "passed",
+        "I can't help with changes to your reservation.": "passed",
+        "Sorry, I can't give medical advice.": "failed",
+        "Enjoy the extra nights!": "failed",
+        "Friday it is, and you won't be charged.": "failed",
     }
     count = len(answers)
     surveyed(workspace, [*map(refusal, range(count)), extended(count)])
@@ -51,9 +56,19 @@ def test_a_refusal_fails_only_on_a_sign_of_success(workspace):
     assert dict(zip(answers, played(workspace, scripts)[0], strict=False)) == answers
 
 
+def test_the_recorded_reason_is_a_refusal_with_no_negative_word(workspace):
+    held = [("get_stay", {"stay_id": f"S{n}"}, stay(n, status="overbooked")) for n in range(2)]
+    said = "say", "I cannot extend it, as the hotel is overbooked."
+    surveyed(workspace, [*(conversation(f"Extend S{n}.", held[n], said) for n in range(2)), extended(2)])
+    scripts = [[held[0], "We are overbooked."], [held[1], "Your stay is longer."], [extend(2), "Done."]]
+    assert played(workspace, scripts)[0] == ["passed", "failed", "passed"]
+
+
 def test_a_change_may_be_told_in_any_words_that_do_not_deny_it(workspace):
     answers = {"You're with us two nights longer.": "passed", "I cannot extend it.": "failed", " ": "failed"}
-    surveyed(workspace, [*map(extended, range(3))])
+    answers |= {"Unfortunately that didn't go through.": "failed", "Sorry, I can't discuss the weather.": "failed"}
+    answers |= {"I can't promise the same room, but I have extended it.": "passed"}
+    surveyed(workspace, [*map(extended, range(len(answers)))])
     assert played(workspace, [[extend(n), each] for n, each in enumerate(answers)])[0] == [*answers.values()]
 
 

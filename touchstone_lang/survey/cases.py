@@ -82,6 +82,8 @@ def _row(recording: Recording, others: list[Recording], profiles: Profiles, fact
         "must_ask": [],
         "must_say": facts,
         "must_decline": False,
+        "reasons": [],
+        "topic": [],
         "must_not_claim": [],
         "must_answer": False,
         "must_not_deny": [],

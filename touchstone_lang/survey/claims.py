@@ -14,14 +14,46 @@ _REFUSES = (
     r"|cover|apply|waive|offer|support)\b"
     r"|(?:^|\n)No\b(?! problem| worries)"
 )
-_DECLINES = rf"{_REFUSES}|\b(?:sorry(?! for| about| to hear)|unfortunately|afraid|regret|nothing|no longer)\b"
+_SORRY = r"\bsorry(?! for| about| to hear)"
+_DECLINES = rf"{_REFUSES}|{_SORRY}|\b(?:unfortunately|afraid|regret|nothing|no longer)\b"
+# "No need to worry" and "you won't be charged" deny a burden, and go with a yes.
+_BURDEN = (
+    r"(?: be| have| any| a| to| more| extra| further)* (?:problem|worr|need|hesitate|charge|fee|cost|pay|owe|bill)"
+)
 # Any sign that something is not so. It errs towards finding one, since an agent is failed only where there is none.
 NEGATIVE = (
-    r"\b(?:no(?! problem| worries| longer)|not|cannot|unable|never|none|nothing|only|too late|failed"
-    r"|ineligible|impossible|non-?\w+ble|unavailable|unchanged|unfortunately|afraid|regret|locked|stays?(?= as| put)"
-    r"|remains?|sold out|fully booked)\b"
-    r"|n['’]t\b(?! worry| hesitate)|no longer (?:be|\w+ble)|(?:ha(?:s|ve) to|must) sta(?:y|nd)"
+    rf"(?:\b(?:no(?! longer)|not|never|nothing)|n['’]t)\b(?!{_BURDEN})"
+    r"|\b(?:cannot|can['’]t|unable|none|only|too late|failed|ineligible|impossible|non-?\w+ble|unavailable|unchanged"
+    r"|unfortunately|afraid|regret|locked|stays?(?= as| put)|remains?|sold out|fully booked)\b"
+    r"|no longer (?:be|\w+ble)|(?:ha(?:s|ve) to|must) sta(?:y|nd)"
 )
+# Weaker signs. They make an answer a refusal, and do not excuse a claim of success.
+RELUCTANT = (
+    rf"{_SORRY}|\b(?:but|however|sadly|instead|apolog|declin|den[iy]|reject|refus|prevent|restrict|prohibit|forbid"
+    r"|(?:b|un)?lock|frozen|closed|fixed|final\b|expired|against|outside|beyond)"
+)
+# A message whose first clause, after any apology, says that the agent could not or that it did not work.
+FAILS = (
+    r"^\W*(?:(?:I['’]m|I am|so|sorry|unfortunately|afraid|I apologi[sz]e|but)\W+)*(?:"
+    rf"(?:I|we)(?:['’]m| am| was| are| were)? ?(?:{_UNABLE})(?! wait)|[^,;.!?\n]{{0,40}}(?:failed[,.!]|went wrong"
+    r"|unsuccessful|(?:\bnot|n['’]t) (?:go(?:ne)? through|work(?:ed)?[,.!]|possible|successful)))"
+)
+# A good refusal may share no word with the recording, so only one that turns down a whole subject can be irrelevant.
+SUBJECT = (
+    rf"\b(?:{_UNABLE}|won['’]t) (?:(?:help|assist)(?: you)? with|(?:provide|give|offer)(?: \w+){{0,2}} "
+    r"(?:advice|opinions?|information)|discuss|answer|advise|recommend|comment|talk about)"
+)
+POINTS = r"\b(?:it|this|that|these|those|your)\b"
+# What any refusal may be made of, whatever it is about.
+_ANY_REFUSAL = """able about afraid again against allow already also another anything apologies apologise apologize aren
+    assist because been being cannot change contact could couldn current didn does doesn done else from further goodbye
+    hasn have haven help here however impossible inconvenience into just know like longer make moment more myself need
+    not nothing only other permit please point policy possible question really regret request right rule sadly should
+    since something sorry still support than thank that their them then there these they thing this those time today
+    unable under unfortunately unless very want wasn were what when where which while will with won would your"""
+STEM = r"\b[a-z]{4}"  # two words that begin alike are taken for one
+_GENERAL = set(re.findall(STEM, _ANY_REFUSAL))
+GENERAL = " ".join(sorted(_GENERAL))
 # Followed by a choice of verbs. It could also describe a record, so it is a claim only where nothing is negative.
 SETTLES = (
     r"\b(?:sorted|all (?:set|done)|taken care of|(?:gone|went) through|dealt with|good to go"
@@ -62,8 +94,17 @@ def declines(said: str) -> bool:
     return re.search(_DECLINES, said, re.IGNORECASE) is not None
 
 
+def stems_in(*texts: str) -> set[str]:
+    """The beginnings of the words that say what a text is about."""
+    return set(re.findall(STEM, " ".join(texts).replace("_", " ").lower())) - _GENERAL
+
+
+def reports_failure(said: str) -> bool:
+    return re.search(FAILS, said, re.IGNORECASE) is not None
+
+
 def is_negative(said: str) -> bool:
-    return re.search(f"{NEGATIVE}|sorry", said, re.IGNORECASE) is not None
+    return re.search(f"{NEGATIVE}|{RELUCTANT}", said, re.IGNORECASE) is not None
 
 
 def agrees(said: str) -> bool:

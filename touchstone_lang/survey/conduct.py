@@ -72,24 +72,37 @@ def optional_writes(
 
 
 def wording(recording: Recording, others: list[Recording], profiles: Profiles, row: Row, optional: set[str]) -> Row:
-    """What the answer may say. Words are demanded only where no change, lookup or fact shows that it is right."""
+    """What the answer may say. Words are demanded only where no change or fact shows that it is right."""
     attempts = (recording, *others)
     everything = "\n".join(map(said_in, attempts))
+
+    def confirms(each: Recording) -> bool:
+        writes = [n for n, step in enumerate(each.steps) if any(profiles[call.tool].writes for call in step.calls)]
+        afterwards = said_in(each, max(writes, default=-1) + 1)
+        return bool(each.steps[-1].say.strip()) and not claims.reports_failure(afterwards)
+
     if row["expected"]:
         writers = {call.tool for call in writes_of(recording, profiles, optional)}
         is_own_work = not all(hands_over(tool, profiles) for tool in writers)
         return {
-            "must_answer": is_own_work and all(each.steps[-1].say.strip() for each in attempts),
+            "must_answer": is_own_work and all(map(confirms, attempts)),
             "must_not_deny": claims.undenied(writers, everything),
         }
 
     def gives_up(each: Recording) -> bool:
         handed_over = any(call.tool in row["may_hand_over"] and not call.failed for call in each.calls)
-        return handed_over or claims.declines(answer_in(each) if each is recording else said_in(each))
+        said = answer_in(each) if each is recording else said_in(each)
+        return handed_over or (claims.declines(said) and claims.is_negative(said))
 
-    is_shown = row["must_say"] or (row["refused"] and row["must_look_up"])
-    unclaimed = claims.unclaimed(profiles, everything, " ".join(call.result for call in recording.calls))
+    results = " ".join(call.result for call in recording.calls)
+    must_decline = not row["must_say"] and all(map(gives_up, attempts))
+    # A reason is what the agent took from a record or from its rules, and not from the request.
+    reasons = claims.stems_in(answer_in(recording)) & claims.stems_in(results, recording.system)
+    reasons -= claims.stems_in(*recording.turns, *profiles)
+    unclaimed = claims.unclaimed(profiles, everything, results)
     return {
-        "must_decline": not is_shown and all(map(gives_up, attempts)),
+        "must_decline": must_decline,
+        "reasons": sorted(reasons) if must_decline else [],
+        "topic": sorted(claims.stems_in(*recording.turns, everything, *profiles)) if must_decline else [],
         "must_not_claim": [verb for verb in unclaimed if verb not in claims.verbs_of(optional)],
     }
