@@ -9,7 +9,8 @@ exports.activate = () => {
     "touchstone",
     "Touchstone",
     { command, args: ["lsp"] },
-    { documentSelector: [{ language: "touchstone" }] },
+    // Other schemes, such as the old side of a diff, have no folder in which to find imports and data.
+    { documentSelector: ["file", "untitled"].map((scheme) => ({ scheme, language: "touchstone" })) },
   );
   return client.start();
 };

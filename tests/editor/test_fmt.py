@@ -1,3 +1,4 @@
+import json
 import os
 import resource
 import subprocess
@@ -101,3 +102,20 @@ def test_the_plan_is_unchanged():
     assert invoke(["fmt", "--check"]) == 1
     assert invoke(["fmt"]) == 0
     assert load_project(spec).plan.model_dump_json() == before
+
+
+def test_json_gives_each_file_and_the_usual_envelope_for_errors(capsys):
+    def statuses(code, *arguments):
+        assert invoke(["fmt", "--json", *arguments]) == code
+        document = json.loads(capsys.readouterr().out)
+        return [each["status"] for each in document.pop("files")], document
+
+    write("a.tstone", UNTIDY), write("b.tstone", TIDY)
+    assert statuses(1, "--check") == (["would format", "unchanged"], {"format": 1})
+    write("c.tstone", "let a = (")
+    found, document = statuses(2, ".", "missing.tstone")
+    assert found == ["formatted", "unchanged", "error", "error"]
+    assert [(each["file"], each["code"]) for each in document["diagnostics"]] == [("c.tstone", "unclosed-bracket")]
+    assert "c.tstone:1:9" in document["error"] and "missing.tstone" in document["error"]
+    done = subprocess.run([TOUCHSTONE, "fmt", "--json", "-"], input=UNTIDY, capture_output=True, text=True)
+    assert json.loads(done.stdout) == {"format": 1, "files": [{"file": "-", "status": "formatted"}], "text": TIDY}

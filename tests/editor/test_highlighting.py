@@ -136,5 +136,7 @@ def test_the_extension_starts_the_language_server():
     server, options = json.loads(subprocess.check_output(["node", "-e", script], cwd=EXTENSION))
     (language,) = MANIFEST["contributes"]["languages"]
     assert server == {"command": "touchstone", "args": ["lsp"]}
-    assert options == {"documentSelector": [{"language": language["id"]}]}
+    assert options == {
+        "documentSelector": [{"scheme": each, "language": language["id"]} for each in ("file", "untitled")]
+    }
     assert json.loads((EXTENSION / language["configuration"]).read_text())["comments"] == {"lineComment": "#"}

@@ -109,3 +109,31 @@ def test_a_client_that_counts_bytes_and_watches_files(tmp_path):
 def test_lines_end_where_the_protocol_says(editor, ending):
     (diagnostic,) = editor.type(SPEC, f"# one\u2028line\f{ending}let a = 1{ending}let c = b{ending}")
     assert diagnostic.range.start == types.Position(2, 8)
+
+
+def test_positions_hold_after_a_byte_order_mark_and_half_a_character(editor):
+    (diagnostic,) = editor.type(SPEC, '\ufeffcase a { prompt = "\ud83d" + b }\n')[-1:]
+    assert (diagnostic.code, diagnostic.range.start) == ("unknown-name", types.Position(0, 25))
+
+
+def test_the_editor_says_what_is_a_spec_and_unsaved_buffers_are_kept_apart(editor):
+    assert codes(editor.type("a b%20#.txt", "let a = b")) == ["unknown-name"]
+    assert codes(editor.type("untitled:Untitled-1", "let a = b")) == ["unknown-name"]
+    assert editor.type("untitled:Untitled_1", 'let rows = load("rows.csv")') == []
+    assert codes(editor.diagnostics["untitled:Untitled-1"]) == ["unknown-name"]
+
+
+def test_a_folder_that_goes_takes_its_files_with_it(editor):
+    (folder := editor.folder / "old").mkdir()
+    (folder / "rows.csv").write_text("a\n1\n")
+    assert editor.type(SPEC, 'let rows = load("old/rows.csv")') == []
+    folder.rename(editor.folder / "new")
+    event = types.FileEvent(folder.as_uri(), types.FileChangeType.Deleted)
+    editor.client.workspace_did_change_watched_files(types.DidChangeWatchedFilesParams([event]))
+    assert codes(editor.published(SPEC)) == ["missing-file"]
+
+
+def test_a_buffer_past_a_limit_is_refused_until_it_is_cut(editor):
+    assert editor.type(SPEC, in_case("")) == []
+    assert codes(editor.type(SPEC, in_case("\n" * 500_000))) == ["limit"]
+    assert editor.type(SPEC, in_case("")) == []

@@ -11,13 +11,13 @@ import pytest
 
 import touchstone_lang
 from touchstone_lang.project import compile_file
-from touchstone_lang.semantics.session import MAX_ERRORS, Options
+from touchstone_lang.semantics.session import MAX_ERRORS, MAX_WARNINGS, Options
 
 FOLDER = Path(__file__).parent / "mistakes"
 FIXTURES = sorted(FOLDER.glob("*.tstone"))
 MARK = "\n# Expected:\n"
-# What no spec can cause, and so has a test of its own below.
-WITHOUT_A_FIXTURE = {("error", "internal")}
+# What no short spec can cause, and so has a test of its own below.
+WITHOUT_A_FIXTURE = {("error", "internal"), ("warning", "limit")}
 CODE_IN_SOURCE = re.compile(r'(?:Mistake|Diagnostic|BadLiteral|session\.error|session\.warn)\(\s*"([\w-]+)"')
 
 
@@ -69,8 +69,16 @@ def test_a_fault_in_the_checker_is_shown_in_the_editor_as_internal(tmp_path, mon
     ]
 
 
-def test_a_flood_of_errors_is_cut_short_but_a_written_key_is_still_found(tmp_path):
+def test_a_flood_of_errors_is_cut_short_but_a_key_beside_an_excerpt_is_still_found(tmp_path):
     flood = "".join(f"let x{n} = absent\n" for n in range(3 * MAX_ERRORS))
-    (spec := tmp_path / "spec.tstone").write_text(flood + 'model m {\nid = "openai/m"\napi_key = "sk-written"\n}')
+    shown = 'model m { id = "openai/m" }\nmodel n(a: any) { id = "openai/m" }\nmodel k { api_key = "sk-written" }'
+    (spec := tmp_path / "spec.tstone").write_text(flood + shown)
     codes = [each.code for each in compile_file(spec).diagnostics]
-    assert codes == ["unknown-name"] * MAX_ERRORS + ["limit", "literal-secret"]
+    assert codes == ["unknown-name"] * (MAX_ERRORS - 1) + ["limit", "bad-header", "literal-secret"]
+
+
+def test_a_flood_of_warnings_is_cut_short_and_stops_nothing(tmp_path):
+    (spec := tmp_path / "spec.tstone").write_text("let x = [" + 'todo("later"),' * 2 * MAX_WARNINGS + "]")
+    compilation = compile_file(spec)
+    assert compilation.plan is not None
+    assert [each.code for each in compilation.diagnostics] == ["todo"] * MAX_WARNINGS + ["limit"]

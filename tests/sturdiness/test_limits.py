@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import re
 import subprocess
 import sys
 
@@ -12,57 +11,117 @@ from touchstone_lang.data import documents
 from touchstone_lang.data.load import DataError, load
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.project import compile_file
-from touchstone_lang.semantics import expansion, work_limits
+from touchstone_lang.semantics import work_limits
 
 CASE = 'case a {}{{\nprompt = "?"\nrequire output == "x"\n}}\n'
-SPECS = {
-    "length": "# padding\n" * 1_000_001,
-    "brackets": "let x = " + "[" * 1_000_000,
-    "blocks": "suite s {\n" * 100_000,
-    "operators": "let x = 1" + " + 1" * 20_000,
-    "definitions": "".join(f"let x{n} = x{n + 1}\n" for n in range(2000)) + "let x2000 = 1\n",
-    "graders": 'grader g0 { require output == "x" }\n'
-    + "".join(f"grader g{n + 1} {{\nrequire g{n}()\nrequire g{n}()\n}}\n" for n in range(40))
-    + 'case a {\nprompt = "?"\nrequire g40()\n}',
-    "cases": 'let rows = load("rows.json")\n' + CASE.format("for x in rows "),
-    "trials": 'model m { id = "openai/m" }\nmatrix x { trials = 1_000_000_000 }',
-    "large file": 'let rows = load("large.csv")',
-    "compressed file": 'let rows = load("bomb.jsonl.gz")',
-    "nested data": 'let rows = load("deep.json")',
-    "long integer": 'let rows = load("long.json")',
-    "doubling text": 'let x0 = "xxxxxxxx"\n' + "".join(f"let x{n + 1} = x{n} + x{n}\n" for n in range(40)),
-    "doubling list": "let x0 = [1]\n" + "".join(f"let x{n + 1} = [x{n}, x{n}]\n" for n in range(60)),
-    "deep value": "let x0 = [1]\n" + "".join(f"let x{n + 1} = [[[[x{n}]]]]\n" for n in range(60)),
-    "many long lists": "let r = range(100_000)\nlet x = [r[1:] for n in r]",
-    "many long texts": "let t = \"{{ 'x' * 100000 }}\"\nlet x = [t + string(n) for n in range(100_000)]",
-    "template loops": 'let r = range(99999)\nlet x = "{% for a in r %}{% for b in r %}{% endfor %}{% endfor %}"',
-    "template doubling": 'let x = "{% set n = namespace(x=[1]) %}{% for a in range(60) %}{% set n.x = n.x + n.x %}'
-    '{% endfor %}"',
-    "template blocks": 'let x = "' + "{% for a in [1] %}" * 30 + "{% endfor %}" * 30 + '"',
-    "template keys": 'let v = {}\nlet x = "{{ v' + ".a" * 30_000 + ' }}"',
-    "template number": 'let x = "{{ ' + "9" * 5000 + ' }}"',
-    "imports": 'import "chain/0.tstone" as first',
-    "variations": "param p = 1\nmatrix x { vary p in range(1001) }",
-    "varied cases": "param p = 1\nmatrix x { vary p in range(1000) }\n" + CASE.format("for n in range(100_000) "),
-    "rows": 'let rows = load("rows.jsonl")',
-    "table rows": 'let rows = load("rows.csv")',
+LONG_TEXT = "let t = \"{{ 'x' * 100000 }}\"\n"
+
+
+def each(count, text):
+    return "".join(text.replace("NEXT", str(n + 1)).replace("THIS", str(n)) for n in range(count))
+
+
+def cases(count, settings="", test='output == "x"', loop=""):
+    return each(count, f'case cTHIS {loop} {{\nprompt = "?"\n{settings}\nrequire {test}\n}}\n')
+
+
+# A spec, and words from its refusal.
+TEXTS = {
+    "characters": ("# " + "x" * 10_000_000, "10,000,000 characters"),
+    "lines": ('let x = """' + "a\n" * 4_000_000 + '"""', "500,000 lines"),
+    "tokens": ("let x = [" + "1," * 4_000_000 + "]", "1,000,000 words and marks"),
+    "brackets": ("let x = " + "[" * 100_000, "64 deep"),
+    "blocks": ("suite s {\n" * 100_000, "64 deep"),
+    "operators": ("let x = 1" + " + 1" * 2000, "64 deep"),
+}
+SPECS = TEXTS | {
+    "statement": ("let x = [" + "\n" * 200_000 + "1]\nlet y = 1", "statement is longer than 200,000"),
+    "definitions": (each(2000, "let xTHIS = xNEXT\n") + "let x2000 = 1\n", "100 deep"),
+    "graders": (
+        'grader g0 { require output == "x" }\n' + each(40, "grader gNEXT {\nrequire gTHIS()\nrequire gTHIS()\n}\n"),
+        "10,000 parts",
+    ),
+    "names written out": (
+        f"suite s {{\nlet a0 = output\n{each(15, 'let aNEXT = aTHIS + aTHIS\n')}{cases(99, test='a15 == a14')}}}",
+        "average more than 1,000 parts",
+    ),
+    "statements": ("grader g {\n" + "require a\n" * 10_001 + "}", "10,000 statements"),
+    "matrices": (each(101, "matrix mTHIS {}\n"), "100 `matrix`"),
+    "cases": ('let rows = load("rows.json")\n' + CASE.format("for x in rows "), "1,000,000 cases"),
+    "trials": ('model m { id = "openai/m" }\nmatrix x { trials = 1_000_000_000 }', "10,000 trials"),
+    "large file": ('let rows = load("large.csv")', "the limit"),
+    "large import": ('import "chain/large.tstone"', "10,000,000 characters"),
+    "compressed file": ('let rows = load("bomb.jsonl.gz")', "the limit"),
+    "nested data": ('let rows = load("deep.json")', "the limit"),
+    "long integer": ('let rows = load("long.json")', "digits"),
+    "doubling text": ('let x0 = "xxxxxxxx"\n' + each(40, "let xNEXT = xTHIS + xTHIS\n"), "longer than"),
+    "doubling list": ("let x0 = [1]\n" + each(60, "let xNEXT = [xTHIS, xTHIS]\n"), "300,000,000 characters"),
+    "deep value": ("let x0 = [1]\n" + each(60, "let xNEXT = [[[[xTHIS]]]]\n"), "128 deep"),
+    "many long lists": ("let r = range(100_000)\nlet x = [r[1:] for n in r]", "250 MB"),
+    "many long texts": (LONG_TEXT + "let x = [t + string(n) for n in range(100_000)]", "250 MB"),
+    "many values": ("let r = range(100_000)\n" + each(3000, "let xTHIS = r[1:]\n"), "250 MB"),
+    "searches": ("let r = range(100_000)\nlet x = [n for n in r if n in r]", "5,000,000 steps"),
+    "long cases": (LONG_TEXT + cases(1, "system = t + string(n)", loop="for n in range(100_000)"), "1,000 MB"),
+    "slow cases": (
+        "let r = range(100_000)\n" + cases(1, "system = string(0 in r and n >= 0)", loop="for n in r"),
+        "200,000,000 steps",
+    ),
+    "template loops": (
+        'let r = range(99999)\nlet x = "{% for a in r %}{% for b in r %}{% endfor %}{% endfor %}"',
+        "5,000,000 steps",
+    ),
+    "template doubling": (
+        'let x = "{% set n = namespace(x=[1]) %}{% for a in range(60) %}{% set n.x = n.x + n.x %}{% endfor %}"',
+        "250 MB",
+    ),
+    "template squaring": (
+        'let x = "{% set n = namespace(x=99) %}{% for a in range(60) %}{% set n.x = n.x * n.x %}{% endfor %}"',
+        "too large",
+    ),
+    "template pieces": (
+        'let x = "{% for a in range(99999) %}{% for b in range(99) %}x{% endfor %}{% endfor %}"',
+        "pieces",
+    ),
+    "template width": ("let x = \"{{ 'x' | center(10000000000) }}\"", "at most 100,000"),
+    "template format": ("let x = \"{{ '%10000000000s' | format('x') }}\"", "at most 100,000"),
+    "template tags": ('let x = "' + "{{ y }}" * 1_000_000 + '"', "10,000 tags"),
+    "template tokens": ('let x = "{{ [' + "1," * 1_000_000 + '] }}"', "20,000 words and marks"),
+    "template blocks": ('let x = "' + "{% for a in [1] %}" * 30 + "{% endfor %}" * 30 + '"', "nested too deeply"),
+    "template keys": ('let v = {}\nlet x = "{{ v' + ".a" * 30_000 + ' }}"', "64 keys"),
+    "template number": ('let x = "{{ ' + "9" * 5000 + ' }}"', "too long"),
+    "imports": ('import "chain/0.tstone" as first', "32 deep"),
+    "variations": ("param p = 1\nmatrix x { vary p in range(1001) }", "1,000 variations"),
+    "varied parts": ("param p = 1\nmatrix x { vary p in range(1000) }\n" + cases(600), "2,000,000 parts"),
+    "varied cases": (
+        "param p = 1\nmatrix x { vary p in range(1000) }\n" + CASE.format("for n in range(100_000) "),
+        "1,000,000 cases",
+    ),
+    "candidates": (
+        "param p = 1\nmatrix x { vary p in range(101) }\n" + each(100, 'model mTHIS { id = "openai/mTHIS" }\n'),
+        "10,000 candidates",
+    ),
+    "rows": ('let rows = load("rows.jsonl")', "the limit"),
+    "table rows": ('let rows = load("rows.csv")', "the limit"),
 }
 
 
 CHECK_EACH = """
-import pathlib, resource, touchstone_lang
+import gc, pathlib, resource, sys, touchstone_lang
+from touchstone_lang.cli import invoke
 resource.setrlimit(resource.RLIMIT_DATA, (400 << 20, 400 << 20))
-resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 for spec in pathlib.Path().glob("*.tstone"):
     try:
         touchstone_lang.load(spec)
     except touchstone_lang.SpecError as error:
-        print(spec.stem, error.diagnostics[0].code, error.diagnostics[0].message, sep=":")
+        print(spec.stem, error.diagnostics[0].message, sep=":")
+    gc.collect()
+invoke(["fmt", "--check", *sys.argv[1:]])
 """
 
 
 def test_input_past_a_limit_is_refused(tmp_path):
-    for name, text in SPECS.items():
+    for name, (text, _) in SPECS.items():
         (tmp_path / f"{name}.tstone").write_text(text)
     (tmp_path / "rows.json").write_text(json.dumps([0] * 1_000_001))
     (tmp_path / "deep.json").write_text("[" * 1_000_000)
@@ -73,13 +132,18 @@ def test_input_past_a_limit_is_refused(tmp_path):
     (tmp_path / "chain").mkdir()
     for number in range(40):
         (tmp_path / "chain" / f"{number}.tstone").write_text(f'import "{number + 1}.tstone" as next')
-    with (tmp_path / "large.csv").open("wb") as file:
-        file.truncate(2**32)
-    done = subprocess.run([sys.executable, "-c", CHECK_EACH], cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
-    refusals = dict(line.split(":", 1) for line in done.stdout.splitlines())
+    for name in ("large.csv", "chain/large.tstone"):
+        with (tmp_path / name).open("wb") as file:
+            file.truncate(2**32)
+    formatted = ["chain/large.tstone", *(f"{name}.tstone" for name in TEXTS)]
+    done = subprocess.run([sys.executable, "-c", CHECK_EACH, *formatted], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    *lines, summary = done.stdout.splitlines()
+    refusals = dict(line.split(":", 1) for line in lines)
     assert refusals.keys() == SPECS.keys()
-    assert not [why for why in refusals.values() if not re.search("limit|digits|10,?000|longer than", why)]
+    assert not {name: why for name, why in refusals.items() if SPECS[name][1] not in why}
+    assert summary == f"{len(formatted)} files left alone because of errors"
+    assert done.stderr.count("error[limit]") == len(formatted)
 
 
 def codes_of(tmp_path, text):
@@ -88,19 +152,25 @@ def codes_of(tmp_path, text):
 
 
 def test_only_what_a_value_keeps_counts_toward_its_size(tmp_path, monkeypatch):
-    monkeypatch.setattr(work_limits, "MAX_CHARACTERS", 10_000)
+    monkeypatch.setattr(work_limits, "MAX_BYTES", 50_000)
     assert codes_of(tmp_path, "let x = [n for n in range(100) if len(range(100)) > n]") == []
     assert codes_of(tmp_path, "let x = [range(100) for n in range(100)]") == ["limit"]
     assert codes_of(tmp_path, "let x = len([range(100) for n in range(100)])") == ["limit"]
 
 
-def test_steps_are_counted_for_each_case_and_text_for_all_together(tmp_path, monkeypatch):
-    monkeypatch.setattr(work_limits, "MAX_STEPS", 100)
-    monkeypatch.setattr(expansion, "MAX_RENDERED", 5000)
+def test_steps_are_counted_for_each_case_and_for_all_together(tmp_path, monkeypatch):
+    monkeypatch.setattr(work_limits, "MAX_STEPS", 110)
+    monkeypatch.setattr(work_limits, "MAX_CASE_STEPS", 5000)
     spec = 'case a for n in range({}) {{\nprompt = join(["x" for m in range({}) if n >= 0])\nrequire output == "x"\n}}'
-    assert codes_of(tmp_path, spec.format(50, 100)) == []
-    assert codes_of(tmp_path, spec.format(2, 101)) == ["limit"]
-    assert codes_of(tmp_path, spec.format(51, 100)) == ["limit"]
+    assert codes_of(tmp_path, spec.format(47, 100)) == []
+    assert codes_of(tmp_path, spec.format(2, 106)) == ["limit"]
+    assert codes_of(tmp_path, spec.format(48, 100)) == ["limit"]
+
+
+def test_the_steps_of_values_that_read_no_row_add_up(tmp_path, monkeypatch):
+    monkeypatch.setattr(work_limits, "MAX_CONSTANT_STEPS", 1000)
+    assert codes_of(tmp_path, each(10, "let xTHIS = [n for n in range(100)]\n")) == []
+    assert codes_of(tmp_path, each(20, "let xTHIS = [n for n in range(100)]\n")) == ["limit"]
 
 
 def test_grading_is_refused_or_else_its_plan_can_be_read_back(tmp_path):

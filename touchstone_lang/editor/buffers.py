@@ -1,14 +1,17 @@
 """The files that an editor has open, and an analysis of each that is redone when anything it read changes."""
 
 import os
+import re
 from pathlib import Path
 
 from pygls.uris import to_fs_path
 
 from touchstone_lang.editor.analysis import Analysis
 from touchstone_lang.editor.reparse import EditedFiles
+from touchstone_lang.plan.base import digest
 from touchstone_lang.syntax.source import Source
-from touchstone_lang.syntax.writing import identifier
+
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 class Buffers:
@@ -16,12 +19,13 @@ class Buffers:
         self._texts: dict[Path, str] = {}
         self._uris: dict[Path, str] = {}  # as the editor spells them
         self._analyses: dict[Path, Analysis] = {}
+        self.root = Path.cwd()
         self.files = EditedFiles(self._texts)
         self.specs: dict[Path, int | None] = {}  # the open ones, with their versions
 
     def path(self, uri: str) -> Path:
-        """A buffer that was never saved stands in the current folder."""
-        return Path(os.path.normpath(Path.cwd() / (to_fs_path(uri) or f"{identifier(uri)}.tstone")))
+        """A buffer that was never saved stands in the workspace's folder."""
+        return Path(os.path.normpath(self.root / (to_fs_path(uri) or f"untitled-{digest(uri, 8)}.tstone")))
 
     def uri(self, path: Path) -> str:
         return self._uris.get(path) or path.as_uri()
@@ -29,10 +33,12 @@ class Buffers:
     def path_of(self, source: Source) -> Path:
         return Path.cwd() / source.name
 
-    def put(self, uri: str, text: str, version: int | None) -> None:
+    def put(self, uri: str, text: str, version: int | None, language: str | None) -> None:
         path = self.path(uri)
-        self._texts[path], self._uris[path] = text.removeprefix("\ufeff"), uri
-        if path.suffix == ".tstone":
+        # What cannot be checked is replaced, not removed, so that positions stay the editor's.
+        text = _HALF_A_CHARACTER.sub("\ufffd", f" {text[1:]}" if text.startswith("\ufeff") else text)
+        self._texts[path], self._uris[path] = text, uri
+        if language == "touchstone" or path.suffix.lower() == ".tstone":
             self.specs[path] = version
         self.changed(path)
 
@@ -44,9 +50,13 @@ class Buffers:
         self.files.keep_only({*self._texts, *(each for kept in self._analyses.values() for each in kept.session.read)})
 
     def changed(self, path: Path | None) -> bool:
-        """Whether that outdates an analysis. None stands for any file."""
+        """Whether that outdates an analysis. None stands for any file, and a folder for all that is in it."""
         before = len(self._analyses)
-        self._analyses = {spec: kept for spec, kept in self._analyses.items() if path and path not in kept.session.read}
+        self._analyses = {
+            spec: kept
+            for spec, kept in self._analyses.items()
+            if path and not any(each.is_relative_to(path) for each in kept.session.read)
+        }
         return len(self._analyses) < before
 
     def analysis(self, path: Path) -> Analysis:

@@ -10,7 +10,7 @@ from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.recovery import SKIPPED_BLOCK
 from touchstone_lang.syntax.source import Source, Span
 
-_KINDS = {
+_KINDS = {  # only those up to `Array`, which every client knows
     "let": SymbolKind.Constant,
     "param": SymbolKind.Variable,
     "suite": SymbolKind.Namespace,
@@ -36,7 +36,7 @@ def outline(statements: list[tree.Statement], source: Source, positions: Positio
             types.DocumentSymbol(
                 name=label.text if isinstance(label, tree.Name) else label.value.strip() or kind,
                 detail=kind,
-                kind=_KINDS.get(kind, SymbolKind.Object),
+                kind=_KINDS.get(kind, SymbolKind.Class),
                 range=positions.range(Span(source, node.start, node.end)),
                 selection_range=positions.range(Span(source, label.start, label.end)),
                 children=children,

@@ -5,13 +5,11 @@ from itertools import compress, count
 from operator import ne
 from pathlib import Path
 
-from touchstone_lang.semantics.files import MAX_SPEC_CHARACTERS, Files
+from touchstone_lang.semantics.files import Files, Parsed, checked_part
 from touchstone_lang.syntax import tree
-from touchstone_lang.syntax.diagnostic import Diagnostic
 from touchstone_lang.syntax.parser import parse
+from touchstone_lang.syntax.size import oversized
 from touchstone_lang.syntax.source import Source
-
-Parsed = tuple[Source, tree.File, list[Diagnostic]]
 
 
 class LiveTree:
@@ -36,7 +34,7 @@ class LiveTree:
         start = _common_prefix(old, new)
         end = len(old) - _common_prefix(old[start:][::-1], new[start:][::-1])
         body, block = _innermost(file.statements, start, end)
-        if block is None or not _holds(block, file.skipped):
+        if block is None or not _holds(block, file.skipped) or oversized(source):
             return False
         margin, growth = old.rfind("\n", 0, block.start) + 1, len(new) - len(old)
         if old[margin : block.start].strip():
@@ -67,13 +65,13 @@ class EditedFiles(Files):
         self._trees: dict[Path, LiveTree] = {}
 
     def spec(self, path: Path) -> Parsed:
-        source = self.source(path)
-        if path not in self.unsaved or len(source.text) > MAX_SPEC_CHARACTERS:
+        if path not in self.unsaved:
             self._trees.pop(path, None)
             return super().spec(path)
+        source = self.source(path)
         if path not in self._trees:
             self._trees[path] = LiveTree(source)
-        return self._trees[path].update(source)
+        return checked_part(self._trees[path].update(source))
 
     def keep_only(self, paths: set[Path]) -> None:
         super().keep_only(paths)

@@ -10,9 +10,7 @@ from typing import Any
 
 from lsprotocol import types
 from pygls.capabilities import get_capability
-from pygls.exceptions import JsonRpcInvalidRequest, JsonRpcServerNotInitialized
 from pygls.lsp.server import LanguageServer
-from pygls.protocol import LanguageServerProtocol
 
 from touchstone_lang.editor import navigation, vocabulary
 from touchstone_lang.editor.analysis import Analysis
@@ -21,39 +19,25 @@ from touchstone_lang.editor.completion import suggestions
 from touchstone_lang.editor.cursor import Cursor
 from touchstone_lang.editor.outline import flattened, outline
 from touchstone_lang.editor.positions import Positions
+from touchstone_lang.editor.protocol import Protocol
 from touchstone_lang.syntax.diagnostic import Diagnostic
 from touchstone_lang.syntax.formatter import format_file
 from touchstone_lang.syntax.source import Span
 
 _SETTLE = 0.01  # seconds in which edits that queued up during a check are read, so that only the last is checked
 _PAUSE = 0.2  # seconds without an edit
-_MOST_UNSWEPT = 4
+_MOST_UNSWEPT = 400_000  # characters checked; each leaves about a hundred bytes
 _SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.DiagnosticSeverity.Warning}
 _COMPLETION_FORMATS = "completion.completion_item.documentation_format"
 _SIGNATURE_FORMATS = "signature_help.signature_information.documentation_format"
 _TOP = types.Range(types.Position(0, 0), types.Position(0, 0))
 
 
-class _Protocol(LanguageServerProtocol):
-    """pygls runs what comes before `initialize`, and never answers what comes after `shutdown`."""
-
-    is_initialized = False
-
-    def handle_message(self, message: Any) -> None:
-        method = getattr(message, "method", None)
-        self.is_initialized |= method == types.INITIALIZE
-        if method in (None, types.EXIT) or (self.is_initialized and not self._shutdown):
-            super().handle_message(message)
-        elif hasattr(message, "id"):
-            error = JsonRpcInvalidRequest() if self._shutdown else JsonRpcServerNotInitialized()
-            self._send_response(message.id, error=error.to_response_error())
-
-
 class Server(LanguageServer):
     def __init__(self) -> None:
         # Whole texts are synchronised because pygls applies partial edits by Python's idea of a line.
         super().__init__(
-            "touchstone", version("touchstone-lang"), types.TextDocumentSyncKind.Full, protocol_cls=_Protocol
+            "touchstone", version("touchstone-lang"), types.TextDocumentSyncKind.Full, protocol_cls=Protocol
         )
         self.buffers = Buffers()
         self._published: dict[Path, list[types.Diagnostic]] = {}
@@ -63,7 +47,10 @@ class Server(LanguageServer):
 
     @property
     def positions(self) -> Positions:
-        return Positions(self.workspace.position_codec)
+        return Positions(self.workspace.position_encoding)
+
+    def report_server_error(self, error: Exception, source: Any) -> None:
+        """A request that fails has had its answer, and pygls has logged the rest. Neither needs a pop-up."""
 
     def at(self, params: Any) -> tuple[Analysis, Cursor]:
         analysis = self.buffers.analysis(self.buffers.path(params.text_document.uri))
@@ -102,7 +89,7 @@ class Server(LanguageServer):
                 self.text_document_publish_diagnostics(params)
         self._published = {path: diagnostics for path, diagnostics in found.items() if diagnostics}
         self._edited.clear()
-        self._unswept += 1
+        self._unswept += sum(len(self.buffers.files.source(spec).text) for spec in self.buffers.specs)
         delay = _PAUSE if self._unswept < _MOST_UNSWEPT else 0
         self._timer = asyncio.get_running_loop().call_later(delay, self._sweep)
 
@@ -133,6 +120,7 @@ class Server(LanguageServer):
 
 
 def _initialized(ls: Server, params: types.InitializedParams) -> None:
+    ls.buffers.root = Path(ls.workspace.root_path or Path.cwd())
     workspace = ls.client_capabilities.workspace
     if workspace and workspace.did_change_watched_files and workspace.did_change_watched_files.dynamic_registration:
         # A spec may read a file of any name.
@@ -143,7 +131,8 @@ def _initialized(ls: Server, params: types.InitializedParams) -> None:
 
 def _edited(ls: Server, params: types.DidOpenTextDocumentParams | types.DidChangeTextDocumentParams) -> None:
     uri = params.text_document.uri
-    ls.buffers.put(uri, ls.workspace.get_text_document(uri).source, params.text_document.version)
+    document = ls.workspace.get_text_document(uri)
+    ls.buffers.put(uri, document.source, params.text_document.version, document.language_id)
     ls.check_soon(uri)
 
 
@@ -166,15 +155,17 @@ def _files_changed(ls: Server, params: types.DidChangeWatchedFilesParams) -> Non
 def _completion(ls: Server, params: types.CompletionParams) -> list[types.CompletionItem]:
     analysis, cursor = ls.at(params)
     source, offset = analysis.source, ls.positions.offset(analysis.source, params.position)
+    margin = source.text.rfind("\n", 0, offset) + 1  # what an item replaces must lie on one line
+    kinds = get_capability(ls.client_capabilities, "text_document.completion.completion_item_kind.value_set")
     items = []
     for rank, each in enumerate(suggestions(analysis, cursor)):
-        start = cursor.start if each.start is None else each.start
+        start = max(margin, cursor.start if each.start is None else each.start)
         replaced = ls.positions.range(Span(source, min(start, offset), offset))
         text = each.about.text if each.about else ""
         items.append(
             types.CompletionItem(
                 label=each.label,
-                kind=each.icon,
+                kind=each.icon if kinds or each.icon <= types.CompletionItemKind.Reference else None,
                 detail=each.about.title if each.about else None,
                 documentation=ls.markup(text, _COMPLETION_FORMATS) if text else None,
                 sort_text=f"{rank:05}",

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from touchstone_lang.data.files import read_text
 from touchstone_lang.errors import UserError
-from touchstone_lang.syntax.diagnostic import Diagnostic
+from touchstone_lang.project import SpecError
+from touchstone_lang.semantics.files import MOST_READ, read_spec
 from touchstone_lang.syntax.formatter import format_file
 from touchstone_lang.syntax.parser import parse
 from touchstone_lang.syntax.source import Source
@@ -18,8 +18,7 @@ _NOT_SEARCHED = ("node_modules", "site-packages")
 
 class Tidied(NamedTuple):
     before: str
-    after: str  # the same, if there are diagnostics
-    diagnostics: list[Diagnostic]
+    after: str
 
     @property
     def changed(self) -> bool:
@@ -37,24 +36,25 @@ def specs_under(paths: list[Path]) -> list[Path]:
 
 
 def _tidy(name: str, text: str) -> Tidied:
-    """A text with Windows line endings keeps them."""
-    source = Source(name, text.replace("\r\n", "\n").replace("\r", "\n"))
+    """A text with Windows line endings keeps them. Raises `SpecError` for one that does not parse."""
+    source = Source.of(name, text)
     file, diagnostics = parse(source)
     if diagnostics:
-        return Tidied(text, text, diagnostics)
+        raise SpecError(diagnostics)
     formatted = format_file(file, source.text)
-    return Tidied(text, formatted.replace("\n", "\r\n") if "\r\n" in text else formatted, [])
+    return Tidied(text, formatted.replace("\n", "\r\n") if "\r\n" in text else formatted)
 
 
 def tidy_stream(stream: BinaryIO) -> Tidied:
     try:
-        return _tidy("<stdin>", stream.read().decode("utf-8-sig"))
+        saved = stream.read(MOST_READ)
+        return _tidy("<stdin>", saved.decode("utf-8-sig", "strict" if len(saved) < MOST_READ else "replace"))
     except UnicodeDecodeError:
-        raise UserError("standard input is not UTF-8 text") from None
+        raise UserError("standard input is not UTF-8 text", "save it as UTF-8") from None
 
 
 def tidy_file(path: Path, *, write: bool) -> Tidied:
-    text = read_text(path)
+    text = read_spec(path)
     if path.suffix.lower() != ".tstone":
         raise UserError(f"{path} is not a spec", "a spec's name ends in .tstone")
     tidied = _tidy(str(path), text)
@@ -74,12 +74,12 @@ def _replace(path: Path, text: str) -> None:
     target = path.resolve()
     scratch = target.with_name(f".{target.name}.{os.getpid()}")
     if not os.access(target, os.W_OK):
-        raise UserError(f"cannot write {path}: it is read-only")
+        raise UserError(f"cannot write {path}: it is read-only", "make it writable, or use `--check`")
     try:
         scratch.write_bytes(text.encode())
         shutil.copymode(target, scratch)
         scratch.replace(target)
     except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror}") from None
+        raise UserError(f"cannot write {path}: {error.strerror}", "check that you may write there") from None
     finally:
         scratch.unlink(missing_ok=True)

@@ -18,6 +18,7 @@ _BY_PROBLEM = {
     "there is no number in": "write the number in digits, or leave such rows out with `for row in rows if ...`",
     "there is no position": "positions start at 0; check `len(...)` first where a list may be short",
     "there is no message from the user": 'add one: `{ role: "user", content: "..." }`',
+    "letter by letter": 'make one with `let parts = split(text, ",")`; in a template, `text | list` gives the letters',
     "division by zero": "guard it, as in `a / b if b != 0 else 0`",
     "the result would be longer": "use less data, or prepare it in a script and `load` the result",
 }

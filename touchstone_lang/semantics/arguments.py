@@ -24,8 +24,11 @@ def bind(signature: Signature, call: tree.Call, scope: Scope) -> list[Argument]:
 
     in_order, by_name = signature.in_order, signature.by_name
     bound: list[Argument] = []
+    filled: set[str | None] = set()
     wrong = after_a_name = False
     for position, (name, value) in enumerate(call.arguments):
+        if scope.session.skips(scope.source, value):
+            raise Abandoned
         if name is None:
             takes_rest = bool(in_order) and in_order[-1].form == "rest"
             parameter = in_order[position] if position < len(in_order) else in_order[-1] if takes_rest else None
@@ -39,7 +42,7 @@ def bind(signature: Signature, call: tree.Call, scope: Scope) -> list[Argument]:
             problem = "unknown-parameter", message, suggest(name.text, by_name, "parameters")
         elif parameter is None:
             problem = "bad-arguments", f"`{signature.name}` is given too many arguments", _usage(signature)
-        elif name is not None and any(name.text == (each.keyword or _fills(each)) for each in bound):
+        elif name is not None and name.text in filled:
             problem = "bad-arguments", f"`{name.text}` is given twice", "remove one"
         if problem or parameter is None:
             assert problem is not None
@@ -49,6 +52,7 @@ def bind(signature: Signature, call: tree.Call, scope: Scope) -> list[Argument]:
         else:
             fitted = lower_as(value, scope, parameter.type, f"`{parameter.name}` of `{signature.name}`")
             bound.append(Argument(parameter, name.text if name else None, fitted))
+            filled.add(bound[-1].keyword or _fills(bound[-1]))
             after_a_name = name is not None
     given = {each.parameter.name for each in bound}
     if not wrong and (missing := [f"`{each}`" for each in signature.needed if each not in given]):

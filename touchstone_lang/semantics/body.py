@@ -10,6 +10,7 @@ from touchstone_lang.semantics.bindings import declare_let
 from touchstone_lang.semantics.coercion import before_the_trial
 from touchstone_lang.semantics.expressions import lower_as
 from touchstone_lang.semantics.kinds import KINDS, Key, Kind, keys_of
+from touchstone_lang.semantics.lookalikes import check_prompt
 from touchstone_lang.semantics.scope import Scope
 from touchstone_lang.semantics.session import Abandoned
 from touchstone_lang.semantics.terms import Term, broken
@@ -20,6 +21,8 @@ from touchstone_lang.syntax.diagnostic import Mistake
 from touchstone_lang.syntax.recovery import SKIPPED_BLOCK
 from touchstone_lang.syntax.source import Span
 
+MAX_STATEMENTS = 10_000  # in a block, apart from a suite's cases
+_OTHER_TOOLS = {"provider": "model", "task": "suite", "scorer": "grader", "sample": "case"}
 _TITLES = {
     "name": ("needs a name, without quotes", " NAME"),
     "string": ("needs a title, in quotes", ' "what it shows"'),
@@ -53,6 +56,8 @@ class Body:
         """A setting, checked against its type. It may read a case's row, but not the trial."""
         found = lower_as(self.settings[key].value, scope, self.keys[key].type, f"`{key}`")
         with scope.session.recovering():
+            if key in ("prompt", "system", "rubric"):
+                check_prompt(found, scope)
             return before_the_trial(found, f"`{key}`")
         return broken(found.span)
 
@@ -98,11 +103,18 @@ def read_body(block: tree.Block, scope: Scope) -> Body:
     body = Body(block, kind, keys_of(kind), scope.span(block.name or block.kind))
     body.damaged = scope.module.is_damaged(block)
     for statement in block.body:
+        if scope.session.skips(scope.source, statement):
+            body.damaged = True
+            continue
         try:
             _place(statement, body, scope)
         except Mistake as mistake:
             scope.session.report(mistake.diagnostic)
             body.damaged = True
+    turns = 0 if kind.name == "suite" else len(body.children)
+    if len(body.lines) + len(body.lets) + len(body.rules) + turns > MAX_STATEMENTS:
+        message = f"this {kind.name} has more than {MAX_STATEMENTS:,} statements"
+        scope.session.error("limit", message, body.title, "split it, or go through a list with `for`")
     for key, entry in body.keys.items():
         if entry.required and key not in body.settings and not body.damaged:
             scope.session.error("missing-key", f"this {kind.name} has no `{key}`", body.title, entry.doc)
@@ -148,6 +160,8 @@ def _unknown_key(name: str, span: Span, body: Body) -> Mistake:
     if not closest(name, body.keys):
         if owners := [kind.name for kind in KINDS.values() if name in kind.keys]:
             hint = f"`{name}` belongs in {Type(owners[0]).described}"
+        elif name in ("expected", "answer", "target", "assert") and "require" in body.kind.statements:
+            hint = 'say what must hold of the answer, as in `require output == "..."`'
         elif "let" in body.kind.statements:
             hint = f"to name a value write `let {name} = ...`; {hint}"
     return Mistake("unknown-key", f"{Type(body.kind.name).described} has no key `{name}`", span, hint)
@@ -163,6 +177,7 @@ def misplaced(statement: tree.Statement, span: Span, where: str) -> Mistake:
     owners = _any_of(name for name in KINDS if keyword in KINDS[name].statements)
     span = Span(span.source, span.start, span.start + len(keyword))
     hint = f"it belongs in {owners}" if owners else "it belongs at the top of a file"
+    hint += "; to grade an answer, write `require`" if keyword == "expect" else ""
     return Mistake("misplaced", f"`{keyword}` cannot stand {where}", span, hint)
 
 
@@ -180,7 +195,11 @@ def check_header(block: tree.Block, scope: Scope, parent: Kind | None) -> bool:
     kind = KINDS.get(name)
     code, described = "bad-header", Type(name).described
     if kind is None:
-        code, message, hint = "unknown-block", f"there is no kind of block `{name}`", suggest(name, allowed, "kinds")
+        code, message, hint = (
+            "unknown-block",
+            f"there is no kind of block `{name}`",
+            suggest(_OTHER_TOOLS.get(name, name), allowed, "kinds"),
+        )
         hint = f"write `{name} = {{ ... }}`" if parent and name in keys_of(parent) else hint
     elif name not in allowed:
         owners = _any_of(each.name for each in KINDS.values() if name in each.children)

@@ -10,6 +10,7 @@ from touchstone_lang.semantics.arguments import Argument, bind, resolved
 from touchstone_lang.semantics.coercion import before_the_trial
 from touchstone_lang.semantics.kinds import KINDS
 from touchstone_lang.semantics.scope import Scope
+from touchstone_lang.semantics.session import Abandoned
 from touchstone_lang.semantics.signatures import COMPILE_TIME, as_result, function_names, signature_of
 from touchstone_lang.semantics.terms import Term, term
 from touchstone_lang.spelling import closest, suggest
@@ -24,6 +25,8 @@ class Place(NamedTuple):
     scope: Scope
     span: Span
 
+
+_METHODS = {"includes": "contains", "strip": "trim", "toLowerCase": "lower", "toUpperCase": "upper"}
 
 Refine = Callable[[Term, list[Argument], Place], Term]
 _REFINERS: dict[str, list[Refine]] = {}
@@ -56,7 +59,9 @@ def lower_call(node: tree.Call, scope: Scope) -> Term:
     if symbol is not None or name in BUILTINS:
         raise Mistake("not-a-function", f"`{name}` cannot be called", span, "remove the parentheses")
     if isinstance(node.function, tree.Name):
-        graders = [key for key, each in scope.visible().items() if each.kind in KINDS and KINDS[each.kind].call]
+        if scope.session.is_stopped:
+            raise Abandoned
+        graders = [key for kind, named in scope.module.blocks.items() if KINDS[kind].call for key in named]
         _check_arguments(node, scope)
         raise names.unknown(name, span, scope, [*function_names(), *graders], "function")
     raise _not_a_method(node, scope)
@@ -103,6 +108,8 @@ def _not_a_method(node: tree.Call, scope: Scope) -> Mistake:
         message = f"`{names.dotted(function.target)}` has no `{method}`"
         return Mistake("unknown-function", message, span, suggest(method, inside))
     whole(lower(function.target, scope))
-    near = closest(method, function_names())
+    if method == "format":
+        return Mistake("not-a-function", "values have no methods", span, 'write "{{ name }}" in the string itself')
+    near = _METHODS.get(method) or closest(method, function_names())
     hint = f"write `{near}({scope.span(function.target).text[:40]}, ...)`" if near else "call a function by its name"
     return Mistake("not-a-function", "values have no methods", span, hint)

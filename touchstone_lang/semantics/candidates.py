@@ -18,11 +18,16 @@ from touchstone_lang.spelling import closest
 from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.diagnostic import Mistake
 
+MAX_CANDIDATES = 10_000
+
 
 def candidates_of(matrix: Matrix, roots: list[Module], variations: list[Variation], trials: int) -> list[Candidate]:
     session = roots[0].world.session
-    candidates = []
-    for name, harness_name in _pairs(matrix, roots[0]):
+    candidates, pairs = [], _pairs(matrix, roots[0])
+    if len(pairs) * len(variations) > MAX_CANDIDATES:
+        session.error("limit", f"this makes more than {MAX_CANDIDATES:,} candidates", matrix.span, "compare fewer")
+        return []
+    for name, harness_name in pairs:
         tables: dict[int, Recorded] = {}
         for root, variation in zip(roots, variations, strict=True):
             with session.recovering():
@@ -68,7 +73,8 @@ def _pairs(matrix: Matrix, root: Module) -> list[Pair]:
 
 
 def _harness(name: str | None, root: Module) -> Harness | None:
-    return next((each.value() for each in root.world.blocks("harness") if each.qualified == name), None)
+    symbol = root.world.block("harness", name) if name else None
+    return symbol.value() if symbol else None
 
 
 def _default_models(root: Module) -> list[str]:
@@ -93,10 +99,10 @@ def _names(node: tree.Node) -> Iterator[str]:
 
 def model_named(name: str, root: Module) -> Model:
     """A declared model or, from `--model`, `ID` or `ID@URL`."""
-    declared = {symbol.qualified: symbol for symbol in root.world.blocks("model")}
-    if name in declared:
-        model: Model = declared[name].value()
+    if symbol := root.world.block("model", name):
+        model: Model = symbol.value()
         return model
+    declared = [each.qualified for each in root.world.blocks("model")]
     id_, at, rest = name.partition("@http")
     try:
         model = Model(name=id_, id=id_, endpoint=checked_endpoint(f"http{rest}") if at else None)

@@ -91,8 +91,17 @@ def mismatch(message: str, found: Term, wanted: Type) -> Mistake:
         return Mistake(
             "secret-misuse", "a secret cannot be used here, where it could be sent or shown", found.span, hint
         )
+    is_quoted = kind == "string" and found.form == "const" and found.span.text.startswith('"')
     if kind == "string" and wanted.kind in NUMERIC and found.trial_reads:
         hint = f"read a number from it with `last_number({written})` or `number({written})`"
+    elif is_quoted and (wanted.kind in NUMERIC or (wanted.kind == "bool" and found.data.lower() in ("true", "false"))):
+        hint = f"write {wanted.described} with no quotes"
+    elif is_quoted and wanted.kind == "bool":
+        hint = (
+            'write a comparison, such as `output == "..."`; to have a model decide, declare a `judge` with a `rubric`'
+        )
+    elif found.type.item == STRING and wanted.item and not types.is_data(wanted.item):
+        hint = "write the names with no quotes"
     elif kind == "string" and wanted.kind in NUMERIC:
         hint = f"convert it with `number({written})`; a CSV cell is always a string"
     elif wanted.kind == "string" and types.is_data(found.type):

@@ -1,7 +1,6 @@
 """Compiles a spec: the stages in order, from its path to a plan."""
 
 import sys
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,16 +15,19 @@ from touchstone_lang.semantics.blocks.case import MAIN, Declared, main_suite
 from touchstone_lang.semantics.blocks.environment import MADE
 from touchstone_lang.semantics.blocks.matrix import Matrix
 from touchstone_lang.semantics.candidates import candidates_of
-from touchstone_lang.semantics.expansion import MAX_CASES, expand, given_columns
+from touchstone_lang.semantics.expansion import expand, given_columns
 from touchstone_lang.semantics.files import Files
 from touchstone_lang.semantics.kinds import KINDS
 from touchstone_lang.semantics.modules import load_module
 from touchstone_lang.semantics.scope import Module, World
 from touchstone_lang.semantics.selectors import variation_name
 from touchstone_lang.semantics.session import Options, Session
+from touchstone_lang.semantics.work_limits import CaseWork
 from touchstone_lang.spelling import suggest
 from touchstone_lang.syntax.diagnostic import Diagnostic
 
+MAX_CASES = 1_000_000
+MAX_VARIED_PARTS = 2_000_000
 # Nesting and chains of definitions are each limited, but a spec at both limits needs a deep stack.
 _STACK = 20_000
 
@@ -45,8 +47,11 @@ def compile_spec(spec: Path, options: Options | None = None, files: Files | None
     session.read.add(spec)
     root = load_module(World(session, {}), spec)
     _check_settings(root)
-    plans = [_plan(matrix, root) for matrix in _matrices(root)]
-    return Compilation(None if session.failed else plans[0], session.diagnostics, session, root)
+    first, *others = _matrices(root)
+    plan = _plan(first, root)
+    for matrix in others:
+        _plan(matrix, root)
+    return Compilation(None if session.failed else plan, session.diagnostics, session, root)
 
 
 def _check_settings(root: Module) -> None:
@@ -71,17 +76,14 @@ def _matrices(root: Module) -> list[Matrix]:
     return chosen or [Matrix(None, root.source.line(1))]
 
 
-def _plan(matrix: Matrix, base: Module) -> Plan:
+def _plan(matrix: Matrix, base: Module) -> Plan | None:
     session = base.world.session
     choices = matrix.variations()
-    roots = [
-        load_module(World(session, {axis.name: axis.choices[each[axis.name]] for axis in matrix.axes}), base.path)
-        if each
-        else base
-        for each in choices
-    ]
-    declared = _within_limit((_declarations(matrix, root, check_all=root is roots[0]) for root in roots), session)
-    declared += [[] for _ in roots[len(declared) :]]
+    varied = _varied(matrix, choices, base)
+    if session.is_stopped:
+        return None
+    roots, declared = [root for root, _ in varied], [declarations for _, declarations in varied]
+    work = CaseWork(sum(map(_count, declared)))
     variants: dict[str, list[Declared]] = {}
     for each in (declaration for declarations in declared for declaration in declarations):
         variants.setdefault(each.id, []).append(each)
@@ -91,7 +93,7 @@ def _plan(matrix: Matrix, base: Module) -> Plan:
         cases = []
         for declaration in declarations:
             with session.recovering():
-                cases += expand(declaration, columns[declaration.id])
+                cases += expand(declaration, columns[declaration.id], work)
         held = _values(root, "variation_field")
         used = dict.fromkeys(case.environment for case in cases if case.environment)
         held["environments"] = {name: MADE[root.world][name] for name in used}
@@ -112,18 +114,35 @@ def _plan(matrix: Matrix, base: Module) -> Plan:
     return _concluded(plan, roots[0])
 
 
-def _within_limit(variations: Iterable[list[Declared]], session: Session) -> list[list[Declared]]:
-    """The declarations of every variation, or of none if they make too many cases."""
-    taken, count = [], 0
-    for declarations in variations:
-        taken.append(declarations)
-        count += sum(len(each.rows or [None]) for each in declarations)
-        if count > MAX_CASES:
-            largest = max(declarations, key=lambda each: len(each.rows or ()))
-            message = f"with its variations this spec makes more than {MAX_CASES:,} cases"
-            session.error("limit", message, largest.span, "use a part of the rows, or vary less")
-            return []
-    return taken
+def _varied(matrix: Matrix, choices: list[dict[str, str]], base: Module) -> list[tuple[Module, list[Declared]]]:
+    """The spec and its cases under each choice, or only under the first few where that is past a limit."""
+    session = base.world.session
+    found: list[tuple[Module, list[Declared]]] = []
+    parts_before, cases = session.parts, 0
+    for each in choices:
+        values = {axis.name: axis.choices[each[axis.name]] for axis in matrix.axes}
+        root = load_module(World(session, values), base.path) if each else base
+        declarations = _declarations(matrix, root, check_all=not found)
+        found.append((root, declarations))
+        cases += _count(declarations)
+        _check_count(cases, declarations)
+        if matrix.axes and (session.parts - parts_before) * len(choices) > MAX_VARIED_PARTS * len(found):
+            message = f"once for each variation, this spec has more than {MAX_VARIED_PARTS:,} parts"
+            session.error("limit", message, matrix.span, "vary less, or make cases that are alike with one `for`")
+        if session.is_stopped:
+            break
+    return found
+
+
+def _count(declarations: list[Declared]) -> int:
+    return sum(1 if each.rows is None else len(each.rows) for each in declarations)
+
+
+def _check_count(cases: int, latest: list[Declared]) -> None:
+    if cases > MAX_CASES:
+        largest = max(latest, key=lambda each: len(each.rows or ()))
+        message = f"with its variations this spec makes more than {MAX_CASES:,} cases"
+        largest.session.error("limit", message, largest.span, "use a part of the rows, or vary less")
 
 
 def _declarations(matrix: Matrix, root: Module, check_all: bool) -> list[Declared]:
@@ -141,11 +160,14 @@ def _declarations(matrix: Matrix, root: Module, check_all: bool) -> list[Declare
     if loose and MAIN in own:
         message = f"cases outside a suite form the suite `{MAIN}`, which is also declared"
         session.error("duplicate-name", message, loose[0].span, "move this case into that suite")
-    chosen = matrix.suites or own
+    chosen = dict.fromkeys(matrix.suites or own)
     left_out = [case for name in own if name not in chosen for case in suites[name].cases]
-    for declaration in (left_out + (loose if matrix.suites else [])) if check_all else ():
+    unrun = left_out + (loose if matrix.suites else []) if check_all else []
+    _check_count(_count(unrun), unrun)
+    work = CaseWork(_count(unrun))
+    for declaration in unrun:
         with session.recovering():
-            expand(declaration, [])
+            expand(declaration, [], work)
     return ([] if matrix.suites else loose) + [case for name in chosen if name in suites for case in suites[name].cases]
 
 

@@ -13,10 +13,9 @@ from touchstone_lang.semantics.blocks.case import Declared
 from touchstone_lang.semantics.functions import UNKNOWN_COLUMNS
 from touchstone_lang.semantics.session import Abandoned
 from touchstone_lang.semantics.terms import COLUMN, ROW
+from touchstone_lang.semantics.work_limits import CaseWork
 from touchstone_lang.syntax.diagnostic import Diagnostic, Mistake
 
-MAX_CASES = 1_000_000
-MAX_RENDERED = 1_000_000_000
 _HASH_LENGTH = 10
 
 Path = tuple[str, ...]
@@ -35,19 +34,23 @@ def given_columns(variants: Iterable[Declared]) -> list[Path]:
     return sorted(paths)
 
 
-def expand(declared: Declared, columns: list[Path]) -> list[Case]:
-    maker = _Maker(declared, columns)
+def expand(declared: Declared, columns: list[Path], work: CaseWork) -> list[Case]:
     session, rows = declared.session, [None] if declared.rows is None else declared.rows
-    if len(rows) > MAX_CASES:
-        raise Mistake("limit", f"this makes more than {MAX_CASES:,} cases", declared.span, "use a part of the rows")
+    if session.is_stopped:
+        raise Abandoned
+    maker = _Maker(declared, columns)
     cases: list[Case] = []
     firsts: dict[object, tuple[Diagnostic, int]] = {}
     counts: Counter[object] = Counter()
     for index, row in enumerate(rows):
         try:
             try:
-                if case := maker.make(row):
-                    cases.append(case)
+                frame, maker.characters = Frame(), 0
+                try:
+                    if case := maker.make(row, frame):
+                        cases.append(case)
+                finally:
+                    work.add(frame, maker.characters)
             except Fault as fault:
                 raise session.mistake_of(fault, declared.span) from None
         except Mistake as mistake:
@@ -56,9 +59,6 @@ def expand(declared: Declared, columns: list[Path]) -> list[Case]:
             counts[key] += 1
             if mistake.diagnostic.code == "limit":  # every other row would take as long to refuse
                 break
-        if session.rendered > MAX_RENDERED:
-            message = f"the cases of this spec hold more than {MAX_RENDERED:,} characters of text"
-            raise Mistake("limit", message, declared.span, "use a part of the rows, shorten the prompts, or vary less")
     for key_, (diagnostic, index) in firsts.items():
         generated = declared.rows is not None
         session.report(
@@ -88,9 +88,9 @@ class _Maker:
         ]
         self.incomplete = len(self.settings) < len(declared.settings)
         self.ids: dict[str, int] = {}
+        self.characters = 0  # in the settings that the latest case takes from its row
 
-    def make(self, row: Value) -> Case | None:
-        frame = Frame()
+    def make(self, row: Value, frame: Frame) -> Case | None:
         frame.names[ROW] = row
         if self.condition and not self.condition(frame):
             return None
@@ -99,7 +99,7 @@ class _Maker:
             try:
                 value = evaluate(frame)
                 if varies and type(value) is str:
-                    self.declared.session.rendered += len(value)
+                    self.characters += len(value)
                 fields[key] = convert(value) if convert else value
             except Unfinished as unfinished:
                 if self.declared.keys[key].given:

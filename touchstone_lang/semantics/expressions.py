@@ -1,6 +1,6 @@
 """Checks an expression and lowers it to a term."""
 
-from touchstone_lang.semantics import calls, names, operations, templates, types
+from touchstone_lang.semantics import calls, lookalikes, names, operations, templates, types
 from touchstone_lang.semantics.coercion import coerce, strictly, verdict_of
 from touchstone_lang.semantics.scope import Scope
 from touchstone_lang.semantics.session import Abandoned, Reference, too_deep
@@ -22,7 +22,10 @@ def lower(node: tree.Expression, scope: Scope, wanted: Type | None = None) -> Te
 
     `wanted` only guides what a bare word means; `lower_as` also enforces it.
     """
-    span = scope.span(node)
+    span, session = scope.span(node), scope.session
+    session.parts += 1
+    if session.is_stopped and session.skips(scope.source, node):
+        return broken(span)
     try:
         result = _lower(node, scope, span, wanted)
         if result.size > MAX_TERM_SIZE:
@@ -53,9 +56,11 @@ def lower_as(node: tree.Expression, scope: Scope, wanted: Type, place: str) -> T
 def _lower(node: tree.Expression, scope: Scope, span: Span, wanted: Type | None) -> Term:
     match node:
         case tree.String():
+            if not node.raw:
+                lookalikes.check_text(span, scope)
+            elif node.written.startswith("r") and scope.source is scope.module.source:
+                lookalikes.check_unrendered(node.value, span, scope, "drop the `r`")
             if node.raw or not templates.is_template(node.value):
-                if not node.raw and "{" in node.value:
-                    templates.warn_of_single_braces(node.value, span, scope)
                 return constant(node.value, STRING, span)
             return templates.lower_template(node.value, span, scope)
         case tree.Name():
@@ -88,6 +93,8 @@ def _lower(node: tree.Expression, scope: Scope, span: Span, wanted: Type | None)
             return term("not", None, (lower_as(node.operand, scope, BOOL, "`not`"),), BOOL, span)
         case tree.Unary():
             (operand,) = whole(lower(node.operand, scope))
+            if operand.type == BOOL:
+                raise Mistake("type-mismatch", "`-` takes a number, not a bool", span, "write `not` with no `-`")
             if operand.form == "const" and operand.type.kind in types.NUMERIC:
                 return constant(-operand.data, operand.type, span)
             zero = constant(0, operand.type if operand.type.kind in types.NUMERIC else NUMBER, span)
@@ -129,8 +136,8 @@ def _item_type(items: tuple[Term, ...]) -> Type:
     """Secrets and blocks must not hide among other values, where the checker would lose sight of them."""
     known = [item for item in items if not item.is_broken and item.form != "todo"]
     result = types.common(item.type for item in known)
-    for item in known:
-        if types.is_data(result) and not types.is_data(item.type):
+    for item in known if types.is_data(result) else ():
+        if not types.is_data(item.type):
             other = next(each for each in known if each.type != item.type)
             message = f"{item.type.described} cannot be mixed with {other.type.described}"
             raise Mistake("type-mismatch", message, other.span, "write values of one kind")
@@ -186,6 +193,13 @@ def loop_items(loop: tree.Loop, scope: Scope) -> Term:
         return items
     if items.type.kind == "range":
         scope.session.error("type-mismatch", "`for` takes a list, not a range", items.span, "write `range(from, to)`")
+        return broken(items.span)
+    if items.type == STRING:
+        written = items.span.text[:40]
+        hint = (
+            f"write `load({written})` for a file's rows" if items.form == "const" else f'write `split({written}, ",")`'
+        )
+        scope.session.error("type-mismatch", "`for` takes a list, not a string", items.span, hint)
         return broken(items.span)
     try:
         return coerce(items, types.LIST, "`for`")

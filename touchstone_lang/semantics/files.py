@@ -11,9 +11,13 @@ from touchstone_lang.semantics.types import Type, infer
 from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.diagnostic import Diagnostic
 from touchstone_lang.syntax.parser import parse
+from touchstone_lang.syntax.size import MAX_CHARACTERS
 from touchstone_lang.syntax.source import Source
 
-MAX_SPEC_CHARACTERS = 10_000_000
+MOST_READ = 4 * (MAX_CHARACTERS + 2)  # bytes: so many are too many characters, whichever they are
+
+
+Parsed = tuple[Source, tree.File, list[Diagnostic]]
 
 
 class Table:
@@ -38,17 +42,30 @@ def display(path: Path) -> str:
     return f"{path}{os.sep}".removeprefix(here).removesuffix(os.sep) or "."
 
 
+def read_spec(path: Path) -> str:
+    """Its text, or only as much as shows that it is too long."""
+    if path.is_file() and path.stat().st_size > MOST_READ:
+        with path.open(encoding="utf-8", errors="replace", newline="") as file:
+            return file.read(2 * (MAX_CHARACTERS + 1))  # a line's ending may take two
+    return read_text(path)
+
+
+def checked_part(parsed: Parsed) -> Parsed:
+    """A text that is too long is refused with only its head as the source, so nothing counts its lines."""
+    source, file, diagnostics = parsed
+    return diagnostics[0].span.source if diagnostics else source, file, diagnostics
+
+
 class Files:
     def __init__(self, unsaved: Mapping[Path, str] | None = None) -> None:
         self.unsaved = {} if unsaved is None else unsaved  # an editor's buffers
         self._cache: dict[tuple[str, Path], tuple[object, Any]] = {}
 
-    def source(self, path: Path) -> Source:
-        def read() -> Source:
-            text = self.unsaved[path] if path in self.unsaved else read_text(path)
-            return Source(display(path), text.replace("\r\n", "\n").replace("\r", "\n"))
+    def source(self, path: Path, read: Callable[[Path], str] = read_text) -> Source:
+        def made() -> Source:
+            return Source.of(display(path), self.unsaved[path] if path in self.unsaved else read(path))
 
-        return self._cached("source", path, read)
+        return self._cached("source", path, made)
 
     def text(self, path: Path) -> str:
         return self._cached("text", path, lambda: read_text(path))
@@ -56,14 +73,9 @@ class Files:
     def table(self, path: Path) -> Table:
         return self._cached("table", path, lambda: Table(path))
 
-    def spec(self, path: Path) -> tuple[Source, tree.File, list[Diagnostic]]:
-        source = self.source(path)
-        if len(source.text) > MAX_SPEC_CHARACTERS:
-            source = Source(source.name, source.text[:200])  # enough to point at, without counting its lines
-            message = f"this spec is longer than {MAX_SPEC_CHARACTERS:,} characters"
-            too_long = Diagnostic("limit", message, source.line(1), "move its cases to a data file and `load` it")
-            return source, tree.File([], [], [tree.Skipped(0, len(source.text), [])]), [too_long]
-        return source, *self._cached("spec", path, lambda: parse(source))
+    def spec(self, path: Path) -> Parsed:
+        source = self.source(path, read_spec)
+        return checked_part((source, *self._cached("spec", path, lambda: parse(source))))
 
     def real(self, path: Path) -> Path:
         return self._cached("real", path, path.resolve)

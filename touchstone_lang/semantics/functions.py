@@ -8,7 +8,7 @@ from dataclasses import replace
 from touchstone_lang.grading.frame import Frame
 from touchstone_lang.grading.values import Value
 from touchstone_lang.plan.base import Secret
-from touchstone_lang.semantics import operations, types
+from touchstone_lang.semantics import lookalikes, operations, types
 from touchstone_lang.semantics.arguments import Argument
 from touchstone_lang.semantics.calls import Place, refines
 from touchstone_lang.semantics.scope import Scope
@@ -32,16 +32,18 @@ def load(place: Place, path: str) -> Value:
 def file(place: Place, path: str) -> str:
     """A file's text, as it is."""
     session = place.scope.session
-    return session.open(place.scope.path(path), place.span, session.files.text)
+    text = session.open(place.scope.path(path), place.span, session.files.text)
+    lookalikes.check_unrendered(text, place.span, place.scope, "write `template` in place of `file`")
+    return text
 
 
 @compile_time
 def template(place: Place, path: str) -> Value:
     """A file rendered as a template, with the names in scope."""
     source = place.scope.session.open(place.scope.path(path), place.span, place.scope.session.files.source)
-    return lower_template(
-        source.text, Span(source, 0, len(source.text)), Scope(place.scope.module, place.scope, source)
-    )
+    span, scope = Span(source, 0, len(source.text)), Scope(place.scope.module, place.scope, source)
+    lookalikes.check_text(span, scope)
+    return lower_template(source.text, span, scope)
 
 
 @refines("template")
@@ -85,6 +87,12 @@ def _unfinished(call: Term, arguments: list[Argument], place: Place) -> Term:
     reason = arguments[0].term
     stand_in: Term = todo(place, place.scope.session.evaluate(reason) if reason.is_constant else reason.span.text)
     return stand_in
+
+
+@refines("contains", "contains_word", "starts_with", "ends_with", "matches", "extract", "extract_all")
+def _search(call: Term, arguments: list[Argument], place: Place) -> Term:
+    lookalikes.check_search(call.data[0], arguments, place.span, place.scope)
+    return call
 
 
 @refines("get")

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 from jinja2 import StrictUndefined, Template, TemplateError, TemplateSyntaxError, Undefined, meta, nodes, pass_context
@@ -17,15 +18,18 @@ from touchstone_lang.grading.frame import Frame
 from touchstone_lang.grading.values import Value, as_text
 from touchstone_lang.semantics.scope import Scope
 from touchstone_lang.semantics.session import Abandoned
-from touchstone_lang.semantics.templates import lower_path
+from touchstone_lang.semantics.templates import lower_paths
 from touchstone_lang.semantics.terms import NOTHING, Term, term
 from touchstone_lang.semantics.types import STRING
 from touchstone_lang.semantics.work_limits import TooLarge, counted, stepped
 from touchstone_lang.spelling import closest, suggest
 from touchstone_lang.syntax.diagnostic import Mistake
+from touchstone_lang.syntax.habits import CURLY
 from touchstone_lang.syntax.source import Span
 
 MAX_RENDERED_CHARACTERS = 32_000_000
+MAX_RENDERED_PIECES = 1_000_000
+MAX_TOKENS = 20_000
 _FORMATTED = "as_formatted"
 _TEXT_FILTERS = frozenset({
     "capitalize", "center", "e", "escape", "forceescape", "format", "indent", "lower", "replace", "safe", "striptags",
@@ -83,7 +87,13 @@ def _made(context: Context, value: Any) -> Any:
 
 @pass_context
 def _steps(context: Context, items: Iterable[Any]) -> list[Any]:
-    return stepped(context[_FRAME], list(items))
+    return stepped(context[_FRAME], list(_not_text(items)))
+
+
+def _not_text(items: Iterable[Any]) -> Iterable[Any]:
+    if isinstance(items, str):
+        raise Lack("this goes through a string letter by letter, and wants a list")
+    return items
 
 
 def _width(value: Any) -> Any:
@@ -101,6 +111,8 @@ def _check_widths(text: Any) -> Any:
 
 
 def _text(value: Any) -> str:
+    if type(value) in (str, int):
+        return str(value)
     if isinstance(value, Undefined | Markup):
         return "" + str(value)
     return as_text(list(value) if isinstance(value, Iterator | range) else value)
@@ -134,7 +146,9 @@ def _to_json(value: Any, indent: int | None = None) -> str:
 
 
 def _join(items: Iterable[Any], d: str = "", attribute: str | None = None) -> str:
-    return d.join(_text(item if attribute is None else _environment().getitem(item, attribute)) for item in items)
+    return d.join(
+        _text(item if attribute is None else _environment().getitem(item, attribute)) for item in _not_text(items)
+    )
 
 
 class _Compiled(NamedTuple):
@@ -145,6 +159,10 @@ class _Compiled(NamedTuple):
 @lru_cache(maxsize=4096)
 def _compile(text: str) -> _Compiled:
     environment = _environment()
+    if len(text) > MAX_TOKENS:
+        tokens = (kind for _, kind, _ in environment.lex(text) if kind != "whitespace")
+        if next(islice(tokens, MAX_TOKENS, None), None):
+            raise TooLarge(f"this template has logic or filters, and more than {MAX_TOKENS:,} words and marks")
     parsed = environment.parse(text)
     for node in parsed.find_all((*_NOT_ALLOWED, nodes.For, nodes.Filter, nodes.Test)):
         if isinstance(node, nodes.Filter | nodes.Test):
@@ -226,7 +244,9 @@ def lower_jinja(text: str, span: Span, scope: Scope) -> Term:
         template, paths = _compile(text)
     except TemplateSyntaxError as error:
         message, _, hint = (error.message or "").partition("\n")
-        if "end of template" in message:
+        if re.match("unexpected char '[“”‘’]'", message):
+            hint = CURLY
+        elif "end of template" in message:
             message = "a `{{` or a `{% ... %}` is never closed"
             hint = f"add its `}}}}`, `{{% endif %}}` or `{{% endfor %}}`; {_RAW_HINT}"
         raise Mistake(
@@ -235,16 +255,19 @@ def lower_jinja(text: str, span: Span, scope: Scope) -> Term:
     except (RecursionError, SyntaxError):  # Python has limits of its own on the code that Jinja writes
         hint = "compute some of its parts with `let`"
         raise Mistake("limit", "this template is nested too deeply", span, hint) from None
+    except TooLarge as fault:
+        raise Mistake("limit", str(fault), span, "compute some of its parts with `let`") from None
     except ValueError:
         raise Mistake("limit", "a number in this template is too long", span, "write it as text") from None
-    parts = [lower_path(path, span, scope) for path in paths]
+    parts = lower_paths(paths, span, scope)
     if any(part.is_broken for part in parts):
         raise Abandoned
     for part in parts:
         if part.trial_reads:
             message = f"a template that reads `{part.trial_reads[0]}` can only name values"
             raise Mistake("bad-template", message, part.span, "compute the value with `let`, and write `{{ name }}`")
-    roots = {path[0]: lower_path(path[:1], span, scope) for path in paths}
+    names = list(dict.fromkeys(path[0] for path in paths))
+    roots = dict(zip(names, lower_paths([[name] for name in names], span, scope), strict=True))
 
     def render(frame: Frame, *values: Value) -> str:
         pieces, length = [], 0
@@ -254,6 +277,8 @@ def lower_jinja(text: str, span: Span, scope: Scope) -> Term:
                 length += len(piece)
                 if length > MAX_RENDERED_CHARACTERS:
                     raise TooLarge(f"this template renders more than {MAX_RENDERED_CHARACTERS:,} characters")
+                if len(pieces) > MAX_RENDERED_PIECES:
+                    raise TooLarge(f"this template renders more than {MAX_RENDERED_PIECES:,} pieces of text")
         except (TemplateError, ArithmeticError, TypeError, ValueError, AttributeError, LookupError) as error:
             raise Lack(f"in this template: {error}") from None
         return str(counted(frame, "".join(pieces)))

@@ -15,6 +15,7 @@ from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.diagnostic import Mistake
 
 MAX_IMPORT_DEPTH = 32
+MAX_BLOCKS = {"matrix": 100, "gate": 100, "model": 1000}  # each is held against every case, or every other of its kind
 
 
 def load_module(world: World, path: Path, prefix: str = "", importing: tuple[Path, ...] = ()) -> Module:
@@ -25,6 +26,8 @@ def load_module(world: World, path: Path, prefix: str = "", importing: tuple[Pat
     module = world.modules[path] = Module(world, path, source, file, prefix)
     scope = module.scope = Scope(module)
     for statement in file.statements:
+        if session.skips(source, statement):
+            continue
         if isinstance(statement, tree.Import):
             _import(statement, scope, (*importing, path))
         elif isinstance(statement, tree.Binding):
@@ -45,6 +48,9 @@ def _block(block: tree.Block, scope: Scope) -> None:
     kind = KINDS[block.kind.text]
     symbol = Symbol(name, kind.name, span, scope, _lowered, block)
     declare(scope.module.blocks.setdefault(kind.name, {}), symbol)
+    if kind.name in MAX_BLOCKS and len(scope.module.blocks[kind.name]) > MAX_BLOCKS[kind.name]:
+        message = f"this file has more than {MAX_BLOCKS[kind.name]:,} `{kind.name}` blocks"
+        scope.session.error("limit", message, span, "split it into several specs")
     if kind.referable:
         declare(scope.names, symbol)
 
@@ -66,7 +72,7 @@ def _import(statement: tree.Import, scope: Scope, importing: tuple[Path, ...]) -
         if not name.isidentifier():
             raise Mistake("bad-import", f"`{name}` cannot be used as a name", span, "add `as NAME`")
         path = _standard(target, scope) if isinstance(target, list) else scope.path(target.value)
-        scope.session.open(path, span, scope.session.files.source)
+        scope.session.open(path, span, scope.session.files.spec)
         real = scope.session.files.real(path)
         if cycle := [each for each in importing if scope.session.files.real(each) == real]:
             chain = " -> ".join(display(each) for each in (*importing[importing.index(cycle[0]) :], path))

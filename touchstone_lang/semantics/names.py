@@ -15,7 +15,13 @@ from touchstone_lang.syntax.diagnostic import Mistake
 from touchstone_lang.syntax.source import Span
 
 _VALUES = ("let", "param", "variable", "parameter")
+_MOST_COMPARED = 300_000  # a hint looks at every name in scope
 _OTHER_LANGUAGES = {"True": "true", "False": "false", "None": "null", "nil": "null", "response": "output"}
+_OTHER_LANGUAGES |= {"yes": "true", "no": "false", "TRUE": "true", "FALSE": "false", "vars": "row", "str": "string"}
+_OTHER_LANGUAGES |= {"icontains": "contains(..., ignore_case: true)", "regex": "matches", "equals": "output == ..."}
+_OTHER_LANGUAGES |= {"contains_any": "any([contains(output, part) for part in parts])", "int": "number"}
+_OTHER_LANGUAGES |= {"contains_all": "all([contains(output, part) for part in parts])", "float": "number"}
+_OTHER_LANGUAGES |= {"is": "is_json(output)"}  # of `is-json`
 
 
 def dotted(node: tree.Expression) -> str | None:
@@ -83,8 +89,10 @@ def lower_name(node: tree.Name, scope: Scope, wanted: Type | None) -> Term:
         raise Mistake("not-a-value", f"`{name}` is a function", span, f"call it: `{signature_of(name)}`")
     if inside := members(name):
         raise Mistake("not-a-value", f"`{name}` is not a value", span, f"read a part of it, like `{name}.{inside[0]}`")
-    if scope.session.is_flooded:
+    if scope.session.is_stopped:
         raise Abandoned
+    if scope.session.names_compared > _MOST_COMPARED:
+        raise Mistake("unknown-name", f"there is no name `{name}`", span, "check its spelling, or declare it")
     attributes = [key.partition(".")[0] for key, entry in BUILTINS.items() if entry.attribute or "." in key]
     suites = scope.module.blocks.get("suite", {})
     raise unknown(name, span, scope, [*attributes, *suites, *words_of(wanted), *scope.visible()], "name")
@@ -132,6 +140,7 @@ def _use(symbol: Symbol, node: tree.Expression, scope: Scope) -> Term:
 def unknown(name: str, span: Span, scope: Scope, known: list[str], noun: str) -> Exception:
     if any(name in gap.words[1:] or gap.words[:1] == ["import"] or not gap.words for gap in scope.module.file.skipped):
         return Abandoned()
+    scope.session.names_compared += len(known)
     hint = _elsewhere(name, scope, noun)
     if near := _OTHER_LANGUAGES.get(name) or (not hint and closest(name, known)):
         hint = f"did you mean `{near}`?"

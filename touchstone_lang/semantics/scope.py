@@ -29,6 +29,14 @@ class World:
         for module in self.modules.values():
             yield from module.blocks.get(kind, {}).values()
 
+    def block(self, kind: str, qualified: str) -> "Symbol | None":
+        for module in self.modules.values():
+            if qualified.startswith(module.prefix) and (
+                symbol := module.blocks.get(kind, {}).get(qualified.removeprefix(module.prefix))
+            ):
+                return symbol
+        return None
+
 
 @dataclass(eq=False)
 class Module:
@@ -107,7 +115,7 @@ class Symbol:
 
 
 class Scope:
-    __slots__ = ("module", "names", "parent", "session", "source")
+    __slots__ = ("module", "names", "parent", "session", "source", "variables")
 
     def __init__(self, module: Module, parent: "Scope | None" = None, source: Source | None = None) -> None:
         self.module = module
@@ -115,6 +123,7 @@ class Scope:
         self.parent = parent
         self.source: Source = source or (parent.source if parent else module.source)  # a template file has its own
         self.names: dict[str, Symbol] = {}
+        self.variables: tuple[str, ...] = ()  # those of `names` that a `for` binds
 
     def child(self, node: tree.Node | None = None) -> "Scope":
         scope = Scope(self.module, self)
@@ -136,11 +145,19 @@ class Scope:
             scope = scope.parent
         return None
 
+    def loop_variables(self) -> Iterator[str]:
+        scope = self
+        while scope.parent is not None:  # a file has none
+            yield from scope.variables
+            scope = scope.parent
+
     def visible(self) -> dict[str, Symbol]:
         return (self.parent.visible() if self.parent else {}) | self.names
 
     def bind(self, name: tree.Name, kind: str, value: Term) -> Symbol:
         symbol = self.names[name.text] = Symbol(name.text, kind, self.span(name), self, resolved=value)
+        if kind == "variable":
+            self.variables += (name.text,)
         return symbol
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from touchstone_lang.errors import UserError
 from touchstone_lang.grading.evaluator import prepare
 from touchstone_lang.grading.faults import Fault, MissingKey, Unfinished
-from touchstone_lang.grading.frame import Evaluate, Frame
+from touchstone_lang.grading.frame import Evaluate
 from touchstone_lang.grading.values import Value
 from touchstone_lang.plan.case import Grading, PythonFile
 from touchstone_lang.plan.model import Model
@@ -20,15 +21,20 @@ from touchstone_lang.semantics.advice import advised
 from touchstone_lang.semantics.files import Files, Table, display
 from touchstone_lang.semantics.terms import BROKEN, PARAMETER, Term, compile_time_tree
 from touchstone_lang.semantics.types import Type
-from touchstone_lang.semantics.work_limits import TooLarge
+from touchstone_lang.semantics.work_limits import ConstantWork, TooLarge
 from touchstone_lang.spelling import closest, suggest
 from touchstone_lang.syntax.diagnostic import Diagnostic, Mistake
 from touchstone_lang.syntax.source import Source, Span
+from touchstone_lang.syntax.tree import Node
 
 if TYPE_CHECKING:
     from touchstone_lang.semantics.scope import Scope, Symbol
 
 MAX_ERRORS = 100
+MAX_WARNINGS = 1000
+MAX_SPARE_PARTS = 300_000
+PARTS_A_BLOCK = 1000
+_EXCERPT = 500  # no excerpt reaches further from its diagnostic
 _LONGEST_MESSAGE = 1000
 
 
@@ -80,36 +86,48 @@ class Session:
         self.scopes: list[tuple[Span, Scope]] = []
         self.counter = itertools.count()
         self.failed = False
-        self.rendered = 0  # characters, in the settings of all cases so far
-        self._errors = 0
+        self.is_stopped = False  # past a limit, or too many errors: no more is reported, so little more is checked
+        self.parts = 0  # of expressions, checked so far
+        self.names_compared = 0  # to make hints
+        self._spare_parts = MAX_SPARE_PARTS
+        self._work = ConstantWork()
+        self._counts: Counter[str] = Counter()  # of diagnostics, by level
+        self._shown: set[tuple[str, int]] = set()  # the stretches of files that excerpts may show
         self._diagnostics: dict[tuple[str, str, int, int, str], Diagnostic] = {}
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
         return sorted(self._diagnostics.values(), key=lambda each: (each.span.source.name, each.span.start))
 
-    @property
-    def is_flooded(self) -> bool:
-        """Whether further mistakes go unreported, so that no time need be spent on their hints."""
-        return self._errors > MAX_ERRORS
+    def skips(self, source: Source, node: Node) -> bool:
+        """Once stopped, only what excerpts show is checked, to find any secret that they must hide."""
+        if not self.is_stopped:
+            return False
+        stretches = range(node.start // _EXCERPT - 1, node.end // _EXCERPT + 2)
+        return all((source.name, stretch) not in self._shown for stretch in stretches)
 
     def report(self, diagnostic: Diagnostic) -> None:
         """Graders and suite settings are checked once for each use; a mistake in one is still reported once."""
-        is_needed = diagnostic.code == "literal-secret"  # to keep the secret out of other excerpts
-        if self.is_flooded and not is_needed:
+        span, level = diagnostic.span, diagnostic.level
+        key = (diagnostic.code, span.source.name, span.start, span.end, _clipped(diagnostic.message))
+        if key in self._diagnostics:
             return
-        span = diagnostic.span
-        if len(diagnostic.message) > _LONGEST_MESSAGE or len(diagnostic.hint) > _LONGEST_MESSAGE:
-            diagnostic = replace(diagnostic, message=_clipped(diagnostic.message), hint=_clipped(diagnostic.hint))
-        key = (diagnostic.code, span.source.name, span.start, span.end, diagnostic.message)
-        self._errors += diagnostic.level == "error" and key not in self._diagnostics and not is_needed
-        if self.is_flooded and not is_needed:
-            hint = "correct the others, then check again"
-            diagnostic = Diagnostic(
-                "limit", f"there are more than {MAX_ERRORS} errors; the rest are not shown", span, hint
-            )
-        self._diagnostics.setdefault(key, diagnostic)
-        self.failed |= diagnostic.level == "error"
+        if diagnostic.code != "literal-secret":  # which is always kept, to keep the secret out of other excerpts
+            most = MAX_ERRORS if level == "error" else MAX_WARNINGS
+            if self.is_stopped or self._counts[level] > most:
+                return
+            self._counts[level] += 1
+            if self._counts[level] > most:
+                message = f"there are more than {most:,} {level}s; the rest are not shown"
+                diagnostic = Diagnostic("limit", message, span, "correct the others, then check again", level)
+        self._diagnostics[key] = replace(
+            diagnostic, message=_clipped(diagnostic.message), hint=_clipped(diagnostic.hint)
+        )
+        if not self.is_stopped:
+            places = (span, *(place for place, _ in diagnostic.related))
+            self._shown.update((place.source.name, place.start // _EXCERPT) for place in places)
+        self.failed |= level == "error"
+        self.is_stopped |= level == "error" and diagnostic.code == "limit"
 
     def error(self, code: str, message: str, span: Span, hint: str, *related: tuple[Span, str]) -> None:
         self.report(Diagnostic(code, message, span, hint, related=related))
@@ -140,11 +158,21 @@ class Session:
         if source.form == "const" and not source.reads:
             return source.data
         try:
-            return self.prepare(source)(Frame())
+            value = self.prepare(source)(frame := self._work.frame(self.is_stopped))
+            if not self.is_stopped:
+                self._work.add(frame)
+            return value
         except Unfinished:
             raise
         except Fault as fault:
             raise self.mistake_of(fault, source.span) from None
+
+    def count_block(self, parts: int, span: Span) -> None:
+        """A suite's lines and a grader's are checked for each use, so a short spec can be vast when written out."""
+        self._spare_parts += PARTS_A_BLOCK - parts
+        if self._spare_parts < 0:
+            message = f"written out, the cases and graders up to here average more than {PARTS_A_BLOCK:,} parts"
+            raise Mistake("limit", message, span, "make cases that are alike with one `for`, or share fewer lines")
 
     def mistake_of(self, fault: Fault, span: Span) -> Mistake:
         span = fault.place if isinstance(fault.place, Span) else span
@@ -220,6 +248,10 @@ def _clipped(text: str) -> str:
 
 
 def _nearby(path: Path) -> str:
+    if "file:" in path.parts:
+        return "write the path alone, with no `file://`"
+    if not str(path).isprintable():
+        return "write a path with `/`: in a string, `\\` starts an escape"
     try:
         names = [entry.name for entry in path.parent.iterdir() if not entry.name.startswith(".")]
     except OSError:

@@ -1,6 +1,7 @@
 """Lowers a template. One that only names values becomes concatenation; any other is rendered by Jinja."""
 
 import re
+from itertools import islice
 
 from touchstone_lang.semantics.coercion import coerce
 from touchstone_lang.semantics.scope import Scope
@@ -11,32 +12,30 @@ from touchstone_lang.syntax.diagnostic import Mistake
 from touchstone_lang.syntax.parser import MAX_NESTING
 from touchstone_lang.syntax.source import Span
 
+MAX_TAGS = 10_000
+_TAG = re.compile(r"\{[{%](?:(?![%}]\}).)*+", re.DOTALL)
+_PATH = re.compile(r"""(?<![\w.])\w++(?:\s*\.\s*\w+|\[\s*\\?["'][^"'\\]+\\?["']\s*\])*+""")
+_KEY = re.compile(r"""(?<=["'])[^"'\\\]]+(?=\\?["'])|\w+""")
 _PLAIN_NAME = re.compile(r"\{\{[ \t]*(?!(?i:true|false|none)\b)([^\W\d]\w*(?:\.[^\W\d]\w*)*)[ \t]*\}\}")
-_SINGLE_BRACES = re.compile(r"\$?\{ ?([^\W\d]\w*(?:\.\w+)*) ?\}")
 
 
 def is_template(text: str) -> bool:
     return "{{" in text or "{%" in text
 
 
-def warn_of_single_braces(text: str, span: Span, scope: Scope) -> None:
-    """Written as in Python or a shell, a name would reach the model as it stands, in every case."""
-    for found in _SINGLE_BRACES.finditer(text):
-        symbol = scope.find(found[1].partition(".")[0])
-        if symbol is not None and symbol.kind in ("let", "param", "variable", "parameter"):
-            hint = f'write `{{{{ {found[1]} }}}}`, or use a raw string, r"...", if it is meant as text'
-            scope.session.warn("single-braces", f"`{found[0]}` is sent as it is written", span, hint)
-
-
 def lower_template(text: str, span: Span, scope: Scope) -> Term:
+    if text.count("{{") + text.count("{%") > MAX_TAGS:
+        hint = "repeat its parts with `{% for %}`, or read text that is no template with `file(path)`"
+        raise Mistake("limit", f"this template has more than {MAX_TAGS:,} tags", span, hint)
     pieces = _PLAIN_NAME.split(text)
     literals = pieces[::2]
     if any(map(is_template, literals)) or any(piece.endswith("{") for piece in literals[:-1]):
         from touchstone_lang.semantics.jinja import lower_jinja
 
         return lower_jinja(text, span, scope)
+    named = lower_paths([piece.split(".") for piece in pieces[1::2]], span, scope)
     parts = [
-        lower_path(piece.split("."), span, scope) if position % 2 else constant(piece, STRING, span)
+        named[position // 2] if position % 2 else constant(piece, STRING, span)
         for position, piece in enumerate(pieces)
         if piece
     ]
@@ -45,19 +44,29 @@ def lower_template(text: str, span: Span, scope: Scope) -> Term:
     return term("operator", "join", tuple(parts), STRING, span)
 
 
-def lower_path(keys: list[str], template: Span, scope: Scope) -> Term:
-    """`a.b.c`, which stands somewhere in `template`."""
+def lower_paths(paths: list[list[str]], template: Span, scope: Scope) -> list[Term]:
+    """Each is like `a.b.c`, and stands somewhere in `template`."""
     from touchstone_lang.semantics.expressions import lower
 
-    if len(keys) > MAX_NESTING:
+    if any(len(keys) > MAX_NESTING for keys in paths):
         raise Mistake("limit", f"this template reads more than {MAX_NESTING} keys deep", template, "use `let`")
-    pattern = r"\{[{%](?:(?![%}]\}).)*?(?<![\w.])" + r"[.\[\s'\"\\\]]+".join(f"({re.escape(key)})" for key in keys)
-    found = re.search(pattern + r"(?!\w)", template.text, re.DOTALL)
-    places = [
-        (template.start + found.start(group), template.start + found.end(group)) if found else template[1:]
-        for group in range(1, len(keys) + 1)
-    ]
-    node: tree.Expression = tree.Name(*places[0], keys[0])
-    for key, (start, end) in zip(keys[1:], places[1:], strict=True):
-        node = tree.Field(node.start, end, node, tree.Name(start, end, key))
-    return coerce(lower(node, scope), ANY, "a template")
+    written, terms = _places(template), []
+    for keys in paths:
+        places = written.get(tuple(keys)) or [template[1:]] * len(keys)
+        node: tree.Expression = tree.Name(*places[0], keys[0])
+        for key, (start, end) in zip(keys[1:], places[1:], strict=True):
+            node = tree.Field(node.start, end, node, tree.Name(start, end, key))
+        terms.append(coerce(lower(node, scope), ANY, "a template"))
+    return terms
+
+
+def _places(template: Span) -> dict[tuple[str, ...], list[tuple[int, int]]]:
+    """Where each key of a path stands, the first time that the path or a longer one is written in a tag."""
+    text, found = template.source.text, {}
+    for tag in _TAG.finditer(text, template.start, template.end):
+        for path in _PATH.finditer(text, *tag.span()):
+            keys = [*islice(_KEY.finditer(text, *path.span()), MAX_NESTING)]
+            for length in range(1, len(keys) + 1):
+                if (names := tuple(key[0] for key in keys[:length])) not in found:
+                    found[names] = [key.span() for key in keys[:length]]
+    return found

@@ -6,7 +6,7 @@ from typing import Any
 from touchstone_lang.grading.evaluator import Tree
 from touchstone_lang.grading.values import Value
 from touchstone_lang.semantics.types import ANY, Type
-from touchstone_lang.semantics.work_limits import counted, measured, stepped
+from touchstone_lang.semantics.work_limits import counted, measured, searched, stepped
 from touchstone_lang.syntax.source import Span
 
 # What a term can read, besides the parts of a trial and host services, which are plain words such as "output".
@@ -19,7 +19,7 @@ NEEDS = "+"  # starts a requirement that the case inherits, such as "+package:sy
 
 NOTHING: frozenset[str] = frozenset()
 _MAKING = ("+", "join", "slice")
-_PICKING = ("get", "first", "last")  # these give what was already there
+_PICKING = ("get", "first", "last", "len")  # these take one step, and make nothing
 
 
 @dataclass(slots=True)
@@ -90,7 +90,12 @@ def compile_time_tree(source: Term, is_kept: bool = True) -> Tree:
     tree = [form, data, *[compile_time_tree(child, keeps) for child in source.children]]
     if form == "for":
         tree[2] = ["native", stepped, tree[2]]
-    makes = form == "for" or (form == "operator" and data in _MAKING) or (form == "call" and data[0] not in _PICKING)
+    works = form == "call" and data[0] not in _PICKING
+    if works or (form == "operator" and data in ("in", "not in")):
+        for place, child in enumerate(source.children, 2):
+            if child.type.kind in ("list", "any"):
+                tree[place] = ["native", searched, tree[place]]
+    makes = works or form in ("for", "list", "map") or (form == "operator" and data in _MAKING)
     if makes and keeps and is_kept:
         tree = ["native", measured if form == "for" else counted, tree]
     return ["at", source.span, tree] if form in ("call", "operator", "ensure", "native", "todo", "for") else tree

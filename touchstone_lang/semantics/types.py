@@ -135,14 +135,14 @@ def item_of(type_: Type) -> Type:
 
 
 def common(types: Iterable[Type]) -> Type:
-    result, *rest = list(types) or [ANY]
-    for other in rest:
-        result = _join(result, other)
-    return result
+    level = list(types) or [ANY]
+    while len(level) > 1:  # in pairs, since joining each to the whole so far would copy a wide record every time
+        level = [*map(_join, level[::2], level[1::2]), *level[len(level) & ~1 :]]
+    return level[0]
 
 
 def _join(left: Type, right: Type) -> Type:
-    if left == right:
+    if left is right or left == right:
         return left
     if left.kind != right.kind:
         kinds = {left.kind, right.kind}

@@ -5,13 +5,19 @@ from touchstone_lang.grading.frame import Frame
 from touchstone_lang.grading.values import Value
 
 # For one value, or for one case.
-MAX_STEPS = 30_000_000
-MAX_ITEMS = 10_000_000
+MAX_STEPS = 5_000_000
+MAX_BYTES = 250_000_000
 MAX_CHARACTERS = 300_000_000
 MAX_DEPTH = 128
-_ITEM = MAX_CHARACTERS // MAX_ITEMS
+# For all the values that read no row. Together they may make no more than one may.
+MAX_CONSTANT_STEPS = 50_000_000
+# For all cases.
+MAX_CASE_STEPS = 200_000_000
+MAX_CASE_BYTES = 1_000_000_000
+
 _SHORT = 100  # a list or map of this size is measured sooner than it is remembered
 _WRITTEN_ITEM = 3  # the least that an item takes as JSON
+_SEARCHED_IN_A_STEP = 20
 
 
 class TooLarge(Lack):
@@ -20,24 +26,84 @@ class TooLarge(Lack):
 
 def stepped(frame: Frame, items: list[Value]) -> list[Value]:
     """What a loop is about to go through."""
-    steps = frame.memo["steps"] = frame.memo.get("steps", 0) + len(items)
-    if steps > MAX_STEPS:
-        raise TooLarge(f"the loops here take more than {MAX_STEPS:,} steps")
+    _step(frame, len(items))
     return items
 
 
+def searched(frame: Frame, value: Value) -> Value:
+    """What a function or `in` is about to go through."""
+    if type(value) is list:
+        _step(frame, len(value) // _SEARCHED_IN_A_STEP)
+    return value
+
+
+def _step(frame: Frame, count: int) -> None:
+    steps = frame.memo["steps"] = frame.memo.get("steps", 0) + count
+    if steps > MAX_STEPS:
+        raise TooLarge(f"the loops here take more than {MAX_STEPS:,} steps")
+
+
 def counted(frame: Frame, value: Value) -> Value:
-    """A value that was just made."""
-    size = len(value) if type(value) is str else len(value) * _ITEM if type(value) in (list, dict) else 0
+    """A value that was just made, by about the memory that it takes. Lists and maps in it were counted before."""
+    if type(value) is str:
+        size = 50 + len(value) * (1 if value.isascii() else 2)
+    elif type(value) is list:
+        size = 100 + len(value) * (10 if value and type(value[0]) in (list, dict) else 50)
+    elif type(value) is dict:
+        size = 200 + len(value) * 50
+    else:
+        return value
     made = frame.memo["made"] = frame.memo.get("made", 0) + size
-    if made > MAX_CHARACTERS:
-        raise TooLarge(f"this makes more than {MAX_ITEMS:,} list items or {MAX_CHARACTERS:,} characters")
+    if made > MAX_BYTES:
+        raise TooLarge(f"with this, the values made come to more than {MAX_BYTES // 10**6:,} MB")
     return value
 
 
 def measured(frame: Frame, made: list[Value]) -> Value:
     """What a loop made."""
     return counted(frame, within_bounds(made) if len(made) > _SHORT else made)
+
+
+class ConstantWork:
+    """The work of the values that read no row, each of which is computed in a frame of its own."""
+
+    def __init__(self) -> None:
+        self._steps = self._made = 0
+
+    def frame(self, is_stopped: bool) -> Frame:
+        frame = Frame()
+        frame.memo = {"steps": MAX_STEPS, "made": MAX_BYTES} if is_stopped else {"steps": 0, "made": self._made}
+        return frame
+
+    def add(self, frame: Frame) -> None:
+        self._steps += frame.memo["steps"]
+        self._made = frame.memo["made"]
+        if self._steps > MAX_CONSTANT_STEPS:
+            raise TooLarge(f"with this, the loops of the spec take more than {MAX_CONSTANT_STEPS:,} steps")
+
+
+class CaseWork:
+    """The work of a known number of cases. Each case adds its share of the totals to what may have been done by
+    then, so a spec that would end far past them is refused near its start."""
+
+    def __init__(self, cases: int) -> None:
+        self._cases = cases
+        self._done = self._steps = self._made = 0
+
+    def add(self, frame: Frame, characters: int) -> None:
+        """`characters` is the text that the case takes from its row, which a plan repeats wherever it is used."""
+        self._done += 1
+        self._steps += frame.memo.get("steps", 0)
+        self._made += max(frame.memo.get("made", 0), characters)
+        if frame.memo.get("steps", 0) > MAX_STEPS or frame.memo.get("made", 0) > MAX_BYTES:
+            return  # it has been refused by itself
+        if self._steps > MAX_STEPS and self._is_ahead(self._steps, MAX_STEPS, MAX_CASE_STEPS):
+            raise TooLarge(f"at this rate, the loops of all cases take more than {MAX_CASE_STEPS:,} steps")
+        if self._made > MAX_BYTES and self._is_ahead(self._made, MAX_BYTES, MAX_CASE_BYTES):
+            raise TooLarge(f"at this rate, all cases hold more than {MAX_CASE_BYTES // 10**6:,} MB")
+
+    def _is_ahead(self, spent: int, at_first: int, at_last: int) -> bool:
+        return (spent - at_first) * self._cases > (at_last - at_first) * self._done
 
 
 def within_bounds(value: Value, deepest: int = MAX_DEPTH) -> Value:

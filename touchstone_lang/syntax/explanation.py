@@ -6,26 +6,13 @@ from typing import NamedTuple
 
 from touchstone_lang.spelling import closest
 from touchstone_lang.syntax.diagnostic import Diagnostic
+from touchstone_lang.syntax.habits import BY_MARK, CONTINUE, CURLY, by_pattern
 from touchstone_lang.syntax.keywords import STATEMENT_KEYWORDS
 from touchstone_lang.syntax.literals import UNITS, BadLiteral
 from touchstone_lang.syntax.recovery import Broken, indent_at, next_line
 from touchstone_lang.syntax.source import Source, Span
 from touchstone_lang.syntax.tokens import CLOSER_OF, CLOSERS, Token
 
-_QUOTES = 'strings take double quotes: "..."'
-_CONTINUE = "to continue on the next line, put the whole value in parentheses"
-_HABITS = {
-    **dict.fromkeys("'`", _QUOTES),
-    **dict.fromkeys("“”‘’", 'this is a curly quote; strings take straight ones: "..."'),
-    ";": "write one statement a line, with no semicolon",
-    "&": "write `and`",
-    "|": 'write `or`; text of several lines goes between """ and """',
-    "!": "write `not`",
-    "?": "write `a if condition else b`",
-    "%": "write the sign straight after its number, as in `80%`",
-    "$": "write the amount straight after the sign, as in `$0.50`",
-    "\\": _CONTINUE,
-}
 _OTHER_WORDS = {"assert": "require", "var": "let", "const": "let", "include": "import", "from": "import"}
 _TERMINALS = {"NAME": "a name", "STRING": "a string", "COMMA": "`,`", "EQUAL": "`=`", "COLON": "`:`", "LBRACE": "`{`"}
 _TERMINALS |= {"RPAR": "`)`", "RSQB": "`]`", "RBRACE": "`}`", "IN": "`in`", "ELSE": "`else`"}
@@ -63,7 +50,7 @@ def explain(source: Source, failure: Failure, broken: Broken) -> Diagnostic:
         hint = f"write `{example.replace('let', word)}`" + (f", with no `{token.value}`" if "..." in example else "")
         return Diagnostic("syntax", f"`{word}` is a keyword, not a setting", word_span, hint)
     if word in ("and", "or"):
-        return Diagnostic("syntax", f"a statement cannot begin with `{word}`", word_span, _CONTINUE)
+        return Diagnostic("syntax", f"a statement cannot begin with `{word}`", word_span, CONTINUE)
     if word in ("if", "for", "while", "else"):
         hint = "for a case a row, write `case name for row in rows {`; to choose a value, `a if condition else b`"
         return Diagnostic("syntax", f"there is no `{word}` statement", word_span, hint)
@@ -73,7 +60,8 @@ def explain(source: Source, failure: Failure, broken: Broken) -> Diagnostic:
         return Diagnostic("syntax", f"`{word}` does not begin a statement", word_span, f"did you mean `{keyword}`?")
 
     inside = text[failure.brackets[-1]] if failure.brackets else ""
-    hint = _habit(text, failure, before, inside) or _HABITS.get(token.value) or _expected(failure, before, inside)
+    habit = by_pattern(text, failure.statement, token.start) or _habit(text, failure, before, inside)
+    hint = habit or BY_MARK.get(token.value) or _expected(failure, before, inside)
     span = Span(source, token.start, token.start + len(token.value.partition("\n")[0] or token.value))
     return Diagnostic("syntax", f"{_shown(token)} was not expected here", span, hint)
 
@@ -97,6 +85,9 @@ def _unclosed_string(source: Source, token: Token) -> Diagnostic:
     hint = 'close it with `"` on the same line; text of several lines goes between """ and """'
     if quotes[0].endswith('"""'):
         hint = 'close it with `"""`'
+    elif curly := re.search("[“”]", token.value):
+        at = token.start + curly.start()
+        return Diagnostic("unclosed-string", "this does not end the string", Span(source, at, at + 1), CURLY)
     span = Span(source, token.start, token.start + len(quotes[0]))
     return Diagnostic("unclosed-string", "this string never ends", span, hint)
 
@@ -164,9 +155,9 @@ def _expected(failure: Failure, before: str, inside: str) -> str:
     accepted, token = failure.accepted, failure.token
     if "LET" in accepted:
         continues = token.value in ("+", "*", ".") or token.type == "STRING"
-        return _CONTINUE if continues else "expected a setting, a grading line or a block"
+        return CONTINUE if continues else "expected a setting, a grading line or a block"
     if "NUMBER" in accepted and "DOT" not in accepted and "LPAR" in accepted:
-        return f"expected a value; {_CONTINUE}" if token.type == "_NEWLINE" else "expected a value"
+        return f"expected a value; {CONTINUE}" if token.type == "_NEWLINE" else "expected a value"
     if "DOT" in accepted and "PLUS" in accepted:
         # After a value the parser's tables allow whatever could follow one anywhere.
         if inside:

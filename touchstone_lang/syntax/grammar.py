@@ -43,7 +43,7 @@ def compile_grammar(**options: Any) -> "Lark":
 
 @cache
 def grammar() -> Grammar:
-    name = f"grammar-{zlib.crc32(_text().encode()):08x}.{sys.implementation.cache_tag}"
+    name = f"parser-{zlib.crc32(_text().encode()):08x}.{sys.implementation.cache_tag}"
     with suppress(OSError, RuntimeError, EOFError, ValueError, TypeError):
         return Grammar(marshal.loads((_cache_folder() / name).read_bytes()))
     code = _generate()
@@ -71,4 +71,5 @@ def _generate() -> CodeType:
     source = StringIO()
     gen_standalone(compile_grammar(), out=source)  # type: ignore[no-untyped-call]
     # The optional `regex` package is slow to import, and the grammar does not use it.
-    return compile(source.getvalue().replace("import regex\n", "raise ImportError\n"), "<touchstone.lark>", "exec")
+    text = source.getvalue().replace("import regex\n", "raise ImportError\n")
+    return compile(text, "<touchstone.lark>", "exec", optimize=1)  # its asserts cost a tenth of the parse

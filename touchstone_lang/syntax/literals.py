@@ -23,6 +23,7 @@ _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "'": "'", "\\": "\\", "{"
 _ESCAPE = re.compile(
     r"\\(u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)", re.DOTALL
 )
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _NUMBER = re.compile(r"(\$?)([\d_.]+(?:[eE][+-]?\d+)?)(.*)")
 
 
@@ -34,6 +35,12 @@ class BadLiteral(Exception):
 
 def read_number(written: str, start: int) -> Number:
     end = start + len(written)
+    if _DATE.fullmatch(written):
+        hint = f'a date is text: write "{written}"; to subtract, put spaces around `-`'
+        raise BadLiteral("bad-number", "this looks like a date, and would be a subtraction", start, end, hint)
+    if written[0] == "0" and written[1:2].isdecimal():
+        hint = "write a thousand as `1000` or `1_000`, with no comma; put a code such as 007 in quotes"
+        raise BadLiteral("bad-number", "a number cannot start with a 0", start, end, hint)
     if written.isdecimal() and len(written) < 19:
         return Number(start, end, int(written), "number", written)
     if "," in written:

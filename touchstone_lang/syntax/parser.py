@@ -10,6 +10,7 @@ from touchstone_lang.syntax.grammar import grammar
 from touchstone_lang.syntax.keywords import KEYWORDS
 from touchstone_lang.syntax.literals import BadLiteral
 from touchstone_lang.syntax.recovery import SKIPPED_BLOCK, broken_statement
+from touchstone_lang.syntax.size import MAX_STATEMENT_TOKENS, oversized, too_long
 from touchstone_lang.syntax.source import Source, Span
 from touchstone_lang.syntax.tokens import CLOSERS, OPENERS, Token, opens_block
 
@@ -20,7 +21,16 @@ MAX_SYNTAX_ERRORS = 20
 def parse(source: Source) -> tuple[tree.File, list[Diagnostic]]:
     """The tree of all that parses, and a diagnostic for each statement that does not."""
     parser = _Parser(source)
-    return parser.file() or tree.File([], [], [tree.Skipped(0, len(source.text), [])]), parser.diagnostics
+    try:
+        file = parser.file()
+    except _PastALimit as refusal:
+        file = None
+        parser.diagnostics.append(refusal.args[0])
+    return file or tree.File([], [], [tree.Skipped(0, len(source.text), [])]), parser.diagnostics
+
+
+class _PastALimit(Exception):
+    """Holds the diagnostic."""
 
 
 class _Unexpected(Exception):
@@ -41,12 +51,11 @@ class _Parser:
         self._previous = "_NEWLINE"
 
     def file(self) -> tree.File | None:
-        """None where a limit is passed."""
+        """None where there are too many errors."""
+        if refusal := oversized(self._source):
+            raise _PastALimit(refusal)
         position, end = 0, len(self._source.text)
         while failure := self._read(position):
-            if failure.literal and failure.literal.code == "limit":
-                self.diagnostics.append(_limit(self._source, failure.token.start))
-                return None
             position = self._recover(failure)
             if len(self.diagnostics) >= MAX_SYNTAX_ERRORS:
                 return None
@@ -58,8 +67,7 @@ class _Parser:
             self._feed(Token("RBRACE", "}", end, end))
         statements: list[tree.Statement] = self._feed(Token("$END", "", end, end), True)
         if deep := _too_deep(statements, 0):
-            self.diagnostics.append(_limit(self._source, deep.start))
-            return None
+            raise _PastALimit(_nested(self._source, deep.start))
         return tree.File(statements, self._comments, self._skipped)
 
     def _read(self, position: int) -> Failure | None:
@@ -68,8 +76,9 @@ class _Parser:
         table, stack = self._state.parse_conf.states, self._state.state_stack
         brackets: list[int] = []
         statement: int | None = None
+        last = 0  # the count of tokens at which that statement is too long
         try:
-            for token in self._grammar.lexer.tokens(text, position):
+            for count, token in enumerate(self._grammar.lexer.tokens(text, position)):
                 kind = token.type
                 if kind == "COMMENT":
                     self._comments.append(tree.Comment(token.start, token.end, token.value.rstrip()))
@@ -80,7 +89,9 @@ class _Parser:
                         previous, statement = kind, None
                     continue
                 if statement is None:
-                    statement = token.start
+                    statement, last = token.start, count + MAX_STATEMENT_TOKENS
+                elif count >= last:
+                    raise _PastALimit(too_long(Span(self._source, statement, statement + 1)))
                 if kind not in table[stack[-1]] and token.value in KEYWORDS:
                     kind = token.type = "NAME"
                 if kind in CLOSERS and not brackets and not (blocks and kind == "RBRACE"):
@@ -93,7 +104,7 @@ class _Parser:
                     else:
                         brackets.append(token.start)
                     if len(brackets) + len(blocks) > MAX_NESTING:
-                        raise BadLiteral("limit", "", token.start, token.end, "")
+                        raise _PastALimit(_nested(self._source, token.start))
                 elif kind in CLOSERS:
                     if brackets:
                         brackets.pop()
@@ -133,7 +144,7 @@ class _Parser:
         return broken.body
 
 
-def _limit(source: Source, start: int) -> Diagnostic:
+def _nested(source: Source, start: int) -> Diagnostic:
     message = f"this is nested or chained more than {MAX_NESTING} deep"
     return Diagnostic("limit", message, Span(source, start, start + 1), "give some of the parts names with `let`")
 

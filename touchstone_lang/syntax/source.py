@@ -13,6 +13,11 @@ class Source:
         self.name = name
         self.text = text
 
+    @classmethod
+    def of(cls, name: str, saved: str) -> "Source":
+        """From text with any line endings."""
+        return cls(name, saved.replace("\r\n", "\n").replace("\r", "\n"))
+
     @cached_property
     def _starts(self) -> list[int]:
         return [0, *accumulate(len(line) + 1 for line in self.text.split("\n"))]

@@ -30,12 +30,12 @@ class Lexer:
             "STRAY": ".",
         }
         groups = "|".join(f"(?P<{name}>{pattern})" for name, pattern in alternatives.items())
-        self._pattern = re.compile(rf"(?:{patterns['SPACE']})?+(?:{groups}|\Z)")
+        self.pattern = re.compile(rf"(?:{patterns['SPACE']})?+(?:{groups}|\Z)")
 
     def tokens(self, text: str, start: int = 0) -> Iterator[Token]:
         """A keyword has its own type here; the parser makes it a NAME where the keyword cannot stand."""
         fixed = self._fixed.get
-        for match in self._pattern.finditer(text, start):
+        for match in self.pattern.finditer(text, start):
             if kind := match.lastgroup:
                 value, end = match[kind], match.end()
                 yield Token(fixed(value, kind), value, end - len(value), end)

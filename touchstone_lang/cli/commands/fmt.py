@@ -1,18 +1,30 @@
 import sys
+from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import click
 
-from touchstone_lang.cli.output import print_diagnostics, print_error
+from touchstone_lang.cli.options import json_option
+from touchstone_lang.cli.output import error_document, print_error, print_json
 from touchstone_lang.editor.tidy import specs_under, tidy_file, tidy_stream
 from touchstone_lang.errors import UserError
+from touchstone_lang.project import SpecError
 from touchstone_lang.report.wording import counted, printable
+
+_OUTCOMES = {
+    "formatted": "formatted",
+    "would format": "to format with `touchstone fmt`",
+    "unchanged": "already formatted",
+    "error": "left alone because of errors",
+}
 
 
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path, allow_dash=True))
 @click.option("--check", is_flag=True, help="Change nothing, and exit with 1 if a file would change.")
-def command(paths: tuple[Path, ...], check: bool) -> int:
+@json_option
+def command(paths: tuple[Path, ...], check: bool, as_json: bool) -> int:
     """Lay specs out in the standard style.
 
     PATHS are files or folders, by default the current folder; `-` formats standard input to standard output.
@@ -25,29 +37,43 @@ def command(paths: tuple[Path, ...], check: bool) -> int:
     """
     if paths == (Path("-"),):
         tidied = tidy_stream(sys.stdin.buffer)
-        print_diagnostics(tidied.diagnostics)
-        if not check and not tidied.diagnostics:
+        if as_json:
+            files = [{"file": "-", "status": _status(tidied.changed, check)}]
+            print_json({"format": 1, "files": files} | ({} if check else {"text": tidied.after}))
+        elif not check:
             click.echo(tidied.after.encode(), nl=False)
-        return 2 if tidied.diagnostics else int(check and tidied.changed)
+        return int(check and tidied.changed)
 
-    specs = specs_under(list(paths) or [Path()])
-    changed = failed = 0
-    for spec in specs:
+    statuses: dict[Path, str] = {}
+    errors: list[UserError] = []
+    for spec in specs_under(list(paths) or [Path()]):
         try:
-            tidied = tidy_file(spec, write=not check)
+            statuses[spec] = _status(tidy_file(spec, write=not check).changed, check)
         except UserError as error:
             print_error(error)
-            failed += 1
-            continue
-        print_diagnostics(tidied.diagnostics)
-        failed += bool(tidied.diagnostics)
-        if tidied.changed:
-            changed += 1
-            click.echo(f"{'would format' if check else 'formatted'} {printable(str(spec))}")
-    outcomes = {
-        "to format with `touchstone fmt`" if check else "formatted": changed,
-        "already formatted": len(specs) - changed - failed,
-        "left alone because of errors": failed,
-    }
-    click.echo(", ".join(f"{counted(count, 'file')} {outcome}" for outcome, count in outcomes.items() if count))
-    return 2 if failed else int(check and changed > 0)
+            statuses[spec] = "error"
+            errors.append(error)
+        if statuses[spec] in ("formatted", "would format") and not as_json:
+            click.echo(f"{statuses[spec]} {printable(str(spec))}")
+    counts = Counter(statuses.values())
+    if as_json:
+        files = [{"file": str(spec), "status": status} for spec, status in statuses.items()]
+        print_json(_envelope(errors) | {"files": files})
+    else:
+        click.echo(
+            ", ".join(f"{counted(counts[key], 'file')} {text}" for key, text in _OUTCOMES.items() if counts[key])
+        )
+    return 2 if errors else int(counts["would format"] > 0)
+
+
+def _status(changed: bool, check: bool) -> str:
+    return "unchanged" if not changed else "would format" if check else "formatted"
+
+
+def _envelope(errors: list[UserError]) -> dict[str, Any]:
+    if not errors:
+        return {"format": 1}
+    whole = SpecError([each for error in errors for each in getattr(error, "diagnostics", ())])
+    whole.message = "\n".join(error.message for error in errors)
+    whole.hint = next((error.hint for error in errors if error.hint), whole.hint)
+    return error_document(whole)

@@ -95,6 +95,8 @@ def _suite(name: str, body: Body | None, blocks: list[tree.Block], scope: Scope)
     suite = Suite(name)
     names: dict[str, Symbol] = {}
     for block in blocks:
+        if scope.session.skips(scope.source, block):
+            continue
         assert isinstance(block.name, tree.Name)
         declare(names, Symbol(block.name.text, "case", scope.span(block.name), scope))
         with scope.session.recovering():
@@ -103,14 +105,15 @@ def _suite(name: str, body: Body | None, blocks: list[tree.Block], scope: Scope)
 
 
 def _case(suite: str, name: str, shared: Body | None, own: Body, outer: Scope) -> Declared:
-    session = outer.session
+    session, parts_before = outer.session, outer.session.parts
     body = _merged(shared, own)
     scope = body.enter(outer)
     if shared is not None:
         if session.options.index:
             session.scopes.append((outer.span(shared.block), scope))
+        replaced = set(scope.names)
         for binding in shared.lets:
-            if all(binding.name.text != mine.name.text for mine in own.lets):
+            if binding.name.text not in replaced:
                 declare_let(binding, scope)
     rows, condition = _loop(own.block.loop, scope) if own.block.loop else (None, None)
     settings = {key: body.term(key, scope) for key in body.settings}
@@ -121,7 +124,9 @@ def _case(suite: str, name: str, shared: Body | None, own: Body, outer: Scope) -
     check_names(scope)
     with session.recovering():
         _check(body, scored, scope)
-    if own.block.loop and rows is None:
+    written_out = scored.size + sum([each.size for each in settings.values()])
+    session.count_block(max(written_out, session.parts - parts_before), own.title)
+    if session.is_stopped or (own.block.loop and rows is None):
         raise Abandoned
     grading, values = store_grading(scored, session)
     session.places[f"{suite}/{name}"] = own.title

@@ -20,7 +20,8 @@ MAX_GRADER_SIZE = 10_000
 
 def _check(symbol: Symbol) -> Signature:
     declared = parameters.signature(symbol, Type("grade"))
-    _lines(symbol, parameters.with_parameters(symbol, declared))
+    scored = _lines(symbol, parameters.with_parameters(symbol, declared))
+    symbol.scope.session.count_block(scored.size, symbol.span)
     return declared
 
 
@@ -39,6 +40,8 @@ def _lines(symbol: Symbol, outer: Scope) -> Term:
 
 def _call(symbol: Symbol, call: tree.Call, scope: Scope) -> Term:
     active = scope.module.world.active
+    if scope.session.is_stopped:
+        raise Abandoned
     if symbol in active:
         symbol.enter(scope.span(call))
     declared: Signature = symbol.value()
