@@ -11,15 +11,11 @@ import pytest
 
 from tests.agents.specs import FIX, QUICK, REPO, case, model, quoted, shell
 from tests.harbor.stock import harbor, heed_ctrl_c, results, reward
-from tests.support.containers import IMAGE, engine, over_ssh, podman
+from tests.support.containers import IMAGE, asked_for, engine, over_ssh, podman
 from tests.support.landlock import PROFILE, VERSION
 from tests.support.needs import program
 
-pytestmark = [
-    pytest.mark.skipif(not os.environ.get("TOUCHSTONE_TEST_CONTAINERS"), reason="set TOUCHSTONE_TEST_CONTAINERS=1"),
-    program("podman"),
-    program("runc"),
-]
+pytestmark = [asked_for, program("podman"), program("runc")]
 PASSES = f"require workspace.run({quoted(QUICK)}).ok"
 BARRED = [
     f"require not workspace.run({quoted(command)}).ok"
@@ -49,10 +45,12 @@ def test_stock_harbor_builds_a_compiled_task_s_dockerfile_and_grades_it(repo, va
     """Without Landlock, and with the verifier's logs mounted from the host."""
     repo.write(f"FROM {IMAGE}\nCOPY tool.txt /opt/tool.txt\n", "image/Dockerfile")
     repo.write("built", "image/tool.txt")
-    environment = REPO.replace("files", 'dockerfile = "image/Dockerfile"\nsetup = "cp /opt/tool.txt ."\nfiles')
+    setup = 'setup = "cp /opt/tool.txt . && ln -s /bin/cat show && ln -s /app/tool.txt link"'
+    environment = REPO.replace("files", f'dockerfile = "image/Dockerfile"\n{setup}\nfiles')
     lines = [PASSES, 'require workspace.read("tool.txt") == "built" and workspace.changed() == ["parser_.py"]']
     lines += [
         *BARRED,
+        'require workspace.run("./show link && test ! -O /bin/cat").stdout == "built"',
         'require workspace.run("id -u; echo > /dev/stderr && touch parser_.py ~/a").stdout == "65534\\n"',
     ]
     repo.write(environment + case("environment = repo", f"solution = {quoted(FIX)}", *lines))

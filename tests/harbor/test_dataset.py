@@ -189,3 +189,17 @@ def test_writing_a_dataset_does_not_import_harbor_and_gives_the_same_bytes(write
     subprocess.run([sys.executable, "-c", script, tmp_path / "other"], cwd=ROOT, check=True)
     write(plan(case(grading="cheap")))
     assert contents(tmp_path / "out") == contents(tmp_path / "other")
+
+
+def test_equal_files_are_linked_across_tasks_and_never_within_one(workspace):
+    for name in ("input.csv", "copy.csv", "old.csv~"):
+        workspace.write("x" * 40_000, f"files/{name}")
+    cases = 'case c for n in [1, 2] {\nenvironment = box\nprompt = "{{ n }}"\nrequire output == ""\n}'
+    workspace.write('environment box { files = dir("files") }\n' + cases)
+    assert workspace.touchstone("compile", "spec.tstone", "-o", "out").code == 0
+    assert [file.stat().st_nlink for file in workspace.root.glob("out/tasks/**/*.csv")] == [2] * 4
+    listed = tomllib.loads((workspace.root / "out/dataset.toml").read_text())["tasks"]
+    hashed = {f"sha256:{Packager.compute_content_hash(task)[0]}" for task in workspace.root.glob("out/tasks/*")}
+    assert {task["digest"] for task in listed} == hashed
+    next(workspace.root.glob("out/tasks/*/tests/test.sh")).write_text("edited")
+    assert workspace.touchstone("compile", "spec.tstone", "-o", "out", "--json").json["written"] == 2

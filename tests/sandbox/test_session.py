@@ -1,5 +1,6 @@
 import asyncio
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -13,7 +14,8 @@ import pytest
 
 from tests.support.needs import ROOT, program
 from touchstone_lang.errors import UserError
-from touchstone_lang.sandbox.layout import Layout, interpreter
+from touchstone_lang.sandbox.layout import Layout
+from touchstone_lang.sandbox.python import interpreter
 from touchstone_lang.sandbox.session import SandboxLost, Session, check_sandbox
 
 pytestmark = program("bwrap")
@@ -249,3 +251,33 @@ def test_private_folders_are_out_of_reach_of_other_commands_which_share_all_else
             assert "0" * 16 in (await session.run("grep CapPrm /proc/self/status")).stdout
 
     asyncio.run(check())
+
+
+def test_a_python_that_needs_ld_library_path_gets_its_library_and_no_other_file(monkeypatch, tmp_path):
+    """This Python, with one library under another name of the same length."""
+    listed = subprocess.check_output(["ldd", interpreter()], text=True)
+    name, file = max(re.findall(r"\t(lib(?:python|m\.)\S+) => (\S+)", listed))
+    other = name.replace("lib", "own")
+    for folder in ("bin", "modules"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "modules" / other).symlink_to(file)
+    (tmp_path / "modules/private.so").write_text("")
+    moved = tmp_path / "bin/python3"
+    moved.write_bytes(interpreter().read_bytes().replace(f"{name}\0".encode(), f"{other}\0".encode()))
+    moved.chmod(0o755)
+    assert subprocess.run([moved, "-V"], env={}, capture_output=True).returncode == 127
+    monkeypatch.setattr(sys, "_base_executable", str(moved))
+    monkeypatch.setenv("LD_LIBRARY_PATH", f"/nowhere:{tmp_path}/modules")
+
+    async def inside():
+        async with Session(Layout(read_only={f"{tmp_path}/lib": Path(sys.base_prefix, "lib")})) as session:
+            return await session.run(f"python3 -c 'print(6 * 7)'; ls $LD_LIBRARY_PATH {tmp_path}/modules/*")
+
+    assert asyncio.run(inside()).stdout.split() == ["42", "/opt/touchstone/lib:", other]
+
+
+def test_a_setuid_bubblewrap_is_not_given_the_options_that_it_refuses(monkeypatch, tmp_path):
+    (tmp_path / "bwrap").write_text("#!/bin/sh\necho --size\n")
+    (tmp_path / "bwrap").chmod(0o4700)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert not {"--size", "--cap-add"} & set(Layout(private=("/tests",)).command())

@@ -11,11 +11,17 @@ import sys
 import sysconfig
 import tarfile
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
-from touchstone_lang.sandbox.layout import Layout, interpreter
+import pytest
 
+from touchstone_lang.sandbox.layout import Layout
+from touchstone_lang.sandbox.python import interpreter
+
+asked_for = pytest.mark.skipif(
+    not os.environ.get("TOUCHSTONE_TEST_CONTAINERS"), reason="set TOUCHSTONE_TEST_CONTAINERS=1"
+)
 IMAGE = "localhost/touchstone-base:1"
 _PROGRAMS = """bash sh base64 cat chmod chown cp date dirname echo env find grep gzip head id ln ls mkdir mv pwd rm sed
 sleep stat tail tar test timeout touch tr true truncate wc yes"""
@@ -104,6 +110,32 @@ def _is_left_out(name):
 
 
 @contextmanager
+def served(home, variables):
+    """The socket on which that Podman serves its own API and Docker's."""
+    path = home / "engine.sock"
+    path.unlink(missing_ok=True)
+    line = ["podman", "system", "service", "--time", "0", f"unix://{path}"]
+    with subprocess.Popen(line, env=os.environ | variables) as service, socket.socket(socket.AF_UNIX) as probe:
+        try:
+            while probe.connect_ex(str(path)):
+                assert service.poll() is None
+                time.sleep(0.05)
+            probe.close()
+            yield path
+        finally:
+            service.terminate()
+
+
+@contextmanager
+def as_docker(home, variables):
+    """The variables that lead Docker's own client and Compose to that Podman, and to no other engine."""
+    (home / "docker/cli-plugins").mkdir(parents=True)
+    (home / "docker/cli-plugins/docker-compose").symlink_to(shutil.which("docker-compose"))
+    with served(home, variables) as path:
+        yield {"DOCKER_HOST": f"unix://{path}", "DOCKER_CONTEXT": "", "DOCKER_CONFIG": str(home / "docker")}
+
+
+@contextmanager
 def over_ssh(home, variables):
     """The address of that Podman behind an sshd on loopback, and the variables that its client needs."""
     for key in ("host", "user"):
@@ -116,17 +148,14 @@ def over_ssh(home, variables):
     (home / ".ssh/known_hosts").write_text(f"[127.0.0.1]:{port} {(home / 'host.pub').read_text()}")
     if os.geteuid() == 0:
         Path("/run/sshd").mkdir(exist_ok=True)
-    lines = [
-        ["podman", "system", "service", "--time", "0", f"unix://{home}/engine.sock"],
-        [shutil.which("sshd"), "-D", "-f", home / "sshd.conf", "-E", home / "sshd.log"],
-    ]
-    with ExitStack() as stack:
-        servers = [stack.enter_context(subprocess.Popen(line, env=os.environ | variables)) for line in lines]
-        for server in servers:
-            stack.callback(server.terminate)
-        log = home / "sshd.log"
-        while not ((home / "engine.sock").exists() and log.exists() and "listening" in log.read_text()):
-            assert all(server.poll() is None for server in servers)
-            time.sleep(0.05)
-        address = f"podman+ssh://{getpass.getuser()}@127.0.0.1:{port}{home}/engine.sock"
-        yield address, {"CONTAINER_SSHKEY": str(home / "user"), "HOME": str(home)}
+    log = home / "sshd.log"
+    line = [shutil.which("sshd"), "-D", "-f", home / "sshd.conf", "-E", log]
+    with served(home, variables) as path, subprocess.Popen(line, env=os.environ | variables) as sshd:
+        try:
+            while not (log.exists() and "listening" in log.read_text()):
+                assert sshd.poll() is None
+                time.sleep(0.05)
+            address = f"podman+ssh://{getpass.getuser()}@127.0.0.1:{port}{path}"
+            yield address, {"CONTAINER_SSHKEY": str(home / "user"), "HOME": str(home)}
+        finally:
+            sshd.terminate()

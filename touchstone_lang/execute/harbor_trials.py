@@ -25,7 +25,7 @@ from touchstone_lang.harbor.judge_settings import SERVICES
 from touchstone_lang.harbor.names import file_word
 from touchstone_lang.harbor.sites import Site
 from touchstone_lang.harbor.trial_folder import HarborTrial, read_trial
-from touchstone_lang.harbor.variables import resolved, secrets_in
+from touchstone_lang.harbor.variables import masks_of, resolved, secrets_in
 from touchstone_lang.harnesses.equipment import with_commands
 from touchstone_lang.models.exchange import BudgetSpent, CallError
 from touchstone_lang.models.prices import Tariff, price_of
@@ -80,7 +80,7 @@ class _HarborJob:
         self._workshop, self._jobs, self._site, self._ask = workshop, jobs, site, ask
         home, name = workshop.database.folder / "harbor", job_name()
         self._folder, self._datasets = home / "jobs" / name, home / "datasets" / name
-        self._width = Workspaces.of(workshop).width(site)
+        self._width, self._masks = Workspaces.of(workshop).width(site), masks_of(workshop.plan)
         self._made: dict[int, Attempt | None] = {}  # by our own harnesses; None for one that is left for the next run
 
     async def run(self) -> None:
@@ -203,9 +203,9 @@ class _HarborJob:
 
     async def _finished(self, job: Job, trial: HarborTrial) -> None:
         workshop = self._workshop
-        if job.position in self._made and self._made[job.position] is None:
-            return
         try:
+            if job.position in self._made and self._made[job.position] is None:
+                return
             attempt = self._made.pop(job.position, None) or await self._attempt(job, trial)
             if environment_of(workshop, job).task is not None:
                 if "score" not in (verdict := trial.grade()):
@@ -216,6 +216,8 @@ class _HarborJob:
         except CallError as error:
             workshop.record(job, None, None, ungraded(str(error)))
             return
+        finally:  # only now, since a kept workspace notes where its secrets were
+            await asyncio.to_thread(self._masks.hide_under, trial.folder)
         self._grading.create_task(self._grade(job, await workshop.ledger.keep(job.key, attempt), attempt, trial))
 
     async def _attempt(self, job: Job, trial: HarborTrial) -> Attempt:

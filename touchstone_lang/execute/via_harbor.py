@@ -22,6 +22,7 @@ from touchstone_lang.harbor.jobs import JobTrial, Start, grade_of, job_name, run
 from touchstone_lang.harbor.judge_settings import SERVICES
 from touchstone_lang.harbor.sites import Site
 from touchstone_lang.harbor.task_files import KEPT_TURNS
+from touchstone_lang.harbor.variables import masks_of
 from touchstone_lang.models.exchange import BudgetSpent, CallError
 from touchstone_lang.plan.case import Message
 from touchstone_lang.sandbox.box import Box
@@ -90,7 +91,7 @@ async def _grade(workshop: Workshop, jobs: list[Job], site: Site) -> None:
     home, name = workshop.database.folder / "harbor", job_name()
     cases = {(job.candidate.variation, job.case.id): job.case for job in jobs}
     tasks = write_tasks(workshop.plan, cases, workshop.root, home / "datasets" / name)
-    workspaces = Workspaces.of(workshop)
+    workspaces, masks = Workspaces.of(workshop), masks_of(workshop.plan)
 
     def stored(job: Job) -> Attempt:
         assert job.stored is not None
@@ -106,7 +107,8 @@ async def _grade(workshop: Workshop, jobs: list[Job], site: Site) -> None:
         return job.case.messages, attempt
 
     async def conduct(index: int, start: Start) -> None:
-        grade = grade_of(await start({}))
+        await asyncio.to_thread(masks.hide_under, folder := await start({}))
+        grade = grade_of(folder)
         workshop.record(jobs[index], jobs[index].stored, stored(jobs[index]), grade)
 
     trials = [

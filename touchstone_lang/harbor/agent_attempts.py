@@ -21,8 +21,8 @@ def attempt_of(
     trial: HarborTrial, case: Case, kinds: Mapping[str, ToolKind], workdir: str | None, keep: Callable[[Path], str]
 ) -> Attempt:
     """`keep` names a workspace's snapshot. Raises `CallError` where the agent never got to finish or to fail."""
-    if trial.agent_error is not None:
-        raise CallError(trial.agent_error)
+    if reason := trial.agent_error or (workdir and trial.lost_files()):
+        raise CallError(reason)
 
     def completed(attempt: Attempt, folder: Path, handed_in: Path) -> Attempt:
         try:

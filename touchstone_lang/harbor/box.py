@@ -24,6 +24,7 @@ from touchstone_lang.harbor.sites import Site
 from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.environment import Environment
 from touchstone_lang.sandbox.box import MAX_READ, Box
+from touchstone_lang.sandbox.links import relink
 from touchstone_lang.sandbox.session import TIMED_OUT, Completed, SandboxLost
 from touchstone_lang.scrub import scrub_secrets
 
@@ -105,8 +106,9 @@ class HarborBox:
         await _copied(self._environment.upload_dir(source, self._inside(path)))
 
     async def get(self, path: str, target: Path) -> None:
-        await self._reported(f"mkdir -p {shlex.quote(self._inside(path))}; echo {_MARK} $?", 1)
-        await _copied(self._environment.download_dir(self._inside(path), target))
+        inside = self._inside(path)
+        await self._reported(f"{relink(inside)}; mkdir -p {shlex.quote(inside)}; echo {_MARK} $?", 1)
+        await _copied(self._environment.download_dir(inside, target))
 
     async def _reported(
         self, script: str, count: int, env: Mapping[str, str] | None = None, timeout: float | None = _GRACE

@@ -1,6 +1,7 @@
 """The Harbor agent for chat cases. It runs on the host, so no key ever enters a sandbox."""
 
 import json
+import tomllib
 from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
 from importlib import metadata
@@ -19,6 +20,7 @@ from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.harbor.atif import to_atif
 from touchstone_lang.harbor.box import box_of
 from touchstone_lang.harbor.plan_answers import PlanAnswers
+from touchstone_lang.harbor.verifier import ORIGIN_FILE
 from touchstone_lang.plan.case import Message
 from touchstone_lang.sandbox.box import Box
 
@@ -68,11 +70,18 @@ class ChatAgent(BaseAgent):
             self._trajectory = json.dumps(trajectory)
             file.write_text(self._trajectory)
         except Exception as error:
+            self._leave_origin()
             # After an exception that it does not know, Harbor grades the missing answer and counts the 0.
             raise ApiError(str(error) or type(error).__name__) from None
         context.cost_usd = attempt.get("cost")
         context.n_input_tokens = attempt.get("input_tokens")
         context.n_output_tokens = attempt.get("output_tokens")
+
+    def _leave_origin(self) -> None:
+        """In place of the verifier, which will not run."""
+        task = tomllib.loads((self._environment.environment_dir.parent / "task.toml").read_text("utf-8"))
+        if ours := task.get("metadata", {}).get("touchstone"):
+            (self.logs_dir / ORIGIN_FILE).write_text(json.dumps(ours))
 
     async def _answer(self, task: str) -> tuple[list[Message], Attempt]:
         trial = self.logs_dir.parent

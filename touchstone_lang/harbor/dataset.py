@@ -1,9 +1,9 @@
 """Writes a plan as a Harbor dataset that needs no Touchstone to run."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from touchstone_lang.harbor.loop_files import loop_files
 from touchstone_lang.harbor.names import file_word, slug, task_name
 from touchstone_lang.harbor.owned_folder import sync
 from touchstone_lang.harbor.sites import Site, site_of
-from touchstone_lang.harbor.task_files import needs_our_agent, task_files, why_no_task
+from touchstone_lang.harbor.task_files import TaskFiles, needs_our_agent, why_no_task
 from touchstone_lang.harbor.verifier_files import VerifierFiles
 from touchstone_lang.harnesses.equipment import with_commands
 from touchstone_lang.plan.case import Case
@@ -26,6 +26,7 @@ from touchstone_lang.plan.plan import Plan
 from touchstone_lang.plan.stock_agents import SYSTEM_OPTIONS
 
 _CASES_NAMED = 5
+_UNPUBLISHED = re.compile(r"/__pycache__/|(\.pyc|\.sw[po]|~|/\.DS_Store|/\.harborignore)(/|$)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,18 +55,18 @@ def write_dataset(plan: Plan, root: Path, out: Path, *, image: str = IMAGE, site
     """
     if not re.fullmatch(r"\w[\w.\-/:@]*", image, re.ASCII):
         raise UserError(f"`{image}` is not the name of an image", f"write it like {IMAGE}")
-    owner = slug(plan.name)
-    verifiers = {key: VerifierFiles(grading, root, image, plan.judges) for key, grading in plan.gradings.items()}
+    task_files, file_hash = TaskFiles(plan, root, image), cache(lambda content: sha256(content).hexdigest())
+    owner = task_files.owner
     tasks, groups, listed = [], {}, []
     for variation, case in plan.all_cases():
         if why_no_task(case) is None:
             name = task_name(case.id, variation)
             if f"{TASKS}/{name}" in groups:
                 raise UserError(f"case `{case.id}` gets the same task name as another, `{name}`", "change its id")
-            files = task_files(f"{owner}/{name}", case, variation, verifiers[case.grading], root, image)
+            files = task_files.of(name, case, variation)
             tasks.append(Task(name, variation.name, case))
             groups[f"{TASKS}/{name}"] = files
-            listed.append({"name": f"{owner}/{name}", "digest": _digest(files)})
+            listed.append({"name": f"{owner}/{name}", "digest": _digest(files, file_hash)})
     beside, reworded = loop_files(plan, root), dict[tuple[str, str], Task]()
     for candidate in plan.candidates:
         kit, variation = Kit.of(candidate, root), plan.variations[candidate.variation]
@@ -75,9 +76,7 @@ def write_dataset(plan: Plan, root: Path, out: Path, *, image: str = IMAGE, site
             if task.variation == variation.name and (case := with_commands(task.case, kit.commands)) != task.case:
                 own = task._replace(case=case, shelf=f"{TASKS}.{file_word(candidate.name)}")
                 reworded[candidate.name, task.name] = own
-                groups[own.path] = task_files(
-                    f"{owner}/{own.name}", case, variation, verifiers[case.grading], root, image
-                )
+                groups[own.path] = task_files.of(own.name, case, variation)
     jobs = job_files(plan, tasks, reworded, site)
     manifest = {
         "schema_version": "1.0",
@@ -87,7 +86,7 @@ def write_dataset(plan: Plan, root: Path, out: Path, *, image: str = IMAGE, site
     groups[""] = {**beside, **jobs, PLAN: plan.to_json() + b"\n", "dataset.toml": tomli_w.dumps(manifest).encode()}
     changes = sync(out, groups)
     written = sum(map(bool, changes.written))
-    return Dataset(tasks, list(jobs), written, len(changes.removed), list(_notes(plan, verifiers)))
+    return Dataset(tasks, list(jobs), written, len(changes.removed), list(_notes(plan, task_files.verifiers)))
 
 
 def write_tasks(
@@ -102,15 +101,11 @@ def write_tasks(
     return {(task.variation, task.case.id): out / task.path for task in dataset.tasks}
 
 
-def _digest(files: Mapping[str, bytes]) -> str:
+def _digest(files: Mapping[str, bytes], file_hash: Callable[[bytes], str]) -> str:
     """As Harbor hashes a task for publishing."""
-    listing = "".join(f"{path}\0{_file_hash(files[path])}\n" for path in sorted(files))
+    published = (path for path in sorted(files) if not _UNPUBLISHED.search(path))
+    listing = "".join(f"{path}\0{file_hash(files[path])}\n" for path in published)
     return f"sha256:{sha256(listing.encode()).hexdigest()}"
-
-
-@lru_cache(maxsize=64)
-def _file_hash(content: bytes) -> str:
-    return sha256(content).hexdigest()
 
 
 def _notes(plan: Plan, verifiers: Mapping[str, VerifierFiles]) -> Iterator[str]:

@@ -1,14 +1,16 @@
 """An environment as a task's environment/ folder and its table in task.toml. Hidden files are in neither."""
 
+import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from touchstone_lang.harbor.file_sets import read_sets, under
-from touchstone_lang.harbor.verifier_desk import BEFORE
+from touchstone_lang.harbor.verifier_desk import BEFORE, LINKS
 from touchstone_lang.plan.base import Secret
 from touchstone_lang.plan.environment import Environment
+from touchstone_lang.sandbox.links import relink
 
 IMAGE = "python:3.12-slim"
 # The built-in sandbox builds no images. Where it finds this line, it copies `FILES` and runs `SETUP` itself.
@@ -16,6 +18,9 @@ RECIPE = "# Written by Touchstone: adds only the workspace's files and set-up to
 FILES = "touchstone/files"
 SETUP = "touchstone/setup.sh"
 SETUP_SECONDS = 1800
+# Harbor empties the verifier's workspace and fills it without absolute links, such as a virtual environment's.
+_KEEP_LINKS = f"mkdir -p {LINKS} && find . -type l -lname '/*' -exec cp -P --parents -t {LINKS} {{}} + || true"
+_KEEP_BEFORE = [f"cp -a . {BEFORE}", f"find {BEFORE} -type l -lname '/*' -delete || true"]
 
 
 def environment_files(
@@ -32,9 +37,10 @@ def environment_files(
         files |= under(FILES, seeded)
         lines.append(f"COPY {FILES}/ ./")
     commands = [f"bash -c {shlex.quote(command)}" for command in environment.setup]
-    if commands or keep_before:
+    if commands or keep_before or environment.dockerfile:
         plain = [f"export {name}={shlex.quote(value)}" for name, value in environment.env.items() if type(value) is str]
-        files[SETUP] = "\n".join(["set -e", *plain, *commands, *[f"cp -a . {BEFORE}"] * keep_before, ""]).encode()
+        kept = [relink("."), _KEEP_LINKS, *_KEEP_BEFORE * keep_before]
+        files[SETUP] = "\n".join(["set -e", *plain, *commands, *kept, ""]).encode()
         lines += [f"COPY {SETUP} /tmp/touchstone-setup.sh", "RUN bash /tmp/touchstone-setup.sh"]
     if environment.compose:
         files["docker-compose.yaml"] = environment.compose.encode()
@@ -59,4 +65,11 @@ def environment_table(environment: Environment) -> dict[str, Any]:
 
 def by_reference(variables: Mapping[str, str | Secret]) -> dict[str, str]:
     """Harbor reads `${NAME}` from its own environment when a job starts."""
-    return {name: f"${{{value.env}}}" if isinstance(value, Secret) else value for name, value in variables.items()}
+    return {name: _reference(value) for name, value in variables.items()}
+
+
+def _reference(value: str | Secret) -> str:
+    if isinstance(value, Secret):
+        return f"${{{value.env}}}"
+    # Text that reads like a reference stays text as the default of one.
+    return f"${{TOUCHSTONE_NEVER_SET:-{value}}}" if re.fullmatch(r"\$\{.+\}", value) else value

@@ -6,7 +6,8 @@ import shutil
 import subprocess
 import tarfile
 import tempfile
-from collections.abc import Iterable, Mapping
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
@@ -16,6 +17,7 @@ from touchstone_lang.plan.environment import FileSet
 from touchstone_lang.scrub import scrub_secrets
 
 _FETCH_SECONDS = 600
+_LINK_CHAIN = 8
 
 
 class Program(bytes):
@@ -70,7 +72,7 @@ def _content(content: bytes, mode: int) -> bytes:
 
 @lru_cache(maxsize=4)
 def _of_commit(root: Path, repository: str, commit: str) -> dict[str, bytes]:
-    """Only that commit is fetched, once. A link to a file of the commit becomes a copy of it."""
+    """Only that commit is fetched, once. A link to a file or folder of the commit becomes a copy of it."""
     kept = root / ".touchstone" / "commits" / f"{commit}.tar"
     if not kept.exists():
         _fetch(root, repository, commit, kept)
@@ -80,11 +82,24 @@ def _of_commit(root: Path, repository: str, commit: str) -> dict[str, bytes]:
             parts = PurePosixPath(member.name).parts
             if member.isfile() and not {"..", ".git", "/"} & {*parts} and (file := archive.extractfile(member)):
                 files[member.name] = _content(file.read(), member.mode)
-        for link in filter(tarfile.TarInfo.issym, archive):
-            target = os.path.normpath(PurePosixPath(link.name).parent / link.linkname)
-            if target in files and ".." not in PurePosixPath(link.name).parts:
-                files[link.name] = files[target]
-    return files
+        links = {
+            link.name: os.path.normpath(PurePosixPath(link.name).parent / link.linkname)
+            for link in archive
+            if link.issym() and not {"..", ".git", "/"} & {*PurePosixPath(link.name).parts}
+        }
+    return files | dict(_copies(links, files))
+
+
+def _copies(links: Mapping[str, str], files: Mapping[str, bytes]) -> Iterator[tuple[str, bytes]]:
+    paths = sorted(files)
+    for name, target in links.items():
+        for _ in range(_LINK_CHAIN):
+            target = links.get(target, target)
+        if target in files:
+            yield name, files[target]
+        elif not name.startswith(f"{target}/"):  # a folder cannot hold a copy of itself
+            inside = paths[bisect_left(paths, f"{target}/") : bisect_left(paths, f"{target}0")]  # `0` follows `/`
+            yield from ((name + path.removeprefix(target), files[path]) for path in inside)
 
 
 def _fetch(root: Path, repository: str, commit: str, kept: Path) -> None:

@@ -32,7 +32,7 @@ class TaskFinder:
     def task_of(self, trial: HarborTrial) -> JobTask:
         folder, name = _folder_of(trial), trial.task.rpartition("/")[2]
         compiled = self._spec.get(name) or (self._dataset(folder.parent.parent).get(name) if folder else None)
-        variation, case = compiled or ("", _foreign_case(trial.task, folder))
+        variation, case = compiled or _named_case(trial) or ("", _foreign_case(trial.task, folder))
         source = {"path": str(folder)} if folder else trial.task_source
         return JobTask(trial.task, variation, case.model_copy(update={"grading": GRADING}), source)
 
@@ -56,6 +56,14 @@ def _folder_of(trial: HarborTrial) -> Path | None:
     places = (parent / trial.task_source["path"] for parent in trial.folder.parents[1:4])
     # Unlike `Path.is_file`, this is false for a folder of another account that cannot be entered.
     return next((place.resolve() for place in places if os.path.isfile(place / "task.toml")), None)  # noqa: PTH113
+
+
+def _named_case(trial: HarborTrial) -> tuple[str, Case] | None:
+    """With the dataset out of reach there is no prompt, but the trial still pairs with ours."""
+    if (origin := trial.origin()) is None:
+        return None
+    messages = [{"role": "user", "content": ""}]
+    return origin.variation, Case(id=origin.case, suite=origin.suite, messages=messages, grading=GRADING)
 
 
 def _foreign_case(name: str, folder: Path | None) -> Case:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -25,6 +24,7 @@ from touchstone_lang.errors import UserError
 from touchstone_lang.grading.grade import Grade, ungraded
 from touchstone_lang.harbor.chat_agent import ANSWERS, Answer
 from touchstone_lang.harbor.job_files import SANDBOX, UNANSWERED_IS_UNGRADED
+from touchstone_lang.harbor.sites import stay_local
 from touchstone_lang.harbor.trial_folder import read_trial
 from touchstone_lang.harbor.verifier import NOTHING_HANDED_IN
 from touchstone_lang.plan.base import canonical
@@ -59,7 +59,7 @@ def guarded(trial: JobTrial) -> JobTrial:
 
 def check_agent(entry: Mapping[str, Any], candidate: str) -> None:
     """Raises `UserError` for a missing key or class, which would otherwise fail every trial after its start."""
-    _stay_local()
+    stay_local()
     try:
         AgentFactory.run_preflight(AgentConfig.model_validate(entry))
     except (ValueError, ImportError, RuntimeError, SystemExit) as error:
@@ -75,7 +75,7 @@ async def run_job(
     environment: Mapping[str, Any] | None = None,
 ) -> None:
     """`conduct` gets each trial's index once, `width` at a time. A trial that it does not start is left out."""
-    _stay_local()
+    stay_local()
     configs: list[TrialConfig] = []
 
     class ChosenTrials(Job):
@@ -133,11 +133,6 @@ async def run_job(
         raise cause from None
     finally:
         ANSWERS.reset(token)
-
-
-def _stay_local() -> None:
-    os.environ["HARBOR_TELEMETRY"] = "0"
-    os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
 
 
 def grade_of(folder: Path) -> Grade:

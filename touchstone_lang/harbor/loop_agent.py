@@ -21,6 +21,7 @@ from touchstone_lang.harbor.loop_files import loop_folder
 from touchstone_lang.harbor.names import task_name
 from touchstone_lang.harbor.rig import Rig, Seat
 from touchstone_lang.harbor.task_files import keep_workspace
+from touchstone_lang.harbor.variables import direct_variables, keys_in
 from touchstone_lang.harnesses.player import Player
 from touchstone_lang.models.clients import Clients
 from touchstone_lang.models.exchange import Reply, Request
@@ -39,6 +40,8 @@ class LoopAgent(ChatAgent):
         if path is not None and path.is_file():
             job = _job(path.resolve(), self.logs_dir.parents[1])
             if found := job.cases.get((self.options.candidate, task)):
+                # Harbor reads these again when the trial ends, and blanks them in its files.
+                self._extra_env |= {f"SECRET_{name}": value for name, value in job.keys(*found).items()}
                 return found[1].messages, await job.attempt(*found, task, self._environment)
         return await super()._answer(task)
 
@@ -81,6 +84,12 @@ class _Job:
             for each, case in plan.all_cases()
             if case.solution_steps
         }
+
+    def keys(self, candidate: Candidate, case: Case) -> dict[str, str]:
+        """Those that its environment is given."""
+        environment = self._plan.variations[candidate.variation].environments.get(case.environment or "")
+        given = [each.env for each in (candidate.harness, environment) if each]
+        return keys_in(*given, direct_variables(candidate))
 
     async def attempt(
         self, candidate: Candidate, case: Case, task: str, environment: BaseEnvironment, player: Player | None = None

@@ -16,11 +16,12 @@ FORMAT = 1
 LEDGER = ".touchstone-files.json"
 _DRAFT = ".touchstone-files.draft"
 _LOCK = ".touchstone-files.lock"
-_LINKED_FROM = 32 << 10  # bytes; equal files of this size share their space on disk
+_LINKED_FROM = 32 << 10  # bytes
 
 # Files by their path inside a group, and groups by their folder ("" for the top). A group's last file is its seal:
 # it is absent while the others change, so that nobody takes a half-written group for a whole one.
 Groups = Mapping[str, Mapping[str, bytes]]
+_Shared = tuple[str, bytes, bool]
 
 
 class Changes(NamedTuple):
@@ -49,20 +50,27 @@ def _refuse_unless_ours(out: Path) -> None:
 
 class _Folder:
     def __init__(self, out: Path) -> None:
-        self._out = out
+        self._out, self._top = out, str(out)
         self._real: set[str] = {""}  # folders known not to be links
-        self._first_copies: dict[bytes, str] = {}
+        # Programs and large files share their space with their equals in other groups. Never within a group: a copy
+        # of it would keep the link, and a change to one file would change the other.
+        self._originals: dict[_Shared, str] = {}
+        self._checked: dict[_Shared, os.stat_result] = {}
 
     def sync(self, groups: Groups) -> Changes:
-        old, new = self._read_ledger(), {folder: list(files) for folder, files in groups.items()}
+        (self._out / _DRAFT).unlink(missing_ok=True)
+        old, new = self._read_ledger(), {folder: sorted(files) for folder, files in groups.items()}
         for folder, names in new.items():
             self._refuse_strangers(folder, names, old.get(folder))
-        self._write_ledger(old | {folder: sorted({*old.get(folder, ()), *names}) for folder, names in new.items()})
+        both = old | new | {folder: sorted({*old[folder], *new[folder]}) for folder in old.keys() & new.keys()}
+        if both != old:
+            self._write_ledger(both)
         removed = [folder for folder in old if folder not in new]
         for folder in removed:
             self._remove(folder, old[folder])
         written = [folder for folder, files in groups.items() if self._update(folder, files, old.get(folder, []))]
-        self._write_ledger({folder: sorted(names) for folder, names in new.items()})
+        if new != both:
+            self._write_ledger(new)
         return Changes(written, removed)
 
     def _refuse_strangers(self, folder: str, names: list[str], owned: list[str] | None) -> None:
@@ -96,26 +104,32 @@ class _Folder:
         return True
 
     def _holds(self, folder: str, name: str, content: bytes) -> bool:
+        path, shared = self._path(folder, name), _shared(name, content)
         try:
-            with open(self._path(folder, name), "rb", buffering=0) as file:  # noqa: PTH123
-                if isinstance(content, Program) and not os.fstat(file.fileno()).st_mode & 0o100:
+            status = os.stat(path)  # noqa: PTH116
+            if shared in self._checked and os.path.samestat(status, self._checked[shared]):
+                return True
+            if status.st_size != len(content) or (isinstance(content, Program) and not status.st_mode & 0o100):
+                return False
+            with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+                if file.read() != content:
                     return False
-                return file.read(len(content) + 1) == content
         except FileNotFoundError:
             return False
+        if shared:
+            self._checked[shared] = status
+        return True
 
     def _create(self, folder: str, name: str, content: bytes) -> None:
-        path = self._path(folder, name)
+        path, shared = self._path(folder, name), _shared(name, content)
         self._enter(f"{folder}/{name}".lstrip("/").rpartition("/")[0], create=True)
-        if len(content) >= _LINKED_FROM and not isinstance(content, Program):
-            if content in self._first_copies:
-                with suppress(OSError):  # not every disk has hard links, and each allows only so many
-                    os.link(self._first_copies[content], path)
-                    return
-            self._first_copies[content] = path
-        mode = 0o777 if name.endswith(".sh") or isinstance(content, Program) else 0o666
-        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            file.write(content)
+        if shared in self._originals:
+            with suppress(OSError):  # not every disk has hard links, and each allows only so many
+                os.link(self._originals[shared], path)
+                return
+        _write_new(path, content)
+        if shared:
+            self._originals[shared] = path
 
     def _delete(self, folder: str, name: str) -> None:
         self._enter(f"{folder}/{name}".lstrip("/").rpartition("/")[0], create=False)
@@ -141,6 +155,8 @@ class _Folder:
         if create:
             with suppress(FileExistsError):
                 os.mkdir(path)  # noqa: PTH102
+                self._real.add(folder)
+                return
         if os.path.islink(path):  # noqa: PTH114
             raise UserError(f"{path} is a link, and Touchstone did not make it", "remove it, or name a new folder")
         if create:
@@ -148,7 +164,7 @@ class _Folder:
 
     def _path(self, *parts: str) -> str:
         """A string, since making a `Path` costs as much as writing a small file."""
-        return "/".join((str(self._out), *filter(None, parts)))
+        return "/".join((self._top, *filter(None, parts)))
 
     def _read_ledger(self) -> dict[str, list[str]]:
         path = self._out / LEDGER
@@ -166,13 +182,27 @@ class _Folder:
         return files
 
     def _write_ledger(self, files: dict[str, list[str]]) -> None:
-        content = json.dumps({"format": FORMAT, "files": files}, sort_keys=True).encode() + b"\n"
-        if not self._holds("", LEDGER, content):
-            self._replace(self._path(LEDGER), content)
+        self._replace(
+            self._path(LEDGER), json.dumps({"format": FORMAT, "files": files}, sort_keys=True).encode() + b"\n"
+        )
 
     def _replace(self, path: str, content: bytes) -> None:
         """The file appears whole or not at all."""
-        draft = self._out / _DRAFT
-        draft.unlink(missing_ok=True)
-        draft.write_bytes(content)
-        draft.replace(path)
+        _write_new(draft := self._path(_DRAFT), content)
+        os.replace(draft, path)  # noqa: PTH105
+
+
+def _shared(name: str, content: bytes) -> _Shared | None:
+    is_program = isinstance(content, Program)
+    return (name, content, is_program) if is_program or len(content) >= _LINKED_FROM else None
+
+
+def _write_new(path: str, content: bytes) -> None:
+    """With three system calls, where a file object makes twice as many."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o777 if isinstance(content, Program) else 0o666)
+    try:
+        left = memoryview(content)
+        while left:
+            left = left[os.write(descriptor, left) :]
+    finally:
+        os.close(descriptor)

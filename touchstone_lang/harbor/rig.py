@@ -4,7 +4,6 @@
 """
 
 import asyncio
-import os
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, contextmanager
 from functools import partial
@@ -17,7 +16,7 @@ from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.grading.turns import join_turns
 from touchstone_lang.harbor.file_sets import write_files
 from touchstone_lang.harbor.kit import Kit
-from touchstone_lang.harbor.variables import resolved, secrets_in
+from touchstone_lang.harbor.variables import direct_variables, resolved, secrets_in
 from touchstone_lang.harnesses import command, equipment
 from touchstone_lang.harnesses.command_in_loop import Answer, HarnessAsModel
 from touchstone_lang.harnesses.conductor import Conductor
@@ -25,13 +24,11 @@ from touchstone_lang.harnesses.loop import Ask, add_workspace
 from touchstone_lang.harnesses.simulated_user import Consult
 from touchstone_lang.models.clients import Clients
 from touchstone_lang.models.exchange import CallError
-from touchstone_lang.models.providers import base_override, provider_of, split_id
+from touchstone_lang.models.providers import split_id
 from touchstone_lang.models.secrets import Secrets
-from touchstone_lang.plan.base import Secret
 from touchstone_lang.plan.case import Case, Message
 from touchstone_lang.plan.conversation import Conversation
 from touchstone_lang.plan.harness import Harness
-from touchstone_lang.plan.model import Model
 from touchstone_lang.plan.plan import Candidate, Plan
 from touchstone_lang.sandbox.box import Box
 
@@ -39,8 +36,6 @@ if TYPE_CHECKING:
     from touchstone_lang.harnesses.gateway import Gateway
 
 Save = Callable[[], Awaitable[str]]
-
-_NO_KEY = "this-server-needs-no-key"
 
 
 class Seat(NamedTuple):
@@ -71,7 +66,7 @@ class Rig:
         """Raises `UserError` for whatever would stop every trial of this case."""
         clients.prepare(self._candidate.model)
         resolved(self._harness.env, f"harness `{self._harness.name}`")
-        resolved(self._direct(), f"model `{self._candidate.model.name}`")
+        resolved(direct_variables(self._candidate), f"model `{self._candidate.model.name}`")
         self._conductor.prepare(self._candidate.variation, self._equipped(case))
         if (responder := self._conductor.responder_of(case)) and responder.model:
             clients.prepare(responder.model)
@@ -92,14 +87,11 @@ class Rig:
     def discreetly(self, case: Case) -> Iterator[Secrets]:
         """A failure in the block becomes a `CallError` without the secrets that the case's box holds."""
         environment = self._variation.environments[case.environment].env if case.environment else {}
-        secrets = secrets_in(self._harness.env, environment, self._direct())
+        secrets = secrets_in(self._harness.env, environment, direct_variables(self._candidate))
         try:
             yield secrets
         except (CallError, OSError) as error:
             raise CallError(secrets.scrub_message(str(error))) from None
-
-    def _direct(self) -> dict[str, str | Secret]:
-        return _direct_variables(self._candidate.model) if self._harness.direct else {}
 
     def _equipped(self, case: Case) -> Case:
         harness, kit = self._harness, self._kit
@@ -139,7 +131,7 @@ class Rig:
         variables = {"TOUCHSTONE_HOME": "/tmp/.touchstone", "TOUCHSTONE_GATEWAY_KEY": key}
         name = split_id(model)[1] or None
         if harness.direct:
-            variables |= resolved(self._direct(), f"model `{model.name}`")
+            variables |= resolved(direct_variables(self._candidate), f"model `{model.name}`")
         elif name:
             variables |= {"OPENAI_BASE_URL": gateway.url, "OPENAI_API_KEY": key, "TOUCHSTONE_API_KEY": key}
             variables |= {"ANTHROPIC_BASE_URL": gateway.url.removesuffix("/v1"), "ANTHROPIC_API_KEY": key}
@@ -199,16 +191,3 @@ async def _turn_by_turn(answer: Answer, opening: list[Message], turns: Sequence[
         if parts[-1]["stop"] != "done":
             break
     return join_turns(parts, [*map(content_text, turns)]) if turns else parts[0]
-
-
-def _direct_variables(model: Model) -> dict[str, str | Secret]:
-    """Under the names that the provider's SDK reads. An endpoint is given no key but its own."""
-    provider = provider_of(model)
-    names = provider.key_variables if provider else ()
-    key = model.api_key or next((Secret(env=name) for name in (*filter(os.environ.get, names), *names)), _NO_KEY)
-    variables = dict.fromkeys(("TOUCHSTONE_API_KEY", *names[:1]), key)
-    if provider and (override := base_override(model)):
-        variables |= dict.fromkeys(provider.base_variables, override)
-    if base := model.endpoint or (provider and provider.base and (base_override(model) or provider.base)):
-        variables |= {"OPENAI_BASE_URL": base, "OPENAI_API_KEY": key}
-    return variables

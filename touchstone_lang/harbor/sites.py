@@ -34,8 +34,8 @@ class Site(NamedTuple):
         """A job file's `environment`."""
         name = SANDBOX if self.is_sandbox else self.name
         config: dict[str, Any] = {"import_path" if ":" in name else "type": name}
-        if self.name in _ENGINES:
-            config["delete"] = False  # containers still go; deleting also removes images, the base image among them
+        if self.name == "podman":  # its Compose would remove the base image too; Docker's removes only what it built
+            config["delete"] = False
         if self.options:
             import yaml
 
@@ -76,6 +76,12 @@ def site_of(written: str | None, needs_container: bool = False) -> Site:
     return Site(name, None, tuple(parse_qsl(options)))
 
 
+def stay_local() -> None:
+    """Before Harbor is put to work."""
+    os.environ["HARBOR_TELEMETRY"] = "0"
+    os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+
+
 @cache
 def _local_engine(path: str | None) -> Site:
     """The first that answers: a machine often has Docker's client and no Docker."""
@@ -101,8 +107,7 @@ def _check(site: Site, path: str | None) -> None:
         with ThreadPoolExecutor(1) as apart:  # the caller may have a loop running
             apart.submit(asyncio.run, check_sandbox()).result()
         return
-    os.environ["HARBOR_TELEMETRY"] = "0"
-    os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+    stay_local()
     if site.name in _ENGINES:
         _check_engine(site)
     from harbor.environments.factory import EnvironmentFactory
@@ -121,11 +126,28 @@ def _check_engine(site: Site) -> None:
     where = f"{site.name} at {site.host}" if site.host else site.name
     hint = "check that `ssh` reaches it with no password, and that its engine runs" if site.host else "start it"
     try:
-        done = subprocess.run(
-            [site.name, "info"], stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE, check=False
-        )
+        done = _ask(site.name, "info")
     except subprocess.TimeoutExpired:
         raise UserError(f"{where} gave no answer in {_PATIENCE} s", f"{hint}, {_OR_SANDBOX}") from None
     if done.returncode:
         reason = scrub_secrets(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
         raise UserError(f"{where} cannot be reached: {reason}", f"{hint}, {_OR_SANDBOX}")
+    if not _has_compose(site.name):  # Harbor needs it for every environment, and does not check
+        remedy = "Docker's Compose plug-in" if site.name == "docker" else "`podman-compose`, and put it on PATH"
+        raise UserError(
+            f"Harbor runs containers with `{site.name} compose`, which is missing", f"install {remedy}, {_OR_SANDBOX}"
+        )
+
+
+def _has_compose(engine: str) -> bool:
+    if engine == "podman" and shutil.which("podman-compose"):
+        return True
+    try:
+        _ask(engine, "compose", "version").check_returncode()
+    except subprocess.SubprocessError:
+        return False
+    return True
+
+
+def _ask(*line: str) -> subprocess.CompletedProcess[bytes]:
+    return subprocess.run(line, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE, check=False)

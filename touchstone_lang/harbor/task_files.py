@@ -7,19 +7,22 @@ from typing import Any
 import tomli_w
 
 from touchstone_lang.harbor.environment_files import environment_files, environment_table
-from touchstone_lang.harbor.file_sets import read_sets, under
+from touchstone_lang.harbor.file_sets import Program, read_sets, under
 from touchstone_lang.harbor.instruction import instruction
+from touchstone_lang.harbor.names import slug
 from touchstone_lang.harbor.verifier import ANSWER, FORMAT, ORACLE_PROOF, TURN_VARIABLE, TURNS
 from touchstone_lang.harbor.verifier_desk import HIDDEN
 from touchstone_lang.harbor.verifier_files import VerifierFiles
 from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.environment import FOREIGN, Environment
-from touchstone_lang.plan.plan import Variation
+from touchstone_lang.plan.plan import Plan, Variation
+from touchstone_lang.sandbox.links import relink
 
 CONFIG = "task.toml"
 KEPT_TURNS = "/var/tmp/touchstone-turns"  # in the agent's environment, where it outlasts each step
 _AGENT_SECONDS = 3600.0
 _VERIFIER_SECONDS = 600.0
+_NOT_YET = Program(b"#!/bin/sh\n# The solution is for the last turn.\n")
 # A separate verifier is not given the agent's logs. Whatever the agent put in the trajectory's place is dropped first.
 _COLLECT_TRAJECTORY = (
     "rm -rf /logs/artifacts/trajectory*.json; cp /logs/agent/trajectory*.json /logs/artifacts/ 2>/dev/null; true"
@@ -46,51 +49,77 @@ def step_names(case: Case) -> list[str]:
 def keep_workspace(workdir: str, turn: int) -> str:
     """A command. Our own agent has kept each turn's already, since it goes through all of them in the first step."""
     kept = f"{KEPT_TURNS}/{turn}"
-    return f"mkdir -p {kept}; [ -e {kept}/workspace ] || cp -a {shlex.quote(workdir)} {kept}/workspace"
+    return (
+        f"{relink(workdir)}; mkdir -p {kept}; [ -e {kept}/workspace ] || cp -a {shlex.quote(workdir)} {kept}/workspace"
+    )
 
 
-def task_files(
-    name: str, case: Case, variation: Variation, verifier: VerifierFiles, root: Path, image: str
-) -> dict[str, bytes]:
-    """The files by their path in the task. The agent is shown only its instructions and environment/."""
-    environment = None if case.environment is None else variation.environments[case.environment]
-    files, steps = under("tests", verifier.files(case, environment)), step_names(case)
-    if environment is not None:
-        files |= under("environment", environment_files(environment, root, image, keep_before=verifier.reads("diff")))
-        files |= under(f"tests/{HIDDEN}", read_sets(environment.hidden, root))
-    for turn, folder in enumerate([f"steps/{step}/" for step in steps] or [""]):
-        files[f"{folder}instruction.md"] = instruction(
-            case, turn, environment.workdir if environment else None
-        ).encode()
-        if case.solution is not None and turn < len(steps) - 1:
-            files[f"{folder}solution/solve.sh"] = b"#!/bin/sh\n# The solution is for the last turn.\n"
-    if case.solution is not None:
-        files |= under("solution", _solution(case, verifier))
-    files[CONFIG] = tomli_w.dumps(_config(name, case, variation, environment, verifier, image)).encode()
-    return files
+class TaskFiles:
+    """Those of one plan. What many tasks have in common is worked out once."""
+
+    def __init__(self, plan: Plan, root: Path, image: str) -> None:
+        self.owner, self._root, self._image = slug(plan.name), root, image
+        self.verifiers = {key: VerifierFiles(each, root, image, plan.judges) for key, each in plan.gradings.items()}
+        self._common: dict[object, tuple[dict[str, bytes], str, str]] = {}
+
+    def of(self, name: str, case: Case, variation: Variation) -> dict[str, bytes]:
+        """The files by their path in the task. The agent is shown only its instructions and environment/."""
+        environment = None if case.environment is None else variation.environments[case.environment]
+        verifier, steps = self.verifiers[case.grading], step_names(case)
+        seconds = (case.conversation and case.conversation.limits.time) or _AGENT_SECONDS
+        if (key := (variation.name, case.environment, case.grading, len(steps), seconds)) not in self._common:
+            settings = _settings(environment, verifier, steps, seconds, self._image)
+            top, _, tables = tomli_w.dumps(settings).partition("\n\n")
+            self._common[key] = self._of_environment(environment, verifier), top, tables
+        shared, top, tables = self._common[key]
+        files = under("tests", verifier.files(case, variation.name, environment)) | shared
+        workdir = environment.workdir if environment else None
+        for turn, folder in enumerate([f"steps/{step}/" for step in steps] or [""]):
+            files[f"{folder}instruction.md"] = instruction(case, turn, workdir).encode()
+            if case.solution is not None and turn < len(steps) - 1:
+                files[f"{folder}solution/solve.sh"] = _NOT_YET
+        if case.solution is not None:
+            files |= under("solution", _solution(case, verifier))
+        own = _own_tables(f"{self.owner}/{name}", case, variation, verifier)
+        files[CONFIG] = f"{top}\n\n{tomli_w.dumps(own)}\n{tables}".encode()
+        return files
+
+    def _of_environment(self, environment: Environment | None, verifier: VerifierFiles) -> dict[str, bytes]:
+        if environment is None:
+            return {}
+        files = environment_files(environment, self._root, self._image, keep_before=verifier.reads("diff"))
+        return under("environment", files) | under(f"tests/{HIDDEN}", read_sets(environment.hidden, self._root))
 
 
-def _config(
-    name: str, case: Case, variation: Variation, environment: Environment | None, verifier: VerifierFiles, image: str
-) -> dict[str, Any]:
+def _own_tables(name: str, case: Case, variation: Variation, verifier: VerifierFiles) -> dict[str, Any]:
     about = {"format": FORMAT, "case": case.id, "suite": case.suite, "variation": variation.name}
     # For the built-in sandbox, which otherwise lends no packages and shares no network.
-    needs = {"packages": environment or verifier.reads("workspace"), "verifier_network": verifier.judging.document}
+    packages = case.environment is not None or verifier.reads("workspace")
+    needs = {"packages": packages, "verifier_network": verifier.judging.document}
+    return {
+        "task": {"name": name, "description": case.id, "keywords": list(case.tags)},
+        "metadata": {"touchstone": about | dict.fromkeys(filter(needs.get, needs), True)},
+    }
+
+
+def _settings(
+    environment: Environment | None, verifier: VerifierFiles, steps: list[str], seconds: float, image: str
+) -> dict[str, Any]:
     verifying: dict[str, Any] = {
         "timeout_sec": _AGENT_SECONDS if verifier.reads("workspace") else _VERIFIER_SECONDS,
         "environment_mode": "separate",
     }
     if verifier.judging.env:
         verifying["env"] = verifier.judging.env
-    steps = step_names(case)
+    if not steps:
+        command = f"{relink(environment.workdir)}; {_COLLECT_TRAJECTORY}" if environment else _COLLECT_TRAJECTORY
+        verifying["collect"] = [{"command": command}]
     # With no environment, no workdir: Harbor does not create one that the image lacks.
     # No network_mode unless asked: "no-network" needs a sidecar image on containers, and keeps agents from installing.
     config: dict[str, Any] = {
         "schema_version": "1.4",
-        "task": {"name": name, "description": case.id, "keywords": list(case.tags)},
-        "metadata": {"touchstone": about | dict.fromkeys(filter(needs.get, needs), True)},
-        "agent": {"timeout_sec": (case.conversation and case.conversation.limits.time) or _AGENT_SECONDS},
-        "verifier": verifying if steps else verifying | {"collect": [{"command": _COLLECT_TRAJECTORY}]},
+        "agent": {"timeout_sec": seconds},
+        "verifier": verifying,
         "environment": {"docker_image": image} if environment is None else environment_table(environment),
     }
     if environment is not None:
@@ -122,4 +151,4 @@ def _solution(case: Case, verifier: VerifierFiles) -> dict[str, bytes]:
         file, line = "answer.txt", f"cp /solution/answer.txt {ANSWER}"
     proof = verifier.proof(case)
     lines = ["#!/bin/sh", "set -e", line, *([f"echo {proof} > {ORACLE_PROOF}"] if proof else []), ""]
-    return {file: f"{case.solution}\n".encode(), "solve.sh": "\n".join(lines).encode()}
+    return {file: f"{case.solution}\n".encode(), "solve.sh": Program("\n".join(lines).encode())}

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Mapping
 from datetime import datetime
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple, cast
@@ -14,7 +15,7 @@ from touchstone_lang.grading.faults import GradingError
 from touchstone_lang.grading.grade import Grade, ungraded
 from touchstone_lang.grading.scoring import LineResult
 from touchstone_lang.grading.trace import STOP_REASONS, Attempt, Stop, ToolKind
-from touchstone_lang.harbor.verifier import FORMAT, GRADE_FILE
+from touchstone_lang.harbor.verifier import FORMAT, GRADE_FILE, ORIGIN_FILE
 from touchstone_lang.scrub import scrub_secrets
 
 TAMPERED = "tampered"  # beside a reward of 0, from `GuardedVerifier`
@@ -34,6 +35,12 @@ _OF_VERIFIERS = ("Verifier", "Reward", "AddTests", "DownloadVerifier")
 _TRAJECTORIES = ("agent/trajectory.json", "artifacts/trajectory.json", "artifacts/logs/artifacts/trajectory.json")
 _TASK_SOURCE = ("path", "git_url", "git_commit_id", "name", "ref")
 _REASON_LENGTH = 600
+
+
+class Origin(NamedTuple):
+    case: str
+    suite: str
+    variation: str
 
 
 class HarborTrial(NamedTuple):
@@ -64,6 +71,8 @@ class HarborTrial(NamedTuple):
             ours = {}
         if self.error is not None:
             return ungraded(str(ours.get("reason", self.error)) if ours.get("outcome") == "error" else self.error)
+        if ours and (lost := self.lost_files()):
+            return ungraded(lost)
         if ours.get("outcome") in ("passed", "failed") and ours.get("score", -1) == self.rewards.get("reward"):
             return cast(Grade, ours)
         scored = {"reward": self.rewards["reward"]} if "reward" in self.rewards else self.rewards
@@ -80,6 +89,25 @@ class HarborTrial(NamedTuple):
         if not passed and self.stop != "done":
             grade["reason"] = STOP_REASONS[self.stop]
         return grade
+
+    def lost_files(self) -> str | None:
+        """Harbor only notes a folder that it failed to copy out, and has the verifier grade whatever part arrived."""
+        for step in () if self.stop == "storage_limit" else self._step_folders():
+            for entry in map(_map, _entries(step / "artifacts/manifest.json")):
+                # What an agent hands in is its own to spoil, and so is a workspace that is no longer a folder.
+                if (entry.get("status"), entry.get("type")) == ("failed", "directory") and entry.get(
+                    "source"
+                ) != "/logs/artifacts":
+                    return f"{entry.get('source')} did not come back from the environment; see {self.folder}"
+        return None
+
+    def origin(self) -> Origin | None:
+        """Of a task that Touchstone compiled."""
+        for step, part in product(self._step_folders(), ("verifier", "agent")):
+            named = [read_object(step / part / ORIGIN_FILE).get(field) for field in Origin._fields]
+            if all(isinstance(each, str) for each in named):
+                return Origin._make(named)
+        return None
 
     def trajectories(self) -> list[Path]:
         """The trajectory file of each step that left one."""
@@ -158,25 +186,39 @@ def read_trial(folder: Path) -> HarborTrial:
         output_tokens=_sum([part.get("n_output_tokens") for part in usage]),
         steps=tuple(str(step.get("step_name")) for step in steps),
         cached_tokens=_sum([part.get("n_cache_tokens") for part in usage]),
-        agent_error=_why_ungraded(exceptions) if _failed_before_grading(exceptions, phases) else None,
+        agent_error=_why_ungraded(exceptions) if _failed_before_grading([result, *steps], phases) else None,
     )
 
 
-def _failed_before_grading(exceptions: list[dict[str, Any]], phases: list[dict[str, Any]]) -> bool:
+def _failed_before_grading(parts: list[dict[str, Any]], phases: list[dict[str, Any]]) -> bool:
     """An agent that crashes is counted here too: it has shown nothing about its model."""
-    for exception in exceptions:
-        kind = str(exception.get("exception_type"))
-        if _STOPS.get(kind, "done") == "done" and not kind.startswith(_OF_VERIFIERS):
+    for part in (part for part in parts if _map(part.get("exception_info"))):
+        kind, when = (
+            str(part["exception_info"].get("exception_type")),
+            _moment(part["exception_info"].get("occurred_at")),
+        )
+        # The verifier's environment fails under the same names as the agent's.
+        grading = _moment(_map(part.get("verifier")).get("started_at"))
+        is_verifiers = kind.startswith(_OF_VERIFIERS) or (when is not None and grading is not None and when > grading)
+        if _STOPS.get(kind, "done") == "done" and not is_verifiers:
             return True
     return not all(_map(phase.get("agent_execution")) for phase in phases)
 
 
 def read_object(path: Path) -> dict[str, Any]:
     """A JSON object, or an empty one where the file is absent or was cut short."""
+    return _map(_read(path))
+
+
+def _entries(path: Path) -> list[Any]:
+    return found if isinstance(found := _read(path), list) else []
+
+
+def _read(path: Path) -> object:
     try:
-        return _map(json.loads(path.read_bytes()))
+        return json.loads(path.read_bytes())
     except (OSError, ValueError, RecursionError):
-        return {}
+        return None
 
 
 def _trajectory_in(folder: Path) -> Path | None:

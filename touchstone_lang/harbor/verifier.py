@@ -31,6 +31,7 @@ TURN_VARIABLE = "TOUCHSTONE_TURN"
 KINDS_VARIABLE = "TOUCHSTONE_TOOL_KINDS"
 CASE_FILE = "case.json"
 GRADE_FILE = "grade.json"
+ORIGIN_FILE = "origin.json"  # names the case, for whoever has the job and not its dataset
 NOTHING_HANDED_IN = "the agent left neither an answer file nor a trajectory"
 MAX_ANSWER_BYTES = 16 << 20
 
@@ -67,6 +68,8 @@ def _clear(results: Path) -> None:
 
 def _grade(tests: Path, logs: Path, stack: ExitStack) -> Grade:
     case, artifacts = json.loads((tests / CASE_FILE).read_bytes()), logs / "artifacts"
+    origin = {"format": FORMAT, "case": case["id"], "suite": case["suite"], "variation": case["variation"]}
+    (logs / "verifier" / ORIGIN_FILE).write_text(json.dumps(origin))
     if "packages" in case:
         _find_packages(case.get("workdir"))
     for module in case["builtins"]:

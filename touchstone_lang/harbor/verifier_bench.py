@@ -26,7 +26,7 @@ class Bench:
     """`left` and `before` are copies from before any command ran, kept where no command can reach them."""
 
     def __init__(
-        self, workdir: Path, before: Path, hidden: Path, tests: Path, logs: Path, secrets: Collection[str]
+        self, workdir: Path, before: Path, links: Path, hidden: Path, tests: Path, logs: Path, secrets: Collection[str]
     ) -> None:
         self._workdir, self._hidden = workdir, hidden
         self._started: list[object] = []  # kept, since a server in the background would die of a closed pipe
@@ -36,8 +36,8 @@ class Bench:
             stack.callback(_remove, copies)
             self._fence = Fence([tests, logs], workdir)
             stack.callback(self._fence.close)
-            self.left, self.before = copies / "left", copies / "before"
-            for source, copy in ((workdir, self.left), (before, self.before)):
+            self.left, self.before, self._links = copies / "left", copies / "before", copies / "links"
+            for source, copy in ((workdir, self.left), (before, self.before), (links, self._links)):
                 if source.is_dir():
                     shutil.copytree(source, copy, symlinks=True)
             self.close = stack.pop_all().close
@@ -50,8 +50,8 @@ class Bench:
             end_descendants()  # one could plant a link while this process, which nothing confines, is copying
             for entry in self._workdir.iterdir():  # the fence knows the folder itself, so that stays
                 _remove(entry)
-            shutil.copytree(source, self._workdir, symlinks=True, dirs_exist_ok=True)
-            _overlay(self._hidden, self._workdir)
+            for layer in (self._links, source, self._hidden):
+                _overlay(layer, self._workdir)
             self._fence.hand_over(self._workdir)
 
     def run(self, command: str, stdin: str, timeout: float, env: dict[str, str]) -> Ran:
@@ -73,16 +73,16 @@ class Bench:
 
 
 def _overlay(source: Path, target: Path) -> None:
-    """Whatever the agent put under a hidden file's name goes first, so that nothing is written through a link."""
+    """Whatever has a file's name goes first, so that nothing is written through a link."""
     for entry in source.iterdir() if source.is_dir() else ():
-        place = target / entry.name
-        if not entry.is_dir() or place.is_symlink() or not place.is_dir():
+        place, is_folder = target / entry.name, entry.is_dir() and not entry.is_symlink()
+        if not is_folder or place.is_symlink() or not place.is_dir():
             _remove(place)
-        if entry.is_dir():
+        if is_folder:
             place.mkdir(exist_ok=True)
             _overlay(entry, place)
         else:
-            shutil.copy(entry, place)
+            shutil.copy2(entry, place, follow_symlinks=False)
 
 
 def _remove(path: Path) -> None:

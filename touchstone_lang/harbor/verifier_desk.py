@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .verifier_bench import Bench
 
 BEFORE = "/var/tmp/touchstone-before"
+LINKS = "/var/tmp/touchstone-links"  # the absolute ones that set-up made, which no copy of a workspace has
 HIDDEN = "hidden"
 
 
@@ -34,7 +35,9 @@ class Desks:
         from .verifier_bench import Bench
 
         if self.bench is None:
-            self.bench = Bench(self.workdir, Path(BEFORE), self.hidden, self._tests, self._logs, self._secrets)
+            self.bench = Bench(
+                self.workdir, Path(BEFORE), Path(LINKS), self.hidden, self._tests, self._logs, self._secrets
+            )
         return self.bench
 
     def close(self) -> None:

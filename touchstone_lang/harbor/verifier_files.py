@@ -14,6 +14,7 @@ from touchstone_lang.grading.chat import content_text
 from touchstone_lang.grading.evaluator import Tree
 from touchstone_lang.grading.table import BUILTINS, REFINEMENTS
 from touchstone_lang.harbor import verifier
+from touchstone_lang.harbor.file_sets import Program
 from touchstone_lang.harbor.judge_settings import JudgeSettings
 from touchstone_lang.harbor.loop_files import StateFiles
 from touchstone_lang.harbor.oracle import oracle_tree
@@ -26,10 +27,12 @@ ARCHIVE = "verifier.zip"
 # The built-in sandbox builds no images. Where it finds this line, it lends the host's packages instead.
 PACKAGES_ONLY = "# Written by Touchstone: adds only the Python packages that the grading lines import."
 
-_TEST_SH = f"""#!/bin/sh
+_TEST_SH = Program(
+    f"""#!/bin/sh
 # Writes /logs/verifier/reward.json, or no reward at all when it cannot grade. {verifier.GRADE_FILE} says why.
 exec python3 -BES /tests/{ARCHIVE} /tests /logs
 """.encode()
+)
 _MAIN = b"""import sys
 from pathlib import Path
 from types import ModuleType
@@ -73,9 +76,10 @@ class VerifierFiles:
             return None
         return digest(["oracle", case.id, case.solution, case.values, self._grading.tree], 32)
 
-    def files(self, case: Case, environment: Environment | None = None) -> dict[str, bytes]:
+    def files(self, case: Case, variation: str, environment: Environment | None) -> dict[str, bytes]:
         grading = self._grading
-        document = {"format": verifier.FORMAT, "id": case.id, "messages": case.messages, "values": case.values}
+        document = {"format": verifier.FORMAT, "id": case.id, "suite": case.suite, "variation": variation}
+        document |= {"messages": case.messages, "values": case.values}
         document |= {"reads": grading.reads, "tree": grading.tree, "builtins": self._builtins}
         if grading.python:
             document["code"] = self._code

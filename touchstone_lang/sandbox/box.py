@@ -6,9 +6,11 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
+from touchstone_lang.sandbox.links import relink
 from touchstone_lang.sandbox.session import Completed, Session
 
 MAX_READ = 16 << 20
+_RELINK_SECONDS = 60
 
 
 class Box(Protocol):
@@ -56,6 +58,7 @@ class SandboxBox:
         await asyncio.to_thread(self.session.files.put_folder, source, self._inside(path))
 
     async def get(self, path: str, target: Path) -> None:
+        await self.session.run(relink(self._inside(path)), cwd="/", timeout=_RELINK_SECONDS)
         await asyncio.to_thread(self.session.files.get_folder, self._inside(path), target)
 
     def _inside(self, path: str) -> str:

@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
+from touchstone_lang.sandbox.links import stays_inside
+
 MAX_BYTES = 2 << 30
 MAX_ENTRIES = 200_000
 MAX_DEPTH = 100
@@ -23,7 +25,7 @@ class TooLarge(OSError):
     """A folder is past the limits of a copy."""
 
 
-class Allowance:
+class Quota:
     """What is left of one copy's limits. A sparse file costs the sandbox nothing, but would fill the host."""
 
     def __init__(self) -> None:
@@ -116,12 +118,12 @@ class Files:
 
 class _Copy:
     def __init__(self, *, replaces_folders: bool = False) -> None:
-        self._allowance, self._replaces_folders = Allowance(), replaces_folders
+        self._quota, self._replaces_folders = Quota(), replaces_folders
 
     def file(self, origin: int, name: str, target: int, new_name: str) -> None:
         with _regular(origin, name) as (source, status):
             left = status.st_size
-            self._allowance.spend_bytes(left, name)
+            self._quota.spend_bytes(left, name)
             with _closing(_create(target, new_name, bool(status.st_mode & stat.S_IXUSR))) as destination:
                 while left and (sent := os.sendfile(destination, source, None, left)):
                     left -= sent
@@ -134,7 +136,7 @@ class _Copy:
 
     def _entry(self, entry: os.DirEntry[str], origin: int, target: int, path: str) -> None:
         name = entry.name
-        self._allowance.spend_entry(path)
+        self._quota.spend_entry(path)
         if self._replaces_folders and not entry.is_dir(follow_symlinks=False):
             with suppress(FileNotFoundError):
                 if stat.S_ISDIR(os.lstat(name, dir_fd=target).st_mode):
@@ -151,13 +153,6 @@ class _Copy:
                 self.folder(inner, copy, f"{path}/")
         elif entry.is_file(follow_symlinks=False):
             self.file(origin, name, target, name)
-
-
-def stays_inside(link: str, depth: int) -> bool:
-    """`..` is allowed only at the start: after a name, which may be a link itself, it could lead anywhere."""
-    parts = PurePosixPath(link).parts
-    climbs = parts.count("..")
-    return not link.startswith("/") and climbs <= depth and ".." not in parts[climbs:]
 
 
 @contextmanager

@@ -1,25 +1,19 @@
 """What a sandbox can see of the host, as bubblewrap's command line."""
 
-import os
 import shutil
-import site
 import stat
 import subprocess
 import sys
-import sysconfig
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 from touchstone_lang.errors import UserError
+from touchstone_lang.sandbox import python
+from touchstone_lang.sandbox.python import BIN, SYSTEM
 
 HOME = "/home/agent"
-_BIN = "/opt/touchstone/bin"
-_PACKAGES = "/opt/touchstone/packages"
-_OWN = Path(__file__).parents[1]
-_LONGEST_SCRIPT = 2000
-_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 # /etc is never shown whole: it holds password hashes, private keys and registry tokens.
 _SETTINGS = (
     "alternatives",
@@ -50,16 +44,14 @@ class Layout:
     memory: int | None = None  # bytes of data for each process
 
     def variables(self) -> dict[str, str]:
-        variables = {
-            "PATH": f"{_BIN}:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+        return {
+            "PATH": f"{BIN}:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
             "HOME": HOME,
             "USER": "root",
             "SHELL": "/bin/bash",
             "LANG": "C.UTF-8",
+            **python.variables(packages=self.packages),
         }
-        if self.packages:
-            variables["PYTHONPATH"] = ":".join((*_lent_packages(), f"{_PACKAGES}/own"))
-        return variables
 
     def own_files(self) -> dict[str, bytes]:
         """Stand-ins for the settings that programs expect, which on the host name its users and machines."""
@@ -69,27 +61,24 @@ class Layout:
         return files
 
     def own_programs(self) -> dict[str, bytes]:
-        """The commands of lent packages, such as `pytest`. On the host they name a Python that is not shown."""
-        return _lent_programs() if self.packages else {}
+        return python.programs() if self.packages else {}
 
     def command(self) -> list[str]:
         """bubblewrap and its options, up to the program that it is to run."""
         program = bubblewrap()
         size = ["--size", str(self.storage)] if _can_limit_size(program) else []
         line = [program, "--unshare-all", "--unshare-user", "--uid", "0", "--gid", "0", "--cap-drop", "ALL"]
-        if self.private and not Path(program).stat().st_mode & stat.S_ISUID:  # a setuid one refuses this
+        if self.private and not _is_setuid(program):
             line += ["--cap-add", "CAP_SYS_ADMIN", "--cap-add", "CAP_WAKE_ALARM"]  # see the supervisor
         line += ["--die-with-parent", "--new-session", "--as-pid-1", "--hostname", "sandbox"]
         line += [*size, "--tmpfs", "/", "--proc", "/proc", "--dev", "/dev"]
         line += [*size, "--tmpfs", "/dev/shm", "--remount-ro", "/dev"]
         line += _system_folders((*self.hidden, Path.home(), Path.cwd(), *map(Path, _PRIVATE)))
-        line += _python()
+        line += python.options(packages=self.packages)
         for name in _SETTINGS + (_NETWORK_SETTINGS if self.network else ()):
             line += ["--ro-bind-try", f"/etc/{name}", f"/etc/{name}"]
-        for inside, outside in {**(_lent_packages() if self.packages else {}), **self.read_only}.items():
+        for inside, outside in self.read_only.items():
             line += ["--ro-bind", str(outside), inside]
-        if self.packages:  # a recorded app imports it, and when installed for editing it lies outside the others
-            line += ["--ro-bind", str(_OWN), f"{_PACKAGES}/own/{_OWN.name}"]
         for folder in ("/tmp", "/var/tmp", "/run", HOME, self.workdir):
             line += ["--dir", folder]
         return [*line, *(["--share-net"] if self.network else [])]
@@ -107,14 +96,9 @@ def bubblewrap() -> str:
     return program
 
 
-def interpreter() -> Path:
-    """The Python behind this process, outside any virtual environment, since that often lies in the project."""
-    return Path(getattr(sys, "_base_executable", sys.executable)).resolve()
-
-
 def _system_folders(hidden: tuple[Path, ...]) -> Iterator[str]:
     shown = []
-    for folder in map(Path, _SYSTEM):
+    for folder in map(Path, SYSTEM):
         if folder.is_symlink():
             yield from ("--symlink", str(folder.readlink()), str(folder))
         elif folder.is_dir():
@@ -123,7 +107,7 @@ def _system_folders(hidden: tuple[Path, ...]) -> Iterator[str]:
     masked: list[Path] = []
     for path in sorted({path.resolve() for path in hidden}):
         # /usr/bin and /usr/lib are nobody's project, even when one of them is the current folder.
-        needed = str(path).removeprefix("/usr").removeprefix("/local") in ("", "/share", *_SYSTEM)
+        needed = str(path).removeprefix("/usr").removeprefix("/local") in ("", "/share", *SYSTEM)
         inside = any(map(path.is_relative_to, shown)) and not any(map(path.is_relative_to, masked))
         if inside and not needed and path.is_dir():
             masked.append(path)
@@ -131,38 +115,13 @@ def _system_folders(hidden: tuple[Path, ...]) -> Iterator[str]:
             yield from ("--tmpfs", str(path))
 
 
-def _python() -> Iterator[str]:
-    """Only the program and its libraries, at their own paths: the prefix may be a home folder."""
-    program, prefix = interpreter(), Path(sys.base_prefix).resolve()
-    for path in dict.fromkeys((program, prefix / "lib", prefix / sys.platlibdir)):
-        if prefix != Path("/usr"):
-            yield from ("--ro-bind-try", str(path), str(path))
-    linked = Path(sys.base_prefix)
-    if linked != prefix and not linked.is_relative_to("/usr"):  # the program may name its libraries by this path
-        yield from ("--ro-bind-try", str(prefix / "lib"), str(linked / "lib"))
-    for name in ("python", "python3"):
-        yield from ("--symlink", str(program), f"{_BIN}/{name}")
-
-
-def _lent_packages() -> dict[str, Path]:
-    folders = [*site.getsitepackages(), *([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])]
-    return {f"{_PACKAGES}/{index}": Path(folder) for index, folder in enumerate(filter(os.path.isdir, folders))}
-
-
-@cache
-def _lent_programs() -> dict[str, bytes]:
-    programs = {}
-    folder = Path(sysconfig.get_path("scripts"))
-    for path in () if str(folder).startswith(_SYSTEM) else folder.glob("*"):
-        if not path.is_symlink() and path.is_file() and path.stat().st_size < _LONGEST_SCRIPT:
-            first, _, rest = path.read_bytes().partition(b"\n")
-            # Where the path is too long for a first line, installers write a shell line that Python skips.
-            if first.startswith(b"#!") and (b"python" in first or rest.startswith(b"'''exec'")):
-                programs[f"{_BIN}/{path.name}"] = f"#!{_BIN}/python3\n".encode() + rest
-    return programs
+def _is_setuid(program: str) -> bool:
+    """Such a bubblewrap refuses `--cap-add` and `--size`."""
+    return bool(Path(program).stat().st_mode & stat.S_ISUID)
 
 
 @cache
 def _can_limit_size(program: str) -> bool:
     """`--size` came with bubblewrap 0.7. Without it, the kernel allows half of the memory."""
-    return b"--size" in subprocess.run([program, "--help"], capture_output=True, check=False).stdout
+    usage = subprocess.run([program, "--help"], capture_output=True, check=False).stdout
+    return b"--size" in usage and not _is_setuid(program)

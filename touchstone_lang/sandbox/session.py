@@ -16,8 +16,9 @@ from typing import BinaryIO, Self
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.sandbox.files import Files
-from touchstone_lang.sandbox.layout import Layout, interpreter
+from touchstone_lang.sandbox.layout import Layout
 from touchstone_lang.sandbox.output import Capture
+from touchstone_lang.sandbox.python import interpreter
 
 OUTPUT_LIMIT = 4 << 20
 TIMED_OUT = 124

@@ -1,4 +1,4 @@
-"""Keeps folders by their content. A file that many workspaces share is kept once."""
+"""Keeps folders by their content. A file that many workspaces share is kept once, and no secret is kept."""
 
 import json
 import mmap
@@ -8,17 +8,20 @@ import stat
 import tempfile
 from hashlib import file_digest, sha256
 from pathlib import Path
+from typing import Any
 
 from touchstone_lang.errors import UserError
-from touchstone_lang.sandbox.files import Allowance, stays_inside
+from touchstone_lang.sandbox.files import Quota
+from touchstone_lang.sandbox.links import stays_inside
+from touchstone_lang.sandbox.masks import Masks
 
 FORMAT = 1
 _LINK, _FOLDER = "link:", "folder"
 
 
 class Snapshots:
-    def __init__(self, home: Path) -> None:
-        self._home = home
+    def __init__(self, home: Path, masks: Masks | None = None) -> None:
+        self._home, self._masks = home, masks or Masks()
 
     def scratch(self) -> tempfile.TemporaryDirectory[str]:
         """On the same disk as the kept files, so that they can be linked and need no copy."""
@@ -30,20 +33,22 @@ class Snapshots:
 
         Raises `TooLarge`.
         """
-        entries, allowance = dict[str, str](), Allowance()
+        entries, masked, quota = dict[str, str](), dict[str, list[str]](), Quota()
         for parent, folders, names in folder.walk():
             inner = parent.relative_to(folder)
             for name in (*folders, *names):
-                allowance.spend_entry((inner / name).as_posix())
+                quota.spend_entry((inner / name).as_posix())
             entries |= {(inner / name).as_posix(): _FOLDER for name in folders}
             for name in names:
-                status = (parent / name).lstat()
+                path, status = (inner / name).as_posix(), (parent / name).lstat()
                 if stat.S_ISREG(mode := status.st_mode):
-                    allowance.spend_bytes(status.st_size, name)
-                    entries[(inner / name).as_posix()] = self._keep_file(parent / name, bool(mode & stat.S_IXUSR))
+                    quota.spend_bytes(status.st_size, name)
+                    entries[path], shared = self._keep_masked(parent / name, bool(mode & stat.S_IXUSR))
+                    masked |= {path: shared} if shared else {}
                 elif stat.S_ISLNK(mode) and stays_inside(link := str((parent / name).readlink()), len(inner.parts)):
-                    entries[(inner / name).as_posix()] = _LINK + link
-        listing = json.dumps({"format": FORMAT, "before": before, "entries": entries}, sort_keys=True).encode()
+                    entries[path] = _LINK + link
+        document = {"format": FORMAT, "before": before, "entries": entries} | ({"masked": masked} if masked else {})
+        listing = json.dumps(document, sort_keys=True).encode()
         name = sha256(listing).hexdigest()[:32]
         with self.scratch() as scratch:
             Path(scratch, name).write_bytes(listing)
@@ -51,7 +56,7 @@ class Snapshots:
         return name
 
     def before(self, name: str) -> str | None:
-        earlier: str | None = self._listing(name)["before"]  # type: ignore[assignment]
+        earlier: str | None = self._listing(name)["before"]
         return earlier
 
     def size(self, name: str) -> int:
@@ -59,14 +64,21 @@ class Snapshots:
         files = (each for each in self._listing(name)["entries"].values() if not each.startswith((_LINK, _FOLDER)))
         return sum(self._object(each).stat().st_size + mmap.PAGESIZE for each in files)
 
-    def lay_out(self, name: str, target: Path) -> Path:
-        """Its files may be the kept ones themselves, so they are for reading only."""
+    def lay_out(self, name: str, target: Path, *, for_commands: bool = False) -> Path:
+        """Its files may be the kept ones themselves, so they are for reading only.
+
+        `for_commands` puts back the secrets that commands are given anyway, as set-up may have written them in a file.
+        """
         target.mkdir(parents=True, exist_ok=True)
-        for path, entry in self._listing(name)["entries"].items():
+        listing = self._listing(name)
+        masked = listing.get("masked", {}) if for_commands else {}
+        for path, entry in listing["entries"].items():
             if entry == _FOLDER:
                 (target / path).mkdir()
             elif entry.startswith(_LINK):
                 (target / path).symlink_to(entry.removeprefix(_LINK))
+            elif path in masked:
+                self._masks.reveal(Path(shutil.copy(self._object(entry), target / path)), masked[path])
             else:
                 try:
                     os.link(self._object(entry), target / path)
@@ -74,7 +86,7 @@ class Snapshots:
                     shutil.copy(self._object(entry), target / path)
         return target
 
-    def _listing(self, name: str) -> dict[str, dict[str, str]]:
+    def _listing(self, name: str) -> dict[str, Any]:
         try:
             listing = json.loads((self._home / f"{name}.json").read_bytes())
         except (OSError, ValueError):
@@ -82,6 +94,13 @@ class Snapshots:
         if listing["format"] > FORMAT:
             raise UserError("a newer version of Touchstone kept this workspace", "upgrade touchstone-lang")
         return dict(listing)
+
+    def _keep_masked(self, source: Path, executable: bool) -> tuple[str, list[str]]:
+        if not self._masks.found_in(source):
+            return self._keep_file(source, executable), []
+        with self.scratch() as scratch:
+            shared = self._masks.hide(copy := Path(shutil.copyfile(source, Path(scratch, "copy"))))
+            return self._keep_file(copy, executable), shared
 
     def _keep_file(self, source: Path, executable: bool) -> str:
         with source.open("rb") as file:
