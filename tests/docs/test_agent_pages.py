@@ -2,14 +2,18 @@
 
 import gzip
 import json
+import tempfile
 import tomllib
+from pathlib import Path
 
 import pytest
 
 from tests.agents.conftest import PARSER, TESTS
 from tests.agents.specs import FIX
 from tests.harbor.stock import results, reward
+from tests.support import containers
 from tests.support.needs import program
+from touchstone_lang.harbor.environment_files import IMAGE
 
 pytestmark = program("bwrap")
 
@@ -72,11 +76,39 @@ def test_coding(page):
     assert {each["name"]: each["passed"] for each in shown} == {"reference": 1, "hasty": 0}
 
 
-@pytest.mark.follows("docs/harbor.md")
-def test_harbor(page, monkeypatch):
+@pytest.fixture
+def quiz(page, monkeypatch):
     monkeypatch.setenv("HARBOR_TELEMETRY", "0")
     monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     page.write('case sum {\nprompt = "6 * 7?"\nsolution = "42"\nrequire output == "42"\n}', "quiz.tstone")
-    assert page.exit_codes("harbor lint", without=["on Docker"]) == [0] * 4
-    assert [reward(each) for job in (page.root / "jobs").iterdir() for each in results(job)] == [1]
     assert page.python("Session(") == "True 42\n\n"
+    return page
+
+
+def rewards(page):
+    return [reward(each) for job in (page.root / "jobs").iterdir() for each in results(job)]
+
+
+@pytest.mark.follows("docs/harbor.md")
+def test_harbor(quiz):
+    assert quiz.exit_codes("harbor lint", without=["on Docker"]) == [0] * 4
+    assert rewards(quiz) == [1]
+
+
+@containers.asked_for
+@program("podman")
+@program("runc")
+@program("docker")
+@program("docker-compose")
+@pytest.mark.follows("docs/harbor.md")
+def test_harbor_on_docker(quiz, monkeypatch):
+    """Docker's own client and Compose, with Podman as their engine and a local image under the default one's name."""
+    with tempfile.TemporaryDirectory() as folder, containers.podman(home := Path(folder)) as variables:
+        containers.engine(variables, "tag", containers.IMAGE, f"docker.io/library/{IMAGE}")
+        with containers.as_docker(home, variables) as docker:
+            for name, value in docker.items():
+                monkeypatch.setenv(name, value)
+            assert quiz.exit_codes("harbor lint", without=["harbor lint", "no container engine"]) == [0] * 3
+        assert rewards(quiz) == [1]
+        assert containers.engine(variables, "ps", "--all", "--quiet") == ""
+        assert IMAGE in containers.engine(variables, "images", "--format", "{{.Repository}}:{{.Tag}}")
