@@ -17,6 +17,9 @@ def saying(verdict, reason="because", **response):
     return Response(json.dumps({"reason": reason, "verdict": verdict}), **response)
 
 
+REFUSAL = Response(body={"choices": [{"message": {"content": None, "refusal": "No."}, "finish_reason": "stop"}]})
+
+
 def fair(body):
     return saying("yes" if "good" in fenced(body) else "no")
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.judges.judging import fair, fenced, judge_block, notes, outcomes, saying, write_spec
+from tests.judges.judging import REFUSAL, fair, fenced, judge_block, notes, outcomes, saying, write_spec
 from tests.support.server import Response
 
 GATE = "gate release {\n candidate = recorded\n require pass_rate >= 80%\n}"
@@ -60,6 +60,12 @@ def test_the_rest_reading_100_percent_does_not_pass_a_gate(workspace, server):
     write_spec(workspace, server, judge_block(), "require j()", ["good"] * 5 + ["odd"] * 5, more=GATE)
     result = workspace.run()
     assert (result.code, result.candidate()["pass_rate"], result.json["gates"][0]["verdict"]) == (4, 1, "inconclusive")
+
+
+def test_a_refusal_to_judge_is_no_verdict(workspace, server):
+    server.reply = REFUSAL
+    write_spec(workspace, server, judge_block(), "require not j()")
+    assert (workspace.run().code, outcomes(workspace)) == (4, ["error"])
 
 
 def test_not_is_the_opposite(workspace, server):

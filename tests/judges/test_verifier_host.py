@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.judges.judging import fair, judge_block, write_spec
+from tests.judges.judging import REFUSAL, fair, judge_block, write_spec
 from tests.support.server import ModelServer, Response
 from touchstone_lang.grading.frame import Trial
 from touchstone_lang.grading.grade import Grader
@@ -47,7 +47,9 @@ def test_a_refused_format_is_dropped(server, plan):
     assert graded(plan)["outcome"] == "passed"
 
 
-@pytest.mark.parametrize("reply", [Response(f"bad key {KEY}", status=401), Response(KEY), Response(body="<html>")])
+@pytest.mark.parametrize(
+    "reply", [Response(f"bad key {KEY}", status=401), Response(KEY), Response(body="<html>"), REFUSAL]
+)
 def test_a_failure_is_an_error_that_holds_no_key(server, plan, reply):
     server.reply = reply
     grade = graded(plan)

@@ -50,5 +50,5 @@ async def _ask(workshop: "Workshop", model: Model, question: Question, prompt: P
     inquiry = Inquiry(question, prompt, model.name)
     while True:
         reply = await workshop.clients.ask(model, Request(inquiry.messages, None, prompt.response_format))
-        if (ballot := inquiry.hear(reply["text"], reply["stop"])) is not None:
+        if (ballot := inquiry.hear(reply["text"], "blocked" if reply.get("refused") else reply["stop"])) is not None:
             return ballot

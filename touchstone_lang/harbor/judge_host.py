@@ -96,7 +96,8 @@ class _Server:
                 text = content_text(choice["message"].get("content") or choice["message"].get("refusal"))
             except (AttributeError, LookupError, TypeError):
                 raise GradingError(self._said(f"the reply is not a chat completion: {answer}")) from None
-            ballot = inquiry.hear(self._scrubbed(text), _STOPS.get(choice.get("finish_reason"), "done"))
+            stop = "blocked" if choice["message"].get("refusal") else _STOPS.get(choice.get("finish_reason"), "done")
+            ballot = inquiry.hear(self._scrubbed(text), stop)
             if ballot is not None:
                 return ballot
 
