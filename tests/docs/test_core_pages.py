@@ -103,13 +103,10 @@ def test_python(page):
 def test_editor(page):
     page.write(styled := page["model local"], "evals/models.tstone")
     page.write("let   x=1", "a.tstone")
-    results = page.shell("fmt --check")
-    assert ([each.code for each in results], results[-1].out) == ([0] * 4, "let x = 1\n")
+    results = page.shell("fmt evals")
+    assert ([each.code for each in results], results[-1].out) == ([0] * 5, "let x = 1\n")
     assert (page.root / "evals/models.tstone").read_text() == styled
     generated = page.python("format_source").replace("\n}", '\nrequire output == ""\n}')
     (case,) = page.plan(generated).variations[""].cases
     assert case.messages == [{"role": "user", "content": "Explain {{ x }} in Jinja."}]
-    # These two need an editor. The files and the command that they name are here.
-    assert (ROOT / re.search(r"cp -r (\S+)", page["vsce"])[1] / "package.json").is_file()
-    assert (ROOT / re.search(r"touchstone/(grammar/\w+)", neovim := page["vim.lsp"])[1] / "syntax").is_dir()
-    assert page.touchstone(re.search(r'"touchstone", "(\w+)"', neovim)[1], "--help").code == 0
+    assert page["vsce"] and page["vim.lsp"]  # tests/editor/test_set_up.py runs these two

@@ -24,7 +24,7 @@ from touchstone_lang.syntax.diagnostic import Diagnostic
 from touchstone_lang.syntax.formatter import format_file
 from touchstone_lang.syntax.source import Span
 
-_SETTLE = 0.01  # seconds in which edits that queued up during a check are read, so that only the last is checked
+_SETTLE = 0.004  # seconds in which edits that queued up during a check are read, so that only the last is checked
 _PAUSE = 0.2  # seconds without an edit
 _MOST_UNSWEPT = 400_000  # characters checked; each leaves about a hundred bytes
 _SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.DiagnosticSeverity.Warning}

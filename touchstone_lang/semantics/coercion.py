@@ -2,7 +2,7 @@
 
 from touchstone_lang.semantics import types
 from touchstone_lang.semantics.terms import Term, constant, term
-from touchstone_lang.semantics.types import BOOL, NUMERIC, SHARE, STRING, UNDECIDED, UNITLESS, UNITS, Type
+from touchstone_lang.semantics.types import ANY, BOOL, NUMERIC, SHARE, STRING, UNDECIDED, UNITLESS, UNITS, Type
 from touchstone_lang.spelling import suggest
 from touchstone_lang.syntax.diagnostic import Mistake
 
@@ -11,7 +11,7 @@ _SETTLED_BY_TYPE = ("bool", "string", "number")
 
 def coerce(found: Term, wanted: Type, place: str) -> Term:
     """`found` as a `wanted`, with a check on its value where its type alone cannot tell."""
-    if found.is_broken or (found.type is wanted and wanted.kind in _SETTLED_BY_TYPE):
+    if found.is_broken or (found.type.kind in _SETTLED_BY_TYPE and (wanted is found.type or wanted is ANY)):
         return found
     if found.type.kind == "grade":
         found = verdict_of(found) if types.fits(BOOL, wanted) else score_of(found)
