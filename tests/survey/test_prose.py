@@ -133,6 +133,7 @@ def test_fields_that_identify_a_person_are_replaced():
     record = {"account_no": "55779911", "sort_code": "20-45-77", "cvv": "734", "cardCvc": 512, "to": "4155552602"}
     record |= {"insurer_member_no": "bupa880011", "policyNumber": 7712345, "passport_no": "X1234567"}
     record |= {"driving_licence": "D9876543", "tax_id": "12-3456789", "postcode": "LS6 2QT"}
+    record |= {"acct": 83920174.0, "bank": "no. 73918264"}
     text, fake = faked("It costs 734.", record | {"limit": 734})
     assert [key for key in record if fake[key] == record[key] or type(fake[key]) is not type(record[key])] == []
     assert (text, fake["limit"]) == ("It costs 734.", 734)

@@ -129,7 +129,8 @@ def _separator(text: str) -> str:
 
 
 def _table(text: str) -> list[Value]:
-    header, *rows = [row for row in csv.reader(io.StringIO(text), delimiter=_separator(text)) if any(row)] or [[]]
+    lines = [row for row in csv.reader(io.StringIO(text, newline=None), delimiter=_separator(text)) if any(row)]
+    header, *rows = [row[:-1] for row in lines] if lines and not any(row[-1] for row in lines) else lines or [[]]
     is_header = all(re.fullmatch(r"\s*[^\W\d][\w ./()#-]{0,40}", each) for each in header)
     if not is_header or len(set(header)) < len(header) or any(len(row) > len(header) for row in rows):
         raise ValueError

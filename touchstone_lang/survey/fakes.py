@@ -86,8 +86,8 @@ class Fakes:
             return {self.text(name, as_key): self._field(name, item) for name, item in real.items()}
         if isinstance(real, list):
             return [self.value(item, key) for item in real]
-        if type(real) is int and str(real) in self._phrases:
-            return int(self._phrases[str(real)])
+        if type(real) in (int, float) and (fake := self._phrases.get(str(real).removesuffix(".0"), "")).isdecimal():
+            return type(real)(fake)
         return self._endings.get(real) or self.text(real, key) if isinstance(real, str) else real
 
     def _field(self, key: str, real: Value) -> Value:
@@ -134,6 +134,7 @@ class Fakes:
             for gap in ("", " "):
                 self._add_phrase(real[:cut] + gap + real[cut:], fake[:cut] + gap + fake[cut:])
         elif sort in ("number", "postcode") and len(text) > 3:
+            text = re.sub(r"(?<=\d{6})\.0+$", "", text)  # as a data frame writes a whole number
             digits = re.sub(r"\D", "", text)
             for form in (text, digits) if len(digits) > 5 else (text,):
                 self._add_phrase(form, self._number(form))

@@ -45,6 +45,7 @@ _OF_GOODS = re.compile(r"sku|variants|brand|(?:in)?stock|(?:product|item)id|para
 _LIKE_A_NAME = re.compile(r"[^\W\d_]++(?:(?:[.,]? |[.'’-])[^\W\d_]++){0,6}\.?")
 BIRTH = "birth|geburt|geboren|geboorte|nacimiento|naissance|nascita|nascimento"
 _ACCOUNT = re.compile(r"(?:account|acct|bank)(?:id|ref|reference|details)?s?$")
+_ACCOUNT_NUMBER = re.compile(r"\D{0,12}(?:[ -]?\d){7,}(?:\.0+)?")
 _PART_OF_NAME = r"(?:first|last|middle|given|family|sur)name"
 _FIELDS: list[tuple[Sort, re.Pattern[str]]] = [
     ("name", re.compile(r"(?:first|last|middle|given|family|sur|full|maiden|nick|legal|display)name$")),
@@ -189,7 +190,7 @@ def _sort_of(key: str, around: str, text: str) -> Sort | None:
         return None if sort in ("number", "postcode", "ending", "birth") and not re.search(r"\d", text) else sort
     words, is_like = _nouns(key), _LIKE_A_NAME.fullmatch(text) is not None
     is_its_key = _flat(key) in ("id", "number", "no", "ref", "reference")
-    if _ACCOUNT.search(_flat(around if is_its_key else key)) and re.fullmatch(r"[A-Z_-]{0,6}(?:[ -]?\d){7,}", text):
+    if _ACCOUNT.search(_flat(around if is_its_key else key)) and _ACCOUNT_NUMBER.fullmatch(text):
         return "number"
     if words[-1:] == ["name"]:
         owner = words[:-1] or _nouns(around)
