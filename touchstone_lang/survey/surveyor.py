@@ -259,7 +259,8 @@ class _Surveyor:
         found.entry, found.reason, found.simulated = manifest.entry, manifest.reason, len(simulator.logs)
         found.faked = self._fakes.count if self._wishes.fakes else None
         found.by_episode = held_out(simulator.logs, simulator.profiles, {})
-        found.by_group = held_out(simulator.logs, simulator.profiles, self._groups)
+        is_grouped = len({self._groups.get(id_, id_) for id_ in simulator.logs}) < len(simulator.logs)
+        found.by_group = held_out(simulator.logs, simulator.profiles, self._groups) if is_grouped else found.by_episode
         added = set(manifest.cases) - self._known
         suites = {job.name: SuiteFinding(job.name, len(job.recordings), 0, 0, 0) for job in draft.jobs}
         for id_, case in self._folder.cases.items():
