@@ -1,33 +1,42 @@
-"""The grades that corrections gave, kept out of memory."""
+"""The grades that corrections gave, held in a temporary file to spare the server's memory."""
 
 import threading
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from touchstone_lang.grading.grade import Grade
-from touchstone_lang.store.scratch import Values
+from touchstone_lang.results.scratch import Scratch
+from touchstone_lang.store.answers import decode, encode
 
-_BLOCK = 32  # grades to a row, since a statement costs as much as grading does
-_BLOCKS_AT_HAND = 64  # a case's trials lie in one block for each candidate
+_BLOCK = 16  # grades to a row, since a statement costs as much as grading does
+_BLOCKS_AT_HAND = 64  # a case's trials lie in another block for each candidate
 
 
 class Grades:
     """Each is known by a number above 0. Threads may read while one adds."""
 
     def __init__(self) -> None:
-        self._values, self._lock = Values(), threading.Lock()
-        self._block = lru_cache(_BLOCKS_AT_HAND)(self._values.read)
-        self._open: list[Grade] = []
+        self._scratch, self._lock = Scratch("CREATE TABLE blocks (lines BLOB NOT NULL)"), threading.Lock()
+        self._block = lru_cache(_BLOCKS_AT_HAND)(partial(_read, self._scratch))
+        self._open: list[bytes] = []
         self._closed = 0
 
     def add(self, grade: Grade) -> int:
         with self._lock:
             if len(self._open) == _BLOCK:
-                self._closed, self._open = self._values.add(self._open), []
-            self._open.append(grade)
+                with self._scratch.using() as connection:
+                    connection.execute("INSERT INTO blocks VALUES (?)", (b"\n".join(self._open),))
+                self._closed, self._open = self._closed + 1, []
+            self._open.append(encode(grade))
             return self._closed * _BLOCK + len(self._open)
 
     def read(self, number: int) -> Grade:
         block, at = divmod(number - 1, _BLOCK)
         with self._lock:
-            grades: list[Grade] = self._open if block == self._closed else self._block(block + 1)
-            return grades[at]
+            grade: Grade = decode((self._open if block == self._closed else self._block(block))[at])
+        return grade
+
+
+def _read(scratch: Scratch, block: int) -> list[bytes]:
+    with scratch.using() as connection:
+        (lines,) = connection.execute("SELECT lines FROM blocks WHERE rowid = ?", (block + 1,)).fetchone()
+    return bytes(lines).split(b"\n")

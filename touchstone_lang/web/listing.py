@@ -1,7 +1,7 @@
 """The cases page's view of one run: filtered, searched and paged in SQLite, and kept in step with corrections."""
 
 import threading
-from collections.abc import Collection
+from collections.abc import Set
 from typing import Any
 
 from touchstone_lang.report.html.cases import Cases
@@ -15,12 +15,12 @@ class Listing:
         self.cases, self._list = cases, CaseList()
         self._unread: list[str] = []  # the cases whose text the search does not have yet
         self._lock = threading.Lock()
-        self.follow(cases, cases.ids)
+        self.follow(cases, {*cases.ids})
 
-    def follow(self, cases: Cases, changed: Collection[str]) -> None:
-        """`cases` are of the same run, in which only those with these ids differ."""
+    def follow(self, cases: Cases, changed: Set[str]) -> None:
+        """`cases` are of the same run, in which only those with these ids differ. They are read in the run's order."""
         with self._lock:
-            self.cases, present = cases, [each for each in changed if cases.has(each)]
+            self.cases, present = cases, [each for each in cases.ids if each in changed]
             self._list.unlist(each for each in changed if not cases.has(each))
             self._list.put(map(self._entry, present))
             self._unread = list(dict.fromkeys([*self._unread, *present]))

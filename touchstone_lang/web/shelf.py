@@ -47,7 +47,7 @@ class Shown:
                 self._listing = Listing(Cases(self.run, self.decision)), self.graded
             listing, known = self._listing
             if self.graded and known and known is not self.graded:
-                listing.follow(Cases(self.run, self.decision), sorted(self.graded.cases_changed_since(known)))
+                listing.follow(Cases(self.run, self.decision), self.graded.cases_changed_since(known))
                 self._listing = listing, self.graded
             return listing
 
