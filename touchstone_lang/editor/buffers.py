@@ -1,7 +1,9 @@
 """The files that an editor has open, and an analysis of each that is redone when anything it read changes."""
 
+import gc
 import os
 import re
+import time
 from pathlib import Path
 
 from pygls.uris import to_fs_path
@@ -11,6 +13,7 @@ from touchstone_lang.editor.reparse import EditedFiles
 from touchstone_lang.plan.base import digest
 from touchstone_lang.syntax.source import Source
 
+_MOST_UNSWEPT = 0.2  # seconds of checking
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
@@ -19,6 +22,7 @@ class Buffers:
         self._texts: dict[Path, str] = {}
         self._uris: dict[Path, str] = {}  # as the editor spells them
         self._analyses: dict[Path, Analysis] = {}
+        self._unswept = self._latest = 0.0
         self.root = Path.cwd()
         self.files = EditedFiles(self._texts)
         self.specs: dict[Path, int | None] = {}  # the open ones, with their versions
@@ -61,5 +65,16 @@ class Buffers:
 
     def analysis(self, path: Path) -> Analysis:
         if path not in self._analyses:
+            if self._unswept > _MOST_UNSWEPT:
+                self.sweep(keep=False)
+            started = time.process_time()
             self._analyses[path] = Analysis(path, self.files)
+            self._latest = time.process_time() - started
+            self._unswept += self._latest
         return self._analyses[path]
+
+    def sweep(self, keep: bool = True) -> None:
+        """An outdated analysis is cyclic garbage, best collected when nobody is waiting for an answer. One that is
+        still in use will be garbage too, so a large one is collected before the next is made."""
+        gc.collect()
+        self._unswept = self._latest if keep else 0.0

@@ -26,7 +26,6 @@ from touchstone_lang.syntax.source import Span
 
 _SETTLE = 0.004  # seconds in which edits that queued up during a check are read, so that only the last is checked
 _PAUSE = 0.2  # seconds without an edit
-_MOST_UNSWEPT = 400_000  # characters checked; each leaves about a hundred bytes
 _SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.DiagnosticSeverity.Warning}
 _COMPLETION_FORMATS = "completion.completion_item.documentation_format"
 _SIGNATURE_FORMATS = "signature_help.signature_information.documentation_format"
@@ -42,7 +41,6 @@ class Server(LanguageServer):
         self.buffers = Buffers()
         self._published: dict[Path, list[types.Diagnostic]] = {}
         self._edited: set[Path] = set()
-        self._unswept = 0
         self._timer: asyncio.TimerHandle | None = None
 
     @property
@@ -89,14 +87,7 @@ class Server(LanguageServer):
                 self.text_document_publish_diagnostics(params)
         self._published = {path: diagnostics for path, diagnostics in found.items() if diagnostics}
         self._edited.clear()
-        self._unswept += sum(len(self.buffers.files.source(spec).text) for spec in self.buffers.specs)
-        delay = _PAUSE if self._unswept < _MOST_UNSWEPT else 0
-        self._timer = asyncio.get_running_loop().call_later(delay, self._sweep)
-
-    def _sweep(self) -> None:
-        """Each check leaves the one before as cyclic garbage. It is collected when nobody is waiting for an answer."""
-        self._unswept = 0
-        gc.collect()
+        self._timer = asyncio.get_running_loop().call_later(_PAUSE, self.buffers.sweep)
 
     def _diagnostics(self, spec: Path) -> list[Diagnostic]:
         try:
@@ -261,6 +252,6 @@ def serve() -> int:
     for method, handler, options in _FEATURES:
         server.feature(method, options)(handler)
     gc.freeze()
-    gc.set_threshold(2_000_000)  # see `_sweep`
+    gc.set_threshold(2_000_000)  # see `Buffers.sweep`
     server.start_io()
     return 0 if server.protocol._shutdown else 1

@@ -65,6 +65,7 @@ def expand(declared: Declared, columns: list[Path], work: CaseWork) -> list[Case
             session.in_row(diagnostic, rows[index], index + 1, counts[key_] - 1) if generated else diagnostic
         )
     if maker.incomplete or firsts:
+        cases.clear()  # the traceback would keep them until the next collection
         raise Abandoned
     if not cases:
         why, hint = ("no row meets its `if`", "loosen the `if`") if rows else ("its list is empty", "add rows")

@@ -68,7 +68,9 @@ def lower_gate_line(line: tree.Line | tree.BareCall, scope: Scope, cases: list[C
     if where[per] is not None or not parts:
         message = f"`per: {per}` has nothing to divide here"
         raise Mistake("bad-gate", message, scope.span(test), f"remove `{per}:`" if parts else "give the cases `tags`")
-    return [GateLine(label=f"{label} [{part}]", scope=CaseScope(**where | {per: part}), **fields) for part in parts]
+    return [
+        GateLine(label=f"{label} [{part}]", scope=CaseScope(**where | {per: part}), per=per, **fields) for part in parts
+    ]
 
 
 def _claim(test: tree.Expression, scope: Scope) -> dict[str, Any]:
