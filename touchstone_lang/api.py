@@ -6,7 +6,7 @@ import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -67,10 +67,9 @@ def load(
     if trials is not None and not (type(trials) is int and 1 <= trials <= MAX_TRIALS):
         raise UserError(f"`trials` is a whole number from 1 to {MAX_TRIALS:,}, not {trials!r}")
     spec = find_spec(path)
-    if dotenv:
-        EnvFiles(spec.parent).load()
+    env_files = EnvFiles(spec.parent).load() if dotenv else None
     settings = {name: value if isinstance(value, str) else literal(value) for name, value in (params or {}).items()}
-    return Spec(load_project(spec, Options(settings, matrix, _several(models), trials)))
+    return Spec(load_project(spec, Options(settings, matrix, _several(models), trials)), env_files)
 
 
 def load_results(path: PathLike | None = None, *, run: str | None = None) -> "Results":
@@ -83,8 +82,8 @@ def load_results(path: PathLike | None = None, *, run: str | None = None) -> "Re
 class Spec:
     """A spec that has passed its checks, as it was when it was loaded."""
 
-    def __init__(self, project: Project) -> None:
-        self._project, plan = project, project.plan
+    def __init__(self, project: Project, env_files: EnvFiles | None = None) -> None:
+        self._project, self._env_files, plan = project, env_files, project.plan
         self.path = project.spec
         self.warnings = project.warnings
         self.cases = list(dict.fromkeys(case.id for _, case in plan.all_cases()))
@@ -129,7 +128,8 @@ class Spec:
     @contextmanager
     def _running(self, options: RunOptions) -> Iterator[tuple[Callable[[], "Results"], Callable[[], None]]]:
         project, settings = self._project, _settings(options)
-        with closing(Database(project.root)) as database:
+        variables = self._env_files.in_use() if self._env_files else nullcontext()
+        with variables, closing(Database(project.root)) as database:
             execution, is_cancelled = Execution(project.plan, project.spec, database, settings), False
 
             def go() -> Results:

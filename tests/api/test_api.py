@@ -157,3 +157,21 @@ def test_importing_the_package_or_the_plug_in_loads_nothing_else(tmp_path):
     loaded = python(code + "print(*sorted({*sys.modules} - before))", tmp_path).stdout.split()
     assert loaded == ["touchstone_lang", "touchstone_lang.errors", "touchstone_lang.pytest_plugin"]
     assert all(getattr(ts, name).__name__ == name for name in ts.__all__)
+
+
+def test_each_spec_runs_with_the_keys_of_its_own_folder(workspace, server, monkeypatch):
+    monkeypatch.chdir(workspace.root)
+    specs = {}
+    for name in "ab":
+        own = type(workspace)(workspace.root / name)
+        own.write(f"PROJECT_KEY=key-of-project-{name}\n", ".env")
+        sums(own, server.url, model='api_key = env("PROJECT_KEY")')
+        specs[name] = ts.load(name)
+
+    def start_the_other(_):
+        with pytest.raises(ts.UserError, match="cannot run at once"):
+            specs["b"].run()
+
+    specs["a"].run(on_trial=start_the_other)
+    specs["b"].run()
+    assert [each["authorization"] for each in server.headers] == ["Bearer key-of-project-a", "Bearer key-of-project-b"]

@@ -30,6 +30,7 @@ gate release {
 }
 """
 PINNED = 'baseline = pinned("baselines/main.json")\nrequire no_regression()'
+UNTAGGED = dict.fromkeys(range(0, 80, 2), "easy")
 PIN = ("baseline", "spec.tstone", "-o", "baselines/main.json")
 
 
@@ -131,6 +132,66 @@ def test_answers_are_not_regraded_against_rows_that_took_their_ids(pinned, write
     code, document = touchstone("run")
     assert (code, document["baselines"], touchstone("compare", pinned, "latest")[0]) == (3, [], 3)
     assert "other questions; pin it again" in document["gates"][0]["reason"]
+
+
+def test_a_run_keeps_its_verdict_whatever_is_pinned_later(pinned, write, touchstone, tmp_path):
+    write("wrong-2", test='output != "no idea" and row.n != "1"')
+    code, document = touchstone("run")
+    assert (code, document["baselines"][0]["pass_rate"], touchstone(*PIN)[0]) == (1, 0.975, 0)
+    assert touchstone("show")[1] == document
+    (tmp_path / "baselines/main.json").unlink()
+    assert (touchstone("show")[1], touchstone("show", "--run", pinned)[1]["exit_code"]) == (document, 3)
+
+
+@pytest.mark.parametrize(
+    ("line", "hard", "code"),
+    [("per: tag", {}, 3), ("per: tag", UNTAGGED, 1), ('tag: "hard"', UNTAGGED | {1: "hard"}, 1)],
+)
+def test_deleting_or_untagging_the_hard_cases_gets_nothing_through(write, touchstone, tmp_path, line, hard, code):
+    def run(model, hard):
+        write(model, gate=PINNED.replace("()", f"({line})"), test='output == "It is " + row.n\ntags = [row.tag]')
+        tags = dict.fromkeys(range(1, 80, 2), "easy") | hard
+        (tmp_path / "rows.csv").write_text("n,tag\n" + "".join(f"{n},{tag}\n" for n, tag in tags.items()))
+        return touchstone("run")[0]
+
+    run("right", dict.fromkeys(UNTAGGED, "hard"))
+    touchstone(*PIN)
+    assert run("wrong-2", hard) == code
+
+
+def test_a_file_that_the_users_code_opens_regrades_the_baseline_too(write, touchstone, tmp_path):
+    (tmp_path / "check.py").write_text("def short(text):\n    return len(text) <= int(open('longest').read())\n")
+    write(test='python("check.py:short", output)')
+    for longest, rate in (("7", 0.25), ("8", 1), ("7", 0.25)):
+        (tmp_path / "longest").write_text(longest)
+        if not (tmp_path / "baselines").exists():
+            touchstone("run")
+            touchstone(*PIN)
+        _, document = touchstone("run")
+        assert (document["baselines"][0]["pass_rate"], document["gates"][0]["difference"]) == (rate, 0)
+
+
+def test_a_total_is_held_against_as_many_of_the_baselines_trials(write, touchstone, tmp_path):
+    write(gate=PINNED.replace("no_regression()", "cost.total <= 1.2 * baseline.cost.total"))
+    touchstone("run", "--trials", "3")
+    touchstone(*PIN)
+    assert touchstone("run")[0] == 0
+    (tmp_path / "spec.tstone").write_text((tmp_path / "spec.tstone").read_text().replace("input: $1", "input: $4"))
+    code, document = touchstone("run")  # at the corrected price
+    assert (code, document["calls"]["made"], document["candidates"][0]["cost_usd"]) == (1, 0, pytest.approx(0.002))
+
+
+def test_fresh_has_a_judge_that_drifted_regrade_the_baseline(write, touchstone, tmp_path):
+    write(test="tone()")
+    with ModelServer('{"reason": "So it reads.", "verdict": "no"}') as judge:
+        with (tmp_path / "spec.tstone").open("a") as spec:
+            spec.write(f'model referee {{\nid = "j"\nendpoint = "{judge.url}"\n}}\n')
+            spec.write('judge tone {\nmodel = referee\nrubric = "Polite?"\n}\n')
+        touchstone("run")
+        touchstone(*PIN)
+        judge.reply = judge.reply.replace("no", "yes")
+        documents = [touchstone("run", "--set", "style= 2", *flags)[1] for flags in (["--fresh"], [])]
+    assert [(each["baselines"][0]["pass_rate"], each["calls"]["made"]) for each in documents] == [(1, 120), (1, 0)]
 
 
 def test_latest_is_of_the_spec_that_is_named(pinned, touchstone, tmp_path):

@@ -17,7 +17,7 @@ def gated(workspace):
     usage = {"prompt_tokens": 1_000_000, "completion_tokens": 1}
     with ModelServer(lambda body: Response(right(body), usage=usage)) as server:
         model = "price = { input: $1, output: $0 }; concurrency = 1"
-        sums(workspace, server.url, 4, model=model, extra="gate g { require pass_rate >= 50% }")
+        sums(workspace, server.url, 4, model=model, extra="gate g { require pass_rate >= 70% }")
         yield
 
 
@@ -37,6 +37,12 @@ def test_a_run_that_was_cut_short_continues_for_a_week(workspace, gated, days, r
     assert made(workspace, "--only", "m", "--budget", 0) == 0
     wait(workspace, days)
     assert made(workspace) == rest
+
+
+def test_a_run_that_decided_its_gates_is_not_continued(workspace, gated):
+    assert (made(workspace, "--budget", 3), workspace.touchstone("show", "--json").json["exit_code"]) == (3, 0)
+    wait(workspace, 2)
+    assert made(workspace) == 4
 
 
 @pytest.mark.parametrize("flags", [("--only", "sum"), ()])

@@ -51,6 +51,17 @@ def test_a_fresh_start_that_fails_does_not_bring_the_old_verdicts_back(workspace
     assert (result.code, result.json["calls"]["made"], planned["calls"] + planned["audit_calls"]) == (1, calls, calls)
 
 
+def test_a_new_audit_does_not_vouch_for_what_a_judge_said_while_it_failed(workspace, server, audited):
+    workspace.rows("answers.jsonl", [{"prompt": "q", "output": "poor"}])
+    mended, server.reply = server.reply, saying("yes")
+    assert workspace.run().candidate()["passed"] == 1
+    server.reply = mended
+    assert audit(workspace, "--fresh").code == 0
+    assert workspace.touchstone("show", "--json").json["judges"][0]["standing"] == "failed"
+    result = workspace.run()
+    assert (result.json["gates"][0]["verdict"], result.json["calls"]["made"]) == ("fail", 1)
+
+
 def test_a_new_label_pays_for_its_row_alone(workspace, server, audited):
     audit(workspace)
     write_gold(workspace, good=11)

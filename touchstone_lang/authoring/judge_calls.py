@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from touchstone_lang.authoring.estimate import Estimate, rough_tokens
 from touchstone_lang.execute.audits import Audits
-from touchstone_lang.execute.ballots import ballot_keys
+from touchstone_lang.execute.ballots import Voidings, ballot_keys
 from touchstone_lang.execute.graders import Graders
 from touchstone_lang.execute.jobs import Job
 from touchstone_lang.execute.replay import Need, Work
@@ -33,7 +33,7 @@ class JudgeCalls:
     """Stored attempts are graded against the stored ballots; that runs no code of the user's and asks nobody."""
 
     def __init__(self, plan: Plan, database: Database, last: Run | None, graders: Graders, fresh: bool) -> None:
-        self._fresh = fresh
+        self._fresh, self._voidings = fresh, Voidings(plan, database)
         self._plan, self._database, self._graders = plan, database, graders
         self._each_trial = {key: self._ballots_in(key) for key, each in plan.gradings.items() if each.judges}
         self._needed: Counter[str] = Counter()
@@ -69,12 +69,12 @@ class JudgeCalls:
         """The ballots found, and whether they were enough. None if a line that needs another service came first."""
         found: Counter[str] = Counter()
         work = Work(job.case.grading, attempt, job.case.messages, job.case.values, ("judge",), [])
-        oldest = answers.voided_at(self._database, job.verdicts_key)
         while isinstance(step := self._graders.advance(work), Need):
             question, prompts = step.arguments
             judge = self._plan.judges[question["judge"]]
             keys = ballot_keys(judge, prompts)
             stored = answers.find(self._database, wanted := [key for own in keys.values() for key in own])
+            oldest = self._voidings.oldest(job, judge.name)
             stored = {key: ballot for key, ballot in stored.items() if ballot.made >= oldest}
             found[judge.name] += len(stored)
             if any(key not in stored for key in wanted):

@@ -24,6 +24,8 @@ def decide_gate(
     gate: Gate, candidate: Side, baseline: Side | None, distrusted: Collection[str] = (), look: Look = _WHOLE_RUN
 ) -> GateResult:
     """`baseline` is None when the gate has none, or when its pinned file does not exist yet."""
+    if gate.pinned and baseline:
+        gate = _with_lines_owed(gate, baseline)
     evidence = _Evidence(gate, candidate, baseline, distrusted, look)
     checks = tuple(evidence.check(line) for line in gate.lines)
     verdicts = [check.verdict for check in checks]
@@ -46,13 +48,45 @@ def decide_gate(
     )
 
 
+def _with_lines_owed(gate: Gate, baseline: Side) -> Gate:
+    """A set of lines also has one for each suite or tag that only the baseline still has."""
+    lines = {(line.label, line.scope): line for line in gate.lines}
+    sets = {
+        (line.label.removesuffix(f" [{getattr(line.scope, line.per)}]"), line.per): line
+        for line in gate.lines
+        if line.per
+    }
+    for (label, per), line in sets.items():
+        cases = line.scope.model_copy(update={per: None}).select(gate.select(baseline.cases))
+        for part in dict.fromkeys(part for case in cases for part in ((case.suite,) if per == "suite" else case.tags)):
+            owed = line.model_copy(
+                update={"label": f"{label} [{part}]", "scope": line.scope.model_copy(update={per: part})}
+            )
+            lines.setdefault((owed.label, owed.scope), owed)
+    return gate.model_copy(update={"lines": tuple(lines.values())}) if sets else gate
+
+
+def _with_pinned_tags(cases: list[Case], baseline: Side) -> list[Case]:
+    """Taking a tag off a case, like deleting it, counts only once the baseline is pinned again."""
+    pinned = baseline.pinned_cases
+    return [
+        case.model_copy(update={"tags": (*case.tags, *then.tags)})
+        if (then := pinned.get(case.id)) and then.tags != case.tags
+        else case
+        for case in cases
+    ]
+
+
 class _Evidence:
     def __init__(
         self, gate: Gate, candidate: Side, baseline: Side | None, distrusted: Collection[str], look: Look
     ) -> None:
         self.gate, self.candidate, self.baseline = gate, candidate, baseline
         self.distrusted, self.look = distrusted, look
+        self.advice = f" (if you meant that, {_PIN_AGAIN})" if gate.pinned else ""
         self.cases = gate.select(candidate.cases)
+        if gate.pinned and baseline and any(line.scope.tag for line in gate.lines):
+            self.cases = _with_pinned_tags(self.cases, baseline)
         self.ours = candidate.tallies()
         self.theirs = baseline.tallies() if baseline else {}
         self.ids = [case.id for case in self.cases]
@@ -101,7 +135,9 @@ class _Evidence:
                 reason += ", and its answers are not here to regrade, or were to other questions"
                 return Check(line, "inconclusive", f"{reason}; {_PIN_AGAIN}", "baseline")
             if not ids:
-                return Check(line, "inconclusive", "the candidate and the baseline share no case", "baseline")
+                return Check(
+                    line, "inconclusive", f"the candidate and the baseline share no case{self.advice}", "baseline"
+                )
         # Dropping the cases that a candidate gets wrong, or never reaching them, must not get it through.
         owed = self.gate.pinned or not self.candidate.whole
         missing = [case.id for case in line.scope.select(self.vanished)] if owed else []
@@ -128,12 +164,17 @@ class _Evidence:
         theirs = None
         if line.relative and self.baseline:
             cases = line.scope.select(self.candidate.cases)  # a pinned file has these figures only by suite
-            theirs = self.baseline.usage(line.scope.suite).get(f"{line.measure}.{line.statistic}")
+            theirs = self.baseline.usage(line.scope.suite).get(
+                f"{line.measure}.{'mean' if line.statistic == 'total' else line.statistic}"
+            )
         if not cases:
             return Check(line, "inconclusive", "there is no case for it to read", "unknown")
         ids = {case.id for case in cases}
         unrun = sum(trials for case, trials in self.candidate.unrun.items() if case in ids)
-        return check_usage(line, self.candidate.results.within(ids).trials, unrun, theirs)
+        trials = self.candidate.results.within(ids).trials
+        if theirs is not None and line.statistic == "total":  # of as many trials, whatever the baseline had
+            theirs *= len(trials) + unrun
+        return check_usage(line, trials, unrun, theirs)
 
     def _family(self, line: GateLine) -> int:
         """How many different things the gate tests as this line does. Two margins on one difference are one thing."""
@@ -150,12 +191,11 @@ class _Evidence:
         unrun = sum(side.unrun.get(case, 0) for side, _ in sides if side.unrun for case in ids)
         pinned = _errors_in(self.theirs, ids) if line.compares and self.gate.pinned else 0
         errors = sum(_errors_in(tallies, ids) for _, tallies in sides) - unrun - pinned
-        advice = f" (if you meant that, {_PIN_AGAIN})" if self.gate.pinned else ""
         parts = [
             f"{wording.counted(errors, 'trial')} ended in an error" if errors else "",
             f"the baseline was pinned with {wording.counted(pinned, 'error')} ({_PIN_AGAIN})" if pinned else "",
             f"{wording.counted(unrun, 'trial')} did not run" if unrun else "",
-            f"this run lacks {missing:,} of the baseline's cases{advice}" if missing else "",
+            f"this run lacks {missing:,} of the baseline's cases{self.advice}" if missing else "",
         ]
         too_few = f"no case has {line.k} graded trials" if line.k > 1 else ""
         return " and ".join(filter(None, parts)) or too_few

@@ -56,7 +56,7 @@ def check_usage(line: GateLine, trials: list[TrialResult], unrun: int, baseline:
         return Check(line, "inconclusive", "nothing to decide on: no trial was answered", "errors")
     values = sorted(known(answers, line.measure))
     if not values:
-        advice = "; give the model a `price`" if line.measure == "cost" else ""
+        advice = "; give the model a `price`, and check that its server counts tokens" if line.measure == "cost" else ""
         return Check(line, "inconclusive", f"the {line.measure} of some trials is not known{advice}", "unknown")
     figure, cases = statistic_of(values, line.statistic), len({trial.case for trial in answers})
     show = wording.dollars if line.measure == "cost" else wording.seconds

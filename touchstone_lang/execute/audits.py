@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 from touchstone_lang.decide.audit import Trust
 from touchstone_lang.decide.audit_judge import Heard, corrected_rates, judged_rows, trust_in
 from touchstone_lang.errors import UserError
-from touchstone_lang.execute.ballots import ballot_keys, ballots_of
+from touchstone_lang.execute.ballots import ballot_keys, ballots_of, verdicts_key
 from touchstone_lang.execute.jobs import key_of
 from touchstone_lang.execute.lookup import BATCH
 from touchstone_lang.grading.judging.note import judge_notes
@@ -30,15 +30,19 @@ if TYPE_CHECKING:
 _NOT_ASKED: Heard = {"error": "the audit stopped before this row", "unreached": True}
 
 
-def trust_of(run: Run, database: Database) -> tuple[Trust, ...]:
-    """How each judge that graded a stored run stands. It calls nothing."""
+def trust_of(run: Run, database: Database, then: dict[str, list[Heard]] | None = None) -> tuple[Trust, ...]:
+    """How each judge that graded a stored run stands, by what it said `then` or else last. It calls nothing."""
     trusts = []
     for name in suites_by_judge(run.plan, run.only):
         judge = run.plan.judges[name]
-        record = answers.find(database, [_record_key(judge)]).get(_record_key(judge)) if judge.audit else None
-        heard = record.value() if record else [_NOT_ASKED] * len(_gold(judge))
+        heard = _last_heard(judge, database) if then is None else then[name]
         trusts.append(_with_corrections(_trust(judge, heard, run.plan, run.only), heard, run))
     return tuple(trusts)
+
+
+def _last_heard(judge: Judge, database: Database) -> list[Heard]:
+    record = answers.find(database, [_record_key(judge)]).get(_record_key(judge)) if judge.audit else None
+    return record.value() if record else [_NOT_ASKED] * len(_gold(judge))
 
 
 class _Asking(NamedTuple):
@@ -53,13 +57,13 @@ class Audits:
 
     def __init__(self, plan: Plan, database: Database, names: Iterable[str], fresh: bool = False) -> None:
         self._plan, self._database, self._fresh = plan, database, fresh
-        self._heard = {name: [_NOT_ASKED] * len(_gold(plan.judges[name])) for name in names}
+        self.heard = {name: [_NOT_ASKED] * len(_gold(plan.judges[name])) for name in names}
         self._waiting: list[_Asking] = []
         self._trust: dict[str, Trust] = {}
         self.cached = 0
         rows = (
             _asking(plan.judges[name], position, row)
-            for name in self._heard
+            for name in self.heard
             for position, row in enumerate(_gold(plan.judges[name]))
         )
         for batch in batched(rows, BATCH // 8):
@@ -71,7 +75,7 @@ class Audits:
         for asking, row in zip(batch, keys, strict=True):
             if not self._fresh and all(key in found for own in row.values() for key in own):
                 ballots = {juror: [found[key].value() for key in own] for juror, own in row.items()}
-                self._heard[asking.judge.name][asking.position] = {"ballots": ballots}
+                self.heard[asking.judge.name][asking.position] = {"ballots": ballots}
                 self.cached += sum(map(len, ballots.values()))
             else:
                 self._waiting.append(asking)
@@ -92,16 +96,15 @@ class Audits:
         models = {model.name: model for each in waiting for model in each.judge.models}.values()
         for model in models:
             workshop.clients.prepare(model)
-        if self._fresh:  # or an audit that is cut short would be finished with the old verdicts
-            ballots = (own for each in waiting for own in ballot_keys(each.judge, each.prompts).values())
-            answers.void(self._database, [key for own in ballots for key in own])
+        if self._fresh and waiting:
+            self._void_old_verdicts(waiting)
         queue = iter(waiting)
 
         async def work() -> None:
             for judge, position, question, prompts in queue:
                 if workshop.halt is not None:
                     return
-                heard = self._heard[judge.name]
+                heard = self.heard[judge.name]
                 self._trust.pop(judge.name, None)
                 try:
                     heard[position] = {"ballots": await ballots_of(workshop, judge, question, prompts)}
@@ -114,17 +117,25 @@ class Audits:
             for _ in range(min(len(waiting), sum(map(workshop.clients.width, models)))):
                 group.create_task(work())
 
+    def _void_old_verdicts(self, waiting: list[_Asking]) -> None:
+        """An audit that is cut short must not be finished with them, nor a new one vouch for a failed judge's."""
+        keys = [key for each in waiting for own in ballot_keys(each.judge, each.prompts).values() for key in own]
+        for judge in {each.judge.name: each.judge for each in waiting}.values():
+            if trust_in(judge, judged_rows(judge, _last_heard(judge, self._database))).standing == "failed":
+                keys.append(verdicts_key(judge))
+        answers.void(self._database, keys)
+
     def standings(self, run: Run | None = None) -> tuple[Trust, ...]:
         """Of the judges that graded `run`, or else of all. What they said is kept for `trust_of`."""
         only = run.only if run else ()
-        names = suites_by_judge(self._plan, only) if only else self._heard
+        names = suites_by_judge(self._plan, only) if only else self.heard
         for name in names:
             if name not in self._trust:
-                self._trust[name] = _trust(self._plan.judges[name], self._heard[name], self._plan, only)
-                self._keep(self._plan.judges[name], self._heard[name])
+                self._trust[name] = _trust(self._plan.judges[name], self.heard[name], self._plan, only)
+                self._keep(self._plan.judges[name], self.heard[name])
         if run is None or run.status == "running":
             return tuple(self._trust[name] for name in names)
-        return tuple(_with_corrections(self._trust[name], self._heard[name], run) for name in names)
+        return tuple(_with_corrections(self._trust[name], self.heard[name], run) for name in names)
 
     def _keep(self, judge: Judge, heard: list[Heard]) -> None:
         if judge.audit is not None:

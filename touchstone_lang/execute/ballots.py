@@ -1,14 +1,18 @@
 """Asks a judge's models, paying for each ballot once."""
 
+from functools import cache
 from typing import TYPE_CHECKING
 
-from touchstone_lang.execute.jobs import key_of, model_key
+from touchstone_lang.execute.jobs import Job, key_of, model_key
 from touchstone_lang.grading.judging.prompt import Prompt
 from touchstone_lang.grading.judging.question import Ballot, Question
 from touchstone_lang.grading.judging.reading import Inquiry
 from touchstone_lang.models.exchange import CallError, Request
 from touchstone_lang.plan.judge import Judge
 from touchstone_lang.plan.model import Model
+from touchstone_lang.plan.plan import Plan
+from touchstone_lang.store import answers
+from touchstone_lang.store.database import Database
 
 if TYPE_CHECKING:
     from touchstone_lang.execute.workshop import Workshop
@@ -21,6 +25,22 @@ def ballot_keys(judge: Judge, prompts: list[Prompt]) -> dict[str, list[bytes]]:
         name: [key_of("ballot", juror, prompt.messages, prompt.swapped) for prompt in prompts]
         for name, juror in jurors.items()
     }
+
+
+def verdicts_key(judge: Judge) -> bytes:
+    """Made void when none of the judge's earlier verdicts will do."""
+    return key_of("verdicts", judge.name, [model_key(model) for model in judge.models])
+
+
+class Voidings:
+    """The earliest time that a stored verdict may be from."""
+
+    def __init__(self, plan: Plan, database: Database) -> None:
+        self._database = database
+        self._of_judge = cache(lambda name: answers.voided_at(database, verdicts_key(plan.judges[name])))
+
+    def oldest(self, job: Job, judge: str) -> float:
+        return max(answers.voided_at(self._database, job.verdicts_key), self._of_judge(judge))
 
 
 async def ballots_of(

@@ -1,4 +1,4 @@
-"""Brings baselines up to date: where a case's grading has changed, their stored answers are graded again."""
+"""Brings baselines up to date: where grading has changed or may have, their stored answers are graded again."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -25,25 +25,39 @@ from touchstone_lang.results.run import Run
 from touchstone_lang.store import answers, runs
 from touchstone_lang.store.database import Database
 
+# These can grade differently while the plan stays the same: a judge drifts, and the user's code reads its own files.
+_UNSTEADY = {"judge", "python"}
+
 
 class Baselines:
-    """The pinned files of a plan's gates."""
+    """The pinned files of a plan's gates, or with `kept` what `texts` gave when a run was decided."""
 
-    def __init__(self, plan: Plan, root: Path, database: Database, only: Sequence[str] = ()) -> None:
+    def __init__(
+        self, plan: Plan, root: Path, database: Database, only: Sequence[str] = (), kept: dict[str, str] | None = None
+    ) -> None:
         self._files: dict[str, Pinned] = {}
+        self._texts: dict[str, str] = {}
         self._regradings: dict[tuple[str, str], Regrading] = {}
         for gate in plan.gates.values():
-            if gate.pinned is None or not (root / gate.pinned).exists():
+            if (path := gate.pinned) is None or not ((root / path).exists() if kept is None else path in kept):
                 continue
-            if gate.pinned not in self._files:
+            if path not in self._files:
+                from touchstone_lang.data.files import read_text
                 from touchstone_lang.store.pinned import read_pinned
 
-                self._files[gate.pinned] = read_pinned(root / gate.pinned)
-            pinned = self._files[gate.pinned]
-            side = pinned.baseline_of(gate)
-            if (gate.pinned, side.name) not in self._regradings:
-                regrading = Regrading(side, pinned.run, plan, gate.candidate, database, only)
-                self._regradings[gate.pinned, side.name] = regrading
+                self._texts[path] = read_text(root / path) if kept is None else kept[path]
+                self._files[path] = read_pinned(root / path, self._texts[path])
+            side, run = self._files[path].baseline_of(gate), self._files[path].run if kept is None else None
+            if (path, side.name) not in self._regradings:
+                self._regradings[path, side.name] = Regrading(side, run, plan, gate.candidate, database, only)
+
+    def texts(self) -> dict[str, str]:
+        """Each file as it reads once it is regraded."""
+        if not (regraded := {path for (path, _), each in self._regradings.items() if each.has_changed}):
+            return self._texts
+        from touchstone_lang.store.pinned import text_of
+
+        return self._texts | {path: text_of(pinned) for path, pinned in self.by_path().items() if path in regraded}
 
     @property
     def needs_calls(self) -> bool:
@@ -73,30 +87,41 @@ class Regrading:
     """One pinned side under the grading that `plan` gives `candidate`. What needs no service is done at once."""
 
     def __init__(
-        self, side: Side, run: str, plan: Plan, candidate: str, database: Database, only: Sequence[str] = ()
+        self, side: Side, run: str | None, plan: Plan, candidate: str, database: Database, only: Sequence[str] = ()
     ) -> None:
         self._side, self._run_id, self._plan = side, run, plan
         self._candidate = next(each for each in plan.candidates if each.name == candidate)
         cases, before = plan.cases_of(self._candidate), side.hashes
-        self._hashes = {id_: now for id_, now in grading_hashes(plan, cases).items() if before.get(id_, now) != now}
+        hashes = grading_hashes(plan, cases)
+        self._stale = {id_ for id_, now in hashes.items() if before.get(id_, now) != now}
+        unsteady = {key for key, each in plan.gradings.items() if not _UNSTEADY.isdisjoint(each.reads)}
+        due = [
+            case
+            for case in (selected_cases(plan, only)[candidate] if run and (self._stale or unsteady) else ())
+            if case.id in self._stale or (case.grading in unsteady and case.id in before)
+        ]
+        self._hashes = {case.id: hashes[case.id] for case in due}
         self._tallies: dict[str, Tally] = {}
         self._waiting: dict[str, Case] = {}
-        self._run = _stored_run(database, run) if self._hashes else None
+        self._run = _stored_run(database, run) if due else None
         if self._run is None:
             return
-        stale = [case for case in selected_cases(plan, only)[candidate] if case.id in self._hashes]
-        stale = _same_questions(self._run.plan, side.name, plan, self._candidate, stale)
-        free = {case.id: case for case in stale if services.NAMES.isdisjoint(self._reads(case))}
+        due = _same_questions(self._run.plan, side.name, plan, self._candidate, due)
+        free = {case.id: case for case in due if services.NAMES.isdisjoint(self._reads(case))}
         with Graders(plan.gradings, database.folder.parent).at_work() as graders:
             for case, attempts in self._answered(free):
                 self._tallies[case.id] = self._tally(case, [graders.grade(case, attempt) for attempt in attempts])
-        for batch in batched((case for case in stale if case.id not in free), BATCH):
+        for batch in batched((case for case in due if case.id not in free), BATCH):
             found = answers.find(database, [self._key(case) for case in batch])
             for case in batch:
                 if stored := found.get(self._key(case)):
                     self._tallies[case.id] = tuple(stored.value())
-                else:
+                if not stored or case.grading in unsteady:
                     self._waiting[case.id] = case
+
+    @property
+    def has_changed(self) -> bool:
+        return bool(self._tallies)
 
     @property
     def needs_calls(self) -> bool:
@@ -118,9 +143,13 @@ class Regrading:
         async def work() -> None:
             for case, trials in waiting:
                 grades = [await workshop.graded(*trial) for trial in trials]
-                self._tallies[case.id] = self._tally(case, grades)
-                if all(grade["outcome"] != "error" for grade in grades):
-                    await workshop.ledger.keep(self._key(case), self._tallies[case.id])
+                tally, is_whole = self._tally(case, grades), all(grade["outcome"] != "error" for grade in grades)
+                pinned = None if case.id in self._stale else self._side.results.tallies[case.id]
+                known = self._tallies.get(case.id, pinned)
+                if tally != known and (is_whole or known is None):
+                    self._tallies[case.id] = tally
+                    if is_whole:
+                        await workshop.ledger.keep(self._key(case), tally)
 
         async with asyncio.TaskGroup() as group:
             for _ in range(GRADED_AT_ONCE):
@@ -139,7 +168,7 @@ class Regrading:
             side,
             results=replace(side.results, tallies=tallies | self._tallies),
             pinned_cases=side.pinned_cases | cases,
-            graded_as=planned if len(cases) == len(self._hashes) else None,
+            graded_as=planned if self._stale <= cases.keys() else None,
         )
 
     def _answered(self, cases: dict[str, Case]) -> Iterator[_Answered]:
@@ -183,6 +212,6 @@ def _is_within(some: list[object], more: list[object]) -> bool:
     return all(each in rest for each in some)
 
 
-def _stored_run(database: Database, id_: str) -> Run | None:
+def _stored_run(database: Database, id_: str | None) -> Run | None:
     entry = next((each for each in runs.entries(database) if each.id == id_), None)
     return runs.load(database, entry) if entry else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any
 
 from touchstone_lang.decide.audit import Trust
 from touchstone_lang.decide.decision import Decision, decide, with_judges
@@ -11,6 +12,7 @@ from touchstone_lang.execute.settings import Settings
 from touchstone_lang.execute.workshop import Workshop
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.results.run import Run
+from touchstone_lang.store import attachments
 from touchstone_lang.store.database import Database
 
 
@@ -19,7 +21,7 @@ class Evidence:
 
     def __init__(self, plan: Plan, root: Path, database: Database, settings: Settings) -> None:
         self._baselines = Baselines(plan, root, database, settings.only)
-        self._audits = None
+        self._plan, self._audits = plan, None
         if plan.judges:
             from touchstone_lang.execute.audits import Audits, suites_by_judge
 
@@ -48,21 +50,41 @@ class Evidence:
     def decide(self, run: Run) -> Decision:
         return _decision(run, self._baselines, self._judges(run))
 
+    def to_keep(self) -> dict[str, Any] | None:
+        """For `conclude`."""
+        if not self._audits and not any(gate.pinned for gate in self._plan.gates.values()):
+            return None
+        return {"baselines": self._baselines.texts(), "audits": self._audits.heard if self._audits else {}}
+
+    def baselines_verdicts(self) -> list[bytes]:
+        return [job.verdicts_key for job, _ in self._baselines.to_grade()]
+
     def _judges(self, run: Run) -> tuple[Trust, ...]:
         return self._audits.standings(run) if self._audits else ()
 
 
 def conclude(run: Run, root: Path, database: Database) -> Decision:
-    """The decision on a stored run. It calls nothing."""
-    return _decision(run, Baselines(run.plan, root, database, run.only), standings_of(run, database))
+    """A stored run's decision, whatever has been pinned or audited since. It calls nothing."""
+    kept = attachments.read(database, run.id, "evidence") or {}
+    baselines = Baselines(run.plan, root, database, run.only, kept.get("baselines"))
+    return _decision(run, baselines, _standings(run, database, kept.get("audits")))
+
+
+def conclude_anew(run: Run, root: Path, database: Database) -> Decision:
+    """On today's pinned files and audits, for a run that has been graded again. It calls nothing."""
+    return _decision(run, Baselines(run.plan, root, database, run.only), _standings(run, database, None))
 
 
 def standings_of(run: Run, database: Database) -> tuple[Trust, ...]:
+    return _standings(run, database, (attachments.read(database, run.id, "evidence") or {}).get("audits"))
+
+
+def _standings(run: Run, database: Database, heard: dict[str, Any] | None) -> tuple[Trust, ...]:
     if not run.plan.judges:
         return ()
     from touchstone_lang.execute.audits import trust_of
 
-    return trust_of(run, database)
+    return trust_of(run, database, heard)
 
 
 def _decision(run: Run, baselines: Baselines, judges: tuple[Trust, ...]) -> Decision:

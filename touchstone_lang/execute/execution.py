@@ -79,10 +79,13 @@ class Execution:
             run = self._so_far(status, note)
             # A run that was refused before any call must not become the latest one.
             if run.calls.made or (run.trials and not refused):
-                runs.end(self.database, self._entry, run)
+                runs.end(self.database, self._entry, run, self.evidence.to_keep())
             else:
                 runs.discard(self.database, run.id)
-        return run, self.evidence.decide(run)
+        decision = self.evidence.decide(run)
+        if status == "stopped" and decision.gates and all(each.verdict != "inconclusive" for each in decision.gates):
+            runs.mark(self.database, run.id, "decided")  # so the next run is no continuation of it
+        return run, decision
 
     def _stages(self) -> tuple[Status, str]:
         stages = stages_of(self.plan, self.settings.only)
@@ -95,7 +98,6 @@ class Execution:
             self._complete(job for job in jobs if job.case.id in ids)
             so_far = self._so_far("running", "")
             if stage is not stages[-1] and (note := reason_to_stop(so_far, *self.evidence.for_gates(so_far))):
-                self._entry.facts["decided"] = True
                 return "stopped", note
         return "finished", ""
 
@@ -146,7 +148,8 @@ class Execution:
             self._has_voided = True
             jobs = list(jobs_of(self.plan, self.settings.only))
             live = [job.key for job in jobs if job.candidate.recordings is None]
-            answers.void(self.database, live + [job.verdicts_key for job in jobs if self.plan.judges_of(job.case)])
+            judged = [job.verdicts_key for job in jobs if self.plan.judges_of(job.case)]
+            answers.void(self.database, live + judged + self.evidence.baselines_verdicts())
 
     def _started(self) -> "Driver":
         # A run that only reads the store never loads asyncio.

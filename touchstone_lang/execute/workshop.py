@@ -17,6 +17,7 @@ from touchstone_lang.execute.settings import Settings
 from touchstone_lang.grading.faults import Fault
 from touchstone_lang.grading.grade import Grade, ungraded
 from touchstone_lang.grading.trace import Attempt
+from touchstone_lang.models.attempts import at_price
 from touchstone_lang.models.exchange import BudgetSpent, CallError
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.results.run import TrialResult
@@ -167,7 +168,7 @@ class Workshop:
 
     async def graded(self, job: Job, attempt: Attempt) -> Grade:
         """Grade lines that may be slow, or wait for judges, commands and the user's code, without holding the loop."""
-        case = job.case
+        case, attempt = job.case, _priced(job, attempt)
         work = replay.Work(case.grading, attempt, case.messages, case.values, self.services_of(job), [])
         bound: dict[str, services.Serve] = {}
         async with AsyncExitStack() as stack:
@@ -188,6 +189,7 @@ class Workshop:
             assert grade is not None
             result = TrialResult(candidate, case.id, job.number, grade["outcome"], grade.get("score"))
         else:
+            attempt = _priced(job, attempt)
             if grade is None and (self._needs[case.grading] or not (grade := self.graders.quickly(case, attempt))):
                 self.backlog.append(job._replace(stored=id_))
                 self._add_a_clearer()
@@ -208,6 +210,14 @@ class Workshop:
         self.ledger.add(job.position, result, id_, grade)
         if self.on_trial is not None:
             self.on_trial(result)
+
+
+def _priced(job: Job, attempt: Attempt) -> Attempt:
+    """A harness and a recording give their own cost."""
+    candidate = job.candidate
+    if candidate.model.price is None or candidate.harness is not None or candidate.recordings is not None:
+        return attempt
+    return at_price(attempt, candidate.model.price)
 
 
 def _spenders(job: Job) -> tuple[str, str | None]:

@@ -1,9 +1,9 @@
-"""A single reply, live or recorded, as an attempt."""
+"""A single reply, live or recorded, as an attempt; and an attempt's cost at a new price."""
 
 from touchstone_lang.grading.entropy import entropy_of
 from touchstone_lang.grading.trace import Attempt, single_reply
 from touchstone_lang.models.exchange import Reply, stop_of
-from touchstone_lang.plan.model import Recording
+from touchstone_lang.plan.model import Price, Recording
 
 _FIGURES = ("cost", "latency", "input_tokens", "output_tokens")
 
@@ -18,6 +18,18 @@ def from_reply(reply: Reply) -> Attempt:
         if entropy := entropy_of(attempt["steps"]):
             attempt["entropy"] = entropy
     return attempt
+
+
+def at_price(attempt: Attempt, price: Price) -> Attempt:
+    """Its cost by a price that may have been given or corrected since. How much of it was cached is not on record."""
+    sent, received, cost = attempt.get("input_tokens"), attempt.get("output_tokens"), attempt.get("cost")
+    if sent is None or received is None:
+        return attempt
+    cached = price.input if price.cached_input is None else price.cached_input
+    full, discounted = ((sent * rate + received * price.output) / 1e6 for rate in (price.input, cached))
+    if cost is not None and min(full, discounted) * (1 - 1e-9) <= cost <= max(full, discounted) * (1 + 1e-9):
+        return attempt
+    return {**attempt, "cost": full}
 
 
 def from_recording(row: Recording) -> Attempt:

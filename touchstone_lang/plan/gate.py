@@ -41,6 +41,7 @@ class GateLine(Frozen):
     operator: Literal[">=", ">", "<=", "<"] = ">="
     statistic: Statistic = "mean"
     relative: bool = False  # the bound is `limit` times the baseline's figure
+    per: Literal["suite", "tag"] | None = None  # it is one of a set, with a line for each of those
 
     @property
     def compares(self) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from touchstone_lang.decide.decision import Decision
-from touchstone_lang.execute.conclude import conclude
+from touchstone_lang.execute.conclude import conclude_anew
 from touchstone_lang.grading.scoring import LineResult
 from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.plan import Plan
@@ -131,7 +131,7 @@ class Regraded:
 
     @cached_property
     def decision(self) -> Decision:
-        return conclude(self.run, self.original.root, self.original.database)
+        return conclude_anew(self.run, self.original.root, self.original.database)
 
     @cached_property
     def differs(self) -> bool:

@@ -48,7 +48,7 @@ class Verdicts:
         earlier = self.by_trial.get(key)
         shown, sampled = (earlier.shown, earlier.sampled or sampled) if earlier else (detail.result.outcome, sampled)
         if not self._protected:
-            runs.protect(self._original.database, run, "reviewed")
+            runs.mark(self._original.database, run, "reviewed")
             self._protected = True
         self._keep(Verdict(*key, answer_hash(detail), shown, wanted, sampled, reviewer, run))
 

@@ -55,19 +55,23 @@ def write_pinned(pinned: Pinned, path: Path) -> None:
         if path.exists() and path.stat().st_size and _KIND.encode() not in path.read_bytes():
             raise UserError(f"{path} exists and is not a pinned baseline", "choose another file, or delete that one")
         path.parent.mkdir(parents=True, exist_ok=True)
-        scratch.write_bytes(_encoded(_document(pinned), 0).encode() + b"\n")
+        scratch.write_bytes(text_of(pinned).encode())
         scratch.replace(path)
     except OSError as error:
         raise UserError(f"cannot write {path}: {error.strerror}", "name another place with -o") from None
 
 
-def read_pinned(path: Path) -> Pinned:
+def text_of(pinned: Pinned) -> str:
+    return _encoded(_document(pinned), 0) + "\n"
+
+
+def read_pinned(path: Path, text: str | None = None) -> Pinned:
+    """With `text`, the file itself is not read."""
     try:
-        document = parse_json(read_text(path))
+        document = parse_json(read_text(path) if text is None else text)
     except DataError as error:
-        raise UserError(
-            f"{path}{f':{error.line}' if error.line else ''}: {error.problem}", error.hint or _PIN_AGAIN
-        ) from None
+        place = f"{path}:{error.line}" if error.line else path
+        raise UserError(f"{place}: {error.problem}", error.hint or _PIN_AGAIN) from None
     if not isinstance(document, dict) or document.get("kind") != _KIND:
         raise UserError(f"{path} is not a pinned baseline", "write one with `touchstone baseline SPEC -o FILE`")
     if isinstance(document.get("format"), int) and document["format"] > FORMAT:

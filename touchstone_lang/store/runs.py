@@ -16,7 +16,7 @@ from touchstone_lang.plan.plan import Flags, Plan
 from touchstone_lang.results.positions import Positions
 from touchstone_lang.results.run import Calls, Details, Run, Status, StreamedRun, TrialDetail, TrialResult
 from touchstone_lang.scrub import environment_secrets, holds_secret
-from touchstone_lang.store import sources
+from touchstone_lang.store import attachments, sources
 from touchstone_lang.store.answers import decode, encode
 from touchstone_lang.store.database import Damage, Database, StoreError
 
@@ -62,7 +62,7 @@ def begin(database: Database, spec: str, plan: Plan, only: Sequence[str]) -> Run
             id_ = _new_id(started)
         row = (id_, spec, digest, started, os.getpid(), "running", encode(facts))
         number = connection.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
-        sources.keep(database, id_, read)
+        attachments.keep(database, id_, "sources", read)
         database.presence.enter(id_)
     return RunEntry(number or 0, id_, spec, started, "running", facts)
 
@@ -87,7 +87,8 @@ def _no_outcomes(plan: Plan) -> dict[str, dict[str, int]]:
     return {candidate.name: {"passed": 0, "failed": 0, "error": 0} for candidate in plan.candidates}
 
 
-def end(database: Database, entry: RunEntry, run: Run) -> None:
+def end(database: Database, entry: RunEntry, run: Run, evidence: object = None) -> None:
+    """`evidence` is what lay outside the run and bore on its decision."""
     outcomes = _no_outcomes(run.plan)
     for trial in run.trials:
         outcomes[trial.candidate][trial.outcome] += 1
@@ -95,11 +96,13 @@ def end(database: Database, entry: RunEntry, run: Run) -> None:
     with database.writing() as connection:
         update = "UPDATE runs SET status = ?, facts = ? WHERE number = ?"
         connection.execute(update, (run.status, encode(facts), entry.number))
+        if evidence:
+            attachments.keep(database, entry.id, "evidence", evidence)
     database.presence.leave(entry.id)
 
 
-def protect(database: Database, run: str, why: str = "pinned") -> None:
-    """Mark a run that something outside the store refers to. `why` is one of `PROTECTIONS`."""
+def mark(database: Database, run: str, why: str) -> None:
+    """Add a fact, such as one of `PROTECTIONS`."""
     with database.writing() as connection:
         for (facts,) in connection.execute("SELECT facts FROM runs WHERE id = ?", (run,)).fetchall():
             connection.execute("UPDATE runs SET facts = ? WHERE id = ?", (encode(decode(facts) | {why: True}), run))
@@ -112,7 +115,7 @@ def discard(database: Database, run: str) -> None:
             connection.execute("DELETE FROM runs WHERE number = ?", (number,))
             connection.execute("DELETE FROM trials WHERE run = ?", (number,))
             connection.execute("DELETE FROM plans WHERE digest = ? AND digest NOT IN (SELECT plan FROM runs)", (plan,))
-            sources.forget(database, run)
+            attachments.forget(database, run)
     database.presence.leave(run)
 
 

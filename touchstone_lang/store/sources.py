@@ -1,7 +1,6 @@
 """Digests of the files that a run's plan was compiled from, which tell an unchanged spec without compiling it."""
 
 import os
-import zlib
 from pathlib import Path
 
 from touchstone_lang.bundled import STDLIB
@@ -9,8 +8,8 @@ from touchstone_lang.data.folders import folder_digest
 from touchstone_lang.errors import UserError
 from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.plan import Reading
-from touchstone_lang.store.answers import decode, encode
-from touchstone_lang.store.database import Damage, Database
+from touchstone_lang.store import attachments
+from touchstone_lang.store.database import Database
 
 
 def digests(reading: Reading, root: Path) -> dict[str, str | None]:
@@ -22,29 +21,10 @@ def digests(reading: Reading, root: Path) -> dict[str, str | None]:
     return {} if any(_saved(path) > reading.began for path in paths) else found
 
 
-def keep(database: Database, run: str, read: dict[str, str | None]) -> None:
-    """Inside a transaction. They lie beside the plans, since a run's facts are read whenever runs are listed."""
-    database.connection.execute("INSERT OR REPLACE INTO plans VALUES (?, ?)", (_key(run), zlib.compress(encode(read))))
-
-
-def forget(database: Database, run: str) -> None:
-    """Inside a transaction."""
-    database.connection.execute("DELETE FROM plans WHERE digest = ?", (_key(run),))
-
-
 def are_unchanged(database: Database, run: str) -> bool:
     """False also where they are not on record."""
-    with database.guarded():
-        row = database.connection.execute("SELECT body FROM plans WHERE digest = ?", (_key(run),)).fetchone()
-    try:
-        read: dict[str, str | None] = decode(zlib.decompress(row[0])) if row else {}
-    except (zlib.error, TypeError, Damage):
-        return False
+    read: dict[str, str | None] = attachments.read(database, run, "sources") or {}
     return bool(read) and all(_digest(database.folder.parent / path) == then for path, then in read.items())
-
-
-def _key(run: str) -> str:
-    return f"sources of {run}"
 
 
 def _digest(path: Path) -> str | None:

@@ -70,7 +70,7 @@ def _closing(forecast: Forecast) -> Iterator[Text]:
     trials = sum(len(each.misses) for each in forecast.candidates)
     judging, auditing = sum(each.calls for each in forecast.judges), sum(each.audit_calls for each in forecast.judges)
     work = [f"run {counted(trials, 'trial')}"] if trials else []
-    work += [f"make up to {counted(judging, 'judge call')}"] if judging else []
+    work += [f"make up to {counted(judging, 'judge call')}, or more if a reply cannot be read"] if judging else []
     work += [f"make {counted(auditing, 'call')} to audit judges"] if auditing else []
     total = forecast.estimate
     if not work:

@@ -45,7 +45,7 @@ def command(
         message = f"run {run.id} has {counted(errors, 'error')}, and each would count against every later candidate"
         raise UserError(message, "run again to retry them, then pin; or pin it as it is with --force")
     write_pinned(pinned, output)
-    runs.protect(database, run.id)
+    runs.mark(database, run.id, "pinned")
     if as_json:
         candidates = [gates_json.summary_fields(summary) for summary in summaries]
         print_json({"format": 1, "run": run.id, "file": str(output), "candidates": candidates})

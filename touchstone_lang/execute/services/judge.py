@@ -1,9 +1,9 @@
 """Judges' models, for grading lines."""
 
 from contextlib import AsyncExitStack
-from functools import partial
+from functools import cached_property, partial
 
-from touchstone_lang.execute.ballots import ballots_of
+from touchstone_lang.execute.ballots import Voidings, ballots_of
 from touchstone_lang.execute.jobs import Job
 from touchstone_lang.execute.services import BaseService, Serve
 from touchstone_lang.grading.faults import GradingError
@@ -11,10 +11,13 @@ from touchstone_lang.grading.judging.prompt import Prompt
 from touchstone_lang.grading.judging.question import Hearing, Question
 from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.models.exchange import CallError
-from touchstone_lang.store import answers
 
 
 class Service(BaseService):
+    @cached_property
+    def _voidings(self) -> Voidings:
+        return Voidings(self.workshop.plan, self.workshop.database)
+
     def prepare(self) -> None:
         plan = self.workshop.plan
         for name in sorted({name for grading in plan.gradings.values() for name in grading.judges}):
@@ -22,10 +25,11 @@ class Service(BaseService):
                 self.workshop.clients.prepare(model)
 
     def bind(self, job: Job, attempt: Attempt, stack: AsyncExitStack) -> Serve:
-        return partial(self._hear, answers.voided_at(self.workshop.database, job.verdicts_key))
+        return partial(self._hear, job)
 
-    async def _hear(self, oldest: float, question: Question, prompts: list[Prompt]) -> Hearing:
+    async def _hear(self, job: Job, question: Question, prompts: list[Prompt]) -> Hearing:
         judge = self.workshop.plan.judges[question["judge"]]
+        oldest = self._voidings.oldest(job, judge.name)
         try:
             ballots = await ballots_of(self.workshop, judge, question, prompts, oldest)
         except CallError as error:
