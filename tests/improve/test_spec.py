@@ -50,6 +50,12 @@ def test_a_share_keeps_equal_questions_out_of_practice(lab):
     assert practised and held and not practised & held and len(practised | held) == 32
 
 
+def test_a_case_that_differs_only_in_spacing_or_letter_case_gives_a_held_out_one_away(lab):
+    lab.write({"learn": SHOUT})
+    lab.workspace.rows("exam.jsonl", [{"id": 1, "word": "Ant\n", "loud": "ANT"}])
+    assert "split-overlap" in [each.code for each in lab.workspace.diagnostics()]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "code", "words"),
     [

@@ -10,7 +10,8 @@ from touchstone_lang.errors import UserError
 
 MAX_FILES = 100_000
 # History can hold the fix, a spec and its store the expected answers, and `.env` the keys.
-_NEVER = frozenset({".git", ".hg", ".touchstone", ".env", ".env.local", ".DS_Store"})
+_NEVER = frozenset({".git", ".hg", ".touchstone", ".env", ".DS_Store"})
+_ENV_WITHOUT_KEYS = (".example", ".sample", ".template", ".dist", ".test")
 _MADE_BY_TOOLS = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".venv"})
 
 
@@ -35,6 +36,8 @@ def files_in(folder: Path) -> list[str]:
 
 
 def _is_taken(name: str) -> bool:
+    if name.startswith(".env."):
+        return name.endswith(_ENV_WITHOUT_KEYS)
     return name not in _NEVER and name not in _MADE_BY_TOOLS and not name.endswith(".tstone")
 
 

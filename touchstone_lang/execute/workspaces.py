@@ -13,7 +13,7 @@ from touchstone_lang.execute.workshop import Workshop
 from touchstone_lang.harbor.environment_files import SETUP_SECONDS
 from touchstone_lang.harbor.file_sets import read_sets, write_files
 from touchstone_lang.harbor.sites import Site, site_of
-from touchstone_lang.harbor.variables import resolved, secrets_in
+from touchstone_lang.harbor.variables import masks_of, resolved, secrets_in
 from touchstone_lang.harnesses.loop import WorkspaceTooLarge
 from touchstone_lang.models.exchange import CallError
 from touchstone_lang.plan.base import Secret, digest
@@ -21,6 +21,7 @@ from touchstone_lang.plan.environment import Environment, FileSet
 from touchstone_lang.sandbox.box import Box, SandboxBox, ScrubbedBox
 from touchstone_lang.sandbox.files import TooLarge
 from touchstone_lang.sandbox.layout import Layout
+from touchstone_lang.sandbox.masks import Masks
 from touchstone_lang.sandbox.session import SandboxLost, Session
 from touchstone_lang.sandbox.snapshots import Snapshots
 
@@ -60,9 +61,9 @@ class Workspace:
 class Workspaces:
     """`Workspaces.of(workshop)` is shared by the lanes and the grading of one run."""
 
-    def __init__(self, root: Path, home: Path, on: str | None = None, width: int | None = None) -> None:
+    def __init__(self, root: Path, home: Path, on: str | None, width: int | None, masks: Masks) -> None:
         self.root, self.home, self.on, self._width = root, home, on, width
-        self.snapshots = Snapshots(home / "workspaces")
+        self.snapshots = Snapshots(home / "workspaces", masks)
         # More graders than processors would turn a busy machine into timeouts, and those into failures.
         self.graders = asyncio.Semaphore(width if on and width else os.cpu_count() or 1)
         self._untouched: dict[str, asyncio.Future[str]] = {}
@@ -77,6 +78,7 @@ class Workspaces:
                 workshop.database.folder,
                 settings.on or os.environ.get("TOUCHSTONE_ON") or None,
                 settings.width,
+                masks_of(workshop.plan),
             )
         return _OF_RUN[workshop]
 
@@ -156,7 +158,8 @@ class Workspaces:
 
     async def put(self, box: Box, snapshot: str, path: str) -> None:
         with self.snapshots.scratch() as scratch:
-            await box.put(await asyncio.to_thread(self.snapshots.lay_out, snapshot, Path(scratch)), path)
+            folder = await asyncio.to_thread(self.snapshots.lay_out, snapshot, Path(scratch), for_commands=True)
+            await box.put(folder, path)
 
     async def place(self, box: Box, sets: tuple[FileSet, ...], path: str) -> None:
         if sets:

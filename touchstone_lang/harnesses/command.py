@@ -75,7 +75,7 @@ class Process:
             return {"output": "", "stop": "time_limit", "latency": latency}
         if not done.ok:
             printed = (done.stderr or done.stdout).strip()[-_SHOWN:]
-            raise CallError(f"harness `{name}` exited with {done.exit_code}: {printed}")
+            raise CallError(f"harness `{name}` exited with {done.exit_code}: {printed or 'it printed nothing'}")
         try:
             result = Result.model_validate_json(await box.read(_RESULT, _MAX_RESULT) or b"{}")
             if result.error is not None:

@@ -91,5 +91,5 @@ def matrices_with(node: tree.Expression, scope: Scope) -> set[str]:
         has_names = {model, wanted.get("harness", model)} <= {*(paired or listed)}
         varied = wanted.items() - {("harness", wanted.get("harness"))}
         if has_names and any(varied <= each.items() for each in matrix.variations()):
-            found.add(matrix.name)
+            found.add(symbol.name)
     return found

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from touchstone_lang.grading.faults import Lack
-from touchstone_lang.plan.base import Secret, digest
+from touchstone_lang.plan.base import Secret
 from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.environment import FileSet
 from touchstone_lang.plan.experiment import CONTROL, Experiment, Method
 from touchstone_lang.plan.holdout import held_out
 from touchstone_lang.plan.plan import Candidate, Plan
+from touchstone_lang.plan.questions import questions
 from touchstone_lang.semantics import types
 from touchstone_lang.semantics.blocks.method import COMMAND, MODES, each_once, program
 from touchstone_lang.semantics.body import Body, read_body
@@ -115,11 +116,12 @@ def _split(
     else:
         unseen = [case for case in offered if held_out(case, holdout)]
     ids = {case.id for case in unseen}
-    questions = {digest(plan.input_of(variation, case)): case.id for case in unseen}
+    asked = {questions(plan, variation, case).whole: case.id for case in unseen}
     groups = {case.group: case.id for case in unseen if case.group is not None}
     seen = []
     for case in (case for case in offered if case.id not in ids):
-        same = questions.get(digest(plan.input_of(variation, case)))
+        whole, parts = questions(plan, variation, case)
+        same = next((asked[each] for each in (whole, *sorted(parts)) if each in asked), None)
         if not (twin := same or groups.get(case.group or "")):
             seen.append(case)
         elif isinstance(holdout, set):

@@ -1,0 +1,21 @@
+"""A program that writes down a secret that it was given."""
+
+import pytest
+
+from tests.agents.specs import case, outcomes, quoted, ran, shell
+from tests.support.needs import program
+
+pytestmark = [program("bwrap"), pytest.mark.filterwarnings("ignore:Task.checksum:DeprecationWarning")]
+
+
+def test_no_file_holds_it_and_commands_still_find_what_set_up_wrote(workspace, monkeypatch):
+    monkeypatch.setenv("OF_AGENT", "planted-for-the-agent")
+    monkeypatch.setenv("OF_SHOP", "planted-for-the-shop")
+    spec = 'environment box {\nenv = { SHOP: env("OF_SHOP") }\nsetup = "echo $SHOP > settings"\n}\n'
+    spec += shell("ours", "env > notes", 'env = { MINE: env("OF_AGENT") }')
+    spec += 'harness theirs {\nagent = "oracle"\nenv = { MINE: env("OF_AGENT") }\n}\n'
+    lines = [f"require workspace.run({quoted('test $(cat settings) = $SHOP')}).ok", 'require "MINE=" in workspace.diff']
+    workspace.write(spec + case("environment = box", 'solution = "env > notes"', *lines))
+    for arguments in ((), ("--via", "harbor")):
+        assert outcomes(ran(workspace, None, *arguments)) == {"ours": "passed", "theirs": "passed"}
+    assert [file for file in workspace.root.rglob("*") if file.is_file() and b"planted" in file.read_bytes()] == []
