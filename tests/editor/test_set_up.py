@@ -48,7 +48,6 @@ def test_the_vs_code_extension_is_packaged_with_all_that_it_loads(tmp_path):
     assert loaded == b"function\n"
 
 
-@program("nvim")
 def test_neovim_shows_a_mistake_highlights_and_formats(tmp_path):
     (tmp_path / "init.lua").write_text(example("vim.lsp").replace("/path/to/touchstone", str(ROOT)))
     (tmp_path / "report.lua").write_text(REPORT)

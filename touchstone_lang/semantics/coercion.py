@@ -13,6 +13,8 @@ def coerce(found: Term, wanted: Type, place: str) -> Term:
     """`found` as a `wanted`, with a check on its value where its type alone cannot tell."""
     if found.is_broken or (found.type.kind in _SETTLED_BY_TYPE and (wanted is found.type or wanted is ANY)):
         return found
+    if found.form == "const" and found.type is STRING and found.data.strip() and _takes_text(wanted):
+        return found  # as most prompts are: it needs no check to be built and run
     if found.type.kind == "grade":
         found = verdict_of(found) if types.fits(BOOL, wanted) else score_of(found)
     if not types.fits(found.type, wanted):
@@ -34,6 +36,10 @@ def coerce(found: Term, wanted: Type, place: str) -> Term:
         checked = term("trusted", source, (found, checked), known, found.span)
     checked.path = found.path
     return checked
+
+
+def _takes_text(wanted: Type) -> bool:
+    return (wanted.options[0] if wanted.options else wanted).refinement == "Text"
 
 
 def words_of(wanted: Type | None) -> tuple[str, ...]:

@@ -64,7 +64,7 @@ def _as_written(found: Term) -> Term:
 
 
 def check_prompt(prompt: Term, scope: Scope) -> None:
-    prompt, span = _as_written(prompt), prompt.span
+    span = prompt.span
     if prompt.form != "const" or type(prompt.data) is not str or not span.text.startswith('"'):
         return
     named = _FILE.fullmatch(prompt.data)
@@ -84,7 +84,7 @@ def check_unrendered(text: str, span: Span, scope: Scope, instead: str) -> None:
 
 def check_search(function: str, arguments: list[Argument], call: Span, scope: Scope) -> None:
     """For a function that takes a text, then what to look for in it."""
-    if any(each.keyword for each in arguments[:2]):
+    if arguments[1].keyword:
         return
     text, sought = _as_written(arguments[0].term), _as_written(arguments[1].term)
     is_literal = text.form == "const" and text.span.source is call.source and call.start < text.span.start < call.end

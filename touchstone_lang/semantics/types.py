@@ -158,6 +158,8 @@ def _join(left: Type, right: Type) -> Type:
 
 
 def comparable(left: Type, right: Type) -> bool:
+    if left.kind == right.kind != "list":
+        return True
     kinds = {"string" if left.kind == "word" else left.kind, "string" if right.kind == "word" else right.kind}
     if kinds & {"any", "null"}:
         return True
@@ -168,7 +170,7 @@ def comparable(left: Type, right: Type) -> bool:
 
 def fits(found: Type, wanted: Type) -> bool:
     """Whether a value of type `found` may be one that is `wanted`."""
-    if found.kind == "any":
+    if found.kind == "any" or (found.kind == wanted.kind and found.kind in _SCALARS):
         return True
     if found.kind == "either":
         return all(fits(option, wanted) for option in found.options)

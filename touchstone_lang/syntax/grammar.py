@@ -23,6 +23,7 @@ class Grammar:
     def __init__(self, code: CodeType) -> None:
         module = sys.modules[f"{__name__}.generated"] = ModuleType(f"{__name__}.generated")
         exec(code, vars(module))
+        module.Rule.__hash__ = object.__hash__  # each rule is loaded once, and is hashed at every reduction
         self._lark: Lark = module.Lark_StandAlone(transformer=Builder())
         self.unexpected_token: type[Exception] = module.UnexpectedToken
         terminals = self._lark.terminals
