@@ -3,6 +3,9 @@
 import json
 import shutil
 import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +15,7 @@ from tests.support.needs import program
 from touchstone_lang.harbor.environment import Sandbox
 from touchstone_lang.harbor.file_sets import read_sets
 from touchstone_lang.plan.environment import FileSet
+from touchstone_lang.sandbox.python import interpreter
 
 pytestmark = [program("bwrap"), pytest.mark.filterwarnings("ignore:Task.checksum:DeprecationWarning")]
 ORACLE = 'harness reference { agent = "oracle" }\n'
@@ -32,6 +36,19 @@ def test_links_modes_and_variables_are_the_same_for_both(workspace):
     for arguments in ((), ("--via", "harbor")):
         (trial,) = ran(workspace, None, *arguments).values()
         assert trial["grade"]["outcome"] == "passed", (arguments, trial["grade"])
+
+
+def test_a_verifier_s_commands_can_write_in_tmp_when_python_lies_there_and_cannot_change_it(workspace, monkeypatch):
+    with tempfile.TemporaryDirectory(dir="/tmp") as prefix:
+        Path(prefix, "bin").mkdir()
+        Path(prefix, "lib").symlink_to(Path(sys.base_prefix, "lib"))
+        monkeypatch.setattr(sys, "_base_executable", shutil.copy(interpreter(), f"{prefix}/bin/python3"))
+        monkeypatch.setattr(sys, "base_prefix", prefix)
+        monkeypatch.setenv("LD_LIBRARY_PATH", f"{prefix}/lib")
+        barred = f"! mv {prefix} /tmp/moved && ! mv {prefix}/lib {prefix}/old && ! touch {prefix}/lib/a"
+        spec = shell("ours", "echo done") + case(holds(f"touch /tmp/report.xml && {barred}"))
+        (trial,) = ran(workspace, spec, "--via", "harbor").values()
+    assert trial["grade"]["outcome"] == "passed", trial["grade"]
 
 
 def test_a_workspace_that_harbor_fails_to_copy_is_an_error(workspace, monkeypatch):

@@ -26,6 +26,7 @@ from touchstone_lang.plan.plan import Plan
 from touchstone_lang.plan.stock_agents import SYSTEM_OPTIONS
 
 _CASES_NAMED = 5
+_LARGE = 4096  # bytes
 _UNPUBLISHED = re.compile(r"/__pycache__/|(\.pyc|\.sw[po]|~|/\.DS_Store|/\.harborignore)(/|$)")
 
 
@@ -55,7 +56,7 @@ def write_dataset(plan: Plan, root: Path, out: Path, *, image: str = IMAGE, site
     """
     if not re.fullmatch(r"\w[\w.\-/:@]*", image, re.ASCII):
         raise UserError(f"`{image}` is not the name of an image", f"write it like {IMAGE}")
-    task_files, file_hash = TaskFiles(plan, root, image), cache(lambda content: sha256(content).hexdigest())
+    task_files, remembered = TaskFiles(plan, root, image), cache(_file_hash)
     owner = task_files.owner
     tasks, groups, listed = [], {}, []
     for variation, case in plan.all_cases():
@@ -66,7 +67,7 @@ def write_dataset(plan: Plan, root: Path, out: Path, *, image: str = IMAGE, site
             files = task_files.of(name, case, variation)
             tasks.append(Task(name, variation.name, case))
             groups[f"{TASKS}/{name}"] = files
-            listed.append({"name": f"{owner}/{name}", "digest": _digest(files, file_hash)})
+            listed.append({"name": f"{owner}/{name}", "digest": _digest(files, remembered)})
     beside, reworded = loop_files(plan, root), dict[tuple[str, str], Task]()
     for candidate in plan.candidates:
         kit, variation = Kit.of(candidate, root), plan.variations[candidate.variation]
@@ -101,11 +102,18 @@ def write_tasks(
     return {(task.variation, task.case.id): out / task.path for task in dataset.tasks}
 
 
-def _digest(files: Mapping[str, bytes], file_hash: Callable[[bytes], str]) -> str:
-    """As Harbor hashes a task for publishing."""
-    published = (path for path in sorted(files) if not _UNPUBLISHED.search(path))
-    listing = "".join(f"{path}\0{file_hash(files[path])}\n" for path in published)
-    return f"sha256:{sha256(listing.encode()).hexdigest()}"
+def _digest(files: Mapping[str, bytes], remembered: Callable[[bytes], str]) -> str:
+    """As Harbor hashes a task for publishing. Large files are seldom one task's alone."""
+    listing = "".join(
+        f"{path}\0{(remembered if len(content) > _LARGE else _file_hash)(content)}\n"
+        for path, content in sorted(files.items())
+        if not _UNPUBLISHED.search(path)
+    )
+    return f"sha256:{_file_hash(listing.encode())}"
+
+
+def _file_hash(content: bytes) -> str:
+    return sha256(content).hexdigest()
 
 
 def _notes(plan: Plan, verifiers: Mapping[str, VerifierFiles]) -> Iterator[str]:

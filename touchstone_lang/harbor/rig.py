@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from touchstone_lang.grading.chat import content_text
 from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.grading.turns import join_turns
-from touchstone_lang.harbor.file_sets import write_files
+from touchstone_lang.harbor.file_sets import Program, write_files
 from touchstone_lang.harbor.kit import Kit
 from touchstone_lang.harbor.variables import direct_variables, resolved, secrets_in
 from touchstone_lang.harnesses import command, equipment
@@ -30,7 +30,8 @@ from touchstone_lang.plan.case import Case, Message
 from touchstone_lang.plan.conversation import Conversation
 from touchstone_lang.plan.harness import Harness
 from touchstone_lang.plan.plan import Candidate, Plan
-from touchstone_lang.sandbox.box import Box
+from touchstone_lang.sandbox.box import Box, SandboxBox
+from touchstone_lang.sandbox.files import Files
 
 if TYPE_CHECKING:
     from touchstone_lang.harnesses.gateway import Gateway
@@ -149,7 +150,13 @@ class Rig:
 
 
 async def _place(box: Box, files: Mapping[str, bytes], path: str) -> None:
-    if files:
+    def write_each(inside: Files) -> None:
+        for name, content in files.items():
+            inside.write(f"{path}/{name}", content, executable=isinstance(content, Program))
+
+    if files and isinstance(box, SandboxBox):  # it is in memory, and a copy on disk first would cost most of a trial
+        await asyncio.to_thread(write_each, box.session.files)
+    elif files:
         with TemporaryDirectory() as scratch:
             await box.put(await asyncio.to_thread(write_files, files, Path(scratch)), path)
 

@@ -63,7 +63,8 @@ class Fence:
                 "whose user is root, a kernel with Landlock, or `touchstone run`"
             )
         # What the verifier may yet import would run unconfined.
-        modules = _outermost(_module_folders(), [*self._private, workdir.resolve()])
+        changeable = [path for path in _module_folders() if not _is_sealed(path)]
+        modules = _outermost(changeable, [*self._private, workdir.resolve()])
         home = Path(os.path.expanduser("~")).resolve()  # noqa: PTH111  (never raises)
         if self._as_nobody or any(home in path.parents for path in modules):
             self._lend_home(home)
@@ -189,6 +190,13 @@ def _ruleset(version: int, private: Sequence[Path], modules: Sequence[Path]) -> 
 
 def _module_folders() -> list[Path]:
     return [Path(entry).resolve() for entry in sys.path]
+
+
+def _is_sealed(path: Path) -> bool:
+    """Whether it is read-only all the way up to a mount in /tmp, which cannot be moved aside either."""
+    if Path("/tmp") not in path.parents or not os.path.ismount(Path(*path.parts[:3])):
+        return False
+    return all(os.statvfs(each).f_flag & os.ST_RDONLY for each in (path, *path.parents)[:-2] if each.exists())
 
 
 def _outermost(paths: Sequence[Path], apart_from: Sequence[Path]) -> list[Path]:

@@ -74,6 +74,10 @@ class Layout:
         line += [*size, "--tmpfs", "/", "--proc", "/proc", "--dev", "/dev"]
         line += [*size, "--tmpfs", "/dev/shm", "--remount-ro", "/dev"]
         line += _system_folders((*self.hidden, Path.home(), Path.cwd(), *map(Path, _PRIVATE)))
+        # A verifier guards its Python from the commands that it runs. Unless these are sealed, that would close /tmp.
+        sealed = [str(each) for each in python.temporary_folders() if not Path(self.workdir).is_relative_to(each)]
+        for folder in sealed:
+            line += ["--tmpfs", folder]
         line += python.options(packages=self.packages)
         for name in _SETTINGS + (_NETWORK_SETTINGS if self.network else ()):
             line += ["--ro-bind-try", f"/etc/{name}", f"/etc/{name}"]
@@ -81,6 +85,8 @@ class Layout:
             line += ["--ro-bind", str(outside), inside]
         for folder in ("/tmp", "/var/tmp", "/run", HOME, self.workdir):
             line += ["--dir", folder]
+        for folder in sealed:
+            line += ["--remount-ro", folder]
         return [*line, *(["--share-net"] if self.network else [])]
 
 

@@ -46,6 +46,12 @@ def options(*, packages: bool) -> Iterator[str]:
         yield from ("--ro-bind", str(_OWN), f"{_PACKAGES}/own/{_OWN.name}")
 
 
+def temporary_folders() -> list[Path]:
+    """The entries of /tmp that it lies in."""
+    paths = (interpreter(), Path(sys.base_prefix), Path(sys.base_prefix).resolve())
+    return sorted({Path(*path.parts[:3]) for path in paths if Path("/tmp") in path.parents})
+
+
 def variables(*, packages: bool) -> dict[str, str]:
     found = {"LD_LIBRARY_PATH": _LIBRARIES} if _libraries() else {}
     return found | ({"PYTHONPATH": ":".join((*_package_folders(), f"{_PACKAGES}/own"))} if packages else {})
