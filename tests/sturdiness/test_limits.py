@@ -42,7 +42,7 @@ SPECS = TEXTS | {
         "10,000 parts",
     ),
     "names written out": (
-        f"suite s {{\nlet a0 = output\n{each(15, 'let aNEXT = aTHIS + aTHIS\n')}{cases(99, test='a15 == a14')}}}",
+        cases(1, "let a0 = output\n" + each(15, "let aNEXT = aTHIS + aTHIS\n") + "require a15 == a14\n" * 3),
         "average more than 1,000 parts",
     ),
     "statements": ("grader g {\n" + "require a\n" * 10_001 + "}", "10,000 statements"),
@@ -116,6 +116,7 @@ for spec in pathlib.Path().glob("*.tstone"):
     except touchstone_lang.SpecError as error:
         print(spec.stem, error.diagnostics[0].message, sep=":")
     gc.collect()
+    gc.freeze()
 invoke(["fmt", "--check", *sys.argv[1:]])
 """
 
