@@ -91,6 +91,11 @@ def test_a_job_far_from_its_dataset_pairs_with_a_run_and_holds_no_secret(workspa
     shutil.rmtree(job.parent)
     compared = json.dumps(workspace.touchstone("compare", "latest", "jobs/j", "--json").json)
     assert "main-fix" not in compared and "main-crash" not in compared and '"added": []' in compared
+    assert "graded differently" not in compared
+    workspace.write(workspace.spec.read_text().replace('"MINE="', '"MINE"'))
+    workspace.run()
+    for sides in (("latest", "jobs/j"), ("jobs/j", "latest")):
+        assert "graded differently" in workspace.touchstone("compare", *sides).out
     files = [file for file in workspace.root.glob("jobs/**/*") if file.is_file()]
     assert any(file.name == "notes" for file in files) and not any(b"planted" in file.read_bytes() for file in files)
 

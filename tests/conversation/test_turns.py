@@ -1,6 +1,8 @@
 import base64
 import sqlite3
 
+import pytest
+
 from tests.conversation.agents import call, lines, outcome, script
 
 COUNTER = 'tool bump() { python = "t.py:bump" }\n'
@@ -101,6 +103,52 @@ def test_editing_a_tool_runs_it_again_and_pays_only_for_what_differs(stage):
     for result, expected, made in ((1, "failed", 2), (2, "passed", 1), ("1 + 1", "passed", 0)):
         stage.workspace.write(f"def bump():\n    return {result}\n", "t.py")
         assert (outcome(stage.play(spec, script(call("bump"), "Done."))), stage.calls["made"]) == (expected, made)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "RATE = int(open('rate').read())\ndef bump():\n    return RATE\n",
+        "def bump():\n    open('log', 'a').write('x')\n    open('log').read()\n    return int(open('rate').read())\n",
+    ],
+)
+def test_editing_a_file_that_a_tool_reads_runs_it_again(stage, code):
+    spec = COUNTER + 'case c {\nprompt = "Go."\ntools = [bump]\nrequire trace.last(bump).result == "2"\n}'
+    stage.workspace.write(code, "t.py")
+    for rate, expected, made, cached in (("2", "passed", 2, 0), ("2", "passed", 0, 1), ("3", "failed", 1, 1)):
+        stage.workspace.write(rate, "rate")
+        trial = stage.play(spec, script(call("bump"), "Done."))
+        assert (outcome(trial), stage.calls["made"], stage.calls["cached"]) == (expected, made, cached)
+
+
+def test_a_replay_is_as_old_as_its_steps(stage):
+    spec = (
+        COUNTER
+        + 'case c {\nprompt = "Go."\ntools = [bump]\nrequire output == "Done."\n}\ngate g { require must_pass() }'
+    )
+    for code, made in (("1", 2), ("1 + 0", 0), ("1 + 0", 2)):
+        stage.workspace.write(f"def bump():\n    return {code}\n", "t.py")
+        stage.play(spec, script(call("bump"), "Done."))
+        assert stage.calls["made"] == made
+        with sqlite3.connect(stage.workspace.root / ".touchstone/store.db") as store:
+            store.execute("UPDATE answers SET made = made - 7 * 3600")
+
+
+@pytest.mark.parametrize(
+    "lines", ['max_cost = $0.01\nrequire output != ""', 'turn {\nprompt = "More."\nrequire cost < $0.01\n}']
+)
+def test_a_corrected_price_reaches_turns_and_limits(stage, lines):
+    spec = f'case c {{\nprompt = "Go."\n{lines}\n}}'
+    for price, expected in ((1, "passed"), (5000, "failed"), (2, "passed")):
+        trial = stage.play(spec, "Done.", f"price = {{ input: ${price}, output: $1 }}")
+        assert (outcome(trial), stage.calls["made"] > 0) == (expected, price == 1)
+
+
+def test_a_small_budget_finishes_some_conversations(stage):
+    stage.write(
+        "".join(chat(f"A{n}", "B", "C", "D", name=f"c{n}") for n in range(40)), "price = { input: $1_000, output: $0 }"
+    )
+    assert len(stage.run("--budget", 0.3)) >= 2
 
 
 def test_storage_grows_linearly(stage):

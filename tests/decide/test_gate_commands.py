@@ -118,10 +118,10 @@ def test_a_stricter_grader_regrades_the_baseline_and_is_no_regression(pinned, wr
     assert server.requests == []
 
 
-def test_a_prompt_and_a_grader_may_change_at_once(pinned, write, touchstone):
+def test_old_answers_are_not_held_to_a_format_that_they_were_never_asked_for(pinned, write, touchstone):
     write(test='output == "It is " + row.n\nrequire len(output) == 7')
-    _, document = touchstone("run", "--set", "style= 1000")
-    assert (document["baselines"][0]["pass_rate"], document["gates"][0]["difference"]) == (0.25, -0.025)
+    code, document = touchstone("run", "--set", "style= 2")
+    assert (code, document["baselines"]) == (3, [])
 
 
 def test_answers_are_not_regraded_against_rows_that_took_their_ids(pinned, write, touchstone, tmp_path):
@@ -145,7 +145,7 @@ def test_a_run_keeps_its_verdict_whatever_is_pinned_later(pinned, write, touchst
 
 @pytest.mark.parametrize(
     ("line", "hard", "code"),
-    [("per: tag", {}, 3), ("per: tag", UNTAGGED, 1), ('tag: "hard"', UNTAGGED | {1: "hard"}, 1)],
+    [("per: tag", {}, 4), ("per: tag", UNTAGGED, 1), ('tag: "hard"', UNTAGGED | {1: "hard"}, 1)],
 )
 def test_deleting_or_untagging_the_hard_cases_gets_nothing_through(write, touchstone, tmp_path, line, hard, code):
     def run(model, hard):
@@ -209,7 +209,7 @@ def test_errors_are_pinned_only_by_force_and_then_named_as_the_baselines(write, 
     assert ("30 errors" in touchstone(*PIN)[1]["error"], touchstone(*PIN, "--force")[0]) == (True, 0)
     server.reply = lambda body: answer(body | {"model": "wrong-2"})
     code, document = touchstone("run")
-    assert code == 4 and "the baseline was pinned with 30 errors (pin it again" in document["gates"][0]["reason"]
+    assert code == 4 and "the baseline has 30 ungraded trials (pin it again" in document["gates"][0]["reason"]
 
 
 def test_the_users_code_regrades_the_baseline_once(pinned, write, touchstone, tmp_path):

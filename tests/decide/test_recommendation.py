@@ -100,6 +100,7 @@ def test_nothing_to_choose_between():
     assert choice({"alone": "11"}) is None
     assert choice({"a": "00", "b": "00"}, costs={"a": 1, "b": 2}).ship is None
     assert "no trial of b" in choice({"a": "11", "b": "ee"}).sentence
+    assert "no trial of b" in choice({"a": "1" * 40, "b": "e" * 40, "c": "0" * 40}).sentence
 
 
 def test_each_suite_has_its_own_choice():

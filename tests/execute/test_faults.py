@@ -106,3 +106,20 @@ def test_a_key_is_sent_and_never_written(workspace):
     assert "is odd" in printed[0]
     written = [path.read_bytes() for path in workspace.root.rglob("*") if path.is_file() and path.name != ".env"]
     assert not any(KEY.encode() in each for each in [*written, *(text.encode() for text in printed)])
+
+
+def test_a_key_that_the_users_code_raises_is_neither_shown_nor_stored(workspace, monkeypatch):
+    monkeypatch.setenv("OF_SHOP", "planted/for the shop")
+    workspace.write("import os\ndef check(text):\n    raise ValueError(os.environ['OF_SHOP'])\n", "check.py")
+    with ModelServer(right) as server:
+        sums(workspace, server.url, model='api_key = env("OF_SHOP")', lines='require python("check.py:check", output)')
+        printed = [workspace.touchstone(*each).out for each in (["run"], ["show", "--failed"], ["test"])]
+    assert all("ValueError" in each and "planted" not in each for each in printed)
+    assert not any(b"planted" in file.read_bytes() for file in workspace.root.glob(".touchstone/store*"))
+
+
+def test_junit_is_not_green_for_a_run_that_the_budget_stopped(workspace):
+    with ModelServer(right) as server:
+        sums(workspace, server.url, 9, model="price = { input: $1_000, output: $0 }; concurrency = 1")
+        assert workspace.run("--budget", 0.02, "--report", "junit.xml").code == 4
+    assert '<failure message="the $0.02 budget ran out' in (workspace.root / "junit.xml").read_text()

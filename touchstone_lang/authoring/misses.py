@@ -60,5 +60,9 @@ class Misses:
         outcome = self._outcomes.get((name, case.id, job.number))
         if outcome is None:
             return "not reached last time"
-        # All that is left of a key is the address that a variable such as OPENAI_BASE_URL gives.
-        return "earlier error" if outcome == "error" else "server changed"
+        if outcome == "error":
+            return "earlier error"
+        # All that is left is a file that a tool opens, or the address that a variable such as OPENAI_BASE_URL gives.
+        tools = self._plan.variations[job.candidate.variation].tools
+        is_python = case.conversation and any(tools[key].python for key in case.conversation.tools)
+        return "tools or environment changed" if is_python else "server changed"

@@ -54,6 +54,14 @@ def folder_digest(folder: Path, paths: Iterable[str] | None = None) -> str:
     return whole.hexdigest()
 
 
+def content_of(path: Path) -> str | None:
+    """A file's digest, or None if there is none to read."""
+    try:
+        return folder_digest(path.parent, [path.name]) if path.is_file() else None
+    except (OSError, UserError):
+        return None
+
+
 @lru_cache(maxsize=MAX_FILES)
 def _content_digest(path: Path, stamp: object) -> bytes:
     with path.open("rb") as file:

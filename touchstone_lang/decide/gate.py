@@ -134,7 +134,7 @@ class _Evidence:
                 reason = f"the baseline was graded differently on {wording.listed(stale)}"
                 reason += ", and its answers are not here to regrade, or were to other questions"
                 return Check(line, "inconclusive", f"{reason}; {_PIN_AGAIN}", "baseline")
-            if not ids:
+            if not ids and not (self.shared and self.gate.pinned and line.scope.select(self.vanished)):
                 return Check(
                     line, "inconclusive", f"the candidate and the baseline share no case{self.advice}", "baseline"
                 )
@@ -189,11 +189,12 @@ class _Evidence:
         if line.compares and self.baseline:
             sides.append((self.baseline, self.theirs))
         unrun = sum(side.unrun.get(case, 0) for side, _ in sides if side.unrun for case in ids)
-        pinned = _errors_in(self.theirs, ids) if line.compares and self.gate.pinned else 0
+        pinned = _errors_in(self.theirs, ids) if line.compares and self.baseline and self.baseline.plan is None else 0
         errors = sum(_errors_in(tallies, ids) for _, tallies in sides) - unrun - pinned
+        mend = f" ({_PIN_AGAIN})" if self.gate.pinned else ""
         parts = [
             f"{wording.counted(errors, 'trial')} ended in an error" if errors else "",
-            f"the baseline was pinned with {wording.counted(pinned, 'error')} ({_PIN_AGAIN})" if pinned else "",
+            f"the baseline has {wording.counted(pinned, 'ungraded trial')}{mend}" if pinned else "",
             f"{wording.counted(unrun, 'trial')} did not run" if unrun else "",
             f"this run lacks {missing:,} of the baseline's cases{self.advice}" if missing else "",
         ]

@@ -1,6 +1,6 @@
 """A hash of what decides a case's grade, which rewording a label or reformatting a line leaves alone."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from touchstone_lang.plan.base import digest
@@ -11,26 +11,22 @@ _LENGTH = 10
 
 
 def grading_hashes(plan: Plan, cases: Iterable[Case]) -> dict[str, str]:
-    """By case id. Cases whose grading the plan does not hold, such as those of a Harbor job, are left out."""
-    return {id_: digest(parts, _LENGTH) for id_, *parts in _parts(plan, cases)}
-
-
-def expectations(plan: Plan, cases: Iterable[Case]) -> dict[str, list[Any]]:
-    """By case id, what its lines hold an answer against: their known values, and the files hidden from the agent."""
-    return {id_: [*values, hidden] for id_, _, values, hidden in _parts(plan, cases)}
-
-
-def _parts(plan: Plan, cases: Iterable[Case]) -> Iterator[tuple[str, str, list[Any], str | None]]:
+    """By case id. Cases whose grading is not known, such as those of someone else's Harbor tasks, are left out."""
     shared = {key: _shared(grading) for key, grading in plan.gradings.items() if grading.tree}
     hidden = {
         name: digest([files.content() for files in environment.hidden])
         for variation in plan.variations.values()
         for name, environment in variation.environments.items()
     }
+    hashes = {}
     for case in cases:
         if case.grading in shared:
             tree, slots = shared[case.grading]
-            yield case.id, tree, [case.values[slot] for slot in slots], case.environment and hidden[case.environment]
+            values = [case.values[slot] for slot in slots]
+            hashes[case.id] = digest([tree, values, hidden.get(case.environment or "")], _LENGTH)
+        elif case.grading_hash:
+            hashes[case.id] = case.grading_hash
+    return hashes
 
 
 def _shared(grading: Grading) -> tuple[str, list[int]]:

@@ -74,7 +74,7 @@ def recommend(
     graded = [each for each in contenders if each.summary.pass_rate is not None]
     if distrusted:
         found = _none(f"judge {wording.listed(distrusted)} did not pass its audit", "blocked")
-    elif len(graded) < 2:
+    elif len(graded) < len(contenders):
         ungraded = [each.name for each in contenders if each.summary.pass_rate is None]
         found = _none(f"no trial of {wording.listed(ungraded)} was graded")
     elif not any(each.summary.passed for each in graded):

@@ -1,12 +1,12 @@
 """Brings baselines up to date: where grading has changed or may have, their stored answers are graded again."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import batched, count, groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from touchstone_lang.decide.grading_hash import expectations, grading_hashes
+from touchstone_lang.decide.grading_hash import grading_hashes
 from touchstone_lang.decide.pinned import Pinned
 from touchstone_lang.decide.side import Side
 from touchstone_lang.decide.tally import Tally
@@ -106,7 +106,10 @@ class Regrading:
         self._run = _stored_run(database, run) if due else None
         if self._run is None:
             return
-        due = _same_questions(self._run.plan, side.name, plan, self._candidate, due)
+        is_alike = _asked_alike(self._run.plan, side.name, plan, self._candidate)
+        due = [
+            case for case in due if case.id not in self._stale or (plan.gradings[case.grading].tree and is_alike(case))
+        ]
         free = {case.id: case for case in due if services.NAMES.isdisjoint(self._reads(case))}
         with Graders(plan.gradings, database.folder.parent).at_work() as graders:
             for case, attempts in self._answered(free):
@@ -195,21 +198,13 @@ class Regrading:
         return key_of("regraded", self._run_id, self._side.name, case.id, self._hashes[case.id])
 
 
-def _same_questions(then: Plan, baseline: str, now: Plan, candidate: Candidate, cases: list[Case]) -> list[Case]:
-    """An id names a new question if its input and what is expected have both changed, as when rows are renumbered."""
+def _asked_alike(then: Plan, baseline: str, now: Plan, candidate: Candidate) -> Callable[[Case], bool]:
+    """New grading may be for a new input, such as another format or a renumbered row, that no old answer was given."""
     pinned = next((then.variations[each.variation] for each in then.candidates if each.name == baseline), None)
-    if pinned is None:
-        return []
-    old, variation = {case.id: case for case in pinned.cases}, now.variations[candidate.variation]
-    cases = [case for case in cases if case.id in old]
-    reworded = [case for case in cases if now.input_of(variation, case) != then.input_of(pinned, old[case.id])]
-    before, after = expectations(then, (old[case.id] for case in reworded)), expectations(now, reworded)
-    return [case for case in cases if _is_within(before.get(case.id, []), after.get(case.id, []))]
-
-
-def _is_within(some: list[object], more: list[object]) -> bool:
-    rest = iter(more)
-    return all(each in rest for each in some)
+    old, variation = {case.id: case for case in pinned.cases} if pinned else {}, now.variations[candidate.variation]
+    return lambda case: bool(
+        pinned and case.id in old and now.input_of(variation, case) == then.input_of(pinned, old[case.id])
+    )
 
 
 def _stored_run(database: Database, id_: str | None) -> Run | None:

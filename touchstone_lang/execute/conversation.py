@@ -1,5 +1,7 @@
 """The lane for cases that our own tool loop runs."""
 
+import asyncio
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from functools import partial
 from weakref import WeakKeyDictionary
@@ -12,6 +14,7 @@ from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.harnesses.conductor import Conductor
 from touchstone_lang.harnesses.loop import Ask
 
+_AT_FIRST = 2
 # The user's tool files are loaded once for a run, however many stages it has.
 _CONDUCTORS: WeakKeyDictionary[Workshop, Conductor] = WeakKeyDictionary()
 
@@ -56,4 +59,19 @@ def asker(workshop: Workshop) -> Callable[..., Awaitable[Attempt]]:
 
 
 async def run(workshop: Workshop, jobs: list[Job]) -> None:
-    await chat.run_by_model(workshop, jobs, asker(workshop))
+    attempt = asker(workshop)
+    await chat.run_by_model(workshop, jobs, attempt if workshop.settings.budget is None else _few_at_first(attempt))
+
+
+def _few_at_first(attempt: Callable[[Job], Awaitable[Attempt]]) -> Callable[[Job], Awaitable[Attempt]]:
+    """Each conversation that ends makes room for two, or a small budget would start many and finish none."""
+    places: defaultdict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_AT_FIRST))
+
+    async def in_its_turn(job: Job) -> Attempt:
+        async with (own := places[job.candidate.model.name]):
+            try:
+                return await attempt(job)
+            finally:
+                own.release()
+
+    return in_its_turn

@@ -55,6 +55,8 @@ def jobs_of(plan: Plan, only: Sequence[str] = ()) -> Iterator[Job]:
         for case, given in zip(plan.cases_of(candidate), inputs[candidate.variation], strict=True):
             repeat = seen[given] = seen.get(given, 0) + 1
             if candidate.name in names and (ids is None or case.id in ids):
+                if case.conversation and case.conversation.limits.cost is not None:  # the price decides where it stops
+                    given += key_of(candidate.model.price)
                 for number in range(1, plan.trials + 1):
                     if recordings and case.id in recordings:
                         key = key_of(*recordings[case.id][number - 1].__dict__.values())

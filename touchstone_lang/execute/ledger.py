@@ -25,6 +25,7 @@ class Ledger:
         self.calls = Calls()
         self._answers: list[tuple[bytes, bytes]] = []
         self._waiters: list[Future[int]] = []
+        self.begun: dict[bytes, float] = {}  # by key: an attempt is as old as the first stored reply that it replays
         self._trials: list[runs.TrialRow] = []
         self._reserve: IO[bytes] | None = None
         self.trouble: StoreError | None = None  # set when the reserve is given up: nothing more should be asked
@@ -83,7 +84,7 @@ class Ledger:
     def _write(self, kept: list[tuple[bytes, bytes]], trials: list[runs.TrialRow]) -> list[int]:
         try:
             with self._database.writing():
-                ids = answers.insert(self._database, kept)
+                ids = answers.insert(self._database, kept, self.begun)
                 runs.insert_trials(self._database, trials)
                 runs.count_calls(self._database, self._entry, self.calls)
         except NoRoom as error:

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import batched
 
 from touchstone_lang.execute.jobs import Job
 from touchstone_lang.execute.settings import Settings
+from touchstone_lang.harnesses.opened_files import are_unchanged
 from touchstone_lang.plan.plan import Flags, Plan
 from touchstone_lang.store import answers, runs
 from touchstone_lang.store.answers import Stored
@@ -46,11 +48,13 @@ def look_up(
     database: Database, jobs: Iterable[Job], oldest: dict[str, float]
 ) -> Iterator[list[tuple[Job, Stored | None]]]:
     """Each job with the stored attempt that it can use, in batches, so that few bodies are in memory at once."""
+
+    def is_usable(job: Job, hit: Stored) -> bool:
+        opened = hit.decoded.get("opened")
+        return hit.made >= oldest.get(job.candidate.name, 0) and not (opened and has_changed(tuple(opened.items())))
+
+    has_changed = cache(lambda opened: not are_unchanged(dict(opened), database.folder.parent))
     for batch in batched(jobs, BATCH):
         found = answers.find(database, [job.key for job in batch])
         pairs = [(job, found.get(job.key)) for job in batch]
-        if oldest:
-            pairs = [
-                (job, hit if hit and hit.made >= oldest.get(job.candidate.name, 0) else None) for job, hit in pairs
-            ]
-        yield pairs
+        yield [(job, hit if hit and is_usable(job, hit) else None) for job, hit in pairs]

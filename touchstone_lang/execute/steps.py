@@ -10,6 +10,7 @@ from touchstone_lang.execute.lookup import oldest_usable
 from touchstone_lang.execute.workshop import Workshop
 from touchstone_lang.harnesses.loop import Ask
 from touchstone_lang.harnesses.simulated_user import Consult
+from touchstone_lang.models.attempts import at_price
 from touchstone_lang.models.exchange import Reply, Request
 from touchstone_lang.plan.base import canonical
 from touchstone_lang.plan.model import Model
@@ -45,8 +46,9 @@ class Steps:
             hashed, key = len(request.messages), chain.digest()
             if replaying and (stored := answers.find(workshop.database, [key]).get(key)) and stored.made >= oldest:
                 workshop.calls.cached += 1
+                workshop.ledger.begun.setdefault(job.key, stored.made)
                 reply: Reply = stored.value()
-                return reply
+                return at_price(reply, model.price) if model.price else reply
             replaying = False
             reply = await workshop.clients.ask(model, request)
             if reply["stop"] != "time_limit":  # with a longer `max_time` the same request may be answered

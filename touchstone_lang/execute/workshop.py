@@ -27,6 +27,7 @@ from touchstone_lang.store.database import Database
 if TYPE_CHECKING:
     import asyncio
 
+    from touchstone_lang.harnesses.secrecy import Secrecy
     from touchstone_lang.models.clients import Clients
 
 GRADED_AT_ONCE = 64
@@ -61,6 +62,13 @@ class Workshop:
             return self.settings.clients(self.calls)
         self.database.require_writable()  # before anything is paid for
         return Clients(self.calls, self.settings.budget, self.settings.max_calls)
+
+    @cached_property
+    def _secrecy(self) -> "Secrecy":
+        """The user's code can read keys, and what it raises or returns is shown and stored."""
+        from touchstone_lang.harnesses.secrecy import Secrecy
+
+        return Secrecy(self.plan)
 
     def service(self, name: str) -> services.BaseService:
         if name not in self._services:
@@ -180,7 +188,7 @@ class Workshop:
                 except Fault as fault:
                     reply = fault
                 work = work._replace(replies=[*step.replies, reply])
-        return step
+        return cast(Grade, self._secrecy.hide(step)) if "python" in work.services else step
 
     def record(self, job: Job, id_: int | None, attempt: Attempt | None, grade: Grade | None = None) -> None:
         """Finish a trial. With no `grade` its lines must call nothing paid; unless they are quick, it ends later."""

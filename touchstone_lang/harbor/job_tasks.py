@@ -34,7 +34,8 @@ class TaskFinder:
         compiled = self._spec.get(name) or (self._dataset(folder.parent.parent).get(name) if folder else None)
         variation, case = compiled or _named_case(trial) or ("", _foreign_case(trial.task, folder))
         source = {"path": str(folder)} if folder else trial.task_source
-        return JobTask(trial.task, variation, case.model_copy(update={"grading": GRADING}), source)
+        case = case.model_copy(update={"grading": GRADING, "grading_hash": trial.grading_hash()})
+        return JobTask(trial.task, variation, case, source)
 
     def _dataset(self, folder: Path) -> _Compiled:
         if folder not in self._datasets:

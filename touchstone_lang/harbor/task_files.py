@@ -6,6 +6,7 @@ from typing import Any
 
 import tomli_w
 
+from touchstone_lang.decide.grading_hash import grading_hashes
 from touchstone_lang.harbor.environment_files import environment_files, environment_table
 from touchstone_lang.harbor.file_sets import Program, read_sets, under
 from touchstone_lang.harbor.instruction import instruction
@@ -60,6 +61,7 @@ class TaskFiles:
     def __init__(self, plan: Plan, root: Path, image: str) -> None:
         self.owner, self._root, self._image = slug(plan.name), root, image
         self.verifiers = {key: VerifierFiles(each, root, image, plan.judges) for key, each in plan.gradings.items()}
+        self._hashes = {name: grading_hashes(plan, each.cases) for name, each in plan.variations.items()}
         self._common: dict[object, tuple[dict[str, bytes], str, str]] = {}
 
     def of(self, name: str, case: Case, variation: Variation) -> dict[str, bytes]:
@@ -72,7 +74,8 @@ class TaskFiles:
             top, _, tables = tomli_w.dumps(settings).partition("\n\n")
             self._common[key] = self._of_environment(environment, verifier), top, tables
         shared, top, tables = self._common[key]
-        files = under("tests", verifier.files(case, variation.name, environment)) | shared
+        hashed = self._hashes[variation.name].get(case.id)
+        files = under("tests", verifier.files(case, variation.name, environment, hashed)) | shared
         workdir = environment.workdir if environment else None
         for turn, folder in enumerate([f"steps/{step}/" for step in steps] or [""]):
             files[f"{folder}instruction.md"] = instruction(case, turn, workdir).encode()

@@ -109,6 +109,11 @@ class HarborTrial(NamedTuple):
                 return Origin._make(named)
         return None
 
+    def grading_hash(self) -> str | None:
+        """As our verifier recorded it, since the dataset may have been compiled again."""
+        found = (read_object(step / "verifier" / ORIGIN_FILE).get("grading") for step in self._step_folders())
+        return next((each for each in found if isinstance(each, str)), None)
+
     def trajectories(self) -> list[Path]:
         """The trajectory file of each step that left one."""
         return [file for file in map(_trajectory_in, self._step_folders()) if file is not None]

@@ -69,6 +69,7 @@ def _clear(results: Path) -> None:
 def _grade(tests: Path, logs: Path, stack: ExitStack) -> Grade:
     case, artifacts = json.loads((tests / CASE_FILE).read_bytes()), logs / "artifacts"
     origin = {"format": FORMAT, "case": case["id"], "suite": case["suite"], "variation": case["variation"]}
+    origin["grading"] = case["grading"]
     (logs / "verifier" / ORIGIN_FILE).write_text(json.dumps(origin))
     if "packages" in case:
         _find_packages(case.get("workdir"))

@@ -76,10 +76,12 @@ class VerifierFiles:
             return None
         return digest(["oracle", case.id, case.solution, case.values, self._grading.tree], 32)
 
-    def files(self, case: Case, variation: str, environment: Environment | None) -> dict[str, bytes]:
+    def files(
+        self, case: Case, variation: str, environment: Environment | None, hashed: str | None
+    ) -> dict[str, bytes]:
         grading = self._grading
         document = {"format": verifier.FORMAT, "id": case.id, "suite": case.suite, "variation": variation}
-        document |= {"messages": case.messages, "values": case.values}
+        document |= {"messages": case.messages, "values": case.values, "grading": hashed}
         document |= {"reads": grading.reads, "tree": grading.tree, "builtins": self._builtins}
         if grading.python:
             document["code"] = self._code

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from copy import deepcopy
+from functools import partial
 from typing import Any, NamedTuple
 
 from touchstone_lang.errors import UserError
@@ -18,6 +19,7 @@ from touchstone_lang.grading.identity import identity
 from touchstone_lang.grading.user_code import UserCode, user_traceback
 from touchstone_lang.grading.values import Value
 from touchstone_lang.harnesses import CannotAnswer, ToolError
+from touchstone_lang.harnesses.opened_files import OpenedFiles
 from touchstone_lang.harnesses.states import TrialState
 from touchstone_lang.harnesses.toolbox import Arguments
 from touchstone_lang.models.exchange import CallError
@@ -40,9 +42,9 @@ TRIAL: ContextVar[TrialState] = ContextVar("trial")
 CALLER: ContextVar[Caller | None] = ContextVar("caller", default=None)
 
 
-def backend_of(tool: Tool, code: UserCode) -> Backend:
+def backend_of(tool: Tool, code: UserCode, opened: OpenedFiles) -> Backend:
     if tool.python is not None:
-        return _python(tool, tool.python, code)
+        return _python(tool, tool.python, code, opened)
     return _replay(tool, tool.replay) if tool.replay is not None else _expression(tool)
 
 
@@ -86,9 +88,10 @@ def _replay(tool: Tool, rows: list[dict[str, Any]]) -> Backend:
     return start
 
 
-def _python(tool: Tool, target: str, code: UserCode) -> Backend:
+def _python(tool: Tool, target: str, code: UserCode, opened: OpenedFiles) -> Backend:
     try:
-        function = code.function(target)
+        with opened.watching():
+            function = code.function(target)
         signature = inspect.signature(function)
     except (Exception, SystemExit) as error:
         raise UserError(f"cannot load {target}: {user_traceback(error)}", "no call has been made") from None
@@ -110,8 +113,10 @@ def _python(tool: Tool, target: str, code: UserCode) -> Backend:
                 raise ToolError(f"invalid arguments: {error}") from None
             TRIAL.set(state)
             try:
-                result = function(*first, **named) if is_async else await in_thread(lambda: function(*first, **named))
-                return await result if inspect.isawaitable(result) else result
+                call = partial(function, *first, **named)
+                with opened.watching():
+                    result = call() if is_async else await in_thread(call)
+                    return await result if inspect.isawaitable(result) else result
             except (ToolError, CannotAnswer):
                 raise
             except (Exception, SystemExit) as error:

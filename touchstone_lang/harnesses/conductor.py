@@ -14,6 +14,7 @@ from touchstone_lang.grading.user_code import UserCode
 from touchstone_lang.grading.values import Value
 from touchstone_lang.harnesses.backends import Backend, backend_of
 from touchstone_lang.harnesses.loop import Ask, converse
+from touchstone_lang.harnesses.opened_files import OpenedFiles
 from touchstone_lang.harnesses.person import Person, check_terminal
 from touchstone_lang.harnesses.responders import RuledUser, Rules, User
 from touchstone_lang.harnesses.secrecy import Secrecy
@@ -36,7 +37,7 @@ class Conductor:
     def __init__(self, plan: Plan, root: Path) -> None:
         self._plan, self._root = plan, root
         self._states = States(root)
-        self._code = UserCode(root)
+        self._code, self._opened = UserCode(root), OpenedFiles(root)
         self._secrecy = Secrecy(plan)
         self._backends: dict[str, Backend] = {}
         self._rules: dict[str, Rules] = {}
@@ -60,7 +61,7 @@ class Conductor:
 
                 resolved(tool)
             elif tool.identity not in self._backends:
-                self._backends[tool.identity] = backend_of(tool, self._code)
+                self._backends[tool.identity] = backend_of(tool, self._code, self._opened)
         if (responder := self.responder_of(case)) and responder.name not in self._rules:
             if responder.person:
                 check_terminal(responder.name)
@@ -97,6 +98,8 @@ class Conductor:
                 limits=conversation.limits,
                 save_workspace=save_workspace,
             )
+        if any(tool.python for tool in self.tools_of(variation, case)) and (opened := self._opened.digests()):
+            attempt["opened"] = opened
         return self._secrecy.kept(attempt)
 
     async def _live(self, tools: list[Tool], state: TrialState, stack: AsyncExitStack) -> list[LiveTool]:

@@ -40,6 +40,7 @@ class Case(Frozen):
     environment: str | None = None  # a key of `Variation.environments`
     conversation: Conversation | None = None
     idle_judges: tuple[str, ...] = ()  # those of its grading whose every line is switched off by `when`
+    grading_hash: str | None = None  # of a case read from a Harbor job, whose lines are not in the plan
     todo: str | None = None  # set when the case's input is unfinished; its trials are errors
 
     @property

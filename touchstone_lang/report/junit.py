@@ -31,8 +31,8 @@ def render(run: Run, decision: Decision) -> Iterator[str]:
     }
     if decision.judges:
         groups["judge audits"] = [(each.judge, _audit_verdict(each), each.summary) for each in decision.judges]
-    if run.status == "interrupted":
-        groups["run"] = [("finished", "fail", run.note or "the run was interrupted")]
+    if run.status == "interrupted" or (run.status == "stopped" and decision.exit_code == 4):
+        groups["run"] = [("finished", "fail", run.note or f"the run was {run.status}")]
     verdicts = [verdict for checks in groups.values() for _, verdict, _ in checks]
     yield f'<?xml version="1.0" encoding="UTF-8"?>\n{MARK}\n'
     yield writer.opening("testsuites", run.plan.name, [*verdicts, *(trial.outcome for trial in run.trials)])

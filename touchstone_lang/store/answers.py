@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import batched
 from typing import Any, NamedTuple
 
@@ -74,8 +74,12 @@ def read(database: Database, id_: int) -> Any:
         return decode(row and row[0])
 
 
-def insert(database: Database, answers: Iterable[tuple[bytes, bytes]]) -> list[int]:
-    """Add keys and encoded bodies inside a transaction. Returns their ids."""
+def insert(
+    database: Database, answers: Iterable[tuple[bytes, bytes]], made: Mapping[bytes, float] | None = None
+) -> list[int]:
+    """Add keys and encoded bodies inside a transaction. Returns their ids. `made` dates those that are not new."""
     execute, now = database.connection.execute, time.time()
     statement = "INSERT INTO answers (key, made, body) VALUES (?, ?, ?)"
-    return [execute(statement, (key, now, body)).lastrowid or 0 for key, body in answers]
+    return [
+        execute(statement, (key, made.get(key, now) if made else now, body)).lastrowid or 0 for key, body in answers
+    ]

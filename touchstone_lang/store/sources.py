@@ -4,8 +4,7 @@ import os
 from pathlib import Path
 
 from touchstone_lang.bundled import STDLIB
-from touchstone_lang.data.folders import folder_digest
-from touchstone_lang.errors import UserError
+from touchstone_lang.data.folders import content_of
 from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.plan import Reading
 from touchstone_lang.store import attachments
@@ -32,9 +31,9 @@ def _digest(path: Path) -> str | None:
     try:
         if path.is_dir():
             return digest(sorted(os.fsencode(each.name).hex() for each in path.iterdir()))
-        return folder_digest(path.parent, [path.name]) if path.is_file() else None
-    except (OSError, UserError):
+    except OSError:
         return None
+    return content_of(path)
 
 
 def _saved(path: Path) -> float:
