@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -198,11 +199,6 @@ def _shared(name: str, content: bytes) -> _Shared | None:
 
 
 def _write_new(path: str, content: bytes) -> None:
-    """With three system calls, where a file object makes twice as many."""
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o777 if isinstance(content, Program) else 0o666)
-    try:
-        left = memoryview(content)
-        while left:
-            left = left[os.write(descriptor, left) :]
-    finally:
-        os.close(descriptor)
+    mode = 0o777 if isinstance(content, Program) else 0o666
+    with open(path, "xb", opener=partial(os.open, mode=mode)) as file:
+        file.write(content)
