@@ -78,7 +78,7 @@ def test_a_harness_sees_no_answer_no_key_and_no_network(workspace, server, monke
     spec += 'case c for row in load("rows.jsonl") {\nprompt = row.question\nrequire output == row.answer\n}\n'
     seen = ran(workspace, spec)["local(harness: looks)"]["attempt"]["output"]
     assert "TOUCHSTONE_MODEL=local-id" in seen and "No such file" in seen and "refused" in seen
-    assert "EXPECTED" not in seen and "real-key" not in seen and "[secret]" not in seen
+    assert "EXPECTED" not in seen and "real-key" not in seen and "[REDACTED]" not in seen
 
 
 def test_a_direct_harness_gets_the_real_address_and_its_key_is_never_stored(workspace, server, monkeypatch):
@@ -86,7 +86,7 @@ def test_a_direct_harness_gets_the_real_address_and_its_key_is_never_stored(work
     workspace.write("def run(prompt, ask, api_key):\n    return ask(prompt)['content'] + api_key\n", "agent.py")
     spec = model(server, "local", PRICE, 'api_key = env("REAL_KEY")') + OURS.replace(" }", "\ndirect = true\n}")
     trial = ran(workspace, spec + case('require output != ""'))["local(harness: ours)"]
-    assert (trial["attempt"]["output"], len(server.requests)) == ("ok[secret]", 1)
+    assert (trial["attempt"]["output"], len(server.requests)) == ("ok[REDACTED]", 1)
     assert workspace.run("--fresh", "--budget", 5).code == 2
 
 

@@ -121,7 +121,7 @@ def test_an_environment_s_secret_reaches_commands_and_neither_the_model_nor_the_
     asks = Response(tool_calls=[("shell", {"command": "echo $KEY ${#KEY}"})])
     server.reply = lambda body: body["messages"][-1]["content"] if body["messages"][1:] else asks
     spec = model(server) + 'environment box { env = { KEY: env("DB_KEY") } }\n'
-    line = 'require contains(output, "[secret] 17") and workspace.run("echo $KEY").ok'
+    line = 'require contains(output, "[REDACTED] 17") and workspace.run("echo $KEY").ok'
     assert outcomes(ran(workspace, spec + case("environment = box", line))) == {"local": "passed"}
     assert not [file for file in workspace.root.rglob("*") if file.is_file() and b"db-key" in file.read_bytes()]
 

@@ -25,7 +25,7 @@ def plan(workspace, *arguments):
 
 def misses(workspace, *arguments):
     candidates = plan(workspace, *arguments)["candidates"]
-    return [(miss["case"], miss["reason"]) for each in candidates for miss in each["misses"]]
+    return [(miss["case"], miss["reason"]) for each in candidates for miss in each["unstored"]]
 
 
 def test_before_any_run_it_calls_nothing_writes_nothing_and_says_what_is_unknown(workspace, server):

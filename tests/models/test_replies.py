@@ -186,7 +186,7 @@ def test_an_echoed_key_is_not_kept(monkeypatch):
     tokens = [{"token": part, "logprob": 0} for part in (KEY[:9], KEY[9:])]
     echo = Response(f"You sent {KEY}", reasoning=KEY, tool_calls=[("f", {"k": KEY})], logprobs=tokens)
     reply = reply_to(echo, api_key=Secret(env="MY_KEY"))
-    assert reply["text"] == "You sent [secret]"
+    assert reply["text"] == "You sent [REDACTED]"
     assert KEY[9:] not in json.dumps(reply)
 
 

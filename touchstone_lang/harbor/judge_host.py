@@ -147,7 +147,7 @@ class _Server:
 
     def _scrubbed(self, text: str) -> str:
         for secret in self._secrets:
-            text = text.replace(secret, "[secret]")
+            text = text.replace(secret, "[REDACTED]")
         return text
 
     def _said(self, problem: str) -> str:

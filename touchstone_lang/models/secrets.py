@@ -7,8 +7,8 @@ from typing import Any
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.plan.base import Secret
+from touchstone_lang.scrub import REDACTED
 
-HIDDEN = "[secret]"
 # Local servers take placeholders such as "EMPTY", "ollama" and "not-needed". Hiding those would change real answers.
 _SHORTEST_IN_REPLIES = 12
 _KEY_ENDINGS = ("API_KEY", "ACCESS_KEY", "_TOKEN", "_SECRET", "TOKEN_BEDROCK")
@@ -48,8 +48,8 @@ class Secrets:
     def scrub_message(self, text: str) -> str:
         for value in self._values:
             whole = re.escape(value) if value in self._long else rf"(?<!\w){re.escape(value)}(?!\w)"
-            text = re.sub(whole, HIDDEN, text)
-        return re.sub(r"(?<=://)[^/@\s]+@|(?<=[?&]key=)[^&\s'\"]+", HIDDEN, text)
+            text = re.sub(whole, REDACTED, text)
+        return re.sub(r"(?<=://)[^/@\s]+@|(?<=[?&]key=)[^&\s'\"]+", REDACTED, text)
 
     def scrub(self, value: Any) -> Any:
         """A reply, or any part of one, without the secrets that a server echoed into it."""
@@ -57,7 +57,7 @@ class Secrets:
             return value
         if isinstance(value, str):
             for secret in self._long:
-                value = value.replace(secret, HIDDEN)
+                value = value.replace(secret, REDACTED)
         elif isinstance(value, dict):
             return {name: self.scrub(part) for name, part in value.items()}
         elif isinstance(value, list):

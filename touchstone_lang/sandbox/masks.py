@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from hashlib import shake_128
 from pathlib import Path
 
-_LEAD = b"[secret]"
+from touchstone_lang.scrub import REDACTED
 
 
 class Masks:
@@ -49,7 +49,7 @@ class Masks:
 
 
 def _mask(name: str, value: bytes) -> bytes:
-    return (_LEAD + shake_128(os.fsencode(name)).hexdigest(len(value)).encode())[: len(value)]
+    return (REDACTED.encode() + shake_128(os.fsencode(name)).hexdigest(len(value)).encode())[: len(value)]
 
 
 def _replace(content: mmap.mmap | bytearray, old: bytes, new: bytes) -> bool:

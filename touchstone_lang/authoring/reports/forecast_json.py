@@ -44,7 +44,7 @@ def _candidate(each: CandidateForecast) -> dict[str, Any]:
         "obstacle": each.obstacle and each.obstacle.message,
         "estimate": _estimate(each.estimate),
         "reasons": Counter(miss.reason for miss in each.misses),
-        "misses": [{"case": miss.case.id, "trial": miss.number, "reason": miss.reason} for miss in each.misses],
+        "unstored": [{"case": miss.case.id, "trial": miss.number, "reason": miss.reason} for miss in each.misses],
     }
 
 

@@ -38,7 +38,7 @@ def command(
       touchstone audit reviews.csv --gold human --verdict judge --min-kappa 0.6
 
     \b
-    Exit codes: 0 no audit failed, 1 one did, 2 the spec, the file or the call is wrong,
+    Exit codes: 0 no audit failed, 1 one did, 2 the spec, the file or the command is wrong,
     4 errors or the budget left an audit incomplete.
     """
     from touchstone_lang.data.load import SUFFIXES

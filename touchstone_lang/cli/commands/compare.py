@@ -48,7 +48,7 @@ def command(
       touchstone compare jobs/monday jobs/tuesday --margin 5%
 
     \b
-    Exit codes: 0 no regression, 1 a regression, 2 the call is wrong, 3 inconclusive, 4 errors left it undecided.
+    Exit codes: 0 no regression, 1 a regression, 2 the command is wrong, 3 inconclusive, 4 errors left it undecided.
     """
     from touchstone_lang.execute.comparing import Named, compare_results
     from touchstone_lang.report import gates_json, gates_terminal, terminal

@@ -8,7 +8,7 @@ from touchstone_lang.cli.output import show
 @click.command()
 @click.argument("folder", required=False, type=click.Path(path_type=Path))
 def command(folder: Path | None) -> int:
-    """Capture, survey and benchmark a small built-in agent. No key is needed.
+    """Capture, survey and run a small built-in agent. No key is needed.
 
     The files stay in FOLDER, which must be new or empty. By default it is a new temporary folder.
     """

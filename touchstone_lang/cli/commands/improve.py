@@ -32,7 +32,7 @@ def command(target: Target, output: Path, name: str | None, budget: float | None
       touchstone improve evals/support.tstone -o tuning --budget 5
 
     \b
-    Exit codes: 0 it finished, whatever it found, 2 the spec or the call is wrong,
+    Exit codes: 0 it finished, whatever it found, 2 the spec or the command is wrong,
     4 the budget ran out or errors left a nominee unscored, 130 interrupted.
     """
     from touchstone_lang.cli.progress import run_with_progress

@@ -46,7 +46,7 @@ def command(
       touchstone run --model qwen3-8b@http://127.0.0.1:8000/v1
 
     \b
-    Exit codes: 0 all is well, 1 a gate or audit failed, 2 the spec or the call is wrong,
+    Exit codes: 0 all is well, 1 a gate or audit failed, 2 the spec or the command is wrong,
     3 a gate is inconclusive, 4 errors or the budget left it undecided, 130 interrupted.
     """
     from touchstone_lang.cli.progress import run_with_progress

@@ -18,7 +18,7 @@ from touchstone_lang.env_files import EnvFiles
     "--agent",
     type=click.Choice(["auto", "packaged", "replica"]),
     default="auto",
-    help="Test your own loop, or ours with your prompt and tools. By default yours, if it starts.",
+    help="Test your own loop, or Touchstone's with your prompt and tools. By default yours, if it starts.",
 )
 @click.option("--entry", metavar="FILE:FUNCTION", help="The function that takes a user's message.")
 @click.option("--provider", metavar="NAME", help="Improve the suite with a model (ID or ID@URL), `claude` or `codex`.")

@@ -31,7 +31,7 @@ def command(
       touchstone test evals/support.tstone --strict
 
     \b
-    Exit codes: 0 all is well, 1 a test failed or a case is unsound, 2 the spec or the call is wrong,
+    Exit codes: 0 all is well, 1 a test failed or a case is unsound, 2 the spec or the command is wrong,
     4 errors or the budget left something ungraded.
     """
     from touchstone_lang.authoring.spec_tests import examine

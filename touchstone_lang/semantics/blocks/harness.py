@@ -143,7 +143,7 @@ def _check_options(name: str, options: dict[str, Any], schema: dict[str, Any], b
 register(
     Kind(
         "harness",
-        "What turns a model into an agent: one of Harbor's agents, a program or Python of yours, or else our own loop.",
+        "What turns a model into an agent: one of Harbor's agents, your program or Python, or Touchstone's loop.",
         KEYS,
         lower=_lower,
         verify=harness_fit.verify,
