@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import inspect
 import json
@@ -62,7 +63,9 @@ def main(folder: str, target: str) -> None:
     if where.endswith(".py"):
         sys.path.insert(0, str(Path(folder, where).parent))
         where = Path(where).stem
+    gc.disable()  # importing an SDK makes many objects and little garbage
     found = getattr(importlib.import_module(where), name)
+    gc.enable()
     task = Task(json.loads(Path(os.environ["TOUCHSTONE_REQUEST"]).read_bytes()))
     loops: list[Any] = []  # one for all three methods, since clients keep to the loop that made them
 

@@ -2,32 +2,42 @@
 
 It is run from source by a bare interpreter. When the host's end of the control socket closes it exits, and the kernel
 then ends every process in the sandbox. Nothing inside can signal or trace it.
+
+Every trial waits for it to start, so it uses the C modules behind `socket` and `signal`: those two, with what they
+import, take as long as the interpreter.
 """
 
+import _socket
 import ctypes
 import marshal
 import os
 import resource
-import selectors
-import signal
-import socket
+import select
+import struct
 import sys
-from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+    from collections.abc import Callable
+else:
+    import _signal as signal
 
 _PR_SET_DUMPABLE, _PR_SET_NO_NEW_PRIVS = 4, 38
 _CLONE_NEWNS, _MS_NOSUID_NODEV, _MS_BIND_REC = 0x20000, 0x6, 0x5000
 _CAPABILITY_VERSION, _CAP_WAKE_ALARM = 0x20080522, 35
 _LIBC = ctypes.CDLL(None, use_errno=True)
 
-_Start = Callable[[int, list[int]], int]
+_DESCRIPTORS = struct.Struct("7i")  # of one request
+
+type _Start = Callable[[int, list[int]], int]
 
 
 class Supervisor:
-    def __init__(self, control: socket.socket) -> None:
+    def __init__(self, control: _socket.socket) -> None:
         self._control = control
-        self._selector = selectors.PollSelector()
+        self._poll = select.poll()
+        self._handlers: dict[int, Callable[[int], None]] = {}
         self._running: dict[int, int] = {}  # the channel to the host, by process id
 
     def serve(self, storage: str, *private: str) -> None:
@@ -35,47 +45,57 @@ class Supervisor:
         self._starts: list[_Start] = [_start]
         roots = []
         if private:
-            with suppress(OSError):  # a security module may forbid it, and the host sees that from the missing root
+            try:
                 start, root = _apart(private, storage)
                 self._starts.append(start)
                 roots.append(root)
+            except OSError:  # a security module may forbid it, and the host sees that from the missing root
+                pass
             _keep_capabilities(0)
         woken, waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-        self._selector.register(woken, selectors.EVENT_READ, self._reap)
-        self._selector.register(self._control, selectors.EVENT_READ, self._accept)
+        self._watch(woken, self._reap)
+        self._watch(self._control.fileno(), self._accept)
         roots.insert(0, os.open("/", os.O_RDONLY | os.O_DIRECTORY))
-        with socket.socket() as door:  # it stays in this network, whoever holds it
-            socket.send_fds(self._control, [b"."], [door.fileno(), *roots])
-        for root in roots:
-            os.close(root)
+        sent = [_socket.socket().detach(), *roots]  # the socket stays in this network, whoever holds it
+        self._control.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack(f"{len(sent)}i", *sent))])
+        for descriptor in sent:
+            os.close(descriptor)
         while True:
-            for key, _ in self._selector.select():
-                key.data(key.fd)
+            for descriptor, _ in self._poll.poll():
+                self._handlers[descriptor](descriptor)
 
     def _accept(self, _: int) -> None:
-        message, descriptors = socket.recv_fds(self._control, 1, 7)[:2]
+        message, attached = self._control.recvmsg(1, _socket.CMSG_LEN(_DESCRIPTORS.size))[:2]
         if not message:
             os._exit(0)
+        descriptors = _DESCRIPTORS.unpack(attached[0][2])
         for descriptor in descriptors:
             os.set_inheritable(descriptor, False)
         channel, stdout, stderr, request, *streams = descriptors
         pid = self._starts[message[0]](request, streams)
         self._running[pid] = channel
-        self._selector.register(channel, selectors.EVENT_READ, partial(self._release, pid, (stdout, stderr)))
+        self._watch(channel, lambda _: self._release(pid, (stdout, stderr), channel))
         for descriptor in (request, *streams):
             os.close(descriptor)
 
     def _reap(self, woken: int) -> None:
         os.read(woken, 4096)
-        with suppress(ChildProcessError):
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                if ended[0] in self._running:
-                    code = os.waitstatus_to_exitcode(ended[1])
-                    with suppress(OSError):
-                        os.write(self._running.pop(ended[0]), bytes([code if code >= 0 else 128 - code]))
+        while True:
+            try:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+            except ChildProcessError:
+                return
+            if not pid:
+                return
+            if pid in self._running:
+                code = os.waitstatus_to_exitcode(status)
+                try:
+                    os.write(self._running.pop(pid), bytes([code if code >= 0 else 128 - code]))
+                except OSError:
+                    continue
 
     def _release(self, pid: int, outlets: tuple[int, int], channel: int) -> None:
         """The host has stopped listening to a command. What it left running must not die of a broken pipe."""
@@ -83,18 +103,27 @@ class Supervisor:
         if self._running.pop(pid, None) is not None:
             # The process first: if it has no group of its own yet, it has no children either.
             for kill in (os.kill, os.killpg):
-                with suppress(ProcessLookupError):
+                try:
                     kill(pid, signal.SIGKILL)
+                except ProcessLookupError:
+                    continue
         for outlet in outlets:
-            self._selector.register(outlet, selectors.EVENT_READ, self._drain)
+            self._watch(outlet, self._drain)
 
     def _drain(self, outlet: int) -> None:
-        with suppress(BlockingIOError):
+        try:
             if not os.read(outlet, 1 << 16):
                 self._forget(outlet)
+        except BlockingIOError:
+            pass
+
+    def _watch(self, descriptor: int, handler: "Callable[[int], None]") -> None:
+        self._handlers[descriptor] = handler
+        self._poll.register(descriptor, select.POLLIN)
 
     def _forget(self, descriptor: int) -> None:
-        self._selector.unregister(descriptor)
+        self._poll.unregister(descriptor)
+        del self._handlers[descriptor]
         os.close(descriptor)
 
 
@@ -164,4 +193,4 @@ def _start(request: int, streams: list[int]) -> int:
 
 
 if __name__ == "__main__":
-    Supervisor(socket.socket(fileno=0)).serve(*sys.argv[1:])
+    Supervisor(_socket.socket(fileno=0)).serve(*sys.argv[1:])

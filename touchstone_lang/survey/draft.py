@@ -5,6 +5,7 @@ import keyword
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -172,7 +173,13 @@ def json_lines(rows: Iterable[Row]) -> str:
 
 
 def formatted(parts: Iterable[str]) -> str:
-    return format_source(Source(SPEC, "\n".join(parts)))
+    return "\n".join(map(_formatted, parts))
+
+
+@lru_cache(maxsize=256)
+def _formatted(part: str) -> str:
+    """A survey writes its draft several times, and most parts are the same each time."""
+    return format_source(Source(SPEC, part))
 
 
 def write_files(folder: Path, files: dict[str, bytes]) -> None:

@@ -2,10 +2,12 @@
 
 import ast
 import asyncio
+import atexit
 import builtins
 import contextlib
 import dataclasses
 import functools
+import gc
 import importlib
 import inspect
 import json
@@ -41,6 +43,9 @@ def run(prompt: str, messages: list[dict[str, Any]], model: str, gateway: str) -
 
 def prepare(settings: dict[str, Any]) -> None:
     """Nothing is recorded here, and the app finds something in each variable that it insists on."""
+    # The process lasts for one prompt, and would spend a third of it in collections, as it imports an SDK and ends.
+    gc.set_threshold(100_000, 20, 100)
+    atexit.register(gc.freeze)
     for name, value in settings["variables"].items():
         os.environ.setdefault(name, value)
     sys.path[:0] = [str(HERE / folder) for folder in settings["import_from"]]
