@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -6,6 +7,21 @@ from tests.support.needs import MISSING_PROGRAM, ROOT
 from tests.support.pages import Page
 from tests.support.server import ModelServer
 from tests.support.workspace import Workspace
+
+# The command's own thresholds, since most tests run it in this process.
+gc.set_threshold(100_000, 20, 100)
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_heap():
+    """With every SDK imported a full collection takes over a second, so what outlives a module is set aside."""
+    yield
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture

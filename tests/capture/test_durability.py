@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 
 from tests.capture.apps import said, say, user
+from tests.support.workspace import FEW_COLLECTIONS
 from touchstone_lang.capture.recorder import recorder
 from touchstone_lang.errors import UserError
 from touchstone_lang.store.episodes import episodes_path, read_episodes
@@ -84,7 +85,7 @@ def test_a_function_imported_before_trace_is_recorded(tmp_path, provider):
         touchstone_lang.trace()
         completion("openai/small", [{"role": "user", "content": "hi"}])
     """
-    run_app(tmp_path, source, provider)
+    run_app(tmp_path, FEW_COLLECTIONS + textwrap.dedent(source), provider)
     assert [(found.model, found.usage.calls) for found in read_episodes(tmp_path / ".touchstone")] == [
         ("openai/small", 1)
     ]

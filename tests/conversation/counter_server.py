@@ -1,5 +1,6 @@
 """An MCP server, over stdio or on the socket whose descriptor is its argument."""
 
+import gc
 import os
 import socket
 import sys
@@ -9,6 +10,7 @@ from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ResourceLink, ToolAnnotations
 
+gc.freeze()  # or its last collection takes as long as its work
 server = MCPServer("counter")
 added = []
 

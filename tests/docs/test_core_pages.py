@@ -90,7 +90,8 @@ def test_running(page):
 
 
 @pytest.mark.follows("docs/python.md")
-def test_python(page):
+def test_python(page, monkeypatch):
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:faker -p no:hypothesispytest -p no:anyio -p no:huggingface_hub")
     page.copy("quickstart", "evals")
     assert "Ship smol_360m" in page.python('ts.load("evals")\n')
     assert (page.root / "report.html").exists()

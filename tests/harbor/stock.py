@@ -10,11 +10,15 @@ from pathlib import Path
 from harbor.agents.base import BaseAgent
 
 from tests.support.needs import ROOT
+from tests.support.workspace import FEW_COLLECTIONS
+
+# Harbor's own script, spared the garbage collections that take a fifth of so short a run.
+_START = f"{FEW_COLLECTIONS}import runpy, sys; del sys.argv[0]; runpy.run_path(sys.argv[0], run_name='__main__')"
 
 
 def harbor(*arguments, cwd=None, env=None, **options):
     variables = {"HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True", "PYTHONPATH": str(ROOT)}
-    line = [Path(sys.executable).with_name("harbor"), *map(str, arguments)]
+    line = [sys.executable, "-P", "-c", _START, Path(sys.executable).with_name("harbor"), *map(str, arguments)]
     variables = os.environ | variables | (env or {})
     return subprocess.run(line, cwd=cwd, env=variables, capture_output=True, text=True, **options)
 

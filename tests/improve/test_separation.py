@@ -42,7 +42,9 @@ def test_a_method_that_looks_for_the_hold_out_finds_nothing(lab, monkeypatch):
                 if folder.startswith(sys.base_prefix):
                     inner.clear()
                     continue
-                found += [Path(folder, name).read_text(errors="replace") for name in names if name != "look.py"]
+                files = [Path(folder, name).resolve() for name in names if name != "look.py"]
+                # /etc/alternatives is links to the system's programs, hundreds of megabytes of them.
+                found += [file.read_text(errors="replace") for file in files if not file.is_relative_to("/usr")]
         return found
     def reaches(port):
         with socket.socket() as client:

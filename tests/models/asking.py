@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 
+from tests.support.workspace import FEW_COLLECTIONS
 from touchstone_lang.models.clients import Clients
 from touchstone_lang.models.exchange import Request
 from touchstone_lang.plan.model import Model
@@ -58,7 +59,7 @@ def ask_many(model, count, calls=None, budget=None):
 
 
 def python(code, **variables):
-    command = [sys.executable, "-c", code]
+    command = [sys.executable, "-c", FEW_COLLECTIONS + code]
     done = subprocess.run(command, env={**os.environ, **variables}, capture_output=True, text=True, check=True)
     assert not done.stderr
     return done.stdout

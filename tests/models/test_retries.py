@@ -55,10 +55,10 @@ def test_a_passing_fault_is_retried_and_counted_once(failure):
 
 def test_retry_after_is_waited_and_left_out_of_latency():
     arrivals = []
-    reply = in_turn(Response(status=429, headers={"Retry-After": 2}), "ok")
+    reply = in_turn(Response(status=429, headers={"Retry-After": 1}), "ok")
     with ModelServer(lambda body: arrivals.append(time.monotonic()) or reply(body)) as server:
         latency = ask(served_by(server))["latency"]
-    assert arrivals[1] - arrivals[0] >= 2
+    assert arrivals[1] - arrivals[0] >= 1
     assert latency < arrivals[1] - arrivals[0]
 
 

@@ -14,6 +14,8 @@ from touchstone_lang.project import compile_file, load_project
 from touchstone_lang.semantics.session import Options
 
 COMMAND = str(Path(sys.executable).with_name("touchstone"))
+# A first line for a short program that imports a large library, which then starts and ends a third sooner.
+FEW_COLLECTIONS = "import atexit, gc; gc.set_threshold(100_000, 20, 100); atexit.register(gc.freeze)\n"
 
 
 class Result(NamedTuple):
