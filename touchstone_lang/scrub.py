@@ -9,6 +9,7 @@ from typing import Any
 
 REDACTED = "[REDACTED]"
 
+_DECLARED: set[str] = set()
 _SHORTEST = 8  # a shorter value is as likely to be an ordinary word
 _SECRET_ENDING = r"(?<=[A-Z0-9])_(?:PASS|PWD)|(?<=[A-Z])_KEY"  # in capitals only: a `boarding_pass` is no credential
 _SECRET_WORD = (
@@ -71,9 +72,14 @@ def is_secret_name(name: str) -> bool:
     return _SECRET_NAME.search(name) is not None and _HARMLESS_NAME.search(name) is None
 
 
+def declare_secret(name: str) -> None:
+    """From now on, this variable counts as a credential whatever it is called."""
+    _DECLARED.add(name)
+
+
 def environment_secrets(names: Iterable[str] = ()) -> list[str]:
     """The values of the variables in `names` and of those named like credentials, longest first."""
-    named = set(names)
+    named = {*names, *_DECLARED}
     values = {value.strip() for name, value in os.environ.items() if name in named or is_secret_name(name)}
     values |= {re.sub(r"(?i)^(?:bearer|basic) +", "", value) for value in values}  # a header's key, by itself
     return sorted((value for value in values if len(value) >= _SHORTEST), key=len, reverse=True)

@@ -8,6 +8,7 @@ import pytest
 from tests.agents.specs import case, model, outcomes, ran, shell
 from tests.support.needs import program
 from tests.support.server import Response
+from tests.support.workspace import FEW_COLLECTIONS
 
 pytestmark = program("bwrap")
 PRICE = "price = { input: $100000, output: $0 }"  # a dollar a call
@@ -31,7 +32,7 @@ def test_an_sdk_reaches_the_model_through_the_gateway_which_gives_the_trace_and_
 ):
     monkeypatch.setenv("REAL_KEY", "real-key-0123456789")
     server.reply = lambda body: "Stock: 17" if len(body["messages"]) > 2 else Response(tool_calls=[("db_stock", {})])
-    workspace.write(SDK_AGENT, "shop/agent.py")
+    workspace.write(FEW_COLLECTIONS + SDK_AGENT, "shop/agent.py")
     workspace.write("SYSTEM = 'Be brief.'", "shop/words.py")
     spec = model(server, "local", PRICE, 'api_key = env("REAL_KEY")')
     spec += 'harness ours {\npython = "shop.agent:run"\ntool_kinds = { "db_*": read }\n}\n'
@@ -63,7 +64,7 @@ def run(prompt, model):
 def test_the_messages_and_responses_apis_reach_the_same_model_as_equal_requests(workspace, server):
     calls = Response(tool_calls=[("stock", '{"n":17}')])
     server.reply = lambda body: body["messages"][-1]["content"] if body["messages"][2:] else calls
-    workspace.write(OTHER_APIS, "agent.py")
+    workspace.write(FEW_COLLECTIONS + OTHER_APIS, "agent.py")
     (trial,) = ran(workspace, model(server) + OURS + case('require output == "17 17"')).values()
     assert trial["grade"]["outcome"] == "passed", trial
     assert server.requests[:2] == server.requests[2:]
@@ -132,6 +133,34 @@ def test_a_loop_that_never_ends_keeps_to_the_step_limit_and_the_budget(workspace
     assert (trial["attempt"]["stop"], trial["attempt"]["cost"], len(server.requests)) == ("step_limit", 3, 3)
     workspace.write(spec + case('require output == "ok"'))
     assert (workspace.run("--budget", 2).code, len(server.requests)) == (4, 5)
+
+
+def test_a_trial_that_the_budget_cut_pays_only_for_the_rest_and_takes_a_corrected_price(workspace, server):
+    workspace.write("def run(ask):\n    return [ask('again') for _ in range(3)][-1]['content']\n", "agent.py")
+    workspace.write(model(server, "local", PRICE) + OURS + case("require cost < $4"))
+    assert ([workspace.run("--budget", 2).code for _ in range(2)], len(server.requests)) == ([4, 0], 3)
+    assert (workspace.trials()[0]["cost"], workspace.trials()[0]["outcome"]) == (3, "passed")
+    workspace.write(workspace.spec.read_text().replace("$100000", "$200000"))
+    for flags in ((), ("--via", "harbor")):
+        assert (workspace.run(*flags).candidate()["failed"], len(server.requests)) == (1, 3)
+
+
+def test_a_key_that_set_up_prints_is_neither_shown_nor_stored(workspace, monkeypatch):
+    monkeypatch.setenv("OF_SHOP", "planted-for-the-shop")
+    spec = 'environment box {\nenv = { SHOP: env("OF_SHOP") }\nsetup = "echo with $SHOP; false"\n}\n' + shell(
+        "ours", "true"
+    )
+    workspace.write(spec + case("environment = box", 'solution = "true"', 'require workspace.run("true").ok'))
+    printed = ["".join(workspace.touchstone(command)[1:]) for command in ("run", "test")]
+    assert all("with [REDACTED]" in each for each in printed), printed
+    assert not any(b"planted" in file.read_bytes() for file in workspace.root.glob(".touchstone/store*"))
+
+
+def test_a_grader_has_its_data_file_under_harbor_too(workspace):
+    workspace.write("import os\ndef clean(text):\n    return not os.path.exists('lists/banned.txt')\n", "checks.py")
+    workspace.write("", "lists/banned.txt")
+    workspace.write(shell("ours", "echo hi") + case('require python("checks.py:clean", output)'))
+    assert workspace.run("--via", "harbor").candidate()["failed"] == workspace.run().candidate()["failed"] == 1
 
 
 def test_a_rule_over_tool_calls_zeroes_a_trial_and_keeps_it_out_of_training(workspace, server):

@@ -118,3 +118,12 @@ def test_a_large_result_arrives_and_a_session_whose_end_is_never_confirmed_does_
         )
         assert outcome(stage.play(spec, script(call("first"), "Done."))) == "passed"
     assert ended
+
+
+def test_a_server_that_is_started_as_a_module_is_followed_like_one_that_is_a_file(workspace):
+    for name in ("server.py", "app/server.py", "app/orders.py"):
+        workspace.write("", name)
+    for module, files in (("server", {"server.py"}), ("app.server", {"app/server.py", "app/orders.py"})):
+        spec = f'tool shop {{ mcp = "python3 -m {module}" }}\n'
+        spec += 'case c {\nprompt = "Go."\ntools = [shop]\nrequire output == "x"\n}'
+        assert {*workspace.plan(spec).variations[""].tools["shop"].files} == files

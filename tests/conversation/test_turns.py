@@ -1,4 +1,5 @@
 import base64
+import shutil
 import sqlite3
 
 import pytest
@@ -108,6 +109,9 @@ def test_editing_a_tool_runs_it_again_and_pays_only_for_what_differs(stage):
 @pytest.mark.parametrize(
     "code",
     [
+        "import glob\ndef bump():\n    return int(glob.glob('rates/*')[0][-1])\n",
+        "import os\ndef bump():\n    with open('new', 'w') as new:\n        new.write(open('ledger').read() + 'x')\n"
+        "    os.replace('new', 'ledger')\n    return int(open('rate').read())\n",
         "RATE = int(open('rate').read())\ndef bump():\n    return RATE\n",
         "def bump():\n    open('log', 'a').write('x')\n    open('log').read()\n    return int(open('rate').read())\n",
     ],
@@ -115,8 +119,11 @@ def test_editing_a_tool_runs_it_again_and_pays_only_for_what_differs(stage):
 def test_editing_a_file_that_a_tool_reads_runs_it_again(stage, code):
     spec = COUNTER + 'case c {\nprompt = "Go."\ntools = [bump]\nrequire trace.last(bump).result == "2"\n}'
     stage.workspace.write(code, "t.py")
+    stage.workspace.write("", "ledger")
     for rate, expected, made, cached in (("2", "passed", 2, 0), ("2", "passed", 0, 1), ("3", "failed", 1, 1)):
         stage.workspace.write(rate, "rate")
+        shutil.rmtree(stage.workspace.root / "rates", ignore_errors=True)
+        stage.workspace.write("", f"rates/{rate}")
         trial = stage.play(spec, script(call("bump"), "Done."))
         assert (outcome(trial), stage.calls["made"], stage.calls["cached"]) == (expected, made, cached)
 

@@ -124,6 +124,20 @@ def test_old_answers_are_not_held_to_a_format_that_they_were_never_asked_for(pin
     assert (code, document["baselines"]) == (3, [])
 
 
+def test_nor_to_a_response_format(pinned, write, touchstone, tmp_path):
+    write("wrong-2", test="len(output) == 7")
+    spec = tmp_path / "spec.tstone"
+    spec.write_text(spec.read_text().replace("retries = 0", 'response_format = { type: "json_object" }'))
+    assert touchstone("run")[0] == 3
+
+
+def test_a_run_of_another_version_of_the_spec_is_not_pinned_as_the_latest(pinned, write, touchstone):
+    write(gate="require pass_rate >= 50%")
+    assert touchstone(*PIN)[0] == 0
+    write("wrong-2")
+    assert ("the spec has changed" in touchstone(*PIN)[1]["error"], touchstone(*PIN, "--run", pinned)[0]) == (True, 0)
+
+
 def test_answers_are_not_regraded_against_rows_that_took_their_ids(pinned, write, touchstone, tmp_path):
     write("wrong-3")
     spec = tmp_path / "spec.tstone"
@@ -178,7 +192,8 @@ def test_a_total_is_held_against_as_many_of_the_baselines_trials(write, touchsto
     assert touchstone("run")[0] == 0
     (tmp_path / "spec.tstone").write_text((tmp_path / "spec.tstone").read_text().replace("input: $1", "input: $4"))
     code, document = touchstone("run")  # at the corrected price
-    assert (code, document["calls"]["made"], document["candidates"][0]["cost_usd"]) == (1, 0, pytest.approx(0.002))
+    assert (code, document["calls"]["made"], document["candidates"][0]["cost_usd"]) == (3, 0, pytest.approx(0.002))
+    assert "another price" in document["gates"][0]["reason"] and (touchstone(*PIN)[0], touchstone("run")[0]) == (0, 0)
 
 
 def test_fresh_has_a_judge_that_drifted_regrade_the_baseline(write, touchstone, tmp_path):

@@ -23,6 +23,7 @@ from touchstone_lang.execute.settings import Settings
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.project import SpecError, compile_file
 from touchstone_lang.results.run import Run
+from touchstone_lang.scrub import scrub_secrets
 from touchstone_lang.semantics.files import Files
 from touchstone_lang.semantics.session import Options
 from touchstone_lang.store import runs
@@ -161,7 +162,7 @@ class Watcher:
         except UserError as error:
             # Such as a refused key. The part that had been graded is on record, with the error as its note.
             for entry in runs.entries(database, self._spec.name):
-                if entry.started >= began and entry.facts.get("note") == error.message:
+                if entry.started >= began and entry.facts.get("note") == scrub_secrets(error.message):
                     runs.discard(database, entry.id)
             raise
         finally:

@@ -7,6 +7,7 @@ from hashlib import blake2b, file_digest
 from pathlib import Path
 
 from touchstone_lang.errors import UserError
+from touchstone_lang.plan.base import digest
 
 MAX_FILES = 100_000
 # History can hold the fix, a spec and its store the expected answers, and `.env` the keys.
@@ -24,8 +25,8 @@ def files_in(folder: Path) -> list[str]:
         raise UserError(f"cannot read {error.filename}: {error.strerror}")
 
     for parent, folders, names in folder.walk(on_error=refuse):
-        folders[:] = filter(_is_taken, folders)
-        for path in (parent / name for name in names if _is_taken(name)):
+        folders[:] = filter(is_taken, folders)
+        for path in (parent / name for name in names if is_taken(name)):
             if path.is_symlink() and not (path.is_file() and path.resolve().is_relative_to(inside)):
                 raise UserError(f"{path} is a link, and not to a file in the same folder", "copy what it leads to")
             if path.is_file():
@@ -35,7 +36,7 @@ def files_in(folder: Path) -> list[str]:
     return sorted(found)
 
 
-def _is_taken(name: str) -> bool:
+def is_taken(name: str) -> bool:
     if name.startswith(".env."):
         return name.endswith(_ENV_WITHOUT_KEYS)
     return name not in _NEVER and name not in _MADE_BY_TOOLS and not name.endswith(".tstone")
@@ -55,8 +56,10 @@ def folder_digest(folder: Path, paths: Iterable[str] | None = None) -> str:
 
 
 def content_of(path: Path) -> str | None:
-    """A file's digest, or None if there is none to read."""
+    """A digest of a file, or of the names in a folder. None if there is neither."""
     try:
+        if path.is_dir():
+            return digest(sorted(os.fsencode(each.name).hex() for each in path.iterdir() if is_taken(each.name)))
         return folder_digest(path.parent, [path.name]) if path.is_file() else None
     except (OSError, UserError):
         return None

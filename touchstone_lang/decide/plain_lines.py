@@ -63,7 +63,9 @@ def check_usage(line: GateLine, trials: list[TrialResult], unrun: int, baseline:
     limit, bar = line.limit, show(line.limit)
     if line.relative:
         if baseline is None:
-            reason = f"the baseline's {line.measure} is not known"
+            reason = (
+                f"the baseline's {line.measure} is not known, or was counted at another price; run and pin it again"
+            )
             return Check(line, "inconclusive", reason, "unknown", figure, cases=cases)
         limit *= baseline
         bar = f"{show(limit)}, {wording.percent(line.limit)} of the baseline's"

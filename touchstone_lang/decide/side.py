@@ -9,6 +9,7 @@ from touchstone_lang.decide.grading_hash import grading_hashes
 from touchstone_lang.decide.tally import Results, Tally, results_of
 from touchstone_lang.decide.usage import Usage, usage_of
 from touchstone_lang.plan.case import Case
+from touchstone_lang.plan.model import Price
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.plan.selection import selected_cases
 from touchstone_lang.results.run import Run
@@ -36,6 +37,7 @@ class Side:
     # Of one that was pinned:
     pinned_cases: dict[str, PinnedCase] = field(default_factory=dict)
     pinned_usage: Mapping[str, Usage] = field(default_factory=dict)  # by suite, and for ALL_SUITES
+    price: Price | None = None  # as declared, which its usage was counted at
     graded_as: list[Case] | None = None  # the cases of a plan, once it is known to have their grading
 
     @cached_property
@@ -89,7 +91,9 @@ def sides_of(run: Run) -> dict[str, Side]:
     for candidate, results in zip(plan.candidates, results_of(run).values(), strict=True):
         cases = selected[candidate.name]
         unrun = {} if len(results.trials) >= len(cases) * plan.trials else _unrun(run, cases, results.tallies)
-        sides[candidate.name] = Side(results, candidate.model.id, plan, cases, unrun, whole)
+        sides[candidate.name] = Side(
+            results, candidate.model.id, plan, cases, unrun, whole, price=candidate.model.price
+        )
     return sides
 
 

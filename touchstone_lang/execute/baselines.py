@@ -1,6 +1,6 @@
 """Brings baselines up to date: where grading has changed or may have, their stored answers are graded again."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import batched, count, groupby
 from pathlib import Path
@@ -10,6 +10,7 @@ from touchstone_lang.decide.grading_hash import grading_hashes
 from touchstone_lang.decide.pinned import Pinned
 from touchstone_lang.decide.side import Side
 from touchstone_lang.decide.tally import Tally
+from touchstone_lang.decide.usage import Usage
 from touchstone_lang.execute import services
 from touchstone_lang.execute.graders import Graders
 from touchstone_lang.execute.jobs import Job, key_of
@@ -17,6 +18,8 @@ from touchstone_lang.execute.lookup import BATCH
 from touchstone_lang.execute.workshop import GRADED_AT_ONCE, Workshop
 from touchstone_lang.grading.grade import Grade
 from touchstone_lang.grading.trace import Attempt
+from touchstone_lang.harnesses.opened_files import are_unchanged
+from touchstone_lang.plan.base import canonical
 from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.plan import Candidate, Plan
 from touchstone_lang.plan.selection import selected_cases
@@ -106,10 +109,9 @@ class Regrading:
         self._run = _stored_run(database, run) if due else None
         if self._run is None:
             return
-        is_alike = _asked_alike(self._run.plan, side.name, plan, self._candidate)
-        due = [
-            case for case in due if case.id not in self._stale or (plan.gradings[case.grading].tree and is_alike(case))
-        ]
+        is_alike = _asked_alike(self._run, side.name, plan, self._candidate, database.folder.parent)
+        # What only a judge's drift can have changed holds for any input.
+        due = [case for case in due if is_alike(case) or not (case.id in self._stale or "python" in self._reads(case))]
         free = {case.id: case for case in due if services.NAMES.isdisjoint(self._reads(case))}
         with Graders(plan.gradings, database.folder.parent).at_work() as graders:
             for case, attempts in self._answered(free):
@@ -169,10 +171,21 @@ class Regrading:
             tallies |= before
         return replace(
             side,
+            pinned_usage=self._comparable_usage(),
             results=replace(side.results, tallies=tallies | self._tallies),
             pinned_cases=side.pinned_cases | cases,
             graded_as=planned if self._stale <= cases.keys() else None,
         )
+
+    def _comparable_usage(self) -> Mapping[str, Usage]:
+        """One model at two prices shows that the price was corrected, and nothing about what it spends."""
+        side, model = self._side, self._candidate.model
+        if side.model != model.id or None in (side.price, model.price) or side.price == model.price:
+            return side.pinned_usage
+        return {
+            suite: {name: figure for name, figure in usage.items() if not name.startswith("cost.")}
+            for suite, usage in side.pinned_usage.items()
+        }
 
     def _answered(self, cases: dict[str, Case]) -> Iterator[_Answered]:
         if self._run is None or not cases:
@@ -198,13 +211,32 @@ class Regrading:
         return key_of("regraded", self._run_id, self._side.name, case.id, self._hashes[case.id])
 
 
-def _asked_alike(then: Plan, baseline: str, now: Plan, candidate: Candidate) -> Callable[[Case], bool]:
-    """New grading may be for a new input, such as another format or a renumbered row, that no old answer was given."""
-    pinned = next((then.variations[each.variation] for each in then.candidates if each.name == baseline), None)
-    old, variation = {case.id: case for case in pinned.cases} if pinned else {}, now.variations[candidate.variation]
-    return lambda case: bool(
-        pinned and case.id in old and now.input_of(variation, case) == then.input_of(pinned, old[case.id])
+def _asked_alike(run: Run, baseline: str, now: Plan, candidate: Candidate, root: Path) -> Callable[[Case], bool]:
+    """New grading may be for a new task, such as another format or a renumbered row, that no old answer was given."""
+    then = run.plan
+    earlier = next((each for each in then.candidates if each.name == baseline), None)
+    if earlier is None or canonical(_format_of(earlier)) != canonical(_format_of(candidate)):
+        return lambda _: False
+    pinned, variation = then.variations[earlier.variation], now.variations[candidate.variation]
+    old = {case.id: case for case in pinned.cases}
+    with_tools = (each for each in run.trials if each.candidate == baseline and old[each.case].conversation)
+    outdated = {
+        result.case
+        for result, attempt, _ in run.details(with_tools)
+        if attempt and not are_unchanged(attempt.get("opened", {}), root)
+    }
+    return lambda case: (
+        bool(now.gradings[case.grading].tree)
+        and case.id in old
+        and case.id not in outdated
+        and now.input_of(variation, case) == then.input_of(pinned, old[case.id])
     )
+
+
+def _format_of(candidate: Candidate) -> list[object]:
+    """What gives its answers their form, whichever model writes them."""
+    model, harness = candidate.model, candidate.harness
+    return [harness and harness.identity(), model.response_format, model.options.get("response_format")]
 
 
 def _stored_run(database: Database, id_: str | None) -> Run | None:

@@ -22,6 +22,7 @@ from touchstone_lang.plan.plan import Plan
 from touchstone_lang.plan.selection import selected_cases
 from touchstone_lang.results.positions import Positions
 from touchstone_lang.results.run import Run, Status, TrialResult
+from touchstone_lang.scrub import scrub_secrets
 from touchstone_lang.store import answers, runs
 from touchstone_lang.store.answers import Stored
 from touchstone_lang.store.database import Database
@@ -70,7 +71,7 @@ class Execution:
         except BudgetSpent as error:
             note = error.note or f"the ${self.settings.budget:g} budget ran out; run again to continue"
         except UserError as error:
-            note, refused = error.message, True
+            note, refused = scrub_secrets(error.message), True
             raise
         finally:
             if self._driver is not None:

@@ -1,7 +1,5 @@
 """Gives the harnesses that Touchstone runs itself a run's workspaces, models and stored steps."""
 
-from functools import partial
-
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute.jobs import Job
 from touchstone_lang.execute.steps import Steps
@@ -27,8 +25,7 @@ class Harnessed:
     async def attempt(self, job: Job) -> Attempt:
         harness, rig, workshop = job.candidate.harness, self._rig(job), self._workshop
         assert harness is not None
-        # A program's requests need not extend one another, which the keys of stored steps rely on.
-        ask = partial(workshop.clients.ask, job.candidate.model) if harness.is_process else self._steps.asker(job)
+        ask = self._steps.asker_for_a_program(job) if harness.is_process else self._steps.asker(job)
         seat = Seat(job.number, ask, self._steps.consulter(job))
         if not rig.needs_box(job.case):
             return await rig.attempt(job.case, seat)

@@ -1,5 +1,6 @@
 """Stores each reply of a conversation under all that led to it, so an edit pays only for the steps after it."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Callable
 from hashlib import blake2b
@@ -35,8 +36,7 @@ class Steps:
 
     def asker(self, job: Job) -> Ask:
         """For one trial. Its key grows by each request's new messages, and only replies are stored."""
-        workshop, model = self._workshop, job.candidate.model
-        oldest = max(self._oldest.get(job.candidate.name, 0), answers.voided_at(workshop.database, job.key))
+        workshop, model, oldest = self._workshop, job.candidate.model, self._oldest_for(job)
         chain = blake2b(b"%s %d" % (self._samples[job.candidate.name, job.case.id], job.number), digest_size=16)
         hashed, replaying = 0, True
 
@@ -44,18 +44,44 @@ class Steps:
             nonlocal hashed, replaying
             chain.update(canonical([request.messages[hashed:], None if hashed else request.tools]))
             hashed, key = len(request.messages), chain.digest()
-            if replaying and (stored := answers.find(workshop.database, [key]).get(key)) and stored.made >= oldest:
-                workshop.calls.cached += 1
-                workshop.ledger.begun.setdefault(job.key, stored.made)
-                reply: Reply = stored.value()
-                return at_price(reply, model.price) if model.price else reply
+            if replaying and (reply := self._replayed(job, key, oldest)) is not None:
+                return reply
             replaying = False
-            reply = await workshop.clients.ask(model, request)
-            if reply["stop"] != "time_limit":  # with a longer `max_time` the same request may be answered
-                await workshop.ledger.keep(key, reply)
+            return await self._kept(key, await workshop.clients.ask(model, request))
+
+        return ask
+
+    def asker_for_a_program(self, job: Job) -> Ask:
+        """Its requests need not extend one another, so each is stored whole, and only for this trial."""
+        workshop, model, oldest = self._workshop, job.candidate.model, self._oldest_for(job)
+        asked: Counter[bytes] = Counter()
+
+        async def ask(request: Request) -> Reply:
+            asked[said := key_of(request.messages, request.tools, request.response_format)] += 1
+            key = key_of("call", job.key.hex(), said.hex(), asked[said])
+            if (reply := self._replayed(job, key, oldest)) is None:
+                return await self._kept(key, await workshop.clients.ask(model, request))
+            await asyncio.sleep(reply.get("latency", 0.0))  # a program is timed by the clock
             return reply
 
         return ask
+
+    def _oldest_for(self, job: Job) -> float:
+        return max(self._oldest.get(job.candidate.name, 0), answers.voided_at(self._workshop.database, job.key))
+
+    def _replayed(self, job: Job, key: bytes, oldest: float) -> Reply | None:
+        workshop, price = self._workshop, job.candidate.model.price
+        if not (stored := answers.find(workshop.database, [key]).get(key)) or stored.made < oldest:
+            return None
+        workshop.calls.cached += 1
+        workshop.ledger.begun.setdefault(job.key, stored.made)
+        reply: Reply = stored.value()
+        return at_price(reply, price) if price else reply
+
+    async def _kept(self, key: bytes, reply: Reply) -> Reply:
+        if reply["stop"] != "time_limit":  # with a longer `max_time` the same request may be answered
+            await self._workshop.ledger.keep(key, reply)
+        return reply
 
     def consulter(self, job: Job) -> Consult:
         """The key leaves the candidate out: two that say the same thing get the same answer."""

@@ -26,7 +26,6 @@ from touchstone_lang.harbor.variables import masks_of
 from touchstone_lang.models.exchange import BudgetSpent, CallError
 from touchstone_lang.plan.case import Message
 from touchstone_lang.sandbox.box import Box
-from touchstone_lang.store import answers
 
 _VERIFIER_SERVICES = {"python", "state", "workspace", *SERVICES}
 
@@ -95,8 +94,7 @@ async def _grade(workshop: Workshop, jobs: list[Job], site: Site) -> None:
 
     def stored(job: Job) -> Attempt:
         assert job.stored is not None
-        attempt: Attempt = answers.read(workshop.database, job.stored)
-        return attempt
+        return workshop.stored(job)
 
     async def hand_in(job: Job, box: Box) -> tuple[list[Message], Attempt]:
         attempt = stored(job)

@@ -133,8 +133,7 @@ class Workshop:
             try:
                 while self.backlog:
                     job = self.backlog.popleft()
-                    assert job.stored is not None
-                    attempt = answers.read(self.database, job.stored)
+                    attempt = self.stored(job)
                     self.record(job, job.stored, attempt, await self.graded(job, attempt))
             except UserError as error:
                 self._stop_for(error)
@@ -145,10 +144,14 @@ class Workshop:
             self._clearers += 1
             self._group.create_task(clear())
 
+    def stored(self, job: Job) -> Attempt:
+        assert job.stored is not None
+        return _priced(job, answers.read(self.database, job.stored))
+
     async def obtain(self, job: Job, attempt: Callable[[Job], Awaitable[Attempt]]) -> tuple[int, Attempt]:
         """The job's stored attempt or else a new one, which is on disk before this returns."""
         if job.stored is not None:
-            return job.stored, answers.read(self.database, job.stored)
+            return job.stored, self.stored(job)
         made = await attempt(job)
         return await self.ledger.keep(job.key, made), made
 
@@ -176,7 +179,7 @@ class Workshop:
 
     async def graded(self, job: Job, attempt: Attempt) -> Grade:
         """Grade lines that may be slow, or wait for judges, commands and the user's code, without holding the loop."""
-        case, attempt = job.case, _priced(job, attempt)
+        case = job.case
         work = replay.Work(case.grading, attempt, case.messages, case.values, self.services_of(job), [])
         bound: dict[str, services.Serve] = {}
         async with AsyncExitStack() as stack:
@@ -195,6 +198,7 @@ class Workshop:
         candidate, case = job.candidate.name, job.case
         if attempt is None:
             assert grade is not None
+            grade = cast(Grade, self._secrecy.hide(grade))  # it may quote what a program printed
             result = TrialResult(candidate, case.id, job.number, grade["outcome"], grade.get("score"))
         else:
             attempt = _priced(job, attempt)
@@ -221,9 +225,13 @@ class Workshop:
 
 
 def _priced(job: Job, attempt: Attempt) -> Attempt:
-    """A harness and a recording give their own cost."""
+    """A recording gives its own cost, and so does a harness that calls its model directly."""
     candidate = job.candidate
-    if candidate.model.price is None or candidate.harness is not None or candidate.recordings is not None:
+    if (
+        candidate.model.price is None
+        or (candidate.harness and candidate.harness.direct)
+        or candidate.recordings is not None
+    ):
         return attempt
     return at_price(attempt, candidate.model.price)
 

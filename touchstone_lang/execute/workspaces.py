@@ -211,6 +211,6 @@ async def _set_up(box: Box, environment: Environment) -> None:
     for command in environment.setup:
         done = await box.run(command, timeout=SETUP_SECONDS)
         if not done.ok:
-            printed = (done.stdout + done.stderr).strip()[-1000:]
+            printed = secrets_in(environment.env).scrub_message(done.stdout + done.stderr).strip()[-1000:]
             offline = "" if environment.network else "\nThe sandbox has a network only with `network = true`."
             raise CallError(f"the set-up command `{command}` exited with {done.exit_code}: {printed}{offline}")

@@ -152,6 +152,8 @@ def _host(tests: Path, logs: Path, case: dict[str, Any], stack: ExitStack) -> Ho
     if "code" in case:
         from ..grading.user_code import UserCode
 
+        if (tests / case["code"]).is_dir():
+            os.chdir(tests / case["code"])  # as the spec's folder usually is, for a file that the code opens
         host["python"] = UserCode(tests / case["code"]).call
     if "judging" in case:
         from .judge_host import judge_host

@@ -1,5 +1,6 @@
 """What goes into a task's tests/ folder, which only the verifier sees."""
 
+import ast
 import io
 import json
 import os
@@ -9,6 +10,7 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path, PurePosixPath
 
+from touchstone_lang.data.folders import is_taken
 from touchstone_lang.errors import UserError
 from touchstone_lang.grading.chat import content_text
 from touchstone_lang.grading.evaluator import Tree
@@ -116,6 +118,7 @@ def _builtin_modules(tree: Tree) -> set[str]:
 def _user_code(grading: Grading, root: Path) -> tuple[str, dict[str, bytes]]:
     """The folder that stands for the spec's, and the files. It is nested as deep as any path climbs above it."""
     paths = [PurePosixPath(os.path.normpath(file.path)) for file in grading.python]
+    paths += [named for path in paths[:] for named in _files_named(path, root)]
     folder = "code" + "/spec" * max((path.parts.count("..") for path in paths), default=0)
     files = {}
     for path in paths:
@@ -126,6 +129,21 @@ def _user_code(grading: Grading, root: Path) -> tuple[str, dict[str, bytes]]:
         except OSError as error:
             raise UserError(f"cannot read {root / path}: {error.strerror}") from None
     return folder, files
+
+
+def _files_named(source: PurePosixPath, root: Path) -> list[PurePosixPath]:
+    """The data beside a file of code that it names in a string, and so may open."""
+    try:
+        nodes = ast.walk(ast.parse((root / source).read_bytes()))
+        strings = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+        names = {part for each in strings for part in PurePosixPath(each).parts if is_taken(part)} - {"/", ".."}
+        folders, found = [source.parent], list[PurePosixPath]()
+        for folder in folders:
+            for path in (folder / each.name for each in (root / folder).iterdir() if each.name in names):
+                (folders if (root / path).is_dir() and not (root / path).is_symlink() else found).append(path)
+        return sorted(path for path in found if (root / path).is_file())
+    except (OSError, SyntaxError):
+        return []
 
 
 @cache

@@ -8,10 +8,12 @@ from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from touchstone_lang.data.folders import content_of
 
 _WATCHER: ContextVar["OpenedFiles | None"] = ContextVar("watcher", default=None)
+_EVENTS = frozenset({"open", "os.listdir", "os.scandir", "sqlite3.connect"})
 _NOT_DATA = {".git", ".touchstone", ".env", "__pycache__", "site-packages"}
 
 
@@ -34,12 +36,13 @@ class OpenedFiles:
             _WATCHER.reset(token)
 
     def digests(self) -> dict[str, str | None]:
-        """As each was when it was first read, by its path from the spec's folder."""
-        read = self._read.copy().items()
-        return {os.path.relpath(path, self._root): then for path, then in read if path not in self._written}
+        """By their paths from the spec's folder."""
+        read = self._read.copy()
+        self._written |= {path for path, then in read.items() if content_of(path) != then}  # as by a rename, or SQLite
+        return {os.path.relpath(path, self._root): then for path, then in read.items() if path not in self._written}
 
-    def note(self, path: Path, flags: int) -> None:
-        if flags & (os.O_WRONLY | os.O_RDWR):
+    def note(self, path: Path, *, is_written: bool) -> None:
+        if is_written:
             self._written.add(path)
         elif path not in self._read and self._is_data(path):
             self._read[path] = None  # first, since hashing it opens it too
@@ -57,7 +60,12 @@ def are_unchanged(opened: Mapping[str, str | None], root: Path) -> bool:
 @cache
 def _listen() -> None:
     def heard(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and (watcher := _WATCHER.get()) and not isinstance(arguments[0], int):
-            watcher.note(Path(os.path.abspath(os.fsdecode(arguments[0]))), arguments[2])  # noqa: PTH100
+        if event in _EVENTS and (watcher := _WATCHER.get()) and isinstance(arguments[0], str | bytes | os.PathLike):
+            if sys._getframe(1).f_code.co_filename.startswith("<frozen importlib"):
+                return  # it lists every folder that it might import from
+            name = os.fsdecode(arguments[0])
+            name = unquote(urlsplit(name).path) if event == "sqlite3.connect" and name.startswith("file:") else name
+            is_written = event == "open" and bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
+            watcher.note(Path(os.path.abspath(name)), is_written=is_written)  # noqa: PTH100
 
     sys.addaudithook(heard)

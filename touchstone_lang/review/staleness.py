@@ -11,7 +11,7 @@ from touchstone_lang.store.database import Database
 _DECIDING = {"variations", "gradings", "judges", "gates", "responders"}
 
 
-def has_changed(spec: Path, run: Run, database: Database) -> bool:
+def has_changed(spec: Path, run: Run, database: Database, *, gates: bool = True) -> bool:
     """A plan depends only on the files read and on the flags, and the flags are the run's own."""
     if not spec.is_file() or sources.are_unchanged(database, run.id):
         return False
@@ -19,14 +19,16 @@ def has_changed(spec: Path, run: Run, database: Database) -> bool:
     from touchstone_lang.semantics.session import Options
 
     try:
-        return not _is_same(plan_of(Compiler(spec, Options()).whole(run.plan)), run.plan)
+        return not _is_same(
+            plan_of(Compiler(spec, Options()).whole(run.plan)), run.plan, _DECIDING if gates else _DECIDING - {"gates"}
+        )
     except UserError:
         return True  # it compiled then
 
 
-def _is_same(plan: Plan, stored: Plan) -> bool:
+def _is_same(plan: Plan, stored: Plan, parts: set[str]) -> bool:
     asked = {each.name: each.identity() for each in stored.candidates}
     if any(asked.get(each.name, each.identity()) != each.identity() for each in plan.candidates):
         return False
-    now, then = (each.__pydantic_serializer__.to_json(each, include=_DECIDING) for each in (plan, stored))
+    now, then = (each.__pydantic_serializer__.to_json(each, include=parts) for each in (plan, stored))
     return now == then

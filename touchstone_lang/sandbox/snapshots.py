@@ -90,7 +90,7 @@ class Snapshots:
         try:
             listing = json.loads((self._home / f"{name}.json").read_bytes())
         except (OSError, ValueError):
-            raise UserError(f"the kept workspace is missing from {self._home}", "run it again with --fresh") from None
+            raise UserError(f"the kept workspace is missing from {self._home}; --fresh makes it again") from None
         if listing["format"] > FORMAT:
             raise UserError("a newer version of Touchstone kept this workspace", "upgrade touchstone-lang")
         return dict(listing)

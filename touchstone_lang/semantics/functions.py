@@ -8,6 +8,7 @@ from dataclasses import replace
 from touchstone_lang.grading.frame import Frame
 from touchstone_lang.grading.values import Value
 from touchstone_lang.plan.base import Secret
+from touchstone_lang.scrub import declare_secret
 from touchstone_lang.semantics import lookalikes, operations, types
 from touchstone_lang.semantics.arguments import Argument
 from touchstone_lang.semantics.calls import Place, refines
@@ -71,6 +72,7 @@ def env(place: Place, name: str) -> Secret:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
         hint = 'give the variable\'s name, as in `env("OPENAI_API_KEY")`, not its value'
         raise Mistake("literal-secret", "this is not the name of an environment variable", place.span, hint)
+    declare_secret(name)
     return Secret(env=name)
 
 

@@ -13,6 +13,7 @@ from touchstone_lang.decide.side import PinnedCase, Side
 from touchstone_lang.decide.tally import Results, Tally
 from touchstone_lang.errors import UserError
 from touchstone_lang.plan.base import Frozen
+from touchstone_lang.plan.model import Price
 
 FORMAT = 1
 
@@ -36,6 +37,7 @@ class _Line(TypedDict):
 
 class _PinnedCandidate(Frozen):
     model: str | None = None
+    price: Price | None = None
     usage: dict[str, dict[str, _Amount]] = {}
     cases: dict[str, _Line]
 
@@ -99,13 +101,20 @@ def _side(name: str, candidate: _PinnedCandidate, path: Path) -> Side:
         tallies[id_] = passed, graded, errors, line["score"] * graded if "score" in line else float(passed)
         cases[id_] = PinnedCase(line.get("suite") or _suite_in(id_), line.get("grading", ""), line.get("tags", ()))
     groups = {id_: line["group"] for id_, line in candidate.cases.items() if "group" in line}
-    return Side(Results(name, [], tallies, groups), candidate.model, pinned_cases=cases, pinned_usage=candidate.usage)
+    return Side(
+        Results(name, [], tallies, groups),
+        candidate.model,
+        pinned_cases=cases,
+        pinned_usage=candidate.usage,
+        price=candidate.price,
+    )
 
 
 def _document(pinned: Pinned) -> dict[str, Any]:
     candidates = {
         name: {
             "model": side.model,
+            **({"price": side.price.model_dump(exclude_none=True)} if side.price else {}),
             "usage": {
                 suite: {key: float(f"{figure:.9g}") for key, figure in usage.items()}
                 for suite, usage in side.pinned_usage.items()

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from touchstone_lang.bundled import STDLIB
 from touchstone_lang.data.folders import content_of
-from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.plan import Reading
 from touchstone_lang.store import attachments
 from touchstone_lang.store.database import Database
@@ -16,24 +15,14 @@ def digests(reading: Reading, root: Path) -> dict[str, str | None]:
     paths = {path for path in reading.paths if not path.is_relative_to(STDLIB)}
     if any(map(os.path.isdir, paths)):  # a file may be added at any depth
         paths |= {path.parent for path in paths} - {root, root.parent}
-    found = {os.path.relpath(path, root): _digest(path) for path in paths}
+    found = {os.path.relpath(path, root): content_of(path) for path in paths}
     return {} if any(_saved(path) > reading.began for path in paths) else found
 
 
 def are_unchanged(database: Database, run: str) -> bool:
     """False also where they are not on record."""
     read: dict[str, str | None] = attachments.read(database, run, "sources") or {}
-    return bool(read) and all(_digest(database.folder.parent / path) == then for path, then in read.items())
-
-
-def _digest(path: Path) -> str | None:
-    """Of a file's content, or of the names in a folder. None for what is not there."""
-    try:
-        if path.is_dir():
-            return digest(sorted(os.fsencode(each.name).hex() for each in path.iterdir()))
-    except OSError:
-        return None
-    return content_of(path)
+    return bool(read) and all(content_of(database.folder.parent / path) == then for path, then in read.items())
 
 
 def _saved(path: Path) -> float:

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 from touchstone_lang.grading.chat import Message, to_messages, to_steps
 from touchstone_lang.grading.trace import Attempt, Step, own_calls, own_steps
-from touchstone_lang.models.secrets import HIDDEN
-from touchstone_lang.scrub import scrub_value
+from touchstone_lang.scrub import REDACTED, scrub_value
 from touchstone_lang.train.reasons import LeftOut
 from touchstone_lang.train.sources import Posed
 
@@ -59,7 +58,7 @@ def to_example(posed: Posed, attempt: Attempt | None, reasoning: bool, secrets: 
     clean: Attempt = scrub_value(raw, secrets)
     written = _written(raw)
     # A model's own key is hidden as its reply arrives, so the stored answer has been changed already.
-    if _written(clean) != written or (HIDDEN in str(written) and HIDDEN not in str(raw["opening"])):
+    if _written(clean) != written or (REDACTED in str(written) and REDACTED not in str(raw["opening"])):
         return LeftOut.SECRET
     given = to_steps(clean["opening"])
     # A system step in mid-conversation is the harness noting an event, which the model was not sent.

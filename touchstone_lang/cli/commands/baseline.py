@@ -11,7 +11,7 @@ from touchstone_lang.cli.output import print_json
 @click.option("-o", "--output", required=True, type=click.Path(path_type=Path), metavar="FILE", help="Where to pin it.")
 @run_option
 @click.option("--candidate", "names", multiple=True, metavar="NAME", help="Pin only this candidate. May be repeated.")
-@click.option("--force", is_flag=True, help="Pin it although some trials ended in an error.")
+@click.option("--force", is_flag=True, help="Pin it although it has errors, or the spec has changed.")
 @json_option
 def command(
     spec: str | None, output: Path, run_id: str | None, names: tuple[str, ...], force: bool, as_json: bool
@@ -28,8 +28,10 @@ def command(
     from touchstone_lang.decide.summary import summary_of
     from touchstone_lang.errors import UserError
     from touchstone_lang.execute.conclude import standings_of
+    from touchstone_lang.project import find_spec
     from touchstone_lang.report import gates_json
     from touchstone_lang.report.wording import counted, percent, printable
+    from touchstone_lang.review.staleness import has_changed
     from touchstone_lang.store import runs
     from touchstone_lang.store.pinned import write_pinned
     from touchstone_lang.stored import latest_run, open_run
@@ -40,6 +42,9 @@ def command(
         if trust.blocks:
             hint = "later runs would be held to its scores; mend the judge, run again, then pin"
             raise UserError(f"judge `{trust.judge}` {trust.summary}", hint)
+    if not (force or run_id) and has_changed(find_spec(spec), run, database, gates=False):
+        hint = f"run it again, which reuses the stored answers; or pin that run as it is with --run {run.id}"
+        raise UserError(f"the spec has changed since its latest run, {run.id}", hint)
     summaries = [summary_of(side.results) for side in pinned.candidates.values()]
     if not force and (errors := sum(summary.errors for summary in summaries)):
         message = f"run {run.id} has {counted(errors, 'error')}, and each would count against every later candidate"

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from hashlib import file_digest
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, get_args
 
@@ -218,7 +219,10 @@ def _server(values: dict[str, Any], body: Body, scope: Scope) -> dict[str, Any]:
             raise Lack("the command is empty")
     except (Lack, ValueError) as error:
         raise Mistake("bad-value", f"`mcp`: {error}", span, KEYS["mcp"].doc) from None
-    files = {path: digest for word in command for path, digest in _sources(word, span, scope).items()}
+    modules = [name.replace(".", "/") for flag, name in pairwise(command) if flag == "-m"]
+    named = [*command, *(f"{module}{ending}" for module in modules for ending in (".py", "/__main__.py"))]
+    named += (str(each) for module in modules if "/" in module for each in scope.path(module).parent.glob("*.py"))
+    files = {path: digest for word in named for path, digest in _sources(word, span, scope).items()}
     server = Server(command=tuple(command), env=values.get("env", {}), folder=session.relative(scope.path(".")))
     return {"mcp": server, "files": files}
 
