@@ -1,5 +1,6 @@
 import gc
 import os
+import sys
 
 import pytest
 
@@ -8,6 +9,9 @@ from tests.support.pages import Page
 from tests.support.server import ModelServer
 from tests.support.workspace import Workspace
 
+# Many container images set this. In a fresh clone, hundreds of processes would then each compile all that they import.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 # The command's own thresholds, since most tests run it in this process.
 gc.set_threshold(100_000, 20, 100)
 

@@ -7,6 +7,7 @@ import pytest
 from tests.harbor.stock import harbor, results, reward
 from tests.support.needs import program, shared_data
 from tests.support.server import ModelServer, Response
+from tests.support.workspace import Workspace
 from tests.survey.logs import (
     complaint,
     conversation,
@@ -285,6 +286,20 @@ EXTEND = "extend_stay", {"stay_id": "S1", "extra": 2}, stay(1, nights=5)
 ASK_ID, ASK_NIGHTS, ASK_YES = "Could you give me your stay ID?", "How many more nights?", "Shall I add 2 nights to S1?"
 
 
+@pytest.fixture(scope="module")
+def survey_of(tmp_path_factory):
+    """Puts the survey of one conversation in a workspace. Each is made once."""
+    made = {}
+
+    def copy(row, workspace):
+        if (key := json.dumps(row)) not in made:
+            made[key] = Workspace(tmp_path_factory.mktemp("surveyed"))
+            surveyed(made[key], [row])
+        shutil.copytree(made[key].root / "survey", workspace.root / "survey")
+
+    return copy
+
+
 @pytest.mark.parametrize(
     ("asks", "answers"),
     [
@@ -294,12 +309,12 @@ ASK_ID, ASK_NIGHTS, ASK_YES = "Could you give me your stay ID?", "How many more 
         ([ASK_ID, ASK_YES, ASK_YES, ASK_YES], ["S1.", "Two.", "Yes, do.", "Yes, please go ahead.", "No, thanks."]),
     ],
 )
-def test_the_user_answers_what_is_asked_and_keeps_the_go_ahead_and_the_goodbye_for_their_time(workspace, asks, answers):
+def test_the_user_answers_what_is_asked_and_keeps_the_go_ahead_and_the_goodbye_for_their_time(
+    workspace, survey_of, asks, answers
+):
     said = [("say", ASK_ID), "S1.", ("say", ASK_NIGHTS), "Two.", lookup(1), ("say", ASK_YES), "Yes, do.", EXTEND]
-    surveyed(
-        workspace,
-        [conversation("Stay longer.", *said, ("say", "Done. Anything else?"), "No, thanks.", ("say", "Bye."))],
-    )
+    said += [("say", "Done. Anything else?"), "No, thanks.", ("say", "Bye.")]
+    survey_of(conversation("Stay longer.", *said), workspace)
     model, heard = scripted(*asks, EXTEND, "I have extended it.", "Goodbye.")
     assert (run(workspace, model)[0], heard) == (0, answers)
 
@@ -322,9 +337,9 @@ HAND_OVER = "transfer_to_agent", {"summary": "The guest wants a longer stay than
         ([lookup(1), "That is all sorted.", "Goodbye."], "failed"),
     ],
 )
-def test_handing_over_is_as_good_as_declining_once_the_record_was_checked(workspace, replies, outcome):
+def test_handing_over_is_as_good_as_declining_once_the_record_was_checked(workspace, survey_of, replies, outcome):
     declined = "say", "Your 3 nights are locked, so I cannot extend it."
-    surveyed(workspace, [conversation("Extend S1.", lookup(1), declined, "Get me a person.", HAND_OVER)])
+    survey_of(conversation("Extend S1.", lookup(1), declined, "Get me a person.", HAND_OVER), workspace)
     assert set().union(*run(workspace, scripted(*replies)[0])[1].values()) == {outcome}
 
 
