@@ -57,7 +57,7 @@ def test_a_key_that_http_cannot_carry_is_refused_and_not_shown(monkeypatch):
 def test_errors_never_quote_a_key(monkeypatch, key, status):
     monkeypatch.setenv("MY_KEY", f"Bearer {key}")
     echo = Response(f"{key} {'.' * 470} {key}", status=status)
-    with ModelServer(echo) as server, pytest.raises((CallError, Fatal), match=r"\[secret\]") as caught:
+    with ModelServer(echo) as server, pytest.raises((CallError, Fatal), match=r"\[REDACTED\]") as caught:
         ask(served_by(server, headers={"Authorization": Secret(env="MY_KEY")}, retries=0))
     assert key[:5] not in str(caught.value)
     assert caught.value.__context__ is None
