@@ -10,8 +10,8 @@ from touchstone_lang.decide.decision import Decision, with_judges
 from touchstone_lang.decide.pinned import Pinned, pin
 from touchstone_lang.decide.side import Side, sides_of
 from touchstone_lang.errors import UserError
-from touchstone_lang.execute.baselines import Regrading
 from touchstone_lang.execute.conclude import distrusted, standings_of
+from touchstone_lang.execute.regrading import Regrading
 from touchstone_lang.results.run import Run
 from touchstone_lang.spelling import suggest
 from touchstone_lang.store import runs
