@@ -145,6 +145,14 @@ def test_a_trial_that_the_budget_cut_pays_only_for_the_rest_and_takes_a_correcte
         assert (workspace.run(*flags).candidate()["failed"], len(server.requests)) == (1, 3)
 
 
+def test_a_reply_that_crashed_a_program_is_not_replayed(workspace, server):
+    workspace.write("def run(ask):\n    return str(int(ask('Count.')['content']))\n", "agent.py")
+    workspace.write(model(server) + OURS + case('require output == "7"'))
+    assert workspace.run().code == 4
+    server.reply = "7"
+    assert workspace.run().candidate()["passed"] == 1
+
+
 def test_a_key_that_set_up_prints_is_neither_shown_nor_stored(workspace, monkeypatch):
     monkeypatch.setenv("OF_SHOP", "planted-for-the-shop")
     spec = 'environment box {\nenv = { SHOP: env("OF_SHOP") }\nsetup = "echo with $SHOP; false"\n}\n' + shell(

@@ -221,3 +221,16 @@ def test_the_screen_says_what_moved_and_how_to_go_on(workspace, server):
         process.terminate()
     assert "1 broken for m: main/a" in screen
     assert "To go on, save again" in screen
+
+
+def test_a_file_that_a_tool_reads_is_followed(workspace, server):
+    server.reply = lambda body: echo(body) if body["messages"][1:] else Response(tool_calls=[("rate", {})])
+    workspace.write("def rate():\n    return open('rate.txt').read()\n", "shop.py")
+    workspace.write("2", "rate.txt")
+    case = 'tool rate() { python = "shop.py:rate" }\ncase c {\nprompt = "Go."\ntools = [rate]\nrequire output == "2"\n}'
+    workspace.write(spec(server, case))
+    with watching(workspace) as watch:
+        assert passed(watch.next()) == 1
+        for rate, expected in (("3", 0), ("2", 1)):
+            save(workspace, rate, "rate.txt")
+            assert passed(watch.next()) == expected

@@ -124,6 +124,8 @@ def test_editing_a_file_that_a_tool_reads_runs_it_again(stage, code):
         stage.workspace.write(rate, "rate")
         shutil.rmtree(stage.workspace.root / "rates", ignore_errors=True)
         stage.workspace.write("", f"rates/{rate}")
+        if rate == "3":
+            assert "has changed" in stage.workspace.touchstone("baseline", "-o", "pinned.json").err
         trial = stage.play(spec, script(call("bump"), "Done."))
         assert (outcome(trial), stage.calls["made"], stage.calls["cached"]) == (expected, made, cached)
 

@@ -185,6 +185,21 @@ def test_a_file_that_the_users_code_opens_regrades_the_baseline_too(write, touch
         assert (document["baselines"][0]["pass_rate"], document["gates"][0]["difference"]) == (rate, 0)
 
 
+def test_a_comment_in_the_users_code_needs_no_new_baseline_and_pinning_says_what_it_replaces(
+    write, touchstone, tmp_path, capsys
+):
+    (tmp_path / "check.py").write_text("def said(text):\n    return 'It' in text\n")
+    write(test='python("check.py:said", output)')
+    touchstone("run")
+    touchstone(*PIN)
+    shutil.rmtree(".touchstone")
+    (tmp_path / "check.py").write_text("# Why.\n\ndef said(text):  # How.\n  return 'It' in text")
+    assert touchstone("run", "--set", "style= 2")[0] == 1
+    invoke(list(PIN))
+    printed = capsys.readouterr().out
+    assert "made with --set 'style= 2'," in printed and "; it was 100" in printed
+
+
 def test_a_total_is_held_against_as_many_of_the_baselines_trials(write, touchstone, tmp_path):
     write(gate=PINNED.replace("no_regression()", "cost.total <= 1.2 * baseline.cost.total"))
     touchstone("run", "--trials", "3")

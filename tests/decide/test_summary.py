@@ -8,7 +8,12 @@ import pytest
 from tests.support.decided import case, decided, line, made_run
 from tests.support.needs import shared_data
 from touchstone_lang.decide.interval import rate_interval
-from touchstone_lang.decide.summary import summarise
+from touchstone_lang.decide.summary import summary_of
+from touchstone_lang.decide.tally import results_of
+
+
+def summarise(run, cases=None):
+    return [summary_of(each if cases is None else each.within(cases)) for each in results_of(run).values()]
 
 
 def only(*outcomes, **run):

@@ -48,6 +48,12 @@ class Follower:
         self._listen({_nearest_folder(each) for path in stamps for each in (path, Path(os.path.realpath(path)))})
         self._look()
 
+    def follow_too(self, paths: Iterable[Path]) -> None:
+        """From now on."""
+        with self._lock:
+            stamps = {path: stamp_of(path) for path in paths} | self._stamps
+        self.follow(stamps, stamps, 0)
+
     def changed(self) -> list[Path]:
         return sorted(path for path, stamp in self._stamps.items() if stamp_of(path) != stamp)
 

@@ -20,6 +20,7 @@ from touchstone_lang.errors import UserError
 from touchstone_lang.execute.conclude import conclude
 from touchstone_lang.execute.execution import Execution
 from touchstone_lang.execute.settings import Settings
+from touchstone_lang.harnesses.opened_files import opened_in
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.project import SpecError, compile_file
 from touchstone_lang.results.run import Run
@@ -119,6 +120,9 @@ class Watcher:
             return None if self._stale else Cycle(changed, self._followed(), time.monotonic() - began, refusal)
         if outcome is None:
             return None
+        if opened := set(filter(Path.is_file, (self._spec.parent / path for path in opened_in(outcome[0])))):
+            self._paths |= opened
+            self._follower.follow_too(opened)
         earlier, self._standing = self._standing, standing_of(*outcome, self._standing)
         moved = movement(earlier, self._standing) if earlier else None
         return Cycle(changed, self._followed(), time.monotonic() - began, outcome, warnings, moved)

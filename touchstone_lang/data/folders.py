@@ -12,7 +12,7 @@ from touchstone_lang.plan.base import digest
 MAX_FILES = 100_000
 # History can hold the fix, a spec and its store the expected answers, and `.env` the keys.
 _NEVER = frozenset({".git", ".hg", ".touchstone", ".env", ".DS_Store"})
-_ENV_WITHOUT_KEYS = (".example", ".sample", ".template", ".dist", ".test")
+_ENV_WITH_KEYS = (".local", ".production", ".prod", ".staging", ".live", ".secret", ".secrets", ".bak", ".backup")
 _MADE_BY_TOOLS = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".venv"})
 
 
@@ -38,7 +38,7 @@ def files_in(folder: Path) -> list[str]:
 
 def is_taken(name: str) -> bool:
     if name.startswith(".env."):
-        return name.endswith(_ENV_WITHOUT_KEYS)
+        return not name.endswith(_ENV_WITH_KEYS)
     return name not in _NEVER and name not in _MADE_BY_TOOLS and not name.endswith(".tstone")
 
 

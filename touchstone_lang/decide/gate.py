@@ -17,7 +17,6 @@ from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.gate import Gate, GateLine, Measure
 
 _WHOLE_RUN = Look()
-_PIN_AGAIN = "pin it again with `touchstone baseline`"
 
 
 def decide_gate(
@@ -83,7 +82,8 @@ class _Evidence:
     ) -> None:
         self.gate, self.candidate, self.baseline = gate, candidate, baseline
         self.distrusted, self.look = distrusted, look
-        self.advice = f" (if you meant that, {_PIN_AGAIN})" if gate.pinned else ""
+        self.pinning = f"`touchstone baseline -o {gate.pinned or 'FILE'}`"
+        self.advice = f" (if you meant that, pin it again with {self.pinning})" if gate.pinned else ""
         self.cases = gate.select(candidate.cases)
         if gate.pinned and baseline and any(line.scope.tag for line in gate.lines):
             self.cases = _with_pinned_tags(self.cases, baseline)
@@ -102,7 +102,7 @@ class _Evidence:
     def check(self, line: GateLine) -> Check:
         cases = line.scope.select(self.cases)
         if self.baseline is None and (line.compares or line.relative):
-            reason = f"{self.gate.pinned} does not exist yet; pin a run with `touchstone baseline`"
+            reason = f"{self.gate.pinned} does not exist yet; pin a run with {self.pinning}"
             return Check(line, "inconclusive", reason, "baseline")
         if line.reads_usage:
             return self._usage(line, cases)
@@ -133,7 +133,8 @@ class _Evidence:
             if self.stale and (stale := [case for case in ids if case in self.stale]):
                 reason = f"the baseline was graded differently on {wording.listed(stale)}"
                 reason += ", and its answers are not here to regrade, or were to other questions"
-                return Check(line, "inconclusive", f"{reason}; {_PIN_AGAIN}", "baseline")
+                advice = f"pin it again: run the baseline's prompt and model with today's grading, then {self.pinning}"
+                return Check(line, "inconclusive", f"{reason}; {advice}", "baseline")
             if not ids and not (self.shared and self.gate.pinned and line.scope.select(self.vanished)):
                 return Check(
                     line, "inconclusive", f"the candidate and the baseline share no case{self.advice}", "baseline"
@@ -191,7 +192,7 @@ class _Evidence:
         unrun = sum(side.unrun.get(case, 0) for side, _ in sides if side.unrun for case in ids)
         pinned = _errors_in(self.theirs, ids) if line.compares and self.baseline and self.baseline.plan is None else 0
         errors = sum(_errors_in(tallies, ids) for _, tallies in sides) - unrun - pinned
-        mend = f" ({_PIN_AGAIN})" if self.gate.pinned else ""
+        mend = f" (pin it again with {self.pinning})" if self.gate.pinned else ""
         parts = [
             f"{wording.counted(errors, 'trial')} ended in an error" if errors else "",
             f"the baseline has {wording.counted(pinned, 'ungraded trial')}{mend}" if pinned else "",

@@ -1,16 +1,16 @@
 """Each candidate's figures."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from math import fsum
 from operator import itemgetter
 
 from touchstone_lang.decide.interval import Interval, counted_interval
-from touchstone_lang.decide.tally import Results, results_of
+from touchstone_lang.decide.tally import Results
 from touchstone_lang.decide.units import mean_interval
 from touchstone_lang.decide.usage import answered, known, quantile
-from touchstone_lang.results.run import Run, TrialResult
+from touchstone_lang.results.run import TrialResult
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,11 +33,6 @@ class Summary:
     cost_per_trial: float | None
     latency_p50: float | None  # seconds; None unless the latency of every answered trial is known
     latency_p95: float | None
-
-
-def summarise(run: Run, cases: Collection[str] | None = None) -> list[Summary]:
-    """A summary of each candidate, in the plan's order, over the given case ids or all of them."""
-    return [summary_of(each if cases is None else each.within(cases)) for each in results_of(run).values()]
 
 
 def summary_of(results: Results) -> Summary:

@@ -8,6 +8,7 @@ from touchstone_lang.execute.workspaces import Workspaces, environment_of
 from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.harbor.kit import Kit
 from touchstone_lang.harbor.rig import Rig, Seat
+from touchstone_lang.harnesses.loop import Ask
 
 
 class Harnessed:
@@ -23,9 +24,14 @@ class Harnessed:
             raise UserError(message, "remove `direct = true`, or the budget")
 
     async def attempt(self, job: Job) -> Attempt:
+        if not (job.candidate.harness and job.candidate.harness.is_process):
+            return await self._attempt(job, self._steps.asker(job))
+        with self._steps.asker_for_a_program(job) as ask:
+            return await self._attempt(job, ask)
+
+    async def _attempt(self, job: Job, ask: Ask) -> Attempt:
         harness, rig, workshop = job.candidate.harness, self._rig(job), self._workshop
         assert harness is not None
-        ask = self._steps.asker_for_a_program(job) if harness.is_process else self._steps.asker(job)
         seat = Seat(job.number, ask, self._steps.consulter(job))
         if not rig.needs_box(job.case):
             return await rig.attempt(job.case, seat)

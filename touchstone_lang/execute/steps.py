@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from hashlib import blake2b
 from typing import Any
 
@@ -12,7 +13,7 @@ from touchstone_lang.execute.workshop import Workshop
 from touchstone_lang.harnesses.loop import Ask
 from touchstone_lang.harnesses.simulated_user import Consult
 from touchstone_lang.models.attempts import at_price
-from touchstone_lang.models.exchange import Reply, Request
+from touchstone_lang.models.exchange import CallError, Reply, Request
 from touchstone_lang.plan.base import canonical
 from touchstone_lang.plan.model import Model
 from touchstone_lang.store import answers
@@ -51,20 +52,30 @@ class Steps:
 
         return ask
 
-    def asker_for_a_program(self, job: Job) -> Ask:
+    @contextmanager
+    def asker_for_a_program(self, job: Job) -> Iterator[Ask]:
         """Its requests need not extend one another, so each is stored whole, and only for this trial."""
         workshop, model, oldest = self._workshop, job.candidate.model, self._oldest_for(job)
         asked: Counter[bytes] = Counter()
+        answered = 0
 
         async def ask(request: Request) -> Reply:
+            nonlocal answered
             asked[said := key_of(request.messages, request.tools, request.response_format)] += 1
             key = key_of("call", job.key.hex(), said.hex(), asked[said])
             if (reply := self._replayed(job, key, oldest)) is None:
-                return await self._kept(key, await workshop.clients.ask(model, request))
-            await asyncio.sleep(reply.get("latency", 0.0))  # a program is timed by the clock
+                reply = await self._kept(key, await workshop.clients.ask(model, request))
+            else:
+                await asyncio.sleep(reply.get("latency", 0.0))  # a program is timed by the clock
+            answered += 1
             return reply
 
-        return ask
+        try:
+            yield ask
+        except CallError:
+            if answered and answered == asked.total():  # the program failed, and the same replies would fail it again
+                answers.void(workshop.database, [job.key])
+            raise
 
     def _oldest_for(self, job: Job) -> float:
         return max(self._oldest.get(job.candidate.name, 0), answers.voided_at(self._workshop.database, job.key))

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from touchstone_lang.data.folders import content_of
+from touchstone_lang.results.run import Run, StreamedRun
 
 _WATCHER: ContextVar["OpenedFiles | None"] = ContextVar("watcher", default=None)
 _EVENTS = frozenset({"open", "os.listdir", "os.scandir", "sqlite3.connect"})
@@ -51,6 +52,13 @@ class OpenedFiles:
     def _is_data(self, path: Path) -> bool:
         is_ours = path.is_relative_to(self._project) and not path.is_relative_to(sys.prefix)
         return is_ours and _NOT_DATA.isdisjoint(path.relative_to(self._project).parts)
+
+
+def opened_in(run: Run | StreamedRun) -> dict[str, str | None]:
+    if not any(tool.python for variation in run.plan.variations.values() for tool in variation.tools.values()):
+        return {}
+    attempts = (detail.attempt for detail in run.details(run.trials) if detail.attempt)
+    return {path: then for attempt in attempts for path, then in attempt.get("opened", {}).items()}
 
 
 def are_unchanged(opened: Mapping[str, str | None], root: Path) -> bool:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from touchstone_lang.errors import UserError
+from touchstone_lang.harnesses.opened_files import are_unchanged, opened_in
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.results.run import Run
 from touchstone_lang.store import sources
@@ -13,6 +14,8 @@ _DECIDING = {"variations", "gradings", "judges", "gates", "responders"}
 
 def has_changed(spec: Path, run: Run, database: Database, *, gates: bool = True) -> bool:
     """A plan depends only on the files read and on the flags, and the flags are the run's own."""
+    if not are_unchanged(opened_in(run), spec.parent):
+        return True
     if not spec.is_file() or sources.are_unchanged(database, run.id):
         return False
     from touchstone_lang.review.compiling import Compiler, plan_of
@@ -20,7 +23,9 @@ def has_changed(spec: Path, run: Run, database: Database, *, gates: bool = True)
 
     try:
         return not _is_same(
-            plan_of(Compiler(spec, Options()).whole(run.plan)), run.plan, _DECIDING if gates else _DECIDING - {"gates"}
+            plan_of(Compiler(spec, Options()).whole(run.plan)),
+            run.plan,
+            _DECIDING if gates else _DECIDING - {"gates", "judges"},
         )
     except UserError:
         return True  # it compiled then

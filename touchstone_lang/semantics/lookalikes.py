@@ -14,7 +14,7 @@ _MOST_LOOKED_AT = 1000
 _OR_RAW = 'or a raw string, r"...", if it is meant as text'
 _NAME = r"[^\W\d]\w*"
 _SINGLE_BRACES = re.compile(
-    r"\\.|\{%-? *raw.*?(?:endraw|\Z)|\{[{%].*?(?:[%}]\}|\Z)|"
+    r"\\\\?(?:boxed|text\w*|math\w+)\{|\\.|\{%-? *raw.*?(?:endraw|\Z)|\{[{%].*?(?:[%}]\}|\Z)|"
     rf"""\$?\{{ ?(?P<path>(?P<name>{_NAME})(?:\.(?P<key>\w+)[\w.]*|\['(?P<quoted>[^'\n]{{1,99}})'\])?) ?\}}""",
     re.DOTALL,
 )

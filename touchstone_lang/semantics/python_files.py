@@ -1,7 +1,9 @@
 """Checks a `file.py:function` that a spec names, by reading the file and never by running it."""
 
 import ast
+import io
 import sys
+import tokenize
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
@@ -17,6 +19,7 @@ from touchstone_lang.spelling import suggest
 from touchstone_lang.syntax.diagnostic import Mistake
 from touchstone_lang.syntax.source import Span
 
+_LAYOUT = (tokenize.INDENT, tokenize.DEDENT, tokenize.NEWLINE)
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -73,9 +76,18 @@ def _with_imports(first: Path, span: Span, session: Session) -> tuple[PythonFile
                 paths += [each for each in beside if each not in paths]
                 if not beside:
                     packages.add(top)
-        digest = sha256(session.files.source(path).text.encode()).hexdigest()[:16]
+        digest = _digest_of_code(session.files.source(path).text)
         files.append(PythonFile(path=session.relative(path), digest=digest, packages=tuple(sorted(packages))))
     return tuple(sorted(files, key=lambda file: file.path))
+
+
+def _digest_of_code(text: str) -> str:
+    """Comments and blank lines are left out. Tokens, unlike a syntax tree's text, are the same in every Python."""
+    tokens = tokenize.generate_tokens(io.StringIO(text, None).readline)
+    kept = (each for each in tokens if each.type not in (tokenize.COMMENT, tokenize.NL))
+    return sha256(
+        "\0".join(tokenize.tok_name[each.type] if each.type in _LAYOUT else each.string for each in kept).encode()
+    ).hexdigest()[:16]
 
 
 def check_arguments(function: Function, positional: int, keywords: list[str], span: Span) -> None:

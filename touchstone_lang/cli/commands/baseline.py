@@ -1,3 +1,4 @@
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -33,7 +34,7 @@ def command(
     from touchstone_lang.report.wording import counted, percent, printable
     from touchstone_lang.review.staleness import has_changed
     from touchstone_lang.store import runs
-    from touchstone_lang.store.pinned import write_pinned
+    from touchstone_lang.store.pinned import read_pinned, write_pinned
     from touchstone_lang.stored import latest_run, open_run
 
     run, database = open_run(spec, latest_run(spec) if run_id in (None, "latest") else run_id)
@@ -49,14 +50,19 @@ def command(
     if not force and (errors := sum(summary.errors for summary in summaries)):
         message = f"run {run.id} has {counted(errors, 'error')}, and each would count against every later candidate"
         raise UserError(message, "run again to retry them, then pin; or pin it as it is with --force")
+    before = {}
+    with suppress(UserError):  # it is new, or is being replaced because it is damaged
+        before = {name: summary_of(side.results).pass_rate for name, side in read_pinned(output).candidates.items()}
     write_pinned(pinned, output)
     runs.mark(database, run.id, "pinned")
     if as_json:
         candidates = [gates_json.summary_fields(summary) for summary in summaries]
         print_json({"format": 1, "run": run.id, "file": str(output), "candidates": candidates})
         return
-    click.echo(printable(f"Pinned run {run.id} in {output}"))
+    flags = f", made with {run.plan.flags.as_typed()}," if run.plan.flags else ""
+    click.echo(printable(f"Pinned run {run.id}{flags} in {output}"))
     for summary in summaries:
         rate = f"{percent(summary.pass_rate)} of {counted(summary.cases, 'case')}"
         ungraded = f", leaving out {counted(summary.errors, 'error')}" if summary.errors else ""
-        click.echo(printable(f"  {summary.name}: {rate}{ungraded}"))
+        was = f"; it was {percent(before[summary.name])}" if summary.name in before else ""
+        click.echo(printable(f"  {summary.name}: {rate}{ungraded}{was}"))
