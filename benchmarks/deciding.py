@@ -47,6 +47,7 @@ def measure(shape, folder, url):
     running = timed(["run"], folder)[0]
     if shape is pinned:
         timed(["baseline", "-o", "main.json"], folder)
+        timed(["run"], folder)  # a run keeps the baseline that it had, and the first had none
     return running, float(subprocess.check_output([sys.executable, "-c", DECIDE], cwd=folder))
 
 

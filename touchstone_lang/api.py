@@ -18,6 +18,7 @@ from touchstone_lang.errors import UserError
 from touchstone_lang.execute.conclude import conclude
 from touchstone_lang.execute.execution import Execution
 from touchstone_lang.execute.settings import Settings
+from touchstone_lang.garbage import collecting_rarely
 from touchstone_lang.plan.selection import selection
 from touchstone_lang.project import Project, find_spec, load_project
 from touchstone_lang.report import formats
@@ -69,7 +70,8 @@ def load(
     spec = find_spec(path)
     env_files = EnvFiles(spec.parent).load() if dotenv else None
     settings = {name: value if isinstance(value, str) else literal(value) for name, value in (params or {}).items()}
-    return Spec(load_project(spec, Options(settings, matrix, _several(models), trials)), env_files)
+    with collecting_rarely():
+        return Spec(load_project(spec, Options(settings, matrix, _several(models), trials)), env_files)
 
 
 def load_results(path: PathLike | None = None, *, run: str | None = None) -> "Results":
@@ -129,7 +131,7 @@ class Spec:
     def _running(self, options: RunOptions) -> Iterator[tuple[Callable[[], "Results"], Callable[[], None]]]:
         project, settings = self._project, _settings(options)
         variables = self._env_files.in_use() if self._env_files else nullcontext()
-        with variables, closing(Database(project.root)) as database:
+        with variables, collecting_rarely(), closing(Database(project.root)) as database:
             execution, is_cancelled = Execution(project.plan, project.spec, database, settings), False
 
             def go() -> Results:

@@ -10,6 +10,7 @@ from pathlib import Path
 import click
 
 from touchstone_lang.errors import UserError
+from touchstone_lang.garbage import collecting_rarely
 
 _COMMANDS = Path(__file__).parent / "commands"
 _ELSEWHERE = {"eval": "run", "view": "serve", "validate": "check", "list": "runs"}  # as other tools call them
@@ -90,11 +91,10 @@ def _explained(error: OSError) -> UserError:
 
 
 def main() -> None:
-    # A command makes many long-lived objects and little cyclic garbage, so the default thresholds only cost time.
-    gc.set_threshold(100_000, 20, 100)
     # Stop as Ctrl-C does, which keeps what has arrived and leaves no sandbox behind.
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` leaves it ignored
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    code = invoke(sys.argv[1:])
-    gc.freeze()  # nothing is left that needs a last collection
+    with collecting_rarely():
+        code = invoke(sys.argv[1:])
+        gc.freeze()  # nothing is left that needs a last collection
     sys.exit(code)

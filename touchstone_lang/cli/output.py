@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from touchstone_lang.errors import UserError
@@ -27,9 +27,25 @@ def show(renderable: "RenderableType") -> None:
     if out.is_terminal:
         out.print(renderable)
     else:
+        print("\n".join(line.rstrip() for line in _plain_lines(renderable, out)), flush=True)
+
+
+def _plain_lines(renderable: "RenderableType", out: "Console") -> Iterator[str]:
+    """Text that is only indented needs none of Rich's layout, which would be most of the work of a long listing."""
+    from rich.console import Group
+    from rich.padding import Padding
+    from rich.text import Text
+
+    if isinstance(renderable, Group):
+        yield from (line for part in renderable.renderables for line in _plain_lines(part, out))
+    elif isinstance(renderable, Padding) and not (renderable.top or renderable.bottom):
+        yield from (" " * renderable.left + line for line in _plain_lines(renderable.renderable, out))
+    elif isinstance(renderable, Text) and renderable.end == "\n":
+        yield from renderable.plain.expandtabs().split("\n")
+    else:
         with out.capture() as captured:
             out.print(renderable)
-        print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
+        yield from captured.get().splitlines()
 
 
 def print_json(document: dict[str, Any], indent: int | None = 2) -> None:
