@@ -19,12 +19,14 @@ DECIDE = """
 import time
 from pathlib import Path
 from touchstone_lang.execute.conclude import conclude
+from touchstone_lang.garbage import collecting_rarely
 from touchstone_lang.store import runs
 from touchstone_lang.store.database import Database
 database = Database(Path())
 run = runs.load(database, runs.find(database, "latest"))
 started = time.process_time()
-decision = conclude(run, Path(), database)
+with collecting_rarely():  # as the commands and the Python API do
+    decision = conclude(run, Path(), database)
 assert [gate.verdict for gate in decision.gates] == ["pass"], decision.gates
 print(time.process_time() - started)
 """
