@@ -86,7 +86,7 @@ class Jobs:
         """How many of the trials that Harbor planned have not finished."""
         jobs, unfinished = Counter[Path](), 0
         for (path,) in self._scratch.execute("SELECT path FROM folders ORDER BY path"):
-            trial = read_trial(Path(os.fsdecode(path)))
+            trial = read_trial(_Passing(os.fsdecode(path)))
             variation, case_id = self._case_of(trial)
             agent = self._agents.setdefault(agent_of(trial.agent, variation), len(self._agents))
             grade, stop = trial.grade(), None if trial.error else trial.stop
@@ -122,9 +122,18 @@ class Jobs:
     def _details(self, wanted: Iterable[TrialResult]) -> Iterator[TrialDetail]:
         query = "SELECT path FROM trials WHERE candidate = ? AND id = ? AND number = ?"
         for result in wanted:
-            trial = read_trial(Path(os.fsdecode(self._scratch.execute(query, result[:3]).fetchone()[0])))
+            trial = read_trial(_Passing(os.fsdecode(self._scratch.execute(query, result[:3]).fetchone()[0])))
             attempt = trial.attempt()
             yield TrialDetail(result, attempt if "steps" in attempt or not trial.error else None, trial.grade())
+
+
+class _Passing(Path):
+    """Python 3.12 interns each part of a path, and never frees it. That would keep the name of every trial."""
+
+    @classmethod
+    def _parse_path(cls, path: str) -> tuple[str, str, list[str]]:
+        drive, root, rest = os.path.splitroot(path)
+        return drive, root, [part for part in rest.split("/") if part not in ("", ".")]
 
 
 def _trial_folders(folder: Path, depth: int) -> Iterator[Path]:
@@ -135,7 +144,7 @@ def _trial_folders(folder: Path, depth: int) -> Iterator[Path]:
         with os.scandir(folder) as children:
             for child in children:
                 if child.is_dir() and not child.name.startswith("."):
-                    yield from _trial_folders(Path(child.path), depth - 1)
+                    yield from _trial_folders(_Passing(child.path), depth - 1)
 
 
 def _planned(job: Path) -> int:
