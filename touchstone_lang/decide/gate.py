@@ -50,17 +50,9 @@ def decide_gate(
 def _with_lines_owed(gate: Gate, baseline: Side) -> Gate:
     """A set of lines also has one for each suite or tag that only the baseline still has."""
     lines = {(line.label, line.scope): line for line in gate.lines}
-    sets = {
-        (line.label.removesuffix(f" [{getattr(line.scope, line.per)}]"), line.per): line
-        for line in gate.lines
-        if line.per
-    }
-    for (label, per), line in sets.items():
-        cases = line.scope.model_copy(update={per: None}).select(gate.select(baseline.cases))
-        for part in dict.fromkeys(part for case in cases for part in ((case.suite,) if per == "suite" else case.tags)):
-            owed = line.model_copy(
-                update={"label": f"{label} [{part}]", "scope": line.scope.model_copy(update={per: part})}
-            )
+    sets = {((whole := line.undivided()).label, line.per): whole for line in gate.lines if line.per}
+    for (_, per), whole in sets.items():
+        for owed in whole.divided(per, gate.select(baseline.cases)):
             lines.setdefault((owed.label, owed.scope), owed)
     return gate.model_copy(update={"lines": tuple(lines.values())}) if sets else gate
 
@@ -165,9 +157,8 @@ class _Evidence:
         theirs = None
         if line.relative and self.baseline:
             cases = line.scope.select(self.candidate.cases)  # a pinned file has these figures only by suite
-            theirs = self.baseline.usage(line.scope.suite).get(
-                f"{line.measure}.{'mean' if line.statistic == 'total' else line.statistic}"
-            )
+            statistic = "mean" if line.statistic == "total" else line.statistic
+            theirs = self.baseline.usage(line.scope.suite).get(f"{line.measure}.{statistic}")
         if not cases:
             return Check(line, "inconclusive", "there is no case for it to read", "unknown")
         ids = {case.id for case in cases}

@@ -65,7 +65,7 @@ class Evidence:
 
 def conclude(run: Run, root: Path, database: Database) -> Decision:
     """A stored run's decision, whatever has been pinned or audited since. It calls nothing."""
-    kept = attachments.read(database, run.id, "evidence") or {}
+    kept = _kept(run, database)
     baselines = Baselines(run.plan, root, database, run.only, kept.get("baselines"))
     return _decision(run, baselines, _standings(run, database, kept.get("audits")))
 
@@ -76,7 +76,12 @@ def conclude_anew(run: Run, root: Path, database: Database) -> Decision:
 
 
 def standings_of(run: Run, database: Database) -> tuple[Trust, ...]:
-    return _standings(run, database, (attachments.read(database, run.id, "evidence") or {}).get("audits"))
+    return _standings(run, database, _kept(run, database).get("audits"))
+
+
+def _kept(run: Run, database: Database) -> dict[str, Any]:
+    """What `Evidence.to_keep` gave. A run that was killed has none."""
+    return attachments.read(database, run.id, "evidence") or {}
 
 
 def _standings(run: Run, database: Database, heard: dict[str, Any] | None) -> tuple[Trust, ...]:

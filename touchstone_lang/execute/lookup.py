@@ -56,5 +56,4 @@ def look_up(
     has_changed = cache(lambda opened: not are_unchanged(dict(opened), database.folder.parent))
     for batch in batched(jobs, BATCH):
         found = answers.find(database, [job.key for job in batch])
-        pairs = [(job, found.get(job.key)) for job in batch]
-        yield [(job, hit if hit and is_usable(job, hit) else None) for job, hit in pairs]
+        yield [(job, hit if (hit := found.get(job.key)) and is_usable(job, hit) else None) for job in batch]

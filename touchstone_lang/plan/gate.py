@@ -51,6 +51,21 @@ class GateLine(Frozen):
     def reads_usage(self) -> bool:
         return self.measure in ("cost", "latency")
 
+    def divided(self, per: Literal["suite", "tag"], cases: list[Case]) -> list["GateLine"]:
+        """A line like this for each suite or tag among the cases that it reads."""
+        chosen = self.scope.select(cases)
+        parts = dict.fromkeys(part for case in chosen for part in ((case.suite,) if per == "suite" else case.tags))
+        scopes = {f"{self.label} [{part}]": self.scope.model_copy(update={per: part}) for part in parts}
+        return [self.model_copy(update={"label": label, "scope": scope, "per": per}) for label, scope in scopes.items()]
+
+    def undivided(self) -> "GateLine":
+        """The line that `divided` made this one from."""
+        assert self.per is not None
+        label = self.label.removesuffix(f" [{getattr(self.scope, self.per)}]")
+        return self.model_copy(
+            update={"label": label, "scope": self.scope.model_copy(update={self.per: None}), "per": None}
+        )
+
 
 class Gate(Frozen):
     name: str

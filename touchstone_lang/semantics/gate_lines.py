@@ -62,15 +62,14 @@ def lower_gate_line(line: tree.Line | tree.BareCall, scope: Scope, cases: list[C
     label = inline(line.test) if line.label is None else _value(line.label, scope, STRING, "a label")
     per, where = fields.pop("per", None), {name: fields.pop(name, None) for name in ("suite", "tag", "case")}
     chosen = _selected(where, cases, test, scope)
+    whole = GateLine(label=label, scope=CaseScope(**where), **fields)
     if per is None:
-        return [GateLine(label=label, scope=CaseScope(**where), **fields)]
-    parts = dict.fromkeys(part for case in chosen for part in ((case.suite,) if per == "suite" else case.tags))
+        return [whole]
+    parts = whole.divided(per, chosen)
     if where[per] is not None or not parts:
         message = f"`per: {per}` has nothing to divide here"
         raise Mistake("bad-gate", message, scope.span(test), f"remove `{per}:`" if parts else "give the cases `tags`")
-    return [
-        GateLine(label=f"{label} [{part}]", scope=CaseScope(**where | {per: part}), per=per, **fields) for part in parts
-    ]
+    return parts
 
 
 def _claim(test: tree.Expression, scope: Scope) -> dict[str, Any]:
