@@ -17,23 +17,42 @@ _MADE_BY_TOOLS = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruf
 
 
 def files_in(folder: Path) -> list[str]:
-    """Relative paths, sorted. A link to a file in the folder counts as that file; any other link is refused."""
+    """Relative paths, sorted. A link counts as the file or folder that it leads to, which must be inside."""
     found: list[str] = []
-    inside = folder.resolve()
-
-    def refuse(error: OSError) -> None:
-        raise UserError(f"cannot read {error.filename}: {error.strerror}")
-
-    for parent, folders, names in folder.walk(on_error=refuse):
-        folders[:] = filter(is_taken, folders)
-        for path in (parent / name for name in names if is_taken(name)):
-            if path.is_symlink() and not (path.is_file() and path.resolve().is_relative_to(inside)):
-                raise UserError(f"{path} is a link, and not to a file in the same folder", "copy what it leads to")
-            if path.is_file():
-                found.append(path.relative_to(folder).as_posix())
-        if len(found) > MAX_FILES:
+    inside, links = folder.resolve(), 0
+    # Each folder to list, its path in the result, and the folders that hold the links on the way to it.
+    pending: list[tuple[Path, str, tuple[Path, ...]]] = [(inside, "", ())]
+    while pending:
+        parent, prefix, passed = pending.pop()
+        for entry in _entries(parent):
+            name, target, way = prefix + entry.name, parent / entry.name, passed
+            if entry.is_symlink():
+                links += 1
+                target, way = _target(folder / name, inside), (*passed, parent)
+                # What is left out stays out under another name, and a folder cannot hold a copy of itself.
+                is_left_out = not all(map(is_taken, target.relative_to(inside).parts))
+                if is_left_out or any(each.is_relative_to(target) for each in way):
+                    continue
+            if entry.is_dir():
+                pending.append((target, f"{name}/", way))
+            elif entry.is_file():
+                found.append(name)
+        if max(len(found), links) > MAX_FILES:
             raise UserError(f"{folder} has more than {MAX_FILES:,} files", "put them in an image")
     return sorted(found)
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        return [entry for entry in os.scandir(folder) if is_taken(entry.name)]
+    except OSError as error:
+        raise UserError(f"cannot read {error.filename}: {error.strerror}") from None
+
+
+def _target(link: Path, inside: Path) -> Path:
+    if os.path.exists(link) and (target := link.resolve()).is_relative_to(inside):  # noqa: PTH110  (it never raises)
+        return target
+    raise UserError(f"{link} is a link, and not to a file or folder in the same folder", "copy what it leads to")
 
 
 def is_taken(name: str) -> bool:
