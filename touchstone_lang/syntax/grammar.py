@@ -39,7 +39,7 @@ class Grammar:
 def compile_grammar(**options: Any) -> "Lark":
     from lark import Lark
 
-    return Lark(_text(), parser="lalr", lexer="basic", **options)
+    return Lark(_text(), parser="lalr", lexer="basic", keep_all_tokens=True, maybe_placeholders=False, **options)
 
 
 @cache

@@ -1,7 +1,5 @@
 """How large a spec's text may be. It is measured before it is parsed, which takes ten times as long."""
 
-from itertools import islice
-
 from touchstone_lang.syntax.diagnostic import Diagnostic
 from touchstone_lang.syntax.grammar import grammar
 from touchstone_lang.syntax.source import Source, Span
@@ -19,7 +17,7 @@ def oversized(source: Source) -> Diagnostic | None:
         limit = f"{MAX_CHARACTERS:,} characters"
     elif text.count("\n") > MAX_LINES:
         limit = f"{MAX_LINES:,} lines"
-    elif len(text) > MAX_TOKENS and next(islice(grammar().lexer.pattern.finditer(text), MAX_TOKENS + 1, None), None):
+    elif grammar().lexer.has_more_than(MAX_TOKENS, text):
         limit = f"{MAX_TOKENS:,} words and marks"
     else:
         return None

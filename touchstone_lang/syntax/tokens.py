@@ -22,23 +22,34 @@ class Lexer:
     def __init__(self, patterns: dict[str, str], fixed: dict[str, str]) -> None:
         self._fixed = fixed
         marks = sorted((text for text in fixed if not text.isalpha()), key=len, reverse=True)
-        alternatives = {
+        alternatives = {  # the commonest first, where the order does not matter
+            "_NEWLINE": patterns["_NEWLINE"],
+            "PUNCTUATION": r"[(){}\[\],:]",
             "STRING": patterns["STRING"],
             "UNCLOSED": r'r?"""[\s\S]*|r?"[^\n]*',
-            **{name: patterns[name] for name in ("NAME", "NUMBER", "_NEWLINE", "COMMENT")},
+            **{name: patterns[name] for name in ("NAME", "NUMBER", "COMMENT")},
             "MARK": "|".join(map(re.escape, marks)),
             "STRAY": ".",
         }
+        space = patterns["SPACE"].removesuffix("+") + "*+"
         groups = "|".join(f"(?P<{name}>{pattern})" for name, pattern in alternatives.items())
-        self.pattern = re.compile(rf"(?:{patterns['SPACE']})?+(?:{groups}|\Z)")
+        self._pattern = re.compile(rf"{space}(?:{groups}|\Z)")
+        self._any = f"{space}(?>{'|'.join(alternatives.values())})"
 
     def tokens(self, text: str, start: int = 0) -> Iterator[Token]:
         """A keyword has its own type here; the parser makes it a NAME where the keyword cannot stand."""
-        fixed = self._fixed.get
-        for match in self.pattern.finditer(text, start):
+        fixed, new = self._fixed.get, object.__new__
+        for match in self._pattern.finditer(text, start):
             if kind := match.lastgroup:
-                value, end = match[kind], match.end()
-                yield Token(fixed(value, kind), value, end - len(value), end)
+                token = new(Token)  # `Token(...)` costs twice as much
+                token.value = value = match[kind]
+                token.type = fixed(value, kind)
+                token.end = end = match.end()
+                token.start = end - len(value)
+                yield token
+
+    def has_more_than(self, count: int, text: str) -> bool:
+        return len(text) > count and re.match(f"(?:{self._any}){{{count + 1}}}+", text) is not None
 
 
 def opens_block(previous: str) -> bool:
