@@ -191,7 +191,7 @@ def test_writing_a_dataset_does_not_import_harbor_and_gives_the_same_bytes(write
     assert contents(tmp_path / "out") == contents(tmp_path / "other")
 
 
-def test_equal_files_are_linked_across_tasks_and_never_within_one(workspace):
+def test_equal_large_files_are_linked_across_tasks_and_never_within_one(workspace):
     for name in ("input.csv", "copy.csv", "old.csv~"):
         workspace.write("x" * 40_000, f"files/{name}")
     cases = 'case c for n in [1, 2] {\nenvironment = box\nprompt = "{{ n }}"\nrequire output == ""\n}'
@@ -201,5 +201,5 @@ def test_equal_files_are_linked_across_tasks_and_never_within_one(workspace):
     listed = tomllib.loads((workspace.root / "out/dataset.toml").read_text())["tasks"]
     hashed = {f"sha256:{Packager.compute_content_hash(task)[0]}" for task in workspace.root.glob("out/tasks/*")}
     assert {task["digest"] for task in listed} == hashed
-    next(workspace.root.glob("out/tasks/*/tests/test.sh")).write_text("edited")
-    assert workspace.touchstone("compile", "spec.tstone", "-o", "out", "--json").json["written"] == 2
+    next(workspace.root.glob("out/tasks/*/tests/test.sh")).write_text("edited")  # a script is one task's own
+    assert workspace.touchstone("compile", "spec.tstone", "-o", "out", "--json").json["written"] == 1

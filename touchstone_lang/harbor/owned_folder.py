@@ -53,8 +53,8 @@ class _Folder:
     def __init__(self, out: Path) -> None:
         self._out, self._top = out, str(out)
         self._real: set[str] = {""}  # folders known not to be links
-        # Programs and large files share their space with their equals in other groups. Never within a group: a copy
-        # of it would keep the link, and a change to one file would change the other.
+        # Large files share their space with their equals in other groups. Never within a group: a copy of it would
+        # keep the link, and a change to one file would change the other.
         self._originals: dict[_Shared, str] = {}
         self._checked: dict[_Shared, os.stat_result] = {}
 
@@ -194,8 +194,7 @@ class _Folder:
 
 
 def _shared(name: str, content: bytes) -> _Shared | None:
-    is_program = isinstance(content, Program)
-    return (name, content, is_program) if is_program or len(content) >= _LINKED_FROM else None
+    return (name, content, isinstance(content, Program)) if len(content) >= _LINKED_FROM else None
 
 
 def _write_new(path: str, content: bytes) -> None:
