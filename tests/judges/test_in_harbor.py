@@ -2,12 +2,14 @@
 
 import json
 
+import pytest
+
 from tests.harbor.stock import harbor, results, reward, shell_agent
 from tests.judges.judging import judge_block, outcomes, write_spec
 from tests.support.needs import program
 from touchstone_lang.harbor.job_files import SANDBOX
 
-pytestmark = program("bwrap")
+pytestmark = [program("bwrap"), pytest.mark.filterwarnings("ignore:Task.checksum:DeprecationWarning")]
 KEY = "judge-key-0123456789"
 
 
@@ -30,8 +32,31 @@ def test_the_verifier_alone_gets_the_key_and_garbage_gets_no_reward(workspace, s
     assert not [file for file in out.rglob("*") if file.is_file() and KEY.encode() in file.read_bytes()]
 
 
-def test_a_run_via_harbor_grades_with_its_judge(workspace, server):
-    write_spec(workspace, server, judge_block(), "require j()", ["good", "poor"])
-    assert workspace.run("--via", "harbor", "--budget", "1").code == 2
-    assert workspace.run("--via", "harbor").code == 0
-    assert outcomes(workspace) == ["passed", "failed"]
+def via(workspace, *arguments):
+    return workspace.touchstone("run", "spec.tstone", "--via", "harbor", "--json", *arguments)
+
+
+def rewards(workspace):
+    return [reward(each) for job in workspace.root.glob(".touchstone/harbor/jobs/*") for each in results(job)]
+
+
+def test_a_run_via_harbor_counts_and_stores_its_verdicts(workspace, server, monkeypatch):
+    monkeypatch.setenv("JUDGE_KEY", KEY)
+    model = 'api_key = env("JUDGE_KEY")\nprice = { input: $1, output: $1 }\nconcurrency = 1'
+    write_spec(workspace, server, judge_block(), "require j()", ["good"], model=model)
+    assert (via(workspace).code, len(server.requests), rewards(workspace)) == (0, 1, [1])
+    write_spec(workspace, server, judge_block(), "require j()", ["good", "poor"], model=model)
+    done = via(workspace, "--budget", "1")
+    calls = done.json["calls"]
+    assert (done.code, calls["made"], calls["cached"], len(server.requests)) == (0, 1, 1, 2) and calls["spent"] > 0
+    assert outcomes(workspace) == ["passed", "failed"] and set(rewards(workspace)) == {0, 1}
+    assert (workspace.run().code, len(server.requests)) == (0, 2)
+    for config in workspace.root.glob(".touchstone/harbor/datasets/*/tasks/*/task.toml"):
+        assert "JUDGE_KEY" not in config.read_text() and "network" not in config.read_text()
+
+
+def test_a_judge_that_is_shown_something_else_in_the_verifier_is_not_asked_again(workspace, server):
+    lines = 'require j(workspace.run("date +%N").stdout)'
+    write_spec(workspace, server, judge_block(header="j(printed: string)"), lines)
+    assert (via(workspace).code, outcomes(workspace), len(server.requests)) == (0, ["passed"], 1)
+    assert rewards(workspace) == [None]

@@ -92,7 +92,7 @@ import json, sys, types
 for name in ("touchstone_lang", "touchstone_lang.harbor"):
     sys.modules[name] = types.ModuleType(name)
     sys.modules[name].__path__ = [name.replace(".", "/")]
-import touchstone_lang.harbor.judge_host
+import touchstone_lang.harbor.handed_replies, touchstone_lang.harbor.judge_host
 from touchstone_lang.grading.judging import prompt, question, reading, ruling
 asked, material = json.loads({json.dumps(YES_NO)!r}), question.Material([], "a", {{}})
 ballot = reading.read_ballot(asked, prompt.prompts_for(asked, material)[0], "Fine.\\nVerdict: yes")

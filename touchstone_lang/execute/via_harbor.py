@@ -1,22 +1,27 @@
 """The lane for `run --via harbor`: every answer is handed to a Harbor trial, and its verifier gives the score.
 
-Models are asked first. Harbor keeps the event loop busy, which would be measured as their latency.
+Models are asked first. Harbor keeps the event loop busy, which would be measured as their latency. Judges are asked
+here too, where calls are counted and stored, and the verifier is handed their verdicts.
 """
 
 import asyncio
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AsyncExitStack, ExitStack, contextmanager
 from functools import partial
-from itertools import takewhile
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute import agents
 from touchstone_lang.execute.jobs import Job
-from touchstone_lang.execute.workshop import Workshop
+from touchstone_lang.execute.services import Serve
+from touchstone_lang.execute.workshop import GRADED_AT_ONCE, Workshop
 from touchstone_lang.execute.workspaces import Workspaces, environment_of
-from touchstone_lang.grading.grade import ungraded
+from touchstone_lang.grading.grade import Grade, ungraded
 from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.harbor.dataset import write_tasks
+from touchstone_lang.harbor.handed_replies import NOT_HANDED, hand
 from touchstone_lang.harbor.job_files import chat_agent
 from touchstone_lang.harbor.jobs import JobTrial, Start, grade_of, job_name, run_job
 from touchstone_lang.harbor.judge_settings import SERVICES
@@ -28,11 +33,20 @@ from touchstone_lang.plan.case import Message
 from touchstone_lang.sandbox.box import Box
 
 _VERIFIER_SERVICES = {"python", "state", "workspace", *SERVICES}
+_DATASETS, _JOBS = "harbor/datasets", "harbor/jobs"
+
+_Tasks = Mapping[tuple[str, str], Path]  # by variation and case
+
+
+class _Answered(NamedTuple):
+    job: Job
+    grade: Grade | None  # Touchstone's own, from asking the case's judges
 
 
 def prepare(workshop: Workshop, jobs: list[Job]) -> None:
     for job in jobs:
-        if reason := _why_not(workshop, job):
+        if lacking := set(workshop.services_of(job)) - _VERIFIER_SERVICES:
+            reason = f"its grading needs `{min(lacking)}`, which a verifier does not have"
             message = f"case `{job.case.id}` cannot run via Harbor: {reason}"
             raise UserError(message, "run it without --via, or leave it out with --only")
     agents.prepare(workshop, jobs)
@@ -41,55 +55,87 @@ def prepare(workshop: Workshop, jobs: list[Job]) -> None:
         Workspaces.of(workshop).prepare(environment)
 
 
-def _why_not(workshop: Workshop, job: Job) -> str | None:
-    if lacking := set(workshop.services_of(job)) - _VERIFIER_SERVICES:
-        return f"its grading needs `{min(lacking)}`, which a verifier does not have"
-    if workshop.settings.budget is not None and SERVICES.intersection(workshop.services_of(job)):
-        return "--budget cannot count the calls that a verifier makes to a judge"
-    return None
-
-
 async def run(workshop: Workshop, jobs: list[Job]) -> None:
-    by_site: dict[Site, list[Job]] = {}
-    for job in await _answered(workshop, [job for job in jobs if not agents.needs_harbor(workshop, job)]):
-        by_site.setdefault(Workspaces.of(workshop).site(environment_of(workshop, job)), []).append(job)
-    if not isinstance(workshop.halt, UserError):  # what a spent budget has paid for is still graded
-        for site, own in by_site.items():
-            await _grade(workshop, own, site)
+    if ours := [job for job in jobs if not agents.needs_harbor(workshop, job)]:
+        # Each run has its own tasks: another may be compiling a different spec, and `harbor view` reads them later.
+        cases = {(job.candidate.variation, job.case.id): job.case for job in ours}
+        tasks = write_tasks(workshop.plan, cases, workshop.root, workshop.database.folder / _DATASETS / job_name())
+        by_site: dict[Site, list[_Answered]] = {}
+        with _handing_replies(workshop, ours, tasks):
+            for each in await _answered(workshop, ours):
+                site = Workspaces.of(workshop).site(environment_of(workshop, each.job))
+                by_site.setdefault(site, []).append(each)
+        if not isinstance(workshop.halt, UserError):  # what a spent budget has paid for is still graded
+            for site, own in by_site.items():
+                await _grade(workshop, own, tasks, site)
     if workshop.halt is None:
         await agents.run(workshop, [job for job in jobs if agents.needs_harbor(workshop, job)])
 
 
-async def _answered(workshop: Workshop, jobs: list[Job]) -> list[Job]:
-    """Those whose attempts are now in the store, in order. The trial of one that could not be asked is recorded."""
-    ask, answered = agents.asker(workshop), [job for job in jobs if job.stored is not None]
-    by_model: dict[str, list[Job]] = {}
-    for job in (job for job in jobs if job.stored is None):
-        by_model.setdefault(job.candidate.model.name, []).append(job)
+@contextmanager
+def _handing_replies(workshop: Workshop, jobs: list[Job], tasks: _Tasks) -> Iterator[None]:
+    """In the block, whatever a judge or an embedder says about a trial goes into that trial's task too."""
+
+    def bound(bind: Callable[..., Serve], job: Job, attempt: Attempt, stack: AsyncExitStack) -> Serve:
+        serve = bind(job, attempt, stack)
+
+        async def served(*arguments: Any) -> Any:
+            reply = await serve(*arguments)
+            hand(tasks[job.candidate.variation, job.case.id] / "tests", arguments, reply)
+            return reply
+
+        return served
+
+    with ExitStack() as stack:
+        for name in SERVICES.intersection(name for job in jobs for name in workshop.services_of(job)):
+            service = workshop.service(name)
+            vars(service)["bind"] = partial(bound, service.bind)
+            stack.callback(vars(service).pop, "bind")
+        yield
+
+
+async def _answered(workshop: Workshop, jobs: list[Job]) -> list[_Answered]:
+    """Those whose attempts and verdicts are now in the store, in order. A trial that lacks either is recorded."""
+    ask, answered = agents.asker(workshop), list[_Answered]()
+    by_model: dict[str | None, list[Job]] = {}
+    for job in jobs:
+        if job.stored is not None and not SERVICES.intersection(workshop.services_of(job)):
+            answered.append(_Answered(job, None))
+        else:
+            by_model.setdefault(job.candidate.model.name if job.stored is None else None, []).append(job)
+
+    async def answer(job: Job) -> None:
+        stored, attempt = await workshop.obtain(job, ask)
+        # Judged at once, so that answers do not use up the budget that their judge needs.
+        grade = await workshop.graded(job, attempt) if SERVICES.intersection(workshop.services_of(job)) else None
+        if grade and grade["outcome"] == "error":
+            workshop.record(job, stored, attempt, grade)
+        else:
+            answered.append(_Answered(job._replace(stored=stored), grade))
 
     async def work(waiting: Iterator[Job]) -> None:
-        for job in takewhile(lambda _: workshop.halt is None, waiting):
+        for job in waiting:
+            # A stored answer may have stored verdicts too, which a spent budget does not stop.
+            if isinstance(workshop.halt, UserError) or (workshop.halt and job.stored is None):
+                return
             try:
-                stored, _ = await workshop.obtain(job, ask)
-                answered.append(job._replace(stored=stored))
+                await answer(job)
             except CallError as error:
                 workshop.record(job, None, None, ungraded(str(error)))
-            except (UserError, BudgetSpent) as error:
+            except UserError as error:
+                workshop.halt = error
+            except BudgetSpent as error:
                 workshop.halt = workshop.halt or error
 
     async with asyncio.TaskGroup() as group:
-        for own in by_model.values():
-            waiting = iter(own)
-            for _ in range(min(workshop.clients.width(own[0].candidate.model), len(own))):
+        for model, own in by_model.items():
+            waiting, width = iter(own), workshop.clients.width(own[0].candidate.model) if model else GRADED_AT_ONCE
+            for _ in range(min(width, len(own))):
                 group.create_task(work(waiting))
-    return sorted(answered, key=lambda job: job.position)
+    return sorted(answered, key=lambda each: each.job.position)
 
 
-async def _grade(workshop: Workshop, jobs: list[Job], site: Site) -> None:
-    # Each job has its own tasks: another run may be compiling a different spec, and `harbor view` reads them later.
-    home, name = workshop.database.folder / "harbor", job_name()
-    cases = {(job.candidate.variation, job.case.id): job.case for job in jobs}
-    tasks = write_tasks(workshop.plan, cases, workshop.root, home / "datasets" / name)
+async def _grade(workshop: Workshop, answered: list[_Answered], tasks: _Tasks, site: Site) -> None:
     workspaces, masks = Workspaces.of(workshop), masks_of(workshop.plan)
 
     def stored(job: Job) -> Attempt:
@@ -106,8 +152,11 @@ async def _grade(workshop: Workshop, jobs: list[Job], site: Site) -> None:
 
     async def conduct(index: int, start: Start) -> None:
         await asyncio.to_thread(masks.hide_under, folder := await start({}))
-        grade = grade_of(folder)
-        workshop.record(jobs[index], jobs[index].stored, stored(jobs[index]), grade)
+        (job, own), grade = answered[index], grade_of(folder)
+        # What a judge is shown can differ in the verifier, as when it holds the timings that a command printed.
+        if own and NOT_HANDED in grade.get("reason", ""):
+            grade = own
+        workshop.record(job, job.stored, stored(job), grade)
 
     trials = [
         JobTrial(
@@ -115,7 +164,9 @@ async def _grade(workshop: Workshop, jobs: list[Job], site: Site) -> None:
             {"agents": [chat_agent(job.candidate.name)]},
             partial(hand_in, job),
         )
-        for job in jobs
+        for job, _ in answered
     ]
     width = workshop.settings.width or max(4, os.cpu_count() or 1)
-    await run_job(home / "jobs" / name, trials, conduct, width=width, environment=site.config())
+    await run_job(
+        workshop.database.folder / _JOBS / job_name(), trials, conduct, width=width, environment=site.config()
+    )

@@ -49,14 +49,16 @@ def compile_dataset(plan: Plan, spec: Path, out: Path, image: str, on: str | Non
     return write_dataset(plan, spec.parent, out, image=image, site=site)
 
 
-def write_dataset(plan: Plan, root: Path, out: Path, *, image: str = IMAGE, site: Site | None = None) -> Dataset:
+def write_dataset(
+    plan: Plan, root: Path, out: Path, *, image: str = IMAGE, site: Site | None = None, asks_judges: bool = True
+) -> Dataset:
     """`root` is the spec's folder. `image` is any image with bash and Python 3.9 or later.
 
     `site` is where the job files run their trials.
     """
     if not re.fullmatch(r"\w[\w.\-/:@]*", image, re.ASCII):
         raise UserError(f"`{image}` is not the name of an image", f"write it like {IMAGE}")
-    task_files, remembered = TaskFiles(plan, root, image), cache(_file_hash)
+    task_files, remembered = TaskFiles(plan, root, image, asks_judges=asks_judges), cache(_file_hash)
     owner = task_files.owner
     tasks, groups, listed = [], {}, []
     for variation, case in plan.all_cases():
@@ -93,12 +95,13 @@ def write_dataset(plan: Plan, root: Path, out: Path, *, image: str = IMAGE, site
 def write_tasks(
     plan: Plan, cases: Mapping[tuple[str, str], Case], root: Path, out: Path
 ) -> dict[tuple[str, str], Path]:
-    """For one job. `cases` and the folders of their tasks are by variation and id."""
+    """For a run, which asks any judges itself. `cases` and the folders of their tasks are by variation and id."""
     variations = {
         name: variation.model_copy(update={"cases": [case for (its, _), case in cases.items() if its == name]})
         for name, variation in plan.variations.items()
     }
-    dataset = write_dataset(plan.model_copy(update={"variations": variations, "candidates": []}), root, out)
+    chosen = plan.model_copy(update={"variations": variations, "candidates": []})
+    dataset = write_dataset(chosen, root, out, asks_judges=False)
     return {(task.variation, task.case.id): out / task.path for task in dataset.tasks}
 
 

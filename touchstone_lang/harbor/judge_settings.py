@@ -25,12 +25,14 @@ _COMPATIBLE = {
 class JudgeSettings:
     """Empty for a grading that asks no model. Nothing here depends on the environment that compiles it."""
 
-    def __init__(self, grading: Grading, judges: Mapping[str, Judge]) -> None:
+    def __init__(self, grading: Grading, judges: Mapping[str, Judge], *, asks: bool = True) -> None:
+        """A verifier that does not ask is handed its verdicts and embeddings."""
         used = [judges[name] for name in grading.judges]
         embedders = embedders_in(grading.tree) if "embed" in grading.reads else ()
         models = {model.name: model for model in (*(each for judge in used for each in judge.models), *embedders)}
         self.env: dict[str, str] = {}  # for `[verifier] env`, which the agent is not given
-        self._models = {name: self._reached(model) for name, model in models.items()}
+        self._models = {name: self._reached(model) for name, model in models.items() if asks}
+        self.needs_network = bool(self._models)
         self._judges = {
             judge.name: {"jurors": [model.name for model in judge.models], "audited": judge.audit is not None}
             for judge in used
@@ -39,7 +41,7 @@ class JudgeSettings:
     @property
     def document(self) -> dict[str, Any]:
         """For `judge_host`."""
-        return {"judges": self._judges, "models": self._models} if self._models else {}
+        return {"judges": self._judges, "models": self._models} if self._judges or self._models else {}
 
     @property
     def note(self) -> str:

@@ -21,6 +21,7 @@ from touchstone_lang.harnesses import command, equipment
 from touchstone_lang.harnesses.command_in_loop import Answer, HarnessAsModel
 from touchstone_lang.harnesses.conductor import Conductor
 from touchstone_lang.harnesses.loop import Ask, add_workspace
+from touchstone_lang.harnesses.opened_files import OpenedFiles
 from touchstone_lang.harnesses.simulated_user import Consult
 from touchstone_lang.models.clients import Clients
 from touchstone_lang.models.exchange import CallError
@@ -52,13 +53,15 @@ class Seat(NamedTuple):
 class Rig:
     """One candidate's. `root` is the folder that the plan's tools and states are in."""
 
-    def __init__(self, plan: Plan, candidate: Candidate, root: Path, kit: Kit) -> None:
+    def __init__(
+        self, plan: Plan, candidate: Candidate, root: Path, kit: Kit, opened: OpenedFiles | None = None
+    ) -> None:
         self._candidate, self._kit = candidate, kit
         self._harness = harness = candidate.harness or Harness(name="")
         self._variation = variation = plan.variations[candidate.variation]
         own = (*harness.mcp, equipment.skill_tool(equipment.SKILLS, kit.skills))
         variation = variation.model_copy(update={"tools": variation.tools | {tool.key: tool for tool in own}})
-        self._conductor = Conductor(plan.model_copy(update={"variations": {variation.name: variation}}), root)
+        self._conductor = Conductor(plan.model_copy(update={"variations": {variation.name: variation}}), root, opened)
 
     def needs_box(self, case: Case) -> bool:
         return self._harness.is_process or case.environment is not None

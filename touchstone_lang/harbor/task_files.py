@@ -10,6 +10,7 @@ from touchstone_lang.decide.grading_hash import grading_hashes
 from touchstone_lang.harbor.environment_files import environment_files, environment_table
 from touchstone_lang.harbor.file_sets import Program, read_sets, under
 from touchstone_lang.harbor.instruction import instruction
+from touchstone_lang.harbor.judge_settings import JudgeSettings
 from touchstone_lang.harbor.names import slug
 from touchstone_lang.harbor.verifier import ANSWER, FORMAT, ORACLE_PROOF, TURN_VARIABLE, TURNS
 from touchstone_lang.harbor.verifier_desk import HIDDEN
@@ -58,9 +59,12 @@ def keep_workspace(workdir: str, turn: int) -> str:
 class TaskFiles:
     """Those of one plan. What many tasks have in common is worked out once."""
 
-    def __init__(self, plan: Plan, root: Path, image: str) -> None:
+    def __init__(self, plan: Plan, root: Path, image: str, *, asks_judges: bool = True) -> None:
         self.owner, self._root, self._image = slug(plan.name), root, image
-        self.verifiers = {key: VerifierFiles(each, root, image, plan.judges) for key, each in plan.gradings.items()}
+        self.verifiers = {
+            key: VerifierFiles(each, root, image, JudgeSettings(each, plan.judges, asks=asks_judges))
+            for key, each in plan.gradings.items()
+        }
         self._hashes = {name: grading_hashes(plan, each.cases) for name, each in plan.variations.items()}
         self._common: dict[object, tuple[dict[str, bytes], str, str]] = {}
 
@@ -98,7 +102,7 @@ def _own_tables(name: str, case: Case, variation: Variation, verifier: VerifierF
     about = {"format": FORMAT, "case": case.id, "suite": case.suite, "variation": variation.name}
     # For the built-in sandbox, which otherwise lends no packages and shares no network.
     packages = case.environment is not None or verifier.reads("workspace")
-    needs = {"packages": packages, "verifier_network": verifier.judging.document}
+    needs = {"packages": packages, "verifier_network": verifier.judging.needs_network}
     return {
         "task": {"name": name, "description": case.id, "keywords": list(case.tags)},
         "metadata": {"touchstone": about | dict.fromkeys(filter(needs.get, needs), True)},

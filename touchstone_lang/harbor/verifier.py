@@ -155,10 +155,14 @@ def _host(tests: Path, logs: Path, case: dict[str, Any], stack: ExitStack) -> Ho
         if (tests / case["code"]).is_dir():
             os.chdir(tests / case["code"])  # as the spec's folder usually is, for a file that the code opens
         host["python"] = UserCode(tests / case["code"]).call
-    if "judging" in case:
+    if case.get("judging", {}).get("models"):
         from .judge_host import judge_host
 
         host.update(judge_host(case["judging"]))
+    elif "judge" in case["reads"] or "embed" in case["reads"]:
+        from .handed_replies import handed_host
+
+        host.update(handed_host(tests))
     if "workdir" in case:
         from .verifier_desk import Desks
 

@@ -5,7 +5,6 @@ import io
 import json
 import os
 import zipfile
-from collections.abc import Mapping
 from functools import cache
 from importlib import metadata
 from pathlib import Path, PurePosixPath
@@ -23,7 +22,6 @@ from touchstone_lang.harbor.oracle import oracle_tree
 from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.case import Case, Grading
 from touchstone_lang.plan.environment import WORKDIR, Environment
-from touchstone_lang.plan.judge import Judge
 
 ARCHIVE = "verifier.zip"
 # The built-in sandbox builds no images. Where it finds this line, it lends the host's packages instead.
@@ -52,9 +50,9 @@ main(*map(Path, sys.argv[1:]))
 class VerifierFiles:
     """The verifiers of the cases that share one grading."""
 
-    def __init__(self, grading: Grading, root: Path, image: str, judges: Mapping[str, Judge]) -> None:
+    def __init__(self, grading: Grading, root: Path, image: str, judging: JudgeSettings) -> None:
         self._grading = grading
-        self.judging = JudgeSettings(grading, judges)
+        self.judging = judging
         held_to = oracle_tree(grading.tree)
         self._oracle_tree: Tree | None = None if held_to == grading.tree else held_to
         self._builtins = sorted(_builtin_modules(grading.tree))
@@ -167,10 +165,8 @@ def _archive() -> bytes:
     """The evaluator as one file that Python runs in place. Not compressed, since zlib's output varies by version."""
     package = Path(__file__).parents[1]
     members = {"__main__.py": _MAIN, "touchstone_lang/__init__.py": b"", "touchstone_lang/harbor/__init__.py": b""}
-    own = [
-        package / "harbor" / name
-        for name in ("verifier.py", "verifier_bench.py", "verifier_desk.py", "verifier_fence.py", "judge_host.py")
-    ]
+    names = "verifier", "verifier_bench", "verifier_desk", "verifier_fence", "judge_host", "handed_replies"
+    own = [package / "harbor" / f"{name}.py" for name in names]
     for path in (*own, *(package / "grading").rglob("*.py")):
         members[path.relative_to(package.parent).as_posix()] = path.read_bytes()
     buffer = io.BytesIO()
