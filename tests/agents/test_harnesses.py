@@ -82,6 +82,20 @@ def test_a_harness_sees_no_answer_no_key_and_no_network(workspace, server, monke
     assert "EXPECTED" not in seen and "real-key" not in seen and "[REDACTED]" not in seen
 
 
+@pytest.mark.parametrize("block", ["harness", "environment"])
+def test_a_new_value_behind_env_makes_new_attempts_and_a_new_key_does_not(workspace, monkeypatch, block):
+    env = {block: 'env = { MODE: env("SHOP_MODE"), SHOP_TOKEN: env("SHOP") }\n'}
+    spec = f'harness h {{\ncommand = ["sh", "-c", "echo $MODE"]\n{env.get("harness", "")}}}\n'
+    spec += f"environment e {{\n{env.get('environment', '')}}}\n"
+    spec += 'case c {\nprompt = "Go."\nenvironment = e\nrequire output == "new"\n}'
+    workspace.write(spec)
+    for mode, key, passed, cached in (("old", "key-one", 0, 0), ("old", "key-two", 0, 1), ("new", "key-two", 1, 0)):
+        monkeypatch.setenv("SHOP_MODE", mode)
+        monkeypatch.setenv("SHOP", key)
+        result = workspace.run().json
+        assert (result["candidates"][0]["passed"], result["calls"]["cached"]) == (passed, cached)
+
+
 def test_a_direct_harness_gets_the_real_address_and_its_key_is_never_stored(workspace, server, monkeypatch):
     monkeypatch.setenv("REAL_KEY", "real-key-0123456789")
     workspace.write("def run(prompt, ask, api_key):\n    return ask(prompt)['content'] + api_key\n", "agent.py")

@@ -1,5 +1,4 @@
 import base64
-import shutil
 import sqlite3
 
 import pytest
@@ -104,30 +103,6 @@ def test_editing_a_tool_runs_it_again_and_pays_only_for_what_differs(stage):
     for result, expected, made in ((1, "failed", 2), (2, "passed", 1), ("1 + 1", "passed", 0)):
         stage.workspace.write(f"def bump():\n    return {result}\n", "t.py")
         assert (outcome(stage.play(spec, script(call("bump"), "Done."))), stage.calls["made"]) == (expected, made)
-
-
-@pytest.mark.parametrize(
-    "code",
-    [
-        "import glob\ndef bump():\n    return int(glob.glob('rates/*')[0][-1])\n",
-        "import os\ndef bump():\n    with open('new', 'w') as new:\n        new.write(open('ledger').read() + 'x')\n"
-        "    os.replace('new', 'ledger')\n    return int(open('rate').read())\n",
-        "RATE = int(open('rate').read())\ndef bump():\n    return RATE\n",
-        "def bump():\n    open('log', 'a').write('x')\n    open('log').read()\n    return int(open('rate').read())\n",
-    ],
-)
-def test_editing_a_file_that_a_tool_reads_runs_it_again(stage, code):
-    spec = COUNTER + 'case c {\nprompt = "Go."\ntools = [bump]\nrequire trace.last(bump).result == "2"\n}'
-    stage.workspace.write(code, "t.py")
-    stage.workspace.write("", "ledger")
-    for rate, expected, made, cached in (("2", "passed", 2, 0), ("2", "passed", 0, 1), ("3", "failed", 1, 1)):
-        stage.workspace.write(rate, "rate")
-        shutil.rmtree(stage.workspace.root / "rates", ignore_errors=True)
-        stage.workspace.write("", f"rates/{rate}")
-        if rate == "3":
-            assert "has changed" in stage.workspace.touchstone("baseline", "-o", "pinned.json").err
-        trial = stage.play(spec, script(call("bump"), "Done."))
-        assert (outcome(trial), stage.calls["made"], stage.calls["cached"]) == (expected, made, cached)
 
 
 def test_a_replay_is_as_old_as_its_steps(stage):

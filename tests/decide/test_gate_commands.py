@@ -185,6 +185,23 @@ def test_a_file_that_the_users_code_opens_regrades_the_baseline_too(write, touch
         assert (document["baselines"][0]["pass_rate"], document["gates"][0]["difference"]) == (rate, 0)
 
 
+def test_without_the_answers_a_changed_file_of_the_users_code_leaves_the_gate_open(write, touchstone, tmp_path):
+    (tmp_path / "check.py").write_text("def short(text):\n    return len(text) <= int(open('longest').read())\n")
+    (tmp_path / "longest").write_text("7")
+    write(test='python("check.py:short", output)')
+    pinned = touchstone("run")[1]["run"]
+    touchstone(*PIN)
+    (tmp_path / "longest").write_text("8")
+    assert "has changed" in touchstone(*PIN)[1]["error"]
+    touchstone("run")
+    assert touchstone("compare", pinned, "latest")[0] == 3
+    for longest, difference in (("8", None), ("7", 0)):
+        shutil.rmtree(".touchstone")
+        (tmp_path / "longest").write_text(longest)
+        (gate,) = touchstone("run")[1]["gates"]
+        assert (gate["difference"], "with another longest" in str(gate)) == (difference, difference is None)
+
+
 def test_a_comment_in_the_users_code_needs_no_new_baseline_and_pinning_says_what_it_replaces(
     write, touchstone, tmp_path, capsys
 ):

@@ -12,7 +12,6 @@ from pathlib import Path
 
 from touchstone_lang.authoring.follower import Follower
 from touchstone_lang.authoring.movement import Movement, Standing, movement, standing_of
-from touchstone_lang.authoring.reloading import forget_modules
 from touchstone_lang.bundled import STDLIB
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.env_files import EnvFiles
@@ -20,14 +19,14 @@ from touchstone_lang.errors import UserError
 from touchstone_lang.execute.conclude import conclude
 from touchstone_lang.execute.execution import Execution
 from touchstone_lang.execute.settings import Settings
-from touchstone_lang.harnesses.opened_files import opened_in
+from touchstone_lang.harnesses.reloading import forget_modules
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.project import SpecError, compile_file
 from touchstone_lang.results.run import Run
 from touchstone_lang.scrub import scrub_secrets
 from touchstone_lang.semantics.files import Files
 from touchstone_lang.semantics.session import Options
-from touchstone_lang.store import runs
+from touchstone_lang.store import opened, runs
 from touchstone_lang.store.database import Database
 from touchstone_lang.syntax.diagnostic import Diagnostic
 
@@ -120,9 +119,10 @@ class Watcher:
             return None if self._stale else Cycle(changed, self._followed(), time.monotonic() - began, refusal)
         if outcome is None:
             return None
-        if opened := set(filter(Path.is_file, (self._spec.parent / path for path in opened_in(outcome[0])))):
-            self._paths |= opened
-            self._follower.follow_too(opened)
+        read = (self._spec.parent / path for path in opened.of_run(self._store(), outcome[0].id))
+        if files := {Path(os.path.normpath(path)) for path in read if path.is_file()}:
+            self._paths |= files
+            self._follower.follow_too(files)
         earlier, self._standing = self._standing, standing_of(*outcome, self._standing)
         moved = movement(earlier, self._standing) if earlier else None
         return Cycle(changed, self._followed(), time.monotonic() - began, outcome, warnings, moved)

@@ -10,7 +10,7 @@ from touchstone_lang.decide.interval_lines import Rule, check_interval
 from touchstone_lang.decide.looks import Look
 from touchstone_lang.decide.plain_lines import check_must_pass, check_rate, check_usage
 from touchstone_lang.decide.sample import differences, rates, span
-from touchstone_lang.decide.side import Side, graded_differently
+from touchstone_lang.decide.side import Side, changed_files, graded_differently
 from touchstone_lang.decide.tally import Tally, in_order, shared_cases
 from touchstone_lang.decide.verdicts import Check, Flip, GateResult, Verdict
 from touchstone_lang.plan.case import Case
@@ -124,6 +124,8 @@ class _Evidence:
             ids = shared_cases(ids, self.theirs)
             if self.stale and (stale := [case for case in ids if case in self.stale]):
                 reason = f"the baseline was graded differently on {wording.listed(stale)}"
+                if self.baseline and (files := changed_files(self.candidate, self.baseline)):
+                    reason += f" (with another {wording.listed(files)})"
                 reason += ", and its answers are not here to regrade, or were to other questions"
                 advice = f"pin it again: run the baseline's prompt and model with today's grading, then {self.pinning}"
                 return Check(line, "inconclusive", f"{reason}; {advice}", "baseline")

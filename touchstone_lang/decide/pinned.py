@@ -62,4 +62,4 @@ def _pinned(side: Side) -> Side:
     suites = side.results.split({case.id: case.suite for case in side.cases})
     usage = {ALL_SUITES: side.usage(None)} | {suite: usage_of(results.trials) for suite, results in suites.items()}
     results = Results(side.name, [], side.tallies(), side.results.groups)
-    return Side(results, side.model, pinned_cases=cases, pinned_usage=usage, price=side.price)
+    return Side(results, side.model, side.graded_with, pinned_cases=cases, pinned_usage=usage, price=side.price)

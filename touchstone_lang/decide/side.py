@@ -12,7 +12,7 @@ from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.model import Price
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.plan.selection import selected_cases
-from touchstone_lang.results.run import Run
+from touchstone_lang.results.run import Opened, Run
 
 ALL_SUITES = "*"
 
@@ -29,6 +29,7 @@ class PinnedCase(NamedTuple):
 class Side:
     results: Results
     model: str | None = None  # the model's id
+    graded_with: Opened = field(default_factory=dict)  # what its Python graders read
     # Of a candidate in a run:
     plan: Plan | None = None
     planned: list[Case] = field(default_factory=list)
@@ -92,7 +93,7 @@ def sides_of(run: Run) -> dict[str, Side]:
         cases = selected[candidate.name]
         unrun = {} if len(results.trials) >= len(cases) * plan.trials else _unrun(run, cases, results.tallies)
         sides[candidate.name] = Side(
-            results, candidate.model.id, plan, cases, unrun, whole, price=candidate.model.price
+            results, candidate.model.id, run.graded_with, plan, cases, unrun, whole, price=candidate.model.price
         )
     return sides
 
@@ -105,10 +106,19 @@ def as_rival(baseline: Side, candidate: Side, name: str) -> Side:
 
 def graded_differently(candidate: Side, baseline: Side) -> list[str]:
     """The shared cases whose results cannot be compared, because their grading changed in between."""
-    if candidate.plan is not None and (candidate.plan is baseline.plan or candidate.cases is baseline.graded_as):
-        return []
-    before = baseline.hashes
-    return [case for case, now in candidate.hashes.items() if before.get(case, now) != now]
+    plan, changed = candidate.plan, []
+    if plan is None or not (plan is baseline.plan or candidate.cases is baseline.graded_as):
+        before = baseline.hashes
+        changed = [case for case, now in candidate.hashes.items() if before.get(case, now) != now]
+    if not changed_files(candidate, baseline):
+        return changed
+    by_code = (case.id for case in candidate.cases if plan is None or "python" in plan.gradings[case.grading].reads)
+    return [*dict.fromkeys([*changed, *filter(baseline.results.tallies.__contains__, by_code)])]
+
+
+def changed_files(candidate: Side, baseline: Side) -> list[str]:
+    """Those that the Python graders of both read."""
+    return sorted(path for path, now in candidate.graded_with.items() if baseline.graded_with.get(path, now) != now)
 
 
 def _unrun(run: Run, cases: list[Case], tallies: Mapping[str, Tally]) -> dict[str, int]:

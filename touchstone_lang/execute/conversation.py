@@ -21,7 +21,7 @@ _CONDUCTORS: WeakKeyDictionary[Workshop, Conductor] = WeakKeyDictionary()
 
 def _conductor(workshop: Workshop) -> Conductor:
     if workshop not in _CONDUCTORS:
-        _CONDUCTORS[workshop] = Conductor(workshop.plan, workshop.root)
+        _CONDUCTORS[workshop] = Conductor(workshop.plan, workshop.root, workshop.opened)
     return _CONDUCTORS[workshop]
 
 

@@ -66,6 +66,7 @@ class Execution:
         try:
             with workshop.watchdog.watching():
                 status, note = self._stages()
+            self._settle()
         except KeyboardInterrupt:
             status, note = "interrupted", "interrupted; run it again to continue"
         except BudgetSpent as error:
@@ -87,6 +88,14 @@ class Execution:
         if status == "stopped" and decision.gates and all(each.verdict != "inconclusive" for each in decision.gates):
             runs.mark(self.database, run.id, "decided")  # so the next run is no continuation of it
         return run, decision
+
+    def _settle(self) -> None:
+        """Not after an interruption, which in watch mode comes from the user's own edit to a file."""
+        workshop = self.workshop
+        workshop.graded_with.settle()
+        if workshop.opened.id in workshop.ledger.records:
+            workshop.opened.settle()
+            workshop.ledger.keep_opened(workshop.opened)
 
     def _stages(self) -> tuple[Status, str]:
         stages = stages_of(self.plan, self.settings.only)
@@ -116,6 +125,7 @@ class Execution:
             replace(workshop.calls),
             self.settings.only,
             note,
+            workshop.graded_with.digests(),
         )
 
     def _complete(self, jobs: Iterable[Job]) -> None:
@@ -133,6 +143,8 @@ class Execution:
                         lanes.setdefault(lane_of(job, settings), []).append(job)
                 else:
                     workshop.calls.cached += job.candidate.recordings is None
+                    if record := stored.decoded.get("tools_read"):
+                        workshop.ledger.records.add(record)
                     if settings.via:
                         lanes.setdefault(lane_of(job, settings), []).append(job._replace(stored=stored.id))
                     elif workshop.services_of(job):

@@ -13,6 +13,7 @@ from touchstone_lang.grading.faults import GradingError
 from touchstone_lang.grading.frame import Trial
 from touchstone_lang.grading.grade import Grade, Grader, ungraded
 from touchstone_lang.grading.trace import Attempt
+from touchstone_lang.harnesses.opened_files import OpenedFiles
 from touchstone_lang.plan.case import Case, Grading
 
 if TYPE_CHECKING:
@@ -24,8 +25,8 @@ _NO_HOST: dict[str, Any] = {}
 
 
 class Graders:
-    def __init__(self, gradings: Mapping[str, Grading], root: Path) -> None:
-        self._gradings, self._root = gradings, root
+    def __init__(self, gradings: Mapping[str, Grading], root: Path, opened: OpenedFiles | None = None) -> None:
+        self._gradings, self._root, self._opened = gradings, root, opened
         self.watchdog = Watchdog(evicts=True)
         self._prepared: dict[str, Grader] = {}
         self._debts: dict[str, float] = {}
@@ -35,6 +36,8 @@ class Graders:
     def pool(self) -> "GradingPool":
         from touchstone_lang.execute.grading_pool import GradingPool
 
+        if self._opened:
+            self._opened.note_sources({file.path for each in self._gradings.values() for file in each.python})
         return GradingPool(self._root, self._gradings)
 
     def prepare(self) -> None:
@@ -90,6 +93,9 @@ class Graders:
         except GradingError as error:
             return ungraded(str(error))
         self._charge(work.grading, reply.worked)
+        if self._opened:
+            for path, how in reply.touched:
+                self._opened.note(path, how)
         return reply.value
 
     def _here[T](self, key: str, grade: Callable[..., T], *arguments: object) -> T | None:

@@ -16,6 +16,7 @@ from touchstone_lang.execute.replay import Need, Work, replay
 from touchstone_lang.execute.watchdog import Watchdog
 from touchstone_lang.grading.grade import Grade, Grader
 from touchstone_lang.grading.user_code import UserCode
+from touchstone_lang.harnesses.file_access import How, modules_since, watching
 
 MARK = b"="  # opens a reply; anything else is the traceback of a call that ran out of time
 _LOADING_ALLOWANCE = 10  # times a call's limit, since a file may load a model
@@ -34,6 +35,7 @@ class Reply(NamedTuple):
     worked: float  # seconds of CPU
     waited: float  # seconds that the user's function spent asleep, as on a network
     overran: bool
+    touched: list[tuple[str, How]]  # files, each the first time
 
 
 class _Server:
@@ -45,6 +47,9 @@ class _Server:
         self._waited = 0.0
         self.watchdog = Watchdog()
         self._share = 1.0
+        self._modules = set(sys.modules)
+        self._touched: set[tuple[str, How]] = set()
+        self._news: list[tuple[str, How]] = []
 
     def answer(self, work: Work, lines: tuple[Any, Any] | None, share: float) -> Reply:
         """`lines` come with a grading's first work. It gets that `share` of the limits."""
@@ -57,10 +62,18 @@ class _Server:
         value = replay(self._graders[work.grading], work, self._python)
         self.watchdog.ticks = None
         signal.setitimer(signal.ITIMER_PROF, 0)
-        return Reply(value, time.process_time() - started, self._waited, self.watchdog.has_fired)
+        for file in modules_since(self._modules):
+            self._note(file, "imported")
+        news, self._news = self._news, []
+        return Reply(value, time.process_time() - started, self._waited, self.watchdog.has_fired, news)
+
+    def _note(self, path: str, how: How) -> None:
+        if (path, how) not in self._touched:
+            self._touched.add((path, how))
+            self._news.append((path, how))
 
     def _python(self, target: str, arguments: list[Any], named: dict[str, Any]) -> Any:
-        with self._lines_paused():
+        with self._lines_paused(), watching(self._note):
             if target not in self._loaded:
                 self._end_after(self._setup.python_limit * _LOADING_ALLOWANCE)
                 self._code.load(target)

@@ -41,7 +41,8 @@ class Harnessed:
                 return await rig.attempt(job.case, seat._replace(box=workspace.box, save=save))
 
     def _rig(self, job: Job) -> Rig:
-        candidate, root = job.candidate, self._workshop.root
+        candidate, workshop = job.candidate, self._workshop
         if candidate.name not in self._rigs:
-            self._rigs[candidate.name] = Rig(self._workshop.plan, candidate, root, Kit.of(candidate, root))
+            kit = Kit.of(candidate, workshop.root)
+            self._rigs[candidate.name] = Rig(workshop.plan, candidate, workshop.root, kit, workshop.opened)
         return self._rigs[candidate.name]

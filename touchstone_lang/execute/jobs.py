@@ -12,7 +12,8 @@ from touchstone_lang.models.providers import base_override
 from touchstone_lang.plan.base import canonical
 from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.model import Model
-from touchstone_lang.plan.plan import Candidate, Plan
+from touchstone_lang.plan.plan import Candidate, Plan, Variation
+from touchstone_lang.plan.secrets import settings_in
 from touchstone_lang.plan.selection import selection
 from touchstone_lang.results.positions import Positions
 
@@ -42,15 +43,26 @@ def model_key(model: Model) -> list[object]:
     return [model.identity(), base_override(model)]
 
 
+def _input_keys(plan: Plan, variation: Variation) -> Iterator[bytes]:
+    """With the values behind `env(...)`, which no plan holds."""
+    places = {name: found for name, each in variation.environments.items() if (found := settings_in(each.env))}
+    tools = {key: found for key, each in variation.tools.items() if each.mcp and (found := settings_in(each.mcp.env))}
+    for case in variation.cases:
+        settings = places.get(case.environment or "", []) if places else []
+        if tools and case.conversation:
+            settings = [*settings, *(found for key in case.conversation.tools for found in tools.get(key, ()))]
+        yield key_of(plan.input_of(variation, case), *settings)
+
+
 def jobs_of(plan: Plan, only: Sequence[str] = ()) -> Iterator[Job]:
     names, ids = selection(plan, only)
-    inputs = {
-        name: [key_of(plan.input_of(each, case)) for case in each.cases] for name, each in plan.variations.items()
-    }
+    inputs = {name: list(_input_keys(plan, each)) for name, each in plan.variations.items()}
     # Equal requests are numbered through the whole plan, so each is its own sample whatever `only` leaves out.
     repeats: dict[bytes, dict[bytes, int]] = {}
     for candidate, position in zip(plan.candidates, Positions(plan).starts, strict=False):
-        asker, recordings = key_of(candidate.identity(), base_override(candidate.model)), candidate.recordings
+        harness, recordings = candidate.harness, candidate.recordings
+        settings = settings_in(harness.env, *(tool.mcp.env for tool in harness.mcp if tool.mcp)) if harness else []
+        asker = key_of(candidate.identity(), base_override(candidate.model), *settings)
         seen = repeats.setdefault(asker, {})
         for case, given in zip(plan.cases_of(candidate), inputs[candidate.variation], strict=True):
             repeat = seen[given] = seen.get(given, 0) + 1

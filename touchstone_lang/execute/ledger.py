@@ -6,8 +6,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, TYPE_CHECKING
 
 from touchstone_lang.grading.grade import Grade
+from touchstone_lang.harnesses.opened_files import OpenedFiles
 from touchstone_lang.results.run import Calls, TrialResult
-from touchstone_lang.store import answers, runs
+from touchstone_lang.store import answers, opened, runs
 from touchstone_lang.store.database import Database, NoRoom, StoreError
 
 if TYPE_CHECKING:
@@ -24,9 +25,12 @@ class Ledger:
         self._entry = entry
         self.calls = Calls()
         self._answers: list[tuple[bytes, bytes]] = []
+        self._opened: list[tuple[bytes, bytes]] = []
         self._waiters: list[Future[int]] = []
         self.begun: dict[bytes, float] = {}  # by key: an attempt is as old as the first stored reply that it replays
         self._trials: list[runs.TrialRow] = []
+        self.records: set[str] = set()  # of what tools read, for the attempts that the run has made or reused
+        self._kept_records = self._parts = 0
         self._reserve: IO[bytes] | None = None
         self.trouble: StoreError | None = None  # set when the reserve is given up: nothing more should be asked
 
@@ -58,6 +62,13 @@ class Ledger:
         self._waiters.append(waiter := loop.create_future())
         return waiter
 
+    def keep_opened(self, files: OpenedFiles) -> None:
+        """With the next commit, so no later than an attempt that names the record."""
+        if (news := files.news()) or files.id not in self.records:
+            self.records.add(files.id)
+            self._opened.append(opened.part(files.id, self._parts, news))
+            self._parts += 1
+
     def add(self, position: int, result: TrialResult, answer: int | None, grade: Grade) -> None:
         """A grade can be made again for nothing, so it waits for the next commit."""
         self._trials.append((self._entry.number, position, *result[3:], answer, answers.encode(grade)))
@@ -65,7 +76,7 @@ class Ledger:
             self.flush()
 
     def flush(self) -> None:
-        if not self._answers and not self._trials:
+        if not self._answers and not self._trials and not self._opened:
             return
         kept, waiters, trials = self._answers, self._waiters, self._trials
         self._answers, self._waiters, self._trials = [], [], []
@@ -85,6 +96,9 @@ class Ledger:
         try:
             with self._database.writing():
                 ids = answers.insert(self._database, kept, self.begun)
+                answers.insert(self._database, self._opened)
+                if len(self.records) > self._kept_records:
+                    opened.keep_used(self._database, self._entry.id, self.records)
                 runs.insert_trials(self._database, trials)
                 runs.count_calls(self._database, self._entry, self.calls)
         except NoRoom as error:
@@ -93,6 +107,7 @@ class Ledger:
             self._reserve.close()
             self.trouble = error
             return self._write(kept, trials)
+        self._opened, self._kept_records = [], len(self.records)
         return ids
 
     def _flush_for_waiters(self) -> None:

@@ -1,15 +1,16 @@
 """Which of a plan's attempts the store can supply."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import batched
 
 from touchstone_lang.execute.jobs import Job
 from touchstone_lang.execute.settings import Settings
+from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.harnesses.opened_files import are_unchanged
 from touchstone_lang.plan.plan import Flags, Plan
-from touchstone_lang.store import answers, runs
+from touchstone_lang.store import answers, opened, runs
 from touchstone_lang.store.answers import Stored
 from touchstone_lang.store.database import Database
 
@@ -44,16 +45,31 @@ def _start_of_the_work(plan: Plan, spec: str, database: Database, now: float) ->
     return start
 
 
+def currency_test(database: Database) -> Callable[[Attempt], bool]:
+    """Tells whether the files that an attempt's tools read are as they were."""
+
+    @cache
+    def holds(record: str) -> bool:
+        read = opened.read(database, record)
+        return read is not None and are_unchanged(read, database.folder.parent)
+
+    return lambda attempt: "tools_read" not in attempt or holds(attempt["tools_read"])
+
+
+def has_read_what_is_there(database: Database, run: str) -> bool:
+    """Whether the files that a run's tools and graders read are as they were."""
+    return are_unchanged(opened.of_run(database, run), database.folder.parent)
+
+
 def look_up(
     database: Database, jobs: Iterable[Job], oldest: dict[str, float]
 ) -> Iterator[list[tuple[Job, Stored | None]]]:
     """Each job with the stored attempt that it can use, in batches, so that few bodies are in memory at once."""
 
     def is_usable(job: Job, hit: Stored) -> bool:
-        opened = hit.decoded.get("opened")
-        return hit.made >= oldest.get(job.candidate.name, 0) and not (opened and has_changed(tuple(opened.items())))
+        return hit.made >= oldest.get(job.candidate.name, 0) and is_current(hit.decoded)
 
-    has_changed = cache(lambda opened: not are_unchanged(dict(opened), database.folder.parent))
+    is_current = currency_test(database)
     for batch in batched(jobs, BATCH):
         found = answers.find(database, [job.key for job in batch])
         yield [(job, hit if (hit := found.get(job.key)) and is_usable(job, hit) else None) for job in batch]

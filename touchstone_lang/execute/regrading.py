@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import batched, count, groupby
-from pathlib import Path
 from typing import NamedTuple
 
 from touchstone_lang.decide.grading_hash import grading_hashes
@@ -13,11 +12,10 @@ from touchstone_lang.decide.usage import Usage
 from touchstone_lang.execute import services
 from touchstone_lang.execute.graders import Graders
 from touchstone_lang.execute.jobs import Job, key_of
-from touchstone_lang.execute.lookup import BATCH
+from touchstone_lang.execute.lookup import BATCH, currency_test
 from touchstone_lang.execute.workshop import GRADED_AT_ONCE, Workshop
 from touchstone_lang.grading.grade import Grade
 from touchstone_lang.grading.trace import Attempt
-from touchstone_lang.harnesses.opened_files import are_unchanged
 from touchstone_lang.plan.base import canonical
 from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.plan import Candidate, Plan
@@ -56,10 +54,16 @@ class Regrading:
         self._hashes = {case.id: hashes[case.id] for case in due}
         self._tallies: dict[str, Tally] = {}
         self._waiting: dict[str, Case] = {}
+        # Until each of these is graded again, the side's results rest on the files that its graders read then.
+        self._on_old_files = {
+            case.id
+            for case in (cases if side.graded_with else ())
+            if case.id in before and "python" in self._reads(case)
+        }
         self._run = _stored_run(database, run) if due else None
         if self._run is None:
             return
-        is_alike = _asked_alike(self._run, side.name, plan, self._candidate, database.folder.parent)
+        is_alike = _asked_alike(self._run, side.name, plan, self._candidate, database)
         # What only a judge's drift can have changed holds for any input.
         due = [case for case in due if is_alike(case) or not (case.id in self._stale or "python" in self._reads(case))]
         free = {case.id: case for case in due if services.NAMES.isdisjoint(self._reads(case))}
@@ -76,7 +80,7 @@ class Regrading:
 
     @property
     def has_changed(self) -> bool:
-        return bool(self._tallies)
+        return bool(self._tallies or (self._side.graded_with and not self._on_old_files))
 
     @property
     def needs_calls(self) -> bool:
@@ -100,6 +104,8 @@ class Regrading:
                 grades = [await workshop.graded(*trial) for trial in trials]
                 tally, is_whole = self._tally(case, grades), all(grade["outcome"] != "error" for grade in grades)
                 pinned = None if case.id in self._stale else self._side.results.tallies[case.id]
+                if is_whole:
+                    self._on_old_files.discard(case.id)
                 known = self._tallies.get(case.id, pinned)
                 if tally != known and (is_whole or known is None):
                     self._tallies[case.id] = tally
@@ -124,6 +130,7 @@ class Regrading:
             pinned_usage=self._comparable_usage(),
             results=replace(side.results, tallies=tallies | self._tallies),
             pinned_cases=side.pinned_cases | cases,
+            graded_with=side.graded_with if self._on_old_files else {},
             graded_as=planned if self._stale <= cases.keys() else None,
         )
 
@@ -161,7 +168,9 @@ class Regrading:
         return key_of("regraded", self._run_id, self._side.name, case.id, self._hashes[case.id])
 
 
-def _asked_alike(run: Run, baseline: str, now: Plan, candidate: Candidate, root: Path) -> Callable[[Case], bool]:
+def _asked_alike(
+    run: Run, baseline: str, now: Plan, candidate: Candidate, database: Database
+) -> Callable[[Case], bool]:
     """New grading may be for a new task, such as another format or a renumbered row, that no old answer was given."""
     then = run.plan
     earlier = next((each for each in then.candidates if each.name == baseline), None)
@@ -170,11 +179,8 @@ def _asked_alike(run: Run, baseline: str, now: Plan, candidate: Candidate, root:
     pinned, variation = then.variations[earlier.variation], now.variations[candidate.variation]
     old = {case.id: case for case in pinned.cases}
     with_tools = (each for each in run.trials if each.candidate == baseline and old[each.case].conversation)
-    outdated = {
-        result.case
-        for result, attempt, _ in run.details(with_tools)
-        if attempt and not are_unchanged(attempt.get("opened", {}), root)
-    }
+    is_current = currency_test(database)
+    outdated = {result.case for result, attempt, _ in run.details(with_tools) if attempt and not is_current(attempt)}
     return lambda case: (
         bool(now.gradings[case.grading].tree)
         and case.id in old

@@ -17,6 +17,7 @@ from touchstone_lang.execute.settings import Settings
 from touchstone_lang.grading.faults import Fault
 from touchstone_lang.grading.grade import Grade, ungraded
 from touchstone_lang.grading.trace import Attempt
+from touchstone_lang.harnesses.opened_files import OpenedFiles
 from touchstone_lang.models.attempts import at_price
 from touchstone_lang.models.exchange import BudgetSpent, CallError
 from touchstone_lang.plan.plan import Plan
@@ -44,7 +45,9 @@ class Workshop:
         self.results: dict[int, TrialResult] = {}
         self.on_trial: Callable[[TrialResult], None] | None = None
         self.halt: Exception | None = None  # why no further trial is started; a spent budget spares free ones
-        self.graders = Graders(plan.gradings, root)
+        self.opened = OpenedFiles(root, plan.reading.paths)  # by its tools
+        self.graded_with = OpenedFiles(root, plan.reading.paths, by_graders=True)
+        self.graders = Graders(plan.gradings, root, self.graded_with)
         self.watchdog = self.graders.watchdog
         self.backlog: deque[Job] = deque()  # stored attempts that wait to be graded in the pool
         self._oldest = time.time() if settings.fresh else 0.0  # of what `remember` may reuse
@@ -153,6 +156,8 @@ class Workshop:
         if job.stored is not None:
             return job.stored, self.stored(job)
         made = await attempt(job)
+        if "tools_read" in made:
+            self.ledger.keep_opened(self.opened)
         return await self.ledger.keep(job.key, made), made
 
     async def remember[T](self, key: bytes, make: Callable[[], Awaitable[T]], oldest: float = 0.0) -> T:

@@ -97,7 +97,7 @@ class Attempt(_Attempt, total=False):
     changes: list[Change]  # to the case's initial state
     workspace: str  # the kept workspace's name
     turns: list[dict[str, Any]]  # of a scripted conversation: see `turns.join_turns`
-    opened: dict[str, str | None]  # a digest of each file that its Python tools read, by path
+    tools_read: str  # the id of the record of the files that its tools read
 
 
 # The parts of an attempt that ATIF has no field for, and that travel under `extra` as they are.

@@ -5,7 +5,7 @@ import inspect
 import threading
 from collections import Counter
 from collections.abc import Awaitable, Callable, Hashable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from contextvars import ContextVar, copy_context
 from copy import deepcopy
 from functools import partial
@@ -19,7 +19,6 @@ from touchstone_lang.grading.identity import identity
 from touchstone_lang.grading.user_code import UserCode, user_traceback
 from touchstone_lang.grading.values import Value
 from touchstone_lang.harnesses import CannotAnswer, ToolError
-from touchstone_lang.harnesses.opened_files import OpenedFiles
 from touchstone_lang.harnesses.states import TrialState
 from touchstone_lang.harnesses.toolbox import Arguments
 from touchstone_lang.models.exchange import CallError
@@ -28,6 +27,7 @@ from touchstone_lang.scrub import scrub_secrets
 
 Run = Callable[[Arguments], Awaitable[Value]]
 Backend = Callable[[TrialState], Run]  # made once for a run, and called once for each trial
+Watching = Callable[[], AbstractContextManager[None]]  # around the user's code
 
 
 class Caller(NamedTuple):
@@ -42,9 +42,9 @@ TRIAL: ContextVar[TrialState] = ContextVar("trial")
 CALLER: ContextVar[Caller | None] = ContextVar("caller", default=None)
 
 
-def backend_of(tool: Tool, code: UserCode, opened: OpenedFiles) -> Backend:
+def backend_of(tool: Tool, code: UserCode, watching: Watching) -> Backend:
     if tool.python is not None:
-        return _python(tool, tool.python, code, opened)
+        return _python(tool, tool.python, code, watching)
     return _replay(tool, tool.replay) if tool.replay is not None else _expression(tool)
 
 
@@ -88,9 +88,9 @@ def _replay(tool: Tool, rows: list[dict[str, Any]]) -> Backend:
     return start
 
 
-def _python(tool: Tool, target: str, code: UserCode, opened: OpenedFiles) -> Backend:
+def _python(tool: Tool, target: str, code: UserCode, watching: Watching) -> Backend:
     try:
-        with opened.watching():
+        with watching():
             function = code.function(target)
         signature = inspect.signature(function)
     except (Exception, SystemExit) as error:
@@ -114,7 +114,7 @@ def _python(tool: Tool, target: str, code: UserCode, opened: OpenedFiles) -> Bac
             TRIAL.set(state)
             try:
                 call = partial(function, *first, **named)
-                with opened.watching():
+                with watching():
                     result = call() if is_async else await in_thread(call)
                     return await result if inspect.isawaitable(result) else result
             except (ToolError, CannotAnswer):

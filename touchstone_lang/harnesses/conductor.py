@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -32,14 +32,15 @@ _PLAIN = Conversation()
 
 
 class Conductor:
-    """`root` is the spec's folder."""
+    """`root` is the spec's folder. `opened` takes note of what the tools read."""
 
-    def __init__(self, plan: Plan, root: Path) -> None:
+    def __init__(self, plan: Plan, root: Path, opened: OpenedFiles | None = None) -> None:
         self._plan, self._root = plan, root
         self._states = States(root)
-        self._code, self._opened = UserCode(root), OpenedFiles(root)
+        self._code, self._opened = UserCode(root), opened
         self._secrecy = Secrecy(plan)
         self._backends: dict[str, Backend] = {}
+        self._noted: set[str] = set()
         self._rules: dict[str, Rules] = {}
         self._terminal = asyncio.Lock()
         # Models allow dozens of trials at once, and so many servers starting together would time out.
@@ -55,13 +56,19 @@ class Conductor:
     def prepare(self, variation: str, case: Case) -> None:
         """Raises `UserError` for whatever would stop every trial of this case."""
         self._states.initial(case)
+        watching = self._opened.watching if self._opened else nullcontext
         for tool in self.tools_of(variation, case):
+            if self._opened and tool.identity not in self._noted:
+                self._noted.add(tool.identity)
+                self._opened.note_sources(tool.files)
+                if tool.mcp:
+                    self._opened.note_command(tool.mcp.command, self._root / tool.mcp.folder)
             if tool.mcp is not None:
                 from touchstone_lang.harnesses.mcp_tools import resolved
 
                 resolved(tool)
             elif tool.identity not in self._backends:
-                self._backends[tool.identity] = backend_of(tool, self._code, self._opened)
+                self._backends[tool.identity] = backend_of(tool, self._code, watching)
         if (responder := self.responder_of(case)) and responder.name not in self._rules:
             if responder.person:
                 check_terminal(responder.name)
@@ -98,8 +105,8 @@ class Conductor:
                 limits=conversation.limits,
                 save_workspace=save_workspace,
             )
-        if any(tool.python for tool in self.tools_of(variation, case)) and (opened := self._opened.digests()):
-            attempt["opened"] = opened
+        if self._opened and any(tool.python or tool.mcp for tool in self.tools_of(variation, case)):
+            attempt["tools_read"] = self._opened.id
         return self._secrecy.kept(attempt)
 
     async def _live(self, tools: list[Tool], state: TrialState, stack: AsyncExitStack) -> list[LiveTool]:

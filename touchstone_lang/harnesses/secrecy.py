@@ -2,12 +2,10 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 from urllib.parse import quote, quote_plus
-
-from pydantic import BaseModel
 
 from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.grading.values import Value
@@ -15,12 +13,10 @@ from touchstone_lang.harnesses import CannotAnswer, ToolError
 from touchstone_lang.harnesses.responders import Ruling, User
 from touchstone_lang.harnesses.toolbox import Arguments, LiveTool, result_text
 from touchstone_lang.models.exchange import CallError
-from touchstone_lang.plan.base import Secret
 from touchstone_lang.plan.case import Message
 from touchstone_lang.plan.plan import Plan
+from touchstone_lang.plan.secrets import secret_names
 from touchstone_lang.scrub import REDACTED, environment_secrets
-
-_DATA = ("cases", "gradings", "recordings", "replay", "tests")  # large, and never the place of a `Secret`
 
 
 class Secrecy:
@@ -92,13 +88,3 @@ def _forms(secret: str) -> set[str]:
     escaped = (json.dumps(secret), json.dumps(secret, ensure_ascii=False), repr(secret))
     raw = os.fsencode(secret)
     return {secret, *(each[1:-1] for each in escaped), quote(raw), quote(raw, safe=""), quote_plus(raw)}
-
-
-def secret_names(part: object) -> Iterator[str]:
-    if isinstance(part, Secret):
-        yield part.env
-    elif isinstance(part, BaseModel):
-        yield from secret_names([value for name, value in part if name not in _DATA])
-    elif isinstance(part, dict | list | tuple):
-        for item in part.values() if isinstance(part, dict) else part:
-            yield from secret_names(item)

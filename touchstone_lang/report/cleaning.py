@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from touchstone_lang.plan.base import Secret
 from touchstone_lang.plan.plan import Plan
+from touchstone_lang.plan.secrets import secret_names
 from touchstone_lang.report.wording import printable
 from touchstone_lang.scrub import environment_secrets, scrub_secrets, scrub_value
 
@@ -12,11 +12,7 @@ class Cleaner:
     """Removes credentials and control characters. All text in a report file passes through it."""
 
     def __init__(self, plan: Plan) -> None:
-        models = [candidate.model for candidate in plan.candidates]
-        models += [model for judge in plan.judges.values() for model in judge.models]
-        models += [responder.model for responder in plan.responders.values() if responder.model]
-        settings = [value for m in models for value in (m.api_key, *m.headers.values(), *m.credentials.values())]
-        self._known = environment_secrets(value.env for value in settings if isinstance(value, Secret))
+        self._known = environment_secrets(secret_names(plan))
 
     def __call__(self, text: str, longest: int | None = None) -> str:
         """Text past `longest` loses its middle, since answers tend to come last."""

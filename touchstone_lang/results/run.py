@@ -1,6 +1,6 @@
 """A run and its trials."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -9,6 +9,7 @@ from touchstone_lang.grading.trace import Attempt, Stop
 from touchstone_lang.plan.plan import Plan
 
 Status = Literal["running", "finished", "interrupted", "stopped"]
+Opened = Mapping[str, str | None]  # a digest of each file that code read, by its path from the spec's folder
 
 
 class TrialResult(NamedTuple):
@@ -57,6 +58,7 @@ class Run:
     calls: Calls = field(default_factory=Calls)
     only: tuple[str, ...] = ()  # the `--only` patterns, if it was limited
     note: str = ""  # why it stopped early
+    graded_with: Opened = field(default_factory=dict)  # what its Python graders read
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 from touchstone_lang.store.answers import decode, encode
 from touchstone_lang.store.database import Damage, Database
 
-Kind = Literal["sources", "evidence"]
+Kind = Literal["sources", "evidence", "opened", "graded with"]
 
 
 def keep(database: Database, run: str, kind: Kind, value: object) -> None:

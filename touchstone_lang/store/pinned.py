@@ -38,6 +38,7 @@ class _Line(TypedDict):
 class _PinnedCandidate(Frozen):
     model: str | None = None
     price: Price | None = None
+    graded_with: dict[str, str | None] = {}
     usage: dict[str, dict[str, _Amount]] = {}
     cases: dict[str, _Line]
 
@@ -104,6 +105,7 @@ def _side(name: str, candidate: _PinnedCandidate, path: Path) -> Side:
     return Side(
         Results(name, [], tallies, groups),
         candidate.model,
+        candidate.graded_with,
         pinned_cases=cases,
         pinned_usage=candidate.usage,
         price=candidate.price,
@@ -115,6 +117,7 @@ def _document(pinned: Pinned) -> dict[str, Any]:
         name: {
             "model": side.model,
             **({"price": side.price.model_dump(exclude_none=True)} if side.price else {}),
+            **({"graded_with": dict(sorted(side.graded_with.items()))} if side.graded_with else {}),
             "usage": {
                 suite: {key: float(f"{figure:.9g}") for key, figure in usage.items()}
                 for suite, usage in side.pinned_usage.items()

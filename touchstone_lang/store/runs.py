@@ -98,6 +98,8 @@ def end(database: Database, entry: RunEntry, run: Run, evidence: object = None) 
         connection.execute(update, (run.status, encode(facts), entry.number))
         if evidence:
             attachments.keep(database, entry.id, "evidence", evidence)
+        if run.graded_with:
+            attachments.keep(database, entry.id, "graded with", run.graded_with)
     database.presence.leave(entry.id)
 
 
@@ -184,7 +186,8 @@ def _unpacked(body: bytes) -> bytes | None:
 def load(database: Database, entry: RunEntry) -> Run:
     run, facts = stream(database, entry), entry.facts
     trials, calls = list(run.trials), Calls(**facts.get("calls", {}))
-    return Run(run.id, entry.started, run.status, run.plan, trials, run.details, calls, run.only, facts.get("note", ""))
+    note, graded_with = facts.get("note", ""), attachments.read(database, run.id, "graded with") or {}
+    return Run(run.id, entry.started, run.status, run.plan, trials, run.details, calls, run.only, note, graded_with)
 
 
 def stream(database: Database, entry: RunEntry, likely: Plan | None = None) -> StreamedRun:

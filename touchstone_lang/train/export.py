@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from touchstone_lang.errors import UserError
-from touchstone_lang.harnesses.secrecy import secret_names
+from touchstone_lang.plan.secrets import secret_names
 from touchstone_lang.plan.training import Training
 from touchstone_lang.report.wording import counted
 from touchstone_lang.results.run import TrialResult

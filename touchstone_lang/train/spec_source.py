@@ -11,9 +11,8 @@ from touchstone_lang.decide.decision import Decision
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute.execution import Execution
 from touchstone_lang.execute.jobs import Job, jobs_of
-from touchstone_lang.execute.lookup import look_up
+from touchstone_lang.execute.lookup import has_read_what_is_there, look_up
 from touchstone_lang.execute.settings import Settings
-from touchstone_lang.harnesses.opened_files import are_unchanged, opened_in
 from touchstone_lang.plan.base import canonical
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.plan.selection import selection
@@ -161,7 +160,7 @@ def _is_current(run: StreamedRun, plan: Plan, database: Database) -> bool:
     parts = () if run.plan.variations is plan.variations else zip_longest(_parts(run.plan), _parts(plan))
     if any(ours != theirs for ours, theirs in parts):
         return False
-    if not are_unchanged(opened_in(run), database.folder.parent):
+    if not has_read_what_is_there(database, run.id):
         return False
     jobs = jobs_of(plan) if any(candidate.recordings for candidate in plan.candidates) else ()
     recorded = (job for job in jobs if job.candidate.recordings)

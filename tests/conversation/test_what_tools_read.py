@@ -1,0 +1,138 @@
+import json
+import shutil
+import sqlite3
+import sys
+
+import pytest
+
+from tests.conversation.agents import call, calls, outcome, script
+
+CASE = 'case c {\nprompt = "Go."\ntools = [rate]\nrequire trace.last("rate").result == "2"\n}'
+TOOL = 'tool rate() { python = "evals/t.py:rate" }\n' + CASE
+RUN = "import subprocess\ndef run(*words):\n    return int(subprocess.check_output(words))\n"
+
+
+def play(stage, spec=TOOL):
+    """The tool's result, and the calls paid for."""
+    return calls(stage.play(spec, script(call("rate"), "Done.")))[0]["result"], stage.calls["made"]
+
+
+def set_rate(workspace, rate):
+    workspace.write(rate, "rate")
+    workspace.write(f"RATE = {rate}", "shop_rates/table.py")
+    shutil.rmtree(workspace.root / "rates", ignore_errors=True)
+    workspace.write(rate, f"rates/{rate}")
+    with sqlite3.connect(workspace.root / "shop.db") as database:
+        database.execute(f"PRAGMA user_version = {rate}")
+
+
+READERS = {
+    "a listing": "import glob\ndef rate():\n    return int(glob.glob('ra' + 'tes/*')[0][-1])",
+    "on import": "RATE = int(open('ra' + 'te').read())\ndef rate():\n    return RATE",
+    "beside a log": "def rate():\n    open('log', 'a').write('x')\n    open('log').read()\n"
+    "    return open('rate').read()",
+    "beside a rename": "import os\ndef rate():\n    with open('new', 'w') as new:\n"
+    "        new.write(open('ledger').read() + 'x')\n    os.replace('new', 'ledger')\n    return open('rate').read()",
+    "a look": "import os\ndef rate():\n    return 2 if os.path.exists('ra' + 'tes/' + '2') else 3",
+    "a pool": "import asyncio, pathlib\nasync def rate():\n"
+    "    return await asyncio.get_running_loop().run_in_executor(None, pathlib.Path('ra' + 'te').read_text)",
+    "a thread": "from concurrent.futures import ThreadPoolExecutor as Pool\ndef rate():\n"
+    "    return Pool().submit(lambda: open('ra' + 'te').read()).result()",
+    "a program": RUN + "def rate():\n    return run('sh', '-c', 'echo x >> ledger; cat ra' + 'te')",
+    "a program, a folder": RUN + "def rate():\n    return run('grep', '-rh', '[0-9]', 'ra' + 'tes')",
+    "a C library": "import ctypes\ndef rate():\n    c, read = ctypes.CDLL(None), ctypes.create_string_buffer(1)\n"
+    "    c.read(c.open(b'rate', 0), read, 1)\n    return read.value.decode()",
+    "SQLite": "import sqlite3\ndef rate():\n"
+    "    return sqlite3.connect('shop' + '.db').execute('PRAGMA user_version').fetchone()[0]",
+    "a module elsewhere": "import os, sys\nsys.path.insert(0, os.getcwd())\nfrom shop_rates.table import RATE\n"
+    "del sys.path[0]\ndef rate():\n    return RATE",
+}
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_a_change_to_what_a_tool_reads_runs_it_again(stage, reader):
+    stage.workspace.write(READERS[reader], "evals/t.py")
+    stage.workspace.write("", "ledger")
+    set_rate(stage.workspace, "2")
+    assert play(stage) == ("2", 2)
+    stage.workspace.write("Unrelated.", "notes.md")
+    assert (play(stage), stage.calls["cached"]) == (("2", 0), 1)
+    set_rate(stage.workspace, "3")
+    assert "has changed" in stage.workspace.touchstone("baseline", "-o", "pinned.json").err
+    assert play(stage) == ("3", 1)
+    sys.modules.pop("shop_rates", None)
+
+
+def test_a_file_that_is_edited_during_the_run_still_counts(stage):
+    stage.workspace.write("def rate():\n    return open('rate').read()", "evals/t.py")
+    stage.workspace.write("2", "rate")
+    replies = script(call("rate"), "Done.")
+
+    def reply(body):
+        if body["messages"][1:]:
+            stage.workspace.write("3", "rate")
+        return replies(body)
+
+    assert calls(stage.play(TOOL, reply))[0]["result"] == "2"
+    assert play(stage) == ("3", 1)
+
+
+def test_editing_a_grader_or_the_cases_beside_a_tool_s_data_runs_no_tool(stage):
+    code = "import os\ndef rate():\n    return open(os.path.join('data', 'rate')).read() + os.urandom(4).hex()"
+    stage.workspace.write(code, "evals/t.py")
+    stage.workspace.write("2", "data/rate")
+    spec = TOOL.replace("case c", 'case c for row in load("data/rows.csv")')
+    spec = spec.replace('== "2"', '!= row.no\nrequire python("check.py:fine", output)')
+    for version, made in ((1, 2), (2, 0)):
+        stage.workspace.write(f"no\nnot {version}\n", "data/rows.csv")
+        stage.workspace.write(f"def fine(text):\n    return len(text) > {version}", "check.py")
+        assert play(stage, spec)[1] == made
+
+
+def test_a_setting_in_the_environment_counts_and_a_key_does_not(stage, monkeypatch):
+    code = "import os\ndef rate():\n    os.getenv('SHOP_API_KEY')\n    return os.environ['SHOP_URL'][-1]"
+    stage.workspace.write(code, "evals/t.py")
+    for key, rate, made, cached in (("first-key", "2", 2, 0), ("other-key", "2", 0, 1), ("other-key", "3", 1, 1)):
+        monkeypatch.setenv("SHOP_API_KEY", key)
+        monkeypatch.setenv("SHOP_URL", f"db://me:{key}@shop/{rate}")
+        assert (play(stage), stage.calls["cached"]) == ((rate, made), cached)
+
+
+SERVER = """import json, os, sys
+for line in sys.stdin:
+    asked = json.loads(line)
+    results = {
+        "initialize": {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": {"name": "", "version": ""}},
+        "tools/list": {"tools": [{"name": "rate", "inputSchema": {"type": "object"}}]},
+        "tools/call": {"content": [{"type": "text", "text": open("rate").read() + os.environ["UNIT"]}]},
+    }
+    open("served.log", "a").write("x")
+    if "id" in asked:
+        known = asked["method"] in results
+        reply = {"result": results[asked["method"]]} if known else {"error": {"code": -32601, "message": "no"}}
+        print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], **reply}), flush=True)
+"""
+
+
+def test_an_mcp_server_s_data_and_settings_count(stage, monkeypatch):
+    stage.workspace.write(SERVER, "server.py")
+    stage.workspace.write("", "served.log")
+    spec = f'tool rate {{\nmcp = {json.dumps([sys.executable, "server.py"])}\nenv = {{ UNIT: env("UNIT") }}\n}}\n{CASE}'
+    for rate, unit, made, cached in (("2", "%", 2, 0), ("2", "%", 0, 1), ("3", "%", 1, 1), ("3", "x", 1, 1)):
+        stage.workspace.write(rate, "rate")
+        monkeypatch.setenv("UNIT", unit)
+        assert (play(stage, spec), stage.calls["cached"]) == ((rate + unit, made), cached)
+
+
+def test_the_store_grows_with_the_files_and_not_with_their_square(stage):
+    stage.workspace.write("def page(n):\n    return open(f'p{n}').read()", "t.py")
+    for n in range(250):
+        stage.workspace.write("2", f"p{n}")
+    stage.server.reply = lambda body: script(call("page", n=int(body["messages"][0]["content"])), "Done.")(body)
+    case = 'case c for n in range(250) {\nprompt = "{{ n }}"\ntools = [page]\nrequire trace.last(page).result == "2"\n}'
+    stage.write('tool page(n: integer) { python = "t.py:page" }\n' + case, "concurrency = 1")
+    stage.run()
+    with sqlite3.connect(stage.workspace.root / ".touchstone/store.db") as store:
+        assert store.execute("SELECT sum(length(body)) FROM answers").fetchone()[0] < 250 * 2000
+    stage.workspace.write("3", "p249")
+    assert [*map(outcome, stage.run())].count("failed") == stage.calls["made"] == 1

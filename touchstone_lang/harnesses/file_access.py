@@ -1,0 +1,107 @@
+"""Hears of the files that the user's Python code touches. Grading processes load it, so it imports little."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from types import FrameType
+from typing import Any, Literal
+from urllib.parse import unquote, urlsplit
+
+# `probed` is a look at whether it exists. What is `handed` to a program or a C library may be read or written there.
+How = Literal["read", "imported", "probed", "handed", "written"]
+Note = Callable[[str, How], None]  # is given an absolute path
+
+_OWN: ContextVar[Note | None] = ContextVar("note", default=None)
+_IS_NOTING = ContextVar("is_noting", default=False)  # taking note touches files too
+_WATCHING: list[Note] = []
+_PACKAGE = __name__.partition(".")[0]
+
+
+@contextmanager
+def watching(note: Note) -> Iterator[None]:
+    """The code in the block, and the threads that work for it meanwhile."""
+    _listen()
+    token = _OWN.set(note)
+    _WATCHING.append(note)
+    try:
+        yield
+    finally:
+        _WATCHING.remove(note)
+        _OWN.reset(token)
+
+
+def modules_since(known: set[str]) -> list[str]:
+    """The files of the modules that are not ours and not in `known`, which then holds them."""
+    if len(sys.modules) == len(known):
+        return []
+    modules = sys.modules.copy()
+    new = [name for name in modules.keys() - known if name.partition(".")[0] not in ("__main__", _PACKAGE)]
+    known.clear()
+    known.update(modules)
+    return [file for name in new if isinstance(file := getattr(modules[name], "__dict__", {}).get("__file__"), str)]
+
+
+def handed_to_a_program(command: Any, folder: Any = None) -> list[tuple[Any, How]]:
+    words = [*map(os.fsdecode, command if isinstance(command, list | tuple) else [command])]
+    words += [part.strip("'\"").rpartition("=")[2] for word in words for part in word.split()]
+    return [(os.path.join(os.fsdecode(folder or ""), word), "handed") for word in words if word]  # noqa: PTH118
+
+
+def _database(name: Any) -> list[tuple[Any, How]]:
+    return [(unquote(urlsplit(name).path) if isinstance(name, str) and name.startswith("file:") else name, "handed")]
+
+
+_TOUCHED: dict[str, Callable[..., list[tuple[Any, How]]]] = {
+    "open": lambda path, _, flags: [(path, "written" if flags & (os.O_WRONLY | os.O_RDWR) else "read")],
+    "os.listdir": lambda path: [(path or ".", "read")],
+    "os.scandir": lambda path: [(path or ".", "read")],
+    "os.rename": lambda old, new, *_: [(old, "written"), (new, "written")],
+    "os.remove": lambda path, *_: [(path, "written")],
+    "os.mkdir": lambda path, *_: [] if os.path.isdir(path) else [(path, "written")],  # noqa: PTH112
+    "sqlite3.connect": _database,
+    "subprocess.Popen": lambda _, command, folder, *__: handed_to_a_program(command, folder),
+    "os.system": handed_to_a_program,
+    "probe": lambda path=None, *_: [(path, "probed")],
+}
+
+
+def _heard(event: str, arguments: tuple[Any, ...]) -> None:
+    if not _WATCHING or event not in _TOUCHED or _IS_NOTING.get():
+        return
+    token = _IS_NOTING.set(True)
+    try:
+        caller = sys._getframe().f_back
+        if caller and caller.f_code.co_filename.startswith("<frozen importlib"):
+            return  # it lists every folder that it might import from
+        for note in [own] if (own := _OWN.get()) else () if _is_ours(caller) else {*_WATCHING}:
+            for path, how in _TOUCHED[event](*arguments):
+                if isinstance(path, str | bytes | os.PathLike):
+                    note(os.path.abspath(os.fsdecode(path)), how)  # noqa: PTH100
+    finally:
+        _IS_NOTING.reset(token)
+
+
+def _is_ours(frame: FrameType | None) -> bool:
+    """A thread that the user's code starts, or borrows from a pool, inherits no context and runs none of our code."""
+    while frame is not None:
+        name = frame.f_globals.get("__name__", "")
+        if name != __name__ and name.partition(".")[0] == _PACKAGE:
+            return True
+        frame = frame.f_back
+    return False
+
+
+@cache
+def _listen() -> None:
+    from wrapt import wrap_function_wrapper
+
+    def probe(function: Callable[..., Any], _: object, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        _heard("probe", arguments)
+        return function(*arguments, **named)
+
+    sys.addaudithook(_heard)
+    for name in ("stat", "lstat", "access"):  # Python audits none of these
+        wrap_function_wrapper(os, name, probe)
