@@ -7,7 +7,7 @@ import pytest
 from tests.support.harbor_jobs import agent, trajectory, user, write_json, write_trial
 from tests.support.needs import shared_data
 from touchstone_lang.errors import UserError
-from touchstone_lang.harbor.job_folders import read_jobs
+from touchstone_lang.harbor.job_folders import Jobs, read_jobs
 from touchstone_lang.harbor.trial_folder import read_trial
 
 TRACE = trajectory(user("Go."), agent("Done."))
@@ -107,3 +107,21 @@ def test_a_folder_without_trials_is_refused(tmp_path):
 def test_reading_jobs_does_not_import_harbor():
     code = "import sys, touchstone_lang.harbor.job_folders, touchstone_lang.harbor.atif; exit('harbor' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_trial_in_several_of_the_given_folders_counts_once(tmp_path):
+    write_trial(tmp_path / "a/job", "t", 1)
+    write_trial(tmp_path / "a/b/c/deep", "t", 0)
+    folders = [tmp_path / "a/job", tmp_path / "a/b", tmp_path, tmp_path / "a/job"]
+    assert sorted(trial.score for trial in Jobs(folders).run.trials) == [0, 1]
+
+
+def test_each_file_of_a_trial_is_opened_once(tmp_path):
+    folder = write_trial(tmp_path, "t", 1, trace=TRACE)
+    code = f"""import sys, pathlib
+from touchstone_lang.harbor.job_folders import read_jobs
+sys.addaudithook(lambda event, given: event == "open" and print(given[0]))
+run = read_jobs(pathlib.Path({str(tmp_path)!r}))
+list(run.details(run.trials))"""
+    opened = Counter(subprocess.check_output([sys.executable, "-c", code], text=True).splitlines())
+    assert {count for path, count in opened.items() if path.startswith(str(folder))} == {1}

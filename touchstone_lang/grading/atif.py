@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import math
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Callable, Optional, get_args
@@ -30,14 +31,14 @@ _ERROR_FLAGS = ("is_error", "tool_result_is_error")
 
 def read_trajectory(path: Path, extra: Mapping[str, ToolKind] | None = None) -> Attempt:
     """The attempt in a trajectory file and the files beside it that it refers to. `extra` adds tool kinds."""
-    folder = path.parent.resolve()
     # A set of files copied elsewhere often gains one prefix, which the references inside them lack.
     prefix = path.name.rpartition("trajectory")[0]
-    seen = {path.resolve()}
+    seen: set[Path] = set()
 
     def follow(reference: str) -> Document | None:
         # An agent can write these references, so they never lead out of the folder or to one file twice.
-        name = reference.rpartition("/")[2]
+        folder, name = path.parent.resolve(), reference.rpartition("/")[2]
+        seen.add(path.resolve())
         for relative in (prefix + name, reference, name):
             try:
                 file = (folder / relative).resolve()
@@ -55,10 +56,11 @@ def read_trajectory(path: Path, extra: Mapping[str, ToolKind] | None = None) -> 
 def _load(path: Path) -> Document:
     if not path.is_file():
         raise GradingError(f"there is no trajectory at {path}")
-    if path.stat().st_size > MAX_BYTES:
-        raise GradingError(f"the trajectory {path.name} is larger than {MAX_BYTES >> 20} MB")
     try:
-        document: Document = json.loads(path.read_bytes())
+        with path.open("rb", buffering=0) as file:
+            if os.fstat(file.fileno()).st_size > MAX_BYTES:
+                raise GradingError(f"the trajectory {path.name} is larger than {MAX_BYTES >> 20} MB")
+            document: Document = json.loads(file.readall())
     except (OSError, ValueError, RecursionError) as error:
         raise GradingError(f"the trajectory {path.name} cannot be read as JSON: {error}") from None
     return document

@@ -9,7 +9,7 @@ from pathlib import Path
 from touchstone_lang.errors import UserError
 from touchstone_lang.harbor.job_agents import JobAgent, agent_of, names_of
 from touchstone_lang.harbor.job_tasks import GRADING, JobTask, TaskFinder
-from touchstone_lang.harbor.trial_folder import HarborTrial, read_object, read_trial
+from touchstone_lang.harbor.trial_folder import HarborTrial, read_object, trial_in
 from touchstone_lang.plan.case import Grading
 from touchstone_lang.plan.model import Model
 from touchstone_lang.plan.plan import Candidate, Plan, Variation
@@ -19,13 +19,15 @@ from touchstone_lang.results.scratch import Scratch, needing_room
 _DEPTH = 3  # a folder of folders of jobs
 _FIGURES = ", ".join(TrialResult._fields[3:])
 _SCHEMA = f"""
-CREATE TABLE folders (path BLOB PRIMARY KEY) WITHOUT ROWID;
+{"".join(f"CREATE TABLE listing{depth} (name BLOB);" for depth in range(_DEPTH))}
+CREATE TABLE kept (trial BLOB);
 CREATE TABLE tasks (name TEXT PRIMARY KEY, variation TEXT, id TEXT, task BLOB);
-CREATE TABLE found (agent INTEGER, id TEXT, started REAL, path BLOB, {_FIGURES});
+CREATE TABLE found (agent INTEGER, id TEXT, started REAL, path BLOB, kept INTEGER, {_FIGURES});
 CREATE TABLE names (agent INTEGER PRIMARY KEY, candidate TEXT);
-CREATE TABLE trials (candidate, id, number, path, {_FIGURES}, PRIMARY KEY (candidate, id, number)) WITHOUT ROWID"""
+CREATE TABLE trials (
+    candidate, id, number, path, kept, {_FIGURES}, PRIMARY KEY (candidate, id, number)) WITHOUT ROWID"""
 _NUMBER = f"""INSERT INTO trials
-SELECT candidate, id, row_number() OVER (PARTITION BY candidate, id ORDER BY started, path), path, {_FIGURES}
+SELECT candidate, id, row_number() OVER (PARTITION BY candidate, id ORDER BY started, path), path, kept, {_FIGURES}
 FROM found JOIN names USING (agent)"""
 
 
@@ -53,9 +55,7 @@ class Jobs:
     def __init__(self, folders: Sequence[Path], spec: Plan | None = None) -> None:
         self._finder, self._scratch = TaskFinder(spec), Scratch(_SCHEMA)
         self._agents: dict[JobAgent, int] = {}
-        for folder in folders:
-            self._find(folder)
-        self.unfinished = self._read({folder.resolve().parent for folder in folders})
+        self.unfinished = self._read(folders)
         candidates, name = self._number(), "+".join(folder.resolve().name for folder in folders)
         plan = Plan(
             name=name,
@@ -74,28 +74,50 @@ class Jobs:
         first: float | None = self._scratch.execute("SELECT min(started) FROM found").fetchone()[0]
         return first
 
-    def _find(self, folder: Path) -> None:
-        if not folder.is_dir():
-            raise UserError(f"{folder} is not a folder", "give a Harbor job folder, or a folder of jobs")
-        paths = ((os.fsencode(path),) for path in _trial_folders(folder.resolve(), _DEPTH))
-        if self._scratch.executemany("INSERT OR REPLACE INTO folders VALUES (?)", paths).rowcount < 1:
-            hint = "a job folder has a folder for each trial, with config.json and result.json in it"
-            raise UserError(f"{folder} holds no Harbor trials", hint)
-
-    def _read(self, partly_read: set[Path]) -> int:
+    def _read(self, folders: Sequence[Path]) -> int:
         """How many of the trials that Harbor planned have not finished."""
-        jobs, unfinished = Counter[Path](), 0
-        for (path,) in self._scratch.execute("SELECT path FROM folders ORDER BY path"):
-            trial = read_trial(_Passing(os.fsdecode(path)))
-            variation, case_id = self._case_of(trial)
-            agent = self._agents.setdefault(agent_of(trial.agent, variation), len(self._agents))
-            grade, stop = trial.grade(), None if trial.error else trial.stop
-            usage = trial.cost, trial.latency, trial.input_tokens, trial.output_tokens
-            row = (agent, case_id, trial.started or None, path, grade["outcome"], grade.get("score"), *usage, stop)
-            self._scratch.execute(f"INSERT INTO found VALUES ({', '.join('?' * len(row))})", row)
-            jobs[trial.folder.parent] += 1
-            unfinished += not trial.finished
+        jobs, unfinished, read = Counter[str](), 0, list[Path]()
+        for folder in sorted(folders, key=Path.resolve):
+            if not folder.is_dir():
+                raise UserError(f"{folder} is not a folder", "give a Harbor job folder, or a folder of jobs")
+            top, trial = folder.resolve(), None
+            # How far below each folder already read this one lies. What that reading reached is not counted again.
+            below = [len(top.parts) - len(each.parts) for each in read if top.is_relative_to(each)]
+            for trial, depth in self._trials_under(_Passing(top), 0):
+                if all(depth + levels > _DEPTH for levels in below):
+                    self._add(trial)
+                    jobs[str(trial.folder).rpartition("/")[0]] += 1
+                    unfinished += not trial.finished
+            if trial is None:
+                hint = "a job folder has a folder for each trial, with config.json and result.json in it"
+                raise UserError(f"{folder} holds no Harbor trials", hint)
+            read.append(top)
+        partly_read = {str(each.parent) for each in read}
         return unfinished + sum(max(0, _planned(job) - n) for job, n in jobs.items() if job not in partly_read)
+
+    def _trials_under(self, folder: Path, depth: int) -> Iterator[tuple[HarborTrial, int]]:
+        """In the order of their names, which are sorted on disk: a listing of a job is as large as the job."""
+        if trial := trial_in(folder):
+            yield trial, depth
+        elif depth < _DEPTH:
+            self._scratch.execute(f"DELETE FROM listing{depth}")
+            with os.scandir(os.fsencode(folder)) as children:
+                names = ((child.name,) for child in children if child.is_dir() and not child.name.startswith(b"."))
+                self._scratch.executemany(f"INSERT INTO listing{depth} VALUES (?)", names)
+            for (name,) in self._scratch.execute(f"SELECT name FROM listing{depth} ORDER BY name"):
+                yield from self._trials_under(_Passing(f"{folder}/{os.fsdecode(name)}"), depth + 1)
+
+    def _add(self, trial: HarborTrial) -> None:
+        variation, case_id = self._case_of(trial)
+        agent = self._agents.setdefault(agent_of(trial.agent, variation), len(self._agents))
+        grade, stop = trial.grade(), None if trial.error else trial.stop
+        # So that only its trajectory is left to read. The agent's entry may hold secrets.
+        kept = pickle.dumps((trial._asdict() | {"folder": None, "agent": {}}, grade))
+        number = self._scratch.execute("INSERT INTO kept VALUES (?)", (kept,)).lastrowid
+        usage = trial.cost, trial.latency, trial.input_tokens, trial.output_tokens
+        figures = grade["outcome"], grade.get("score"), *usage, stop
+        row = (agent, case_id, trial.started or None, os.fsencode(trial.folder), number, *figures)
+        self._scratch.execute(f"INSERT INTO found VALUES ({', '.join('?' * len(row))})", row)
 
     def _case_of(self, trial: HarborTrial) -> tuple[str, str]:
         known = self._scratch.execute("SELECT variation, id FROM tasks WHERE name = ?", (trial.task,)).fetchone()
@@ -120,11 +142,14 @@ class Jobs:
         return map(TrialResult._make, self._scratch.execute(query))
 
     def _details(self, wanted: Iterable[TrialResult]) -> Iterator[TrialDetail]:
-        query = "SELECT path FROM trials WHERE candidate = ? AND id = ? AND number = ?"
+        query = """SELECT path, trial FROM trials JOIN kept ON kept.rowid = kept
+            WHERE candidate = ? AND id = ? AND number = ?"""
         for result in wanted:
-            trial = read_trial(_Passing(os.fsdecode(self._scratch.execute(query, result[:3]).fetchone()[0])))
+            path, kept = self._scratch.execute(query, result[:3]).fetchone()
+            fields, grade = pickle.loads(kept)
+            trial = HarborTrial(**fields | {"folder": _Passing(os.fsdecode(path))})
             attempt = trial.attempt()
-            yield TrialDetail(result, attempt if "steps" in attempt or not trial.error else None, trial.grade())
+            yield TrialDetail(result, attempt if "steps" in attempt or not trial.error else None, grade)
 
 
 class _Passing(Path):
@@ -136,17 +161,6 @@ class _Passing(Path):
         return drive, root, [part for part in rest.split("/") if part not in ("", ".")]
 
 
-def _trial_folders(folder: Path, depth: int) -> Iterator[Path]:
-    """In no order, since a sorted listing of a job is as large as the job."""
-    if "task" in read_object(folder / "config.json") or "task_name" in read_object(folder / "result.json"):
-        yield folder
-    elif depth:
-        with os.scandir(folder) as children:
-            for child in children:
-                if child.is_dir() and not child.name.startswith("."):
-                    yield from _trial_folders(_Passing(child.path), depth - 1)
-
-
-def _planned(job: Path) -> int:
-    total = read_object(job / "result.json").get("n_total_trials")
+def _planned(job: str) -> int:
+    total = read_object(f"{job}/result.json").get("n_total_trials")
     return total if isinstance(total, int) else 0

@@ -2,8 +2,10 @@
 
 import json
 import math
+import os
 from collections.abc import Mapping
 from datetime import datetime
+from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import fmean
@@ -35,12 +37,14 @@ _OF_VERIFIERS = ("Verifier", "Reward", "AddTests", "DownloadVerifier")
 _TRAJECTORIES = ("agent/trajectory.json", "artifacts/trajectory.json", "artifacts/logs/artifacts/trajectory.json")
 _TASK_SOURCE = ("path", "git_url", "git_commit_id", "name", "ref")
 _REASON_LENGTH = 600
+_CHUNK = 1 << 15  # bytes
 
 
 class Origin(NamedTuple):
     case: str
     suite: str
     variation: str
+    grading: str | None  # its hash as our verifier recorded it, since the dataset may have been compiled again
 
 
 class HarborTrial(NamedTuple):
@@ -66,7 +70,7 @@ class HarborTrial(NamedTuple):
 
     def grade(self) -> Grade:
         """Our verifier's own grade. For any other, the `reward` key or else the mean of the keys, passing at 1."""
-        ours = read_object(self._step_folders()[-1] / "verifier" / GRADE_FILE)
+        ours = read_object(f"{self._step_folders()[-1]}/verifier/{GRADE_FILE}")
         if ours.pop("format", None) != FORMAT or not isinstance(ours.get("lines"), list):
             ours = {}
         if self.error is not None:
@@ -93,7 +97,7 @@ class HarborTrial(NamedTuple):
     def lost_files(self) -> str | None:
         """Harbor only notes a folder that it failed to copy out, and has the verifier grade whatever part arrived."""
         for step in () if self.stop == "storage_limit" else self._step_folders():
-            for entry in map(_map, _entries(step / "artifacts/manifest.json")):
+            for entry in map(_map, _entries(f"{step}/artifacts/manifest.json")):
                 # What an agent hands in is its own to spoil, and so is a workspace that is no longer a folder.
                 if (entry.get("status"), entry.get("type")) == ("failed", "directory") and entry.get(
                     "source"
@@ -104,15 +108,10 @@ class HarborTrial(NamedTuple):
     def origin(self) -> Origin | None:
         """Of a task that Touchstone compiled."""
         for step, part in product(self._step_folders(), ("verifier", "agent")):
-            named = [read_object(step / part / ORIGIN_FILE).get(field) for field in Origin._fields]
+            *named, grading = map(read_object(f"{step}/{part}/{ORIGIN_FILE}").get, Origin._fields)
             if all(isinstance(each, str) for each in named):
-                return Origin._make(named)
+                return Origin._make([*named, grading if isinstance(grading, str) else None])
         return None
-
-    def grading_hash(self) -> str | None:
-        """As our verifier recorded it, since the dataset may have been compiled again."""
-        found = (read_object(step / "verifier" / ORIGIN_FILE).get("grading") for step in self._step_folders())
-        return next((each for each in found if isinstance(each, str)), None)
 
     def trajectories(self) -> list[Path]:
         """The trajectory file of each step that left one."""
@@ -142,11 +141,17 @@ class HarborTrial(NamedTuple):
 
 
 def read_trial(folder: Path) -> HarborTrial:
-    """A trial that has a config.json and no readable result.json is an unfinished one."""
-    result = read_object(folder / "result.json")
-    config = _map(result.get("config")) or read_object(folder / "config.json")
-    if not result and not config:
+    if (trial := trial_in(folder)) is None:
         raise UserError(f"{folder} is not a Harbor trial: it has no readable result.json or config.json")
+    return trial
+
+
+def trial_in(folder: Path) -> HarborTrial | None:
+    """A trial that has a config.json and no readable result.json is an unfinished one."""
+    result = read_object(f"{folder}/result.json")
+    config = _map(result.get("config")) or read_object(f"{folder}/config.json")
+    if "task_name" not in result and "task" not in config:
+        return None
     task = _map(config.get("task"))
     source = {key: str(task[key]) for key in _TASK_SOURCE if task.get(key)}
     path = source.get("path")
@@ -173,7 +178,7 @@ def read_trial(folder: Path) -> HarborTrial:
     stops: list[Stop] = [_STOPS.get(kind, "done") for kind in types]
     if rewards.get(TAMPERED) and rewards.get("reward") == 0:
         stops.append("tampered")
-    if (folder / OVERSIZE).exists():
+    if os.access(f"{folder}/{OVERSIZE}", os.F_OK):
         stops.insert(0, "storage_limit")
     return HarborTrial(
         folder,
@@ -210,28 +215,34 @@ def _failed_before_grading(parts: list[dict[str, Any]], phases: list[dict[str, A
     return not all(_map(phase.get("agent_execution")) for phase in phases)
 
 
-def read_object(path: Path) -> dict[str, Any]:
+def read_object(path: str) -> dict[str, Any]:
     """A JSON object, or an empty one where the file is absent or was cut short."""
     return _map(_read(path))
 
 
-def _entries(path: Path) -> list[Any]:
+def _entries(path: str) -> list[Any]:
     return found if isinstance(found := _read(path), list) else []
 
 
-def _read(path: Path) -> object:
+def _read(path: str) -> object:
+    """A job has very many small files. `Path.read_bytes` makes nine system calls for each, and this makes four."""
     try:
-        return json.loads(path.read_bytes())
+        file = os.open(path, os.O_RDONLY)
+        try:
+            return json.loads(b"".join(iter(partial(os.read, file, _CHUNK), b"")))
+        finally:
+            os.close(file)
     except (OSError, ValueError, RecursionError):
         return None
 
 
 def _trajectory_in(folder: Path) -> Path | None:
-    # Agents write these folders, so a link that leads out of the trial is not followed.
-    inside = folder.resolve()
-
     def usable(file: Path) -> bool:
-        return file.is_file() and file.resolve().is_relative_to(inside)
+        """Agents write these folders, so a link that leads out of the trial is not followed."""
+        path, top = str(file), len(str(folder))
+        while len(path) > top and not os.path.islink(path):  # noqa: PTH114
+            path = path.rpartition("/")[0]
+        return file.is_file() and (len(path) <= top or file.resolve().is_relative_to(folder.resolve()))
 
     usual = next(filter(usable, (folder / relative for relative in _TRAJECTORIES)), None)
     return usual or min(filter(usable, (folder / "artifacts").rglob("trajectory.json")), default=None)

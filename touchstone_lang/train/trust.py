@@ -42,7 +42,7 @@ class TaskChecker:
 
     def objection(self, task: JobTask) -> LeftOut | None:
         folder = task.source.get("path", "")
-        compiled = read_object(Path(folder, "tests", CASE_FILE)) if Path(folder).is_absolute() else {}
+        compiled = read_object(f"{folder}/tests/{CASE_FILE}") if folder.startswith("/") else {}
         compiled = compiled if compiled.get("id") == task.case.id else {}  # anyone's task may have a file of that name
         if (case := self._cases.get((task.variation, task.case.id))) is None:
             judges = compiled.get("judging", {}).get("judges", {})
