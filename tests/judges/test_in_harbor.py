@@ -60,3 +60,18 @@ def test_a_judge_that_is_shown_something_else_in_the_verifier_is_not_asked_again
     write_spec(workspace, server, judge_block(header="j(printed: string)"), lines)
     assert (via(workspace).code, outcomes(workspace), len(server.requests)) == (0, ["passed"], 1)
     assert rewards(workspace) == [None]
+
+
+def test_a_judge_in_a_turn_is_asked_by_the_last_step_alone(workspace, server):
+    fair = server.reply
+    server.reply = lambda body: fair(body) if body["model"] == "arbiter" else "good"
+    turns = 'turn {\nprompt = "b"\nrequire j()\n}\nturn {\nprompt = "c"\nrequire output == "good"\n}'
+    models = "".join(
+        f'model {name} {{\nid = "{id_}"\nendpoint = "{server.url}"\n}}\n'
+        for name, id_ in (("m", "m"), ("judging", "arbiter"))
+    )
+    workspace.write(f'{models}{judge_block()}\ncase c {{\nprompt = "a"\n{turns}\n}}')
+    assert workspace.touchstone("compile", "spec.tstone", "-o", "out").code == 0
+    harbor("run", "-c", "job.model.m.json", "-o", "jobs", "--job-name", "j", "-y", "-q", cwd=workspace.root / "out")
+    assert [reward(each) for each in results(workspace.root / "out/jobs/j")] == [1]
+    assert [body["model"] for body in server.requests].count("arbiter") == 1

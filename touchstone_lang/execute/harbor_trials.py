@@ -21,11 +21,11 @@ from touchstone_lang.harbor.dataset import write_tasks
 from touchstone_lang.harbor.file_sets import read_sets, write_files
 from touchstone_lang.harbor.job_files import chat_agent
 from touchstone_lang.harbor.jobs import JobTrial, Start, check_agent, guarded, job_name, run_job
-from touchstone_lang.harbor.judge_settings import SERVICES
 from touchstone_lang.harbor.names import file_word
 from touchstone_lang.harbor.sites import Site
 from touchstone_lang.harbor.trial_folder import HarborTrial, read_trial
 from touchstone_lang.harbor.variables import masks_of, resolved, secrets_in
+from touchstone_lang.harbor.verifier import MODEL_SERVICES
 from touchstone_lang.harnesses.equipment import with_commands
 from touchstone_lang.models.exchange import BudgetSpent, CallError
 from touchstone_lang.models.prices import Tariff, price_of
@@ -181,7 +181,10 @@ class _HarborJob:
             harness, job.candidate.model, Terms.of(harness, job.case), skills, in_sandbox=self._site.is_sandbox
         )
         # Judges are asked here, where their calls are counted and stored, so the verifier must not pay for them too.
-        if SERVICES.intersection(self._workshop.services_of(job)) and environment_of(self._workshop, job).task is None:
+        if (
+            MODEL_SERVICES.intersection(self._workshop.services_of(job))
+            and environment_of(self._workshop, job).task is None
+        ):
             settings["verifier"] = {"disable": True}
         return JobTrial(task, settings)
 

@@ -24,15 +24,15 @@ from touchstone_lang.harbor.dataset import write_tasks
 from touchstone_lang.harbor.handed_replies import NOT_HANDED, hand
 from touchstone_lang.harbor.job_files import chat_agent
 from touchstone_lang.harbor.jobs import JobTrial, Start, grade_of, job_name, run_job
-from touchstone_lang.harbor.judge_settings import SERVICES
 from touchstone_lang.harbor.sites import Site
 from touchstone_lang.harbor.task_files import KEPT_TURNS
 from touchstone_lang.harbor.variables import masks_of
+from touchstone_lang.harbor.verifier import MODEL_SERVICES
 from touchstone_lang.models.exchange import BudgetSpent, CallError
 from touchstone_lang.plan.case import Message
 from touchstone_lang.sandbox.box import Box
 
-_VERIFIER_SERVICES = {"python", "state", "workspace", *SERVICES}
+_VERIFIER_SERVICES = {"python", "state", "workspace", *MODEL_SERVICES}
 _DATASETS, _JOBS = "harbor/datasets", "harbor/jobs"
 
 _Tasks = Mapping[tuple[str, str], Path]  # by variation and case
@@ -87,7 +87,7 @@ def _handing_replies(workshop: Workshop, jobs: list[Job], tasks: _Tasks) -> Iter
         return served
 
     with ExitStack() as stack:
-        for name in SERVICES.intersection(name for job in jobs for name in workshop.services_of(job)):
+        for name in MODEL_SERVICES.intersection(name for job in jobs for name in workshop.services_of(job)):
             service = workshop.service(name)
             vars(service)["bind"] = partial(bound, service.bind)
             stack.callback(vars(service).pop, "bind")
@@ -99,7 +99,7 @@ async def _answered(workshop: Workshop, jobs: list[Job]) -> list[_Answered]:
     ask, answered = agents.asker(workshop), list[_Answered]()
     by_model: dict[str | None, list[Job]] = {}
     for job in jobs:
-        if job.stored is not None and not SERVICES.intersection(workshop.services_of(job)):
+        if job.stored is not None and not MODEL_SERVICES.intersection(workshop.services_of(job)):
             answered.append(_Answered(job, None))
         else:
             by_model.setdefault(job.candidate.model.name if job.stored is None else None, []).append(job)
@@ -107,7 +107,7 @@ async def _answered(workshop: Workshop, jobs: list[Job]) -> list[_Answered]:
     async def answer(job: Job) -> None:
         stored, attempt = await workshop.obtain(job, ask)
         # Judged at once, so that answers do not use up the budget that their judge needs.
-        grade = await workshop.graded(job, attempt) if SERVICES.intersection(workshop.services_of(job)) else None
+        grade = await workshop.graded(job, attempt) if MODEL_SERVICES.intersection(workshop.services_of(job)) else None
         if grade and grade["outcome"] == "error":
             workshop.record(job, stored, attempt, grade)
         else:

@@ -11,8 +11,6 @@ from touchstone_lang.plan.case import Grading
 from touchstone_lang.plan.judge import Judge, embedders_in
 from touchstone_lang.plan.model import Model
 
-SERVICES = {"judge", "embed"}
-
 _TIMEOUT = 180.0
 _RETRIES = 5
 # These providers have a format of their own, and serve OpenAI's too: its address, and what follows their base.

@@ -19,6 +19,7 @@ from ..grading.evaluator import Tree
 from ..grading.faults import GradingError
 from ..grading.frame import Host, Trial
 from ..grading.grade import Grade, Grader, ungraded
+from ..grading.table import BUILTINS
 from ..grading.trace import Attempt, split_thinking
 from ..grading.turns import join_turns
 
@@ -34,6 +35,7 @@ GRADE_FILE = "grade.json"
 ORIGIN_FILE = "origin.json"  # names the case, for whoever has the job and not its dataset
 NOTHING_HANDED_IN = "the agent left neither an answer file nor a trajectory"
 MAX_ANSWER_BYTES = 16 << 20
+MODEL_SERVICES = {"judge", "embed"}  # the services that ask a model
 
 
 class Unacceptable(Exception):
@@ -136,15 +138,24 @@ def _kept_workspace(folder: Path) -> str:
 
 
 def _so_far(tree: Tree, reached: int) -> Tree:
-    """An early step is held to the lines of the turns that have been reached. Only the last step's reward counts."""
+    """An early step is held to the lines of the turns that have been reached.
+
+    Only the last step's reward counts, so no other pays for a judge.
+    """
     form, kinds, threshold, *parts = tree
     kept = [index for index in range(len(kinds)) if parts[3 * index][0] == "turn" and parts[3 * index][1] < reached]
+    kept = [index for index in kept if not _asks_a_model(parts[3 * index])]
     return [
         form,
         [kinds[index] for index in kept],
         threshold,
         *(part for n in kept for part in parts[3 * n : 3 * n + 3]),
     ]
+
+
+def _asks_a_model(tree: Tree) -> bool:
+    form, data, *children = tree
+    return (form == "call" and bool(BUILTINS[data[0]].reads & MODEL_SERVICES)) or any(map(_asks_a_model, children))
 
 
 def _host(tests: Path, logs: Path, case: dict[str, Any], stack: ExitStack) -> Host:
@@ -159,7 +170,7 @@ def _host(tests: Path, logs: Path, case: dict[str, Any], stack: ExitStack) -> Ho
         from .judge_host import judge_host
 
         host.update(judge_host(case["judging"]))
-    elif "judge" in case["reads"] or "embed" in case["reads"]:
+    elif MODEL_SERVICES.intersection(case["reads"]):
         from .handed_replies import handed_host
 
         host.update(handed_host(tests))
