@@ -12,19 +12,46 @@ from typing import Any
 
 import orjson
 
-from touchstone_lang.data.files import CONFLICT_MARKER, MAX_ROWS, DataError, merge_conflict, too_many_rows
-from touchstone_lang.grading.json_text import MAX_DEPTH, BadNumber, decoder, lone_surrogate, too_deep
+from touchstone_lang.data.files import CONFLICT_MARKER, MAX_ROWS, DataError, lines_in, merge_conflict, too_many_rows
+from touchstone_lang.data.outline import Outline, has_deep_line
+from touchstone_lang.grading.json_text import MAX_DEPTH, MAX_DIGITS, BadNumber, decoder, lone_surrogate, too_deep
 
 MAX_VALUES = 20_000_000
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
-_LONG_NUMBER = b"0" * 19
+_LONG_NUMBER = 19  # digits
 _TOO_DEEP = f"lists and maps are nested more than {MAX_DEPTH} deep, the limit"
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 
 
+def check_json(pieces: Iterable[bytes]) -> None:
+    """Refuses what is past a limit, before any of it is in memory as values."""
+    outline, line = Outline(), 1
+    for content in pieces:
+        _check_count(outline.add(content))
+        if _has_long_digits(content):
+            _check_integers(content.decode(errors="replace"), line)
+        line += content.count(b"\n")
+    if outline.is_too_deep():
+        raise DataError(_TOO_DEEP)
+
+
+def check_json_lines(pieces: Iterable[bytes]) -> None:
+    """The same for JSON Lines. A piece that looks to be past a limit is parsed, to name the line."""
+    before = 0
+    for content in pieces:
+        count = lines_in(content)
+        if before + count > MAX_ROWS:
+            raise too_many_rows()
+        for source in content.splitlines() if len(content) > MAX_VALUES else ():
+            if len(source) > MAX_VALUES:
+                _check_count(Outline().add(source))
+        if has_deep_line(content) or _has_long_digits(content):
+            parse_json_lines([content.decode("utf-8-sig", "replace").encode()], before)
+        before += count
+
+
 def parse_json(text: str) -> Any:
     content = text.encode()
-    _check_count(content)
     try:
         value = orjson.loads(content)
         if _faithful(content, value):
@@ -34,17 +61,12 @@ def parse_json(text: str) -> Any:
     return _parse_exactly(text, "if each line is a row of its own, name the file .jsonl")
 
 
-def parse_json_lines(pieces: Iterable[bytes]) -> tuple[list[Any], list[int]]:
-    """`pieces` are whole lines of UTF-8. Only one is in memory at a time."""
+def parse_json_lines(pieces: Iterable[bytes], before: int = 0) -> tuple[list[Any], list[int]]:
+    """`pieces` are whole lines of UTF-8, which follow so many others. Only one is in memory at a time."""
     rows: list[Any] = []
     lines: list[int] = []
-    before = 0
     for content in pieces:
         sources = content.splitlines()  # of bytes, so that U+2028 within a string ends no line
-        if before + len(sources) > MAX_ROWS:
-            raise too_many_rows()
-        if len(content) > MAX_VALUES:
-            _check_count(max(sources, key=len))
         filled = {number: line for number, line in enumerate(sources, before + 1) if line and not line.isspace()}
         rows += _rows(content, filled, is_first=not rows)
         lines += filled
@@ -71,16 +93,33 @@ def _rows(content: bytes, sources: dict[int, bytes], is_first: bool) -> list[Any
     return rows
 
 
-def _check_count(content: bytes) -> None:
+def _check_count(outline: Outline) -> None:
     """Three bytes of `{},` take seventy in memory, so a file within the limit on size could still fill it."""
-    is_suspect = len(content) > MAX_VALUES and content.count(b",") > MAX_VALUES
-    if is_suspect and re.sub(_STRING.encode(), b"", content).count(b",") > MAX_VALUES:
+    if outline.commas > MAX_VALUES:
         raise DataError(f"the JSON holds more than {MAX_VALUES:,} values, the limit", "split it, or use a sample")
+
+
+def _has_digits(content: bytes, count: int) -> bool:
+    """So many in a row, in a string or not."""
+    return b"0" * count in content.translate(_DIGITS_TO_ZERO)
+
+
+def _has_long_digits(content: bytes) -> bool:
+    """Past the limit of an integer. Every hundredth byte rules out most texts."""
+    return _has_digits(content[::100], MAX_DIGITS // 100) and _has_digits(content, MAX_DIGITS + 1)
+
+
+def _check_integers(text: str, first_line: int) -> None:
+    for token in re.finditer(rf"{_STRING}|(?<![-+.\w])(-?\d{{{MAX_DIGITS + 1},}}+)(?![.eE])", text):
+        try:
+            _DECODER.decode(token[1] or "0")
+        except BadNumber as error:
+            raise _bad_number(error, first_line - 1 + _line(text, token.start())) from None
 
 
 def _faithful(content: bytes, value: Any) -> bool:
     """Whether orjson certainly lost nothing. A dropped key would take its colon with it."""
-    if too_deep(value) or _LONG_NUMBER in content.translate(_DIGITS_TO_ZERO):
+    if too_deep(value) or _has_digits(content, _LONG_NUMBER):
         return False
     if b"\\u003a" in content or b"\\u003A" in content:
         return False
@@ -112,8 +151,7 @@ def _parse_exactly(text: str, hint_for_more: str) -> Any:
         problem = f"this is not valid JSON: {error.msg[0].lower()}{error.msg[1:].removesuffix(' at')}"
         raise DataError(f"{problem} at column {error.colno}", _syntax_hint(error), error.lineno) from None
     except BadNumber as error:
-        line = _line_of_number(text, error.written)
-        raise DataError(str(error), "write `null`, or put it in quotes", line) from None
+        raise _bad_number(error, _line_of_number(text, error.written)) from None
     except _RepeatedKey as error:
         key = error.args[0]
         raise DataError(f"the key `{key}` appears twice in one map", "remove one", _line_of_repeat(text, key)) from None
@@ -125,6 +163,10 @@ def _parse_exactly(text: str, hint_for_more: str) -> Any:
         problem = f"`{half[0]}` is half of a character, which no model can be sent"
         raise DataError(problem, "the text was probably cut within an emoji; remove it", _line(text, half.start()))
     return value
+
+
+def _bad_number(error: BadNumber, line: int | None) -> DataError:
+    return DataError(str(error), "write `null`, or put it in quotes", line)
 
 
 def _syntax_hint(error: json.JSONDecodeError) -> str:

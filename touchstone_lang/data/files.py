@@ -1,11 +1,13 @@
 """From a path to text."""
 
 import gzip
+import os
 import stat
 import zlib
 from codecs import getincrementaldecoder
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.spelling import closest
@@ -44,7 +46,7 @@ def read_pieces(path: Path) -> Iterator[str]:
     """The text, in pieces that end where lines do."""
     line = 1
     decoder = getincrementaldecoder("utf-8-sig")()
-    for piece in _pieces(path):
+    for piece in byte_pieces(path):
         if line == 1 and piece.startswith(_LFS_POINTER):
             raise DataError("this is a Git LFS pointer, not the file itself", "fetch it with `git lfs pull`")
         try:
@@ -55,18 +57,20 @@ def read_pieces(path: Path) -> Iterator[str]:
         line += piece.count(b"\n")
 
 
-def _pieces(path: Path) -> Iterator[bytes]:
+def may_be_large(path: Path) -> bool:
+    """Large enough to have too many rows or values. Any other limit is found soon enough by parsing."""
+    return path.suffix.lower() == ".gz" or (os.path.isfile(path) and path.stat().st_size > MAX_ROWS)  # noqa: PTH113
+
+
+def byte_pieces(path: Path) -> Iterator[bytes]:
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise DataError("this is a folder, not a file" if path.is_dir() else "this is not an ordinary file")
         _check_size(status.st_size)
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
-            if isinstance(stream, gzip.GzipFile):  # measured first, so that a bomb is refused before it is parsed
-                _check_size(stream.seek(MAX_BYTES + 1))
-                stream.rewind()
             while piece := stream.read(_PIECE):
-                yield piece + stream.readline()
+                yield piece + _rest_of_line(stream)
     except FileNotFoundError:
         raise DataError("there is no such file", _neighbour(path)) from None
     except (gzip.BadGzipFile, EOFError, zlib.error):
@@ -75,6 +79,21 @@ def _pieces(path: Path) -> Iterator[bytes]:
         raise DataError(f"the file cannot be read: {error.strerror}") from None
     except ValueError:
         raise DataError("this is not a valid path") from None
+
+
+def _rest_of_line(stream: gzip.GzipFile | BinaryIO) -> bytes:
+    parts = [stream.readline(_PIECE)]
+    while parts[-1] and not parts[-1].endswith(b"\n"):
+        _check_size(stream.tell())
+        parts.append(stream.readline(_PIECE))
+    _check_size(stream.tell())
+    return b"".join(parts)
+
+
+def lines_in(piece: bytes) -> int:
+    """As many as `splitlines` gives."""
+    returns = piece.count(b"\r") - piece.count(b"\r\n") if b"\r" in piece else 0
+    return piece.count(b"\n") + returns + (not piece.endswith((b"\n", b"\r")))
 
 
 def _check_size(size: int) -> None:

@@ -3,13 +3,20 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from touchstone_lang.data.documents import parse_json, parse_json_lines
-from touchstone_lang.data.files import DataError, empty_file, read_pieces, read_text
-from touchstone_lang.data.tables import parse_table
+from touchstone_lang.data.documents import check_json, check_json_lines, parse_json, parse_json_lines
+from touchstone_lang.data.files import DataError, byte_pieces, empty_file, may_be_large, read_pieces, read_text
+from touchstone_lang.data.tables import check_table, parse_table
 
 __all__ = ["SUFFIXES", "DataError", "Loaded", "load", "read_text"]
 
-SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
+_CHECKS = {
+    ".csv": check_table,
+    ".tsv": check_table,
+    ".json": check_json,
+    ".jsonl": check_json_lines,
+    ".ndjson": check_json_lines,
+}
+SUFFIXES = tuple(_CHECKS)
 
 
 class Loaded(NamedTuple):
@@ -29,6 +36,8 @@ def load(path: Path) -> Loaded:
 
 
 def _parse(path: Path, suffix: str) -> Loaded:
+    if may_be_large(path):
+        _CHECKS[suffix](byte_pieces(path))
     if suffix in (".jsonl", ".ndjson"):
         rows, lines = parse_json_lines(map(str.encode, read_pieces(path)))
         if not rows:

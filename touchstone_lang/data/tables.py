@@ -4,7 +4,8 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -15,12 +16,14 @@ from touchstone_lang.data.files import (
     SAVE_AS_UTF8,
     DataError,
     empty_file,
+    lines_in,
     merge_conflict,
     too_many_rows,
 )
 from touchstone_lang.grading import numerals
 from touchstone_lang.grading.faults import Lack
 
+_ROW_A_LINE = re.compile(rb"""(?:[^"]*+(?<![^,;\t\n"])"[^"\r\n]*+")*+[^"]*+""")
 _SEPARATORS = ",;\t|"
 _OPENING_ROWS = 12  # how far down the header is looked for
 _OPENING_LENGTH = 1024 * 1024
@@ -34,6 +37,15 @@ class _Record(NamedTuple):
     cells: list[str]
 
 
+def check_table(pieces: Iterable[bytes]) -> None:
+    """Refuses too many rows before any is in memory, up to the first cell that may hold a line break."""
+    rows, is_plain = 0, True
+    for piece in pieces:  # to their end, since that measures a compressed file
+        is_plain = is_plain and (b'"' not in piece or _ROW_A_LINE.fullmatch(piece) is not None)
+        if is_plain and (rows := rows + lines_in(piece)) > MAX_ROWS:
+            raise too_many_rows()
+
+
 def parse_table(text: str, usual_separator: str) -> tuple[list[dict[str, str]], list[int]]:
     """The rows, and the line on which each starts."""
     csv.field_size_limit(MAX_BYTES)
@@ -41,6 +53,8 @@ def parse_table(text: str, usual_separator: str) -> tuple[list[dict[str, str]], 
         text, separator = text[declared.end() :], declared[1]
     else:
         separator = _separator(text[:_OPENING_LENGTH], usual_separator)
+    if len(text) > MAX_ROWS and text.count("\n") > MAX_ROWS:
+        deque(_records(text, separator), 0)  # counts them, and keeps none
     records = list(_records(text, separator))
     if not records:
         raise empty_file()
