@@ -3,8 +3,11 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 _RARELY = (100_000, 20, 100)
+_HARDLY = 3_000_000
+_ends_soon = ContextVar("ends_soon", default=False)
 
 
 @contextmanager
@@ -17,4 +20,28 @@ def collecting_rarely() -> Iterator[None]:
     try:
         yield
     finally:
+        gc.set_threshold(*usual)
+
+
+@contextmanager
+def as_one_command() -> Iterator[None]:
+    """For a process that ends afterwards."""
+    _ends_soon.set(True)
+    with collecting_rarely():
+        yield
+        gc.freeze()  # nothing is left that needs a last collection
+
+
+@contextmanager
+def kept_to_the_end() -> Iterator[None]:
+    """For what such a command makes once. No later collection goes through it, or frees it."""
+    if not _ends_soon.get():
+        yield
+        return
+    usual = gc.get_threshold()
+    gc.set_threshold(_HARDLY)
+    try:
+        yield
+    finally:
+        gc.freeze()
         gc.set_threshold(*usual)

@@ -1,6 +1,5 @@
 """The `touchstone` command. Each module of `commands/` is one command, imported only when it is called."""
 
-import gc
 import importlib
 import pkgutil
 import signal
@@ -10,7 +9,7 @@ from pathlib import Path
 import click
 
 from touchstone_lang.errors import UserError
-from touchstone_lang.garbage import collecting_rarely
+from touchstone_lang.garbage import as_one_command
 
 _COMMANDS = Path(__file__).parent / "commands"
 _ELSEWHERE = {"eval": "run", "view": "serve", "validate": "check", "list": "runs"}  # as other tools call them
@@ -94,7 +93,6 @@ def main() -> None:
     # Stop as Ctrl-C does, which keeps what has arrived and leaves no sandbox behind.
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` leaves it ignored
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    with collecting_rarely():
+    with as_one_command():
         code = invoke(sys.argv[1:])
-        gc.freeze()  # nothing is left that needs a last collection
     sys.exit(code)

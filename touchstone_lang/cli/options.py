@@ -12,6 +12,7 @@ import click
 from touchstone_lang.cli.output import print_diagnostics
 from touchstone_lang.env_files import EnvFiles
 from touchstone_lang.errors import UserError
+from touchstone_lang.garbage import kept_to_the_end
 from touchstone_lang.project import Project, find_spec, load_project
 
 if TYPE_CHECKING:
@@ -28,7 +29,8 @@ class Target:
 
     def load(self, **changes: Any) -> Project:
         """Compile it and print its warnings. Raises `SpecError`."""
-        project = load_project(self.spec, replace(self.options, **changes))
+        with kept_to_the_end():
+            project = load_project(self.spec, replace(self.options, **changes))
         print_diagnostics(project.warnings)
         return project
 

@@ -22,12 +22,13 @@ def bind(signature: Signature, call: tree.Call, scope: Scope) -> list[Argument]:
     """The arguments as written, each fitted to its parameter. Every mistake among them is reported."""
     from touchstone_lang.semantics.expressions import lower, lower_as
 
-    in_order, by_name = signature.in_order, signature.by_name
+    session, in_order, by_name = scope.session, signature.in_order, signature.by_name
     bound: list[Argument] = []
     filled: set[str | None] = set()
-    wrong = after_a_name = False
+    given: set[str] = set()
+    wrong = is_broken = after_a_name = False
     for position, (name, value) in enumerate(call.arguments):
-        if scope.session.skips(scope.source, value):
+        if session.is_stopped and session.skips(scope.source, value):
             raise Abandoned
         if name is None:
             takes_rest = bool(in_order) and in_order[-1].form == "rest"
@@ -46,21 +47,22 @@ def bind(signature: Signature, call: tree.Call, scope: Scope) -> list[Argument]:
             problem = "bad-arguments", f"`{name.text}` is given twice", "remove one"
         if problem or parameter is None:
             assert problem is not None
-            scope.session.error(problem[0], problem[1], scope.span(name or value), problem[2])
+            session.error(problem[0], problem[1], scope.span(name or value), problem[2])
             lower(value, scope)
             wrong = True
         else:
             fitted = lower_as(value, scope, parameter.type, f"`{parameter.name}` of `{signature.name}`")
             bound.append(Argument(parameter, name.text if name else None, fitted))
-            filled.add(bound[-1].keyword or _fills(bound[-1]))
+            filled.add(name.text if name else parameter.name if parameter.form == "either" else None)
+            given.add(parameter.name)
+            is_broken |= fitted.is_broken
             after_a_name = name is not None
-    given = {each.parameter.name for each in bound}
     if not wrong and (missing := [f"`{each}`" for each in signature.needed if each not in given]):
-        scope.session.error(
+        session.error(
             "bad-arguments", f"`{signature.name}` needs {' and '.join(missing)}", scope.span(call), _usage(signature)
         )
         wrong = True
-    if wrong or any(each.term.is_broken for each in bound):
+    if wrong or is_broken:
         raise Abandoned
     return bound
 
@@ -71,10 +73,6 @@ def _any_name(signature: Signature) -> Parameter | None:
 
 def _usage(signature: Signature) -> str:
     return f"it is called as `{signature}`"
-
-
-def _fills(argument: Argument) -> str | None:
-    return argument.parameter.name if argument.parameter.form == "either" else None
 
 
 def resolved(result: Type, arguments: list[Argument]) -> Type:

@@ -23,6 +23,7 @@ from touchstone_lang.syntax.source import Span
 
 MAX_STATEMENTS = 10_000  # in a block, apart from a suite's cases
 _OTHER_TOOLS = {"provider": "model", "task": "suite", "scorer": "grader", "sample": "case"}
+_TITLE_NODES = {"name": tree.Name, "string": tree.String, "none": type(None)}
 _TITLES = {
     "name": ("needs a name, without quotes", " NAME"),
     "string": ("needs a title, in quotes", ' "what it shows"'),
@@ -78,7 +79,7 @@ class Body:
                     values[key] = self._value(key, scope)
                 except Unfinished as error:
                     if not unfinished:
-                        message = f"`{key}` of {Type(self.kind.name).described} cannot be left unfinished"
+                        message = f"`{key}` of {self.kind.described} cannot be left unfinished"
                         raise Mistake("bad-value", message, self.span(key), "give it a value") from None
                     self.todo = str(error)
                 done = True
@@ -102,6 +103,8 @@ def read_body(block: tree.Block, scope: Scope) -> Body:
     kind = KINDS[block.kind.text]
     body = Body(block, kind, keys_of(kind), scope.span(block.name or block.kind))
     body.damaged = scope.module.is_damaged(block)
+    if len(block.body) > MAX_STATEMENTS:
+        _check_length(body, scope)
     for statement in block.body:
         if scope.session.skips(scope.source, statement):
             body.damaged = True
@@ -111,10 +114,6 @@ def read_body(block: tree.Block, scope: Scope) -> Body:
         except Mistake as mistake:
             scope.session.report(mistake.diagnostic)
             body.damaged = True
-    turns = 0 if kind.name == "suite" else len(body.children)
-    if len(body.lines) + len(body.lets) + len(body.rules) + turns > MAX_STATEMENTS:
-        message = f"this {kind.name} has more than {MAX_STATEMENTS:,} statements"
-        scope.session.error("limit", message, body.title, "split it, or go through a list with `for`")
     for key, entry in body.keys.items():
         if entry.required and key not in body.settings and not body.damaged:
             scope.session.error("missing-key", f"this {kind.name} has no `{key}`", body.title, entry.doc)
@@ -122,8 +121,15 @@ def read_body(block: tree.Block, scope: Scope) -> Body:
     return body
 
 
+def _check_length(body: Body, scope: Scope) -> None:
+    free = (tree.Setting, tree.Block) if body.kind.name == "suite" else (tree.Setting,)
+    if sum([type(statement) not in free for statement in body.block.body]) > MAX_STATEMENTS:
+        message = f"this {body.kind.name} has more than {MAX_STATEMENTS:,} statements"
+        scope.session.error("limit", message, body.title, "split it, or go through a list with `for`")
+
+
 def _place(statement: tree.Statement, body: Body, scope: Scope) -> None:
-    kind, span = body.kind, scope.span(statement)
+    kind = body.kind
     match statement:
         case tree.Setting(key=key):
             if key.text not in body.keys:
@@ -152,7 +158,7 @@ def _place(statement: tree.Statement, body: Body, scope: Scope) -> None:
         case tree.Rule() if statement.keyword in kind.statements:
             body.rules.append(statement)
         case _:
-            raise misplaced(statement, span, f"in {Type(kind.name).described}")
+            raise misplaced(statement, scope.span(statement), f"in {kind.described}")
 
 
 def _unknown_key(name: str, span: Span, body: Body) -> Mistake:
@@ -188,36 +194,35 @@ def _any_of(kinds: Iterable[str]) -> str:
 
 def check_header(block: tree.Block, scope: Scope, parent: Kind | None) -> bool:
     """Whether this block can be read. If not, the reason has been reported."""
-    name, span = block.kind.text, scope.span(block.kind)
+    name = block.kind.text
     if name == SKIPPED_BLOCK and scope.module.is_damaged(block):
         return False
-    allowed = parent.children if parent else [kind.name for kind in KINDS.values() if kind.top_level]
-    kind = KINDS.get(name)
-    code, described = "bad-header", Type(name).described
+    kind, code = KINDS.get(name), "bad-header"
     if kind is None:
+        allowed = parent.children if parent else [kind.name for kind in KINDS.values() if kind.top_level]
         code, message, hint = (
             "unknown-block",
             f"there is no kind of block `{name}`",
             suggest(_OTHER_TOOLS.get(name, name), allowed, "kinds"),
         )
         hint = f"write `{name} = {{ ... }}`" if parent and name in keys_of(parent) else hint
-    elif name not in allowed:
+    elif not (name in parent.children if parent else kind.top_level):
         owners = _any_of(each.name for each in KINDS.values() if name in each.children)
         code, message = (
             "misplaced",
-            f"{described} cannot stand {f'in {_any_of([parent.name])}' if parent else 'by itself'}",
+            f"{kind.described} cannot stand {f'in {_any_of([parent.name])}' if parent else 'by itself'}",
         )
         hint = (
             "move it to the top of the file, or close the block above it" if kind.top_level else f"put it in {owners}"
         )
-    elif not isinstance(block.name, {"name": tree.Name, "string": tree.String, "none": type(None)}[kind.title]):
+    elif not isinstance(block.name, _TITLE_NODES[kind.title]):
         needs, example = _TITLES[kind.title]
-        message, hint = f"{described} {needs}", f"write `{name}{example} {{`"
+        message, hint = f"{kind.described} {needs}", f"write `{name}{example} {{`"
     elif block.parameters is not None and not kind.parameters:
-        message, hint = f"{described} has no parameters", "remove the parentheses"
+        message, hint = f"{kind.described} has no parameters", "remove the parentheses"
     elif block.loop is not None and not kind.loop:
-        message, hint = f"{described} cannot be repeated with `for`", "put the `for` on a case"
+        message, hint = f"{kind.described} cannot be repeated with `for`", "put the `for` on a case"
     else:
         return True
-    scope.session.error(code, message, span, hint)
+    scope.session.error(code, message, scope.span(block.kind), hint)
     return False

@@ -43,7 +43,7 @@ def refines[F: Refine](*functions: str) -> Callable[[F], F]:
     return register
 
 
-def lower_call(node: tree.Call, scope: Scope) -> Term:
+def lower_call(node: tree.Call, scope: Scope, whole: Span) -> Term:
     name = names.dotted(node.function) or ""
     symbol = names.find_symbol(node.function, scope)
     is_function = name in COMPILE_TIME or (name in BUILTINS and not BUILTINS[name].attribute)
@@ -54,7 +54,7 @@ def lower_call(node: tree.Call, scope: Scope) -> Term:
             return call(symbol, node, scope)
     if is_function:
         names.note(scope, node.function, None)
-        return _function(name, node, scope)
+        return _function(name, node, Place(scope, whole))
     span = scope.span(node.function)
     if symbol is not None or name in BUILTINS:
         raise Mistake("not-a-function", f"`{name}` cannot be called", span, "remove the parentheses")
@@ -67,11 +67,11 @@ def lower_call(node: tree.Call, scope: Scope) -> Term:
     raise _not_a_method(node, scope)
 
 
-def _function(name: str, node: tree.Call, scope: Scope) -> Term:
-    signature, place = signature_of(name), Place(scope, scope.span(node))
-    arguments = bind(signature, node, scope)
+def _function(name: str, node: tree.Call, place: Place) -> Term:
+    signature = signature_of(name)
+    arguments = bind(signature, node, place.scope)
     keywords = [each.keyword for each in arguments if each.keyword]
-    children = tuple(each.term for each in arguments)
+    children = tuple([each.term for each in arguments])
     returns = as_result(resolved(signature.returns, arguments))
     if name in BUILTINS:
         result = term("call", [name, *keywords], children, returns, place.span, *signature.reads)

@@ -21,13 +21,19 @@ from touchstone_lang.syntax.diagnostic import Mistake
 MAX_CANDIDATES = 10_000
 
 
+def checked_pairs(matrix: Matrix, root: Module, variations: int) -> list[Pair]:
+    pairs = _pairs(matrix, root)
+    if len(pairs) * variations <= MAX_CANDIDATES:
+        return pairs
+    message = f"this makes more than {MAX_CANDIDATES:,} candidates"
+    root.world.session.error("limit", message, matrix.span, "compare fewer")
+    return []
+
+
 def candidates_of(matrix: Matrix, roots: list[Module], variations: list[Variation], trials: int) -> list[Candidate]:
     session = roots[0].world.session
-    candidates, pairs = [], _pairs(matrix, roots[0])
-    if len(pairs) * len(variations) > MAX_CANDIDATES:
-        session.error("limit", f"this makes more than {MAX_CANDIDATES:,} candidates", matrix.span, "compare fewer")
-        return []
-    for name, harness_name in pairs:
+    candidates = []
+    for name, harness_name in checked_pairs(matrix, roots[0], len(variations)):
         tables: dict[int, Recorded] = {}
         for root, variation in zip(roots, variations, strict=True):
             with session.recovering():

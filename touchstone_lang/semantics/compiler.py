@@ -11,10 +11,10 @@ from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.plan import Flags, Plan, Variation
 from touchstone_lang.semantics import blocks, functions, harbor_tasks, python_files  # noqa: F401  (they fill the tables)
 from touchstone_lang.semantics.bindings import check_names
-from touchstone_lang.semantics.blocks.case import MAIN, Declared, main_suite
+from touchstone_lang.semantics.blocks.case import MAIN, Declared, check_count, main_suite
 from touchstone_lang.semantics.blocks.environment import MADE
 from touchstone_lang.semantics.blocks.matrix import Matrix
-from touchstone_lang.semantics.candidates import candidates_of
+from touchstone_lang.semantics.candidates import candidates_of, checked_pairs
 from touchstone_lang.semantics.expansion import expand, given_columns
 from touchstone_lang.semantics.files import Files
 from touchstone_lang.semantics.kinds import KINDS
@@ -26,7 +26,6 @@ from touchstone_lang.semantics.work_limits import CaseWork
 from touchstone_lang.spelling import suggest
 from touchstone_lang.syntax.diagnostic import Diagnostic
 
-MAX_CASES = 1_000_000
 MAX_VARIED_PARTS = 2_000_000
 # Nesting and chains of definitions are each limited, but a spec at both limits needs a deep stack.
 _STACK = 20_000
@@ -126,6 +125,8 @@ def _varied(matrix: Matrix, choices: list[dict[str, str]], base: Module) -> list
         found.append((root, declarations))
         cases += _count(declarations)
         _check_count(cases, declarations)
+        if len(found) == 1 and not session.is_stopped:  # before the cases and other variations are paid for
+            checked_pairs(matrix, root, len(choices))
         if matrix.axes and (session.parts - parts_before) * len(choices) > MAX_VARIED_PARTS * len(found):
             message = f"once for each variation, this spec has more than {MAX_VARIED_PARTS:,} parts"
             session.error("limit", message, matrix.span, "vary less, or make cases that are alike with one `for`")
@@ -139,10 +140,8 @@ def _count(declarations: list[Declared]) -> int:
 
 
 def _check_count(cases: int, latest: list[Declared]) -> None:
-    if cases > MAX_CASES:
-        largest = max(latest, key=lambda each: len(each.rows or ()))
-        message = f"with its variations this spec makes more than {MAX_CASES:,} cases"
-        largest.session.error("limit", message, largest.span, "use a part of the rows, or vary less")
+    if latest:
+        check_count(cases, max(latest, key=lambda each: len(each.rows or ())).span, latest[0].session)
 
 
 def _declarations(matrix: Matrix, root: Module, check_all: bool) -> list[Declared]:

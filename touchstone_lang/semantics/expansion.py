@@ -24,7 +24,7 @@ Path = tuple[str, ...]
 def given_columns(variants: Iterable[Declared]) -> list[Path]:
     """The parts of a row that reach the candidate in any variation. Ids hash these, so that variations pair up."""
     paths: set[Path] = set()
-    for declared in variants:
+    for declared in (each for each in variants if each.rows is not None):
         reads = {read for key, term in declared.settings.items() if declared.keys[key].given for read in term.reads}
         if UNKNOWN_COLUMNS in reads:
             graded = declared.graded_reads.union(*(term.reads for term in declared.settings.values()))

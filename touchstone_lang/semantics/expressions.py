@@ -13,8 +13,7 @@ from touchstone_lang.syntax.parser import MAX_NESTING
 from touchstone_lang.syntax.source import Span
 
 MAX_TERM_SIZE = 200_000
-_LABEL_LENGTH = 120
-_SHOWN = (tree.Name, tree.Field, tree.Index, tree.Slice, tree.Call, tree.Binary, tree.Comprehension, tree.Comparison)
+_SHOWN = {tree.Name, tree.Field, tree.Index, tree.Slice, tree.Call, tree.Binary, tree.Comprehension, tree.Comparison}
 
 
 def lower(node: tree.Expression, scope: Scope, wanted: Type | None = None) -> Term:
@@ -39,8 +38,8 @@ def lower(node: tree.Expression, scope: Scope, wanted: Type | None = None) -> Te
     except RecursionError:  # nesting and chains of definitions are each limited, but they multiply
         scope.session.report(too_deep(span).diagnostic)
         return broken(span)
-    if isinstance(node, _SHOWN) and not (isinstance(node, tree.Name) and result.type.kind == "word"):
-        return result.labelled(inline(node)[:_LABEL_LENGTH], span)
+    if type(node) in _SHOWN and not (result.type.kind == "word" and type(node) is tree.Name):
+        return result.labelled(node, span)
     return result
 
 
@@ -64,11 +63,13 @@ def _lower(node: tree.Expression, scope: Scope, span: Span, wanted: Type | None)
                 return constant(node.value, STRING, span)
             return templates.lower_template(node.value, span, scope)
         case tree.Name():
-            return names.lower_name(node, scope, wanted)
+            return names.lower_name(node, scope, span, wanted)
         case tree.Call():
-            return calls.lower_call(node, scope)
+            return calls.lower_call(node, scope, span)
         case tree.Number():
             return constant(node.value, types.OF_UNIT[node.unit], span)
+        case tree.Comparison():
+            return _comparison(node, scope, span)
         case tree.Constant():
             return constant(node.value, NULL if node.value is None else BOOL, span)
         case tree.Group():
@@ -107,8 +108,6 @@ def _lower(node: tree.Expression, scope: Scope, span: Span, wanted: Type | None)
             return term("list", None, ends_, Type("range"), span)
         case tree.Binary():
             return operations.calculate(node.operator, *whole(lower(node.left, scope), lower(node.right, scope)), span)
-        case tree.Comparison():
-            return _comparison(node, scope, span)
         case tree.Conditional():
             condition = strictly(lower_as(node.condition, scope, BOOL, "`if`"))
             branches = [lower(branch, scope, wanted) for branch in (node.then, node.otherwise)]
@@ -119,8 +118,9 @@ def _lower(node: tree.Expression, scope: Scope, span: Span, wanted: Type | None)
 
 def whole[*Terms](*parts: *Terms) -> tuple[*Terms]:
     """The same terms, unless one is broken."""
-    if any(isinstance(part, Term) and part.is_broken for part in parts):
-        raise Abandoned
+    for part in parts:
+        if isinstance(part, Term) and part.is_broken:
+            raise Abandoned
     return parts
 
 
@@ -215,9 +215,11 @@ def _comparison(node: tree.Comparison, scope: Scope, span: Span) -> Term:
     for operand in node.operands:
         # What a word is compared with says which bare words there are, as in `call.kind == write`.
         beside = operands[-1].type if operands else ANY
-        is_list = isinstance(operand, tree.List)
+        is_list = type(operand) is tree.List
         operands.append(lower(operand, scope, types.list_of(beside) if is_list else beside))
     whole(*operands)
+    if len(operands) == 2:
+        return operations.compare(node.operators[0], operands[0], operands[1], span)
     operands[1:-1] = [
         shared(middle, next(scope.session.counter)).labelled(middle.label, middle.span) for middle in operands[1:-1]
     ]

@@ -10,7 +10,10 @@ from touchstone_lang.grading.evaluator import Tree
 from touchstone_lang.grading.values import Value
 from touchstone_lang.semantics.terms import COLUMN, NEEDS, ROW, Term, constant, term
 from touchstone_lang.semantics.types import ANY, BOOL, LIST
+from touchstone_lang.syntax.inline import inline
+from touchstone_lang.syntax.tree import Expression
 
+_LABEL_LENGTH = 120
 Guards = tuple[Term, ...]
 
 
@@ -43,11 +46,13 @@ class _Hoister:
         return self.numbers.setdefault(key, len(self.numbers))
 
     def residual(self, source: Term, guards: Guards, show: bool) -> Tree:
+        if source.form == "const" and not (source.reads or (show and source.label)):
+            return ["const", source.data]
         if self.is_known(source):
-            tree, label = self.fixed(source, guards), show and _label(source)
+            tree, label = self.fixed(source, guards), _label(source)
         else:
             tree, label = self.varying(source, guards), source.label
-        return ["show", label, tree] if show and label else tree
+        return ["show", inline(label)[:_LABEL_LENGTH], tree] if show and label else tree
 
     def fixed(self, source: Term, guards: Guards) -> Tree:
         if source.form == "const":
@@ -101,7 +106,7 @@ class _Hoister:
         return ["for", name, self.fixed(table, guards), *map(_unshown, parts)]
 
 
-def _label(source: Term) -> str | None:
+def _label(source: Term) -> Expression | None:
     while source.label is None and source.form in ("ensure", "once"):
         source = source.children[0]
     return source.label

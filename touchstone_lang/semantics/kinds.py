@@ -54,6 +54,10 @@ class Kind:
     # Checks on the finished plan, whether or not the spec has such a block. It is given the first variation's world.
     verify: Callable[[Plan, World], None] | None = None
 
+    @property
+    def described(self) -> str:
+        return Type(self.name).described
+
 
 KINDS: dict[str, Kind] = {}
 

@@ -105,6 +105,6 @@ def store_grading(scored: Term, session: Session) -> tuple[str, Term]:
     files = tuple(python.values())
     key = digest([tree_, files])
     if key not in session.gradings:
-        reads, packages, judges = tuple(scored.trial_reads), scored.needs("package"), scored.needs("judge")
+        reads, packages, judges = scored.trial_reads, scored.needs("package"), scored.needs("judge")
         session.gradings[key] = Grading(tree=tree_, reads=reads, packages=packages, python=files, judges=judges)
     return key, values

@@ -75,13 +75,14 @@ def note(scope: Scope, node: tree.Expression, symbol: Symbol | None, type_: Type
         scope.session.references.append(Reference(span, type_, symbol))
 
 
-def lower_name(node: tree.Name, scope: Scope, wanted: Type | None) -> Term:
-    name, span = node.text, scope.span(node)
+def lower_name(node: tree.Name, scope: Scope, span: Span, wanted: Type | None) -> Term:
+    name = node.text
     symbol = find_symbol(node, scope, wanted)
     if not is_value(symbol):
         if name in words_of(wanted):
             return constant(name, word(*words_of(wanted)), span)
-        if not (symbol and wanted and wanted.kind == symbol.kind) and (attribute := _attribute(name, node, scope)):
+        is_wanted = symbol and wanted and wanted.kind == symbol.kind
+        if not is_wanted and (attribute := _attribute(name, node, scope, span)):
             return attribute
     if symbol is not None:
         return _use(symbol, node, scope)
@@ -105,7 +106,7 @@ def lower_qualified(node: tree.Field, scope: Scope, wanted: Type | None) -> Term
     if not isinstance(node.target, tree.Name) or is_value(scope.find(node.target.text)):
         return None
     namespace, name = node.target.text, f"{node.target.text}.{node.name.text}"
-    if attribute := _attribute(name, node, scope):
+    if attribute := _attribute(name, node, scope, scope.span(node)):
         return attribute
     if name in BUILTINS:
         raise Mistake("not-a-value", f"`{name}` is a function", scope.span(node), f"call it: `{signature_of(name)}`")
@@ -115,12 +116,12 @@ def lower_qualified(node: tree.Field, scope: Scope, wanted: Type | None) -> Term
     return None
 
 
-def _attribute(name: str, node: tree.Expression, scope: Scope) -> Term | None:
+def _attribute(name: str, node: tree.Expression, scope: Scope, span: Span) -> Term | None:
     if name not in BUILTINS or not BUILTINS[name].attribute:
         return None
     signature = signature_of(name)
     note(scope, node, None, signature.returns)
-    return term("call", [name], (), signature.returns, scope.span(node), *signature.reads)
+    return term("call", [name], (), signature.returns, span, *signature.reads)
 
 
 def _use(symbol: Symbol, node: tree.Expression, scope: Scope) -> Term:
@@ -131,7 +132,7 @@ def _use(symbol: Symbol, node: tree.Expression, scope: Scope) -> Term:
     if symbol.kind in ("grader", "judge"):
         from touchstone_lang.semantics.calls import lower_call
 
-        return lower_call(tree.Call(node.start, node.end, node, []), scope)
+        return lower_call(tree.Call(node.start, node.end, node, []), scope, span)
     result = symbol.term()
     note(scope, node, symbol, result.type)
     return result

@@ -2,12 +2,12 @@
 
 import itertools
 import os
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.grading.evaluator import prepare
@@ -18,7 +18,7 @@ from touchstone_lang.plan.case import Grading, PythonFile
 from touchstone_lang.plan.model import Model
 from touchstone_lang.plan.plan import Flags
 from touchstone_lang.semantics.advice import advised
-from touchstone_lang.semantics.files import Files, Table, display
+from touchstone_lang.semantics.files import MOST_READ, Files, Table, display
 from touchstone_lang.semantics.terms import BROKEN, PARAMETER, Term, compile_time_tree
 from touchstone_lang.semantics.types import Type
 from touchstone_lang.semantics.work_limits import ConstantWork, TooLarge
@@ -89,10 +89,11 @@ class Session:
         self.is_stopped = False  # past a limit, or too many errors: no more is reported, so little more is checked
         self.parts = 0  # of expressions, checked so far
         self.names_compared = 0  # to make hints
-        self._spare_parts = MAX_SPARE_PARTS
+        self.written_out = 0  # the parts of the cases and graders so far
+        self._blocks = 0
         self._work = ConstantWork()
         self._counts: Counter[str] = Counter()  # of diagnostics, by level
-        self._shown: set[tuple[str, int]] = set()  # the stretches of files that excerpts may show
+        self._shown: dict[str, set[int]] = defaultdict(set)  # the stretches of each file that excerpts may show
         self._diagnostics: dict[tuple[str, str, int, int, str], Diagnostic] = {}
 
     @property
@@ -103,8 +104,7 @@ class Session:
         """Once stopped, only what excerpts show is checked, to find any secret that they must hide."""
         if not self.is_stopped:
             return False
-        stretches = range(node.start // _EXCERPT - 1, node.end // _EXCERPT + 2)
-        return all((source.name, stretch) not in self._shown for stretch in stretches)
+        return self._shown[source.name].isdisjoint(range(node.start // _EXCERPT - 1, node.end // _EXCERPT + 2))
 
     def report(self, diagnostic: Diagnostic) -> None:
         """Graders and suite settings are checked once for each use; a mistake in one is still reported once."""
@@ -124,8 +124,8 @@ class Session:
             diagnostic, message=_clipped(diagnostic.message), hint=_clipped(diagnostic.hint)
         )
         if not self.is_stopped:
-            places = (span, *(place for place, _ in diagnostic.related))
-            self._shown.update((place.source.name, place.start // _EXCERPT) for place in places)
+            for place in (span, *(place for place, _ in diagnostic.related)):
+                self._shown[place.source.name].add(place.start // _EXCERPT)
         self.failed |= level == "error"
         self.is_stopped |= level == "error" and diagnostic.code == "limit"
 
@@ -135,15 +135,17 @@ class Session:
     def warn(self, code: str, message: str, span: Span, hint: str) -> None:
         self.report(Diagnostic(code, message, span, hint, level="warning"))
 
-    @contextmanager
-    def recovering(self) -> Iterator[None]:
+    def recovering(self) -> Self:
         """Record a mistake made inside, and carry on after it."""
-        try:
-            yield
-        except Mistake as mistake:
-            self.report(mistake.diagnostic)
-        except Abandoned:
-            pass
+        return self
+
+    def __enter__(self) -> None:
+        """Not a `contextmanager`, which costs ten times as much."""
+
+    def __exit__(self, _: object, error: BaseException | None, __: object, /) -> bool:
+        if isinstance(error, Mistake):
+            self.report(error.diagnostic)
+        return isinstance(error, (Mistake, Abandoned))
 
     def prepare(self, source: Term) -> Evaluate:
         if BROKEN in source.reads or PARAMETER in source.reads:
@@ -169,8 +171,14 @@ class Session:
 
     def count_block(self, parts: int, span: Span) -> None:
         """A suite's lines and a grader's are checked for each use, so a short spec can be vast when written out."""
-        self._spare_parts += PARTS_A_BLOCK - parts
-        if self._spare_parts < 0:
+        self._blocks += 1
+        self.written_out += parts
+        self.expect_blocks(0, parts, span)
+
+    def expect_blocks(self, count: int, parts: int, span: Span) -> None:
+        """Refuses now what so many more blocks, each of so many parts, would have refused."""
+        spare = MAX_SPARE_PARTS + PARTS_A_BLOCK * (self._blocks + count) - self.written_out - count * parts
+        if spare < 0 and self.written_out > MAX_SPARE_PARTS:
             message = f"written out, the cases and graders up to here average more than {PARTS_A_BLOCK:,} parts"
             raise Mistake("limit", message, span, "make cases that are alike with one `for`, or share fewer lines")
 
@@ -227,10 +235,11 @@ class Session:
         return table.value
 
     def _line(self, path: Path, line: int) -> Span:
-        try:
-            return self.files.source(path).line(line)
-        except UserError:
-            return Source(display(path), "\n" * line).line(line)
+        """Without its text, if the file is too long to read for that, or cannot be read."""
+        with suppress(UserError, OSError):
+            if path in self.files.unsaved or path.stat().st_size <= MOST_READ:
+                return self.files.source(path).line(line)
+        return Source(display(path), "\n" * line).line(line)
 
     def relative(self, path: Path) -> str:
         """A path as the plan holds it."""

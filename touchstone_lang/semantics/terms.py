@@ -1,6 +1,7 @@
 """A checked expression: the evaluator's tree, with a type and what it depends on."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from touchstone_lang.grading.evaluator import Tree
@@ -8,6 +9,7 @@ from touchstone_lang.grading.values import Value
 from touchstone_lang.semantics.types import ANY, Type
 from touchstone_lang.semantics.work_limits import counted, measured, searched, stepped
 from touchstone_lang.syntax.source import Span
+from touchstone_lang.syntax.tree import Expression
 
 # What a term can read, besides the parts of a trial and host services, which are plain words such as "output".
 BROKEN = "!broken"  # it holds a mistake that has been reported
@@ -30,13 +32,13 @@ class Term:
     type: Type
     reads: frozenset[str]
     span: Span
-    label: str | None = None  # its source, when its value helps to explain a failed line
+    label: Expression | None = None  # its source, when its value helps to explain a failed line
     path: str | None = None  # the COLUMN entry of `reads`, when it is the row or a part of it
     size: int = 1
 
     @property
-    def trial_reads(self) -> list[str]:
-        return sorted([read for read in self.reads if read[0].isalpha()]) if self.reads else []
+    def trial_reads(self) -> tuple[str, ...]:
+        return _of_trial(self.reads)
 
     @property
     def is_constant(self) -> bool:
@@ -47,11 +49,21 @@ class Term:
         return BROKEN in self.reads
 
     def needs(self, what: str) -> tuple[str, ...]:
-        prefix = f"{NEEDS}{what}:"
-        return tuple(sorted([read.removeprefix(prefix) for read in self.reads if read.startswith(prefix)]))
+        return _needed(self.reads, what)
 
-    def labelled(self, label: str | None, span: Span) -> "Term":
+    def labelled(self, label: Expression | None, span: Span) -> "Term":
         return Term(self.form, self.data, self.children, self.type, self.reads, span, label, self.path, self.size)
+
+
+@lru_cache(maxsize=1024)
+def _of_trial(reads: frozenset[str]) -> tuple[str, ...]:
+    return tuple(sorted([read for read in reads if read[0].isalpha()]))
+
+
+@lru_cache(maxsize=1024)
+def _needed(reads: frozenset[str], what: str) -> tuple[str, ...]:
+    prefix = f"{NEEDS}{what}:"
+    return tuple(sorted([read.removeprefix(prefix) for read in reads if read.startswith(prefix)]))
 
 
 def term(form: str, data: Any, children: tuple[Term, ...], type_: Type, span: Span, *reads: str) -> Term:
@@ -98,4 +110,5 @@ def compile_time_tree(source: Term, is_kept: bool = True) -> Tree:
     makes = works or form in ("for", "list", "map") or (form == "operator" and data in _MAKING)
     if makes and keeps and is_kept:
         tree = ["native", measured if form == "for" else counted, tree]
-    return ["at", source.span, tree] if form in ("call", "operator", "ensure", "native", "todo", "for") else tree
+    can_fail = form in ("call", "ensure", "native", "todo", "for") or (form == "operator" and data not in ("==", "!="))
+    return ["at", source.span, tree] if can_fail else tree

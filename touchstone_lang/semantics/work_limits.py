@@ -83,8 +83,8 @@ class ConstantWork:
 
 
 class CaseWork:
-    """The work of a known number of cases. Each case adds its share of the totals to what may have been done by
-    then, so a spec that would end far past them is refused near its start."""
+    """The work of a known number of cases. Once they have done more than one may, they are held to their share of the
+    totals, so a spec that would end past them is refused near its start."""
 
     def __init__(self, cases: int) -> None:
         self._cases = cases
@@ -97,13 +97,10 @@ class CaseWork:
         self._made += max(frame.memo.get("made", 0), characters)
         if frame.memo.get("steps", 0) > MAX_STEPS or frame.memo.get("made", 0) > MAX_BYTES:
             return  # it has been refused by itself
-        if self._steps > MAX_STEPS and self._is_ahead(self._steps, MAX_STEPS, MAX_CASE_STEPS):
+        if self._steps > MAX_STEPS and self._steps * self._cases > MAX_CASE_STEPS * self._done:
             raise TooLarge(f"at this rate, the loops of all cases take more than {MAX_CASE_STEPS:,} steps")
-        if self._made > MAX_BYTES and self._is_ahead(self._made, MAX_BYTES, MAX_CASE_BYTES):
+        if self._made > MAX_BYTES and self._made * self._cases > MAX_CASE_BYTES * self._done:
             raise TooLarge(f"at this rate, all cases hold more than {MAX_CASE_BYTES // 10**6:,} MB")
-
-    def _is_ahead(self, spent: int, at_first: int, at_last: int) -> bool:
-        return (spent - at_first) * self._cases > (at_last - at_first) * self._done
 
 
 def within_bounds(value: Value, deepest: int = MAX_DEPTH) -> Value:

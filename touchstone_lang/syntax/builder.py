@@ -45,7 +45,7 @@ class Builder:
     def import_(self, parts: Parts) -> tree.Import:
         keyword, target = parts[:2]
         target = self.string([target]) if type(target) is Token else target
-        last = target[-1] if type(parts[-1]) is list else parts[-1]
+        last = parts[-1][-1] if type(parts[-1]) is list else parts[-1]
         return tree.Import(keyword.start, last.end, target, _name(last) if len(parts) > 2 else None)
 
     def dotted(self, parts: Parts) -> Parts:

@@ -14,8 +14,13 @@ def inline(node: tree.Expression) -> str:
         case tree.String():
             return json.dumps(node.value, ensure_ascii=False) if "\n" in node.written else node.written
         case tree.Call():
-            arguments = (f"{name.text}: {inline(value)}" if name else inline(value) for name, value in node.arguments)
+            arguments = [f"{name.text}: {inline(value)}" if name else inline(value) for name, value in node.arguments]
             return f"{inline(node.function)}({', '.join(arguments)})"
+        case tree.Comparison():
+            text = inline(node.operands[0])
+            for place, operator in enumerate(node.operators, 1):
+                text += f" {operator} {inline(node.operands[place])}"
+            return text
         case tree.Field():
             return f"{inline(node.target)}.{node.name.text}"
         case tree.Constant():
@@ -39,9 +44,6 @@ def inline(node: tree.Expression) -> str:
         case tree.Binary():
             operator = node.operator if node.operator == ".." else f" {node.operator} "
             return f"{inline(node.left)}{operator}{inline(node.right)}"
-        case tree.Comparison():
-            rest = zip(node.operators, node.operands[1:], strict=True)
-            return inline(node.operands[0]) + "".join(f" {operator} {inline(operand)}" for operator, operand in rest)
         case tree.Conditional():
             return f"{inline(node.then)} if {inline(node.condition)} else {inline(node.otherwise)}"
 

@@ -233,6 +233,6 @@ def children(node: Node) -> list[Node]:
     for part in pending:
         if isinstance(part, Node):
             found.append(part)
-        elif isinstance(part, list | tuple):
+        elif type(part) is list or type(part) is tuple:
             pending.extend(part)
     return found

@@ -1,5 +1,6 @@
 """`suite` and `case`: their settings and lines are checked here, and `expansion` then makes the cases."""
 
+import sys
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -24,6 +25,7 @@ from touchstone_lang.syntax.diagnostic import Mistake
 from touchstone_lang.syntax.source import Span
 
 MAIN = "main"
+MAX_CASES = 1_000_000
 _LABEL = types.either(TEXT, NUMBER)
 
 KEYS = {
@@ -94,13 +96,17 @@ def _lower_suite(symbol: Symbol) -> Suite:
 def _suite(name: str, body: Body | None, blocks: list[tree.Block], scope: Scope) -> Suite:
     suite = Suite(name)
     names: dict[str, Symbol] = {}
-    for block in blocks:
-        if scope.session.skips(scope.source, block):
+    session, smallest = scope.session, sys.maxsize
+    for done, block in enumerate(blocks, 1):
+        if session.skips(scope.source, block):
             continue
         assert isinstance(block.name, tree.Name)
         declare(names, Symbol(block.name.text, "case", scope.span(block.name), scope))
-        with scope.session.recovering():
-            suite.cases.append(_case(name, block.name.text, body, read_body(block, scope), scope))
+        with session.recovering():
+            before = session.written_out
+            suite.cases.append(case := _case(name, block.name.text, body, read_body(block, scope), scope))
+            smallest = min(smallest, session.written_out - before)
+            session.expect_blocks(len(blocks) - done, smallest, case.span)
     return suite
 
 
@@ -115,7 +121,7 @@ def _case(suite: str, name: str, shared: Body | None, own: Body, outer: Scope) -
         for binding in shared.lets:
             if binding.name.text not in replaced:
                 declare_let(binding, scope)
-    rows, condition = _loop(own.block.loop, scope) if own.block.loop else (None, None)
+    rows, condition = _loop(own.block.loop, own.title, scope) if own.block.loop else (None, None)
     settings = {key: body.term(key, scope) for key in body.settings}
     threshold = settings.pop("threshold", None)
     scored = lower_lines(body.lines, threshold, scope, own.title)
@@ -174,7 +180,7 @@ def _merged(shared: Body | None, own: Body) -> Body:
     return replace(own, settings=inherited | own.settings, lines=shared.lines + own.lines, damaged=damaged)
 
 
-def _loop(loop: tree.Loop, scope: Scope) -> tuple[list[Value] | None, Term | None]:
+def _loop(loop: tree.Loop, title: Span, scope: Scope) -> tuple[list[Value] | None, Term | None]:
     span, rows = scope.span(loop.variable), None
     symbol = scope.bind(loop.variable, "variable", broken(span))
     with scope.session.recovering():
@@ -185,11 +191,20 @@ def _loop(loop: tree.Loop, scope: Scope) -> tuple[list[Value] | None, Term | Non
             raise Mistake(
                 "bad-value", "the rows of a case cannot be left unfinished", items.span, "give a list or `load(...)`"
             ) from None
+        check_count(len(rows), title, scope.session)
+        if scope.session.is_stopped:
+            raise Abandoned
         items = settled(replace(items, form="const", data=rows, children=(), reads=frozenset()), scope)
         symbol.resolved = term("name", ROW, (), types.item_of(items.type), span, ROW, COLUMN)
         symbol.resolved.path = COLUMN
     condition = lower_as(loop.condition, scope, BOOL, "`if`") if loop.condition else None
     return rows, condition and before_the_trial(condition, "`if`")
+
+
+def check_count(cases: int, span: Span, session: Session) -> None:
+    if cases > MAX_CASES:
+        message = f"with its variations this spec makes more than {MAX_CASES:,} cases"
+        session.error("limit", message, span, "use a part of the rows, or vary less")
 
 
 def _check(body: Body, scored: Term, scope: Scope) -> None:

@@ -65,12 +65,10 @@ def _lower(symbol: Symbol) -> Matrix:
                 raise Mistake(
                     "duplicate-key", f"`{vary.name.text}` is varied twice", scope.span(vary.name), "remove one"
                 )
-            axes[vary.name.text] = _axis(vary, scope)
+            axes[vary.name.text] = _axis(vary, symbol, prod(len(axis.choices) for axis in axes.values()))
     values = body.values(scope, skip=("candidates",))
     if len(axes) < len(body.varies):
         raise Abandoned
-    if prod(len(axis.choices) for axis in axes.values()) > MAX_VARIATIONS:
-        raise Mistake("limit", f"this has more than {MAX_VARIATIONS:,} variations", symbol.span, "vary fewer things")
     if values.get("trials", 1) > MAX_TRIALS:
         raise Mistake("limit", f"a case can have at most {MAX_TRIALS:,} trials", body.span("trials"), "ask for fewer")
     listed: dict[str, list[Any]] = {key: [each.name for each in values[key]] for key in _LISTS if key in values}
@@ -109,7 +107,9 @@ def _pairs(body: Body, scope: Scope) -> list[Pair]:
     return pairs
 
 
-def _axis(vary: tree.Vary, scope: Scope) -> Axis:
+def _axis(vary: tree.Vary, matrix: Symbol, variations: int) -> Axis:
+    """`variations` is how many the axes before it make."""
+    scope = matrix.scope
     name, span = vary.name.text, scope.span(vary.name)
     params = {key: each for key, each in scope.visible().items() if each.kind == "param"}
     if name == "harness":
@@ -126,6 +126,8 @@ def _axis(vary: tree.Vary, scope: Scope) -> Axis:
         hint = 'write a map of named choices, `{ short: "...", long: "..." }`, or a list'
         raise Mistake("type-mismatch", "`vary` takes at least one choice", found.span, hint)
     values = found.data
+    if variations * len(values) > MAX_VARIATIONS:
+        raise Mistake("limit", f"this has more than {MAX_VARIATIONS:,} variations", matrix.span, "vary fewer things")
     if isinstance(values, list):
         written = vary.choices.items if isinstance(vary.choices, tree.List) else values
         values = {_label(value, node): value for value, node in zip(values, written, strict=True)}
