@@ -145,19 +145,25 @@ def model_server():
             server.kill()
 
 
+def spent(arguments, folder, before=None):
+    """The exit code, the output, and what `timed` gives. `before` is called in the new process."""
+    variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    with tempfile.TemporaryFile() as log:
+        started = time.perf_counter()
+        line = [sys.executable if arguments[0] == "-c" else TOUCHSTONE, *arguments]
+        process = subprocess.Popen(line, cwd=folder, env=variables, stdout=log, stderr=log, preexec_fn=before)
+        _, status, usage = os.wait4(process.pid, 0)
+        figures = usage.ru_utime + usage.ru_stime, time.perf_counter() - started, usage.ru_maxrss / 1024
+        log.seek(max(0, log.tell() - 100_000))
+        return os.waitstatus_to_exitcode(status), log.read().decode(errors="replace"), figures
+
+
 def timed(arguments, folder):
     """Seconds of CPU, seconds by the clock, and peak MB."""
-    variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    with tempfile.TemporaryFile("w+") as log:
-        started = time.perf_counter()
-        program = sys.executable if arguments[0] == "-c" else TOUCHSTONE
-        process = subprocess.Popen([program, *arguments], cwd=folder, env=variables, stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        wall = time.perf_counter() - started
-        log.seek(0)
-        if (code := os.waitstatus_to_exitcode(status)) not in (0, 3):  # a gate may be inconclusive
-            sys.exit(f"touchstone {' '.join(arguments)} exited with {code}:\n{log.read()[-3000:]}")
-    return usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024
+    code, output, figures = spent(arguments, folder)
+    if code not in (0, 3):  # a gate may be inconclusive
+        sys.exit(f"touchstone {' '.join(arguments)} exited with {code}:\n{output[-3000:]}")
+    return figures
 
 
 def measure(shape, size, url, top, commands):
