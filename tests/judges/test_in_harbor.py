@@ -6,7 +6,9 @@ import pytest
 
 from tests.harbor.stock import harbor, results, reward, shell_agent
 from tests.judges.judging import judge_block, outcomes, write_spec
+from tests.support.harbor_jobs import agent, trajectory, user
 from tests.support.needs import program
+from tests.support.training import rows
 from touchstone_lang.harbor.job_files import SANDBOX
 
 pytestmark = [program("bwrap"), pytest.mark.filterwarnings("ignore:Task.checksum:DeprecationWarning")]
@@ -75,3 +77,23 @@ def test_a_judge_in_a_turn_is_asked_by_the_last_step_alone(workspace, server):
     harbor("run", "-c", "job.model.m.json", "-o", "jobs", "--job-name", "j", "-y", "-q", cwd=workspace.root / "out")
     assert [reward(each) for each in results(workspace.root / "out/jobs/j")] == [1]
     assert [body["model"] for body in server.requests].count("arbiter") == 1
+
+
+def test_an_environment_s_secrets_reach_no_judge_and_no_training_file(workspace, server, monkeypatch):
+    monkeypatch.setenv("ADDRESS", "planted-address-012345")
+    monkeypatch.setenv("PASS", "planted-password-012345")
+    lines = 'environment = box\nrequire workspace.run("grep -c planted notes").stdout == "2\\n"\n'
+    lines += 'require j(workspace.read("notes"))'
+    box = 'environment box { env = { DB: env("ADDRESS"), DB_PASSWORD: env("PASS") } }'
+    write_spec(workspace, server, judge_block(header="j(notes: string)"), lines, more=box)
+    assert workspace.touchstone("compile", "spec.tstone", "-o", "out").code == 0
+    out, said = workspace.root / "out", json.dumps(trajectory(user("Use $DB."), agent("good")))
+    command = f"env > notes; echo '{said}' | sed \"s/.DB/$DB/\" > /logs/agent/trajectory.json"
+    job = {"datasets": [{"path": "tasks"}], "environment": {"import_path": SANDBOX}}
+    (out / "mine.json").write_text(json.dumps(job | {"agents": [shell_agent("a", command)]}))
+    harbor("run", "-c", "mine.json", "-o", "jobs", "--job-name", "j", "-y", "-q", cwd=out)
+    assert [reward(each) for each in results(out / "jobs/j")] == [1]
+    assert "DB=[REDACTED]" in json.dumps(server.requests) and "planted" not in json.dumps(server.requests)
+    assert not [file for file in out.rglob("*") if file.is_file() and b"planted-password" in file.read_bytes()]
+    assert workspace.touchstone("train", "out/jobs", "-o", "data", "--holdout", "0").code == 0
+    assert rows(workspace.root / "data", "sft.jsonl")[0]["messages"][0]["content"] == "Use [REDACTED]."

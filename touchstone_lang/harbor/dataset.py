@@ -50,15 +50,16 @@ def compile_dataset(plan: Plan, spec: Path, out: Path, image: str, on: str | Non
 
 
 def write_dataset(
-    plan: Plan, root: Path, out: Path, *, image: str = IMAGE, site: Site | None = None, asks_judges: bool = True
+    plan: Plan, root: Path, out: Path, *, image: str = IMAGE, site: Site | None = None, standalone: bool = True
 ) -> Dataset:
     """`root` is the spec's folder. `image` is any image with bash and Python 3.9 or later.
 
-    `site` is where the job files run their trials.
+    `site` is where the job files run their trials. A dataset that is not `standalone` is for `touchstone run`, which
+    asks the judges and masks secrets itself.
     """
     if not re.fullmatch(r"\w[\w.\-/:@]*", image, re.ASCII):
         raise UserError(f"`{image}` is not the name of an image", f"write it like {IMAGE}")
-    task_files, remembered = TaskFiles(plan, root, image, asks_judges=asks_judges), cache(_file_hash)
+    task_files, remembered = TaskFiles(plan, root, image, standalone=standalone), cache(_file_hash)
     owner = task_files.owner
     tasks, groups, listed = [], {}, []
     for variation, case in plan.all_cases():
@@ -95,13 +96,13 @@ def write_dataset(
 def write_tasks(
     plan: Plan, cases: Mapping[tuple[str, str], Case], root: Path, out: Path
 ) -> dict[tuple[str, str], Path]:
-    """For a run, which asks any judges itself. `cases` and the folders of their tasks are by variation and id."""
+    """For a run. `cases` and the folders of their tasks are by variation and id."""
     variations = {
         name: variation.model_copy(update={"cases": [case for (its, _), case in cases.items() if its == name]})
         for name, variation in plan.variations.items()
     }
     chosen = plan.model_copy(update={"variations": variations, "candidates": []})
-    dataset = write_dataset(chosen, root, out, asks_judges=False)
+    dataset = write_dataset(chosen, root, out, standalone=False)
     return {(task.variation, task.case.id): out / task.path for task in dataset.tasks}
 
 

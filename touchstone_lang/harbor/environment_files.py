@@ -63,6 +63,10 @@ def environment_table(environment: Environment) -> dict[str, Any]:
     return {key: value for key, value in table.items() if value}
 
 
+def secret_variables(environment: Environment) -> dict[str, Secret]:
+    return {name: value for name, value in environment.env.items() if isinstance(value, Secret)}
+
+
 def by_reference(variables: Mapping[str, str | Secret]) -> dict[str, str]:
     """Harbor reads `${NAME}` from its own environment when a job starts."""
     return {name: _reference(value) for name, value in variables.items()}

@@ -55,7 +55,7 @@ class Jobs:
     def __init__(self, folders: Sequence[Path], spec: Plan | None = None) -> None:
         self._finder, self._scratch = TaskFinder(spec), Scratch(_SCHEMA)
         self._agents: dict[JobAgent, int] = {}
-        self.unfinished = self._read(folders)
+        self.unfinished, self.secret_names = self._read(folders), frozenset(self._finder.secret_names)
         candidates, name = self._number(), "+".join(folder.resolve().name for folder in folders)
         plan = Plan(
             name=name,

@@ -10,6 +10,7 @@ from touchstone_lang.harbor.names import task_name
 from touchstone_lang.harbor.trial_folder import HarborTrial, Origin
 from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.plan import Plan
+from touchstone_lang.plan.secrets import secret_names
 
 GRADING = "harbor"  # the key of the one grading in a job's plan, which stands for each task's own verifier
 _SHELVES_REMEMBERED = 16
@@ -29,6 +30,7 @@ class TaskFinder:
 
     def __init__(self, spec: Plan | None = None) -> None:
         self._spec = _by_task_name(spec) if spec else {}
+        self.secret_names = set(secret_names(spec))  # and those of each dataset that has been found
         self._datasets: dict[Path, _Compiled] = {}
         self._shelves = lru_cache(_SHELVES_REMEMBERED)(_shelves)
 
@@ -53,7 +55,9 @@ class TaskFinder:
     def _dataset(self, folder: Path) -> _Compiled:
         if folder not in self._datasets:
             try:
-                self._datasets[folder] = _by_task_name(Plan.from_json((folder / PLAN).read_bytes()))
+                plan = Plan.from_json((folder / PLAN).read_bytes())
+                self._datasets[folder] = _by_task_name(plan)
+                self.secret_names.update(secret_names(plan))
             except (OSError, ValueError, AttributeError):  # someone else's dataset
                 self._datasets[folder] = {}
         return self._datasets[folder]

@@ -10,6 +10,7 @@ import os
 import time
 import urllib.error
 import urllib.request
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPException
 from typing import Any
@@ -27,20 +28,23 @@ _STOPS = {"length": "token_limit", "content_filter": "blocked"}
 _MAX_REPLY_BYTES = 64 << 20
 _LONGEST_WAIT = 60.0
 _SHORTEST_SECRET = 8
+_SHORTEST_WITHHELD = 12  # as in a run, since a shorter value could be any word of an answer
 
 
-def judge_host(settings: dict[str, Any]) -> Host:
-    """`settings` is `JudgeSettings.document`."""
+def judge_host(settings: dict[str, Any], withheld: Sequence[str] = ()) -> Host:
+    """`settings` is `JudgeSettings.document`. No model is sent the values of the variables `withheld`."""
+    values = (os.environ.get(name, "").strip() for name in withheld)
+    unsent = sorted((value for value in values if len(value) >= _SHORTEST_WITHHELD), key=len, reverse=True)
 
     def hear(question: Question, prompts: list[Prompt]) -> Hearing:
         judge = settings["judges"][question["judge"]]
-        servers = [_Server(settings["models"][name]) for name in judge["jurors"]]
+        servers = [_Server(settings["models"][name], unsent) for name in judge["jurors"]]
         with ThreadPoolExecutor(len(servers) * len(prompts)) as pool:
             asked = {each.name: [pool.submit(each.ballot, question, prompt) for prompt in prompts] for each in servers}
         return Hearing({name: [ballot.result() for ballot in own] for name, own in asked.items()}, judge["audited"])
 
     def embed(model: dict[str, Any], texts: list[str]) -> list[list[float]]:
-        return _Server(settings["models"][model["name"]]).embed(texts)
+        return _Server(settings["models"][model["name"]], unsent).embed(texts)
 
     return {"judge": hear, "embed": embed}
 
@@ -64,9 +68,9 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 
 
 class _Server:
-    def __init__(self, model: dict[str, Any]) -> None:
+    def __init__(self, model: dict[str, Any], unsent: list[str]) -> None:
         self.name: str = model["name"]
-        self._model = model
+        self._model, self._unsent = model, unsent
         if "problem" in model:
             raise GradingError(model["problem"])
         self._secrets: list[str] = []
@@ -110,7 +114,10 @@ class _Server:
 
     def _post(self, path: str, body: dict[str, Any]) -> Any:
         url = self._base._replace(path=f"{self._base.path.rstrip('/')}/{path}").geturl()
-        request = urllib.request.Request(url, json.dumps(body).encode(), self._headers)
+        text = json.dumps(body)
+        for value in self._unsent:
+            text = text.replace(json.dumps(value)[1:-1], "[REDACTED]")
+        request = urllib.request.Request(url, text.encode(), self._headers)
         tries = 0
         while True:
             wait = 0.25 * 2**tries

@@ -7,7 +7,12 @@ from typing import Any
 import tomli_w
 
 from touchstone_lang.decide.grading_hash import grading_hashes
-from touchstone_lang.harbor.environment_files import environment_files, environment_table
+from touchstone_lang.harbor.environment_files import (
+    by_reference,
+    environment_files,
+    environment_table,
+    secret_variables,
+)
 from touchstone_lang.harbor.file_sets import Program, read_sets, under
 from touchstone_lang.harbor.instruction import instruction
 from touchstone_lang.harbor.judge_settings import JudgeSettings
@@ -59,10 +64,11 @@ def keep_workspace(workdir: str, turn: int) -> str:
 class TaskFiles:
     """Those of one plan. What many tasks have in common is worked out once."""
 
-    def __init__(self, plan: Plan, root: Path, image: str, *, asks_judges: bool = True) -> None:
+    def __init__(self, plan: Plan, root: Path, image: str, *, standalone: bool = True) -> None:
         self.owner, self._root, self._image = slug(plan.name), root, image
+        self._standalone = standalone
         self.verifiers = {
-            key: VerifierFiles(each, root, image, JudgeSettings(each, plan.judges, asks=asks_judges))
+            key: VerifierFiles(each, root, image, JudgeSettings(each, plan.judges, asks=standalone))
             for key, each in plan.gradings.items()
         }
         self._hashes = {name: grading_hashes(plan, each.cases) for name, each in plan.variations.items()}
@@ -75,6 +81,9 @@ class TaskFiles:
         seconds = (case.conversation and case.conversation.limits.time) or _AGENT_SECONDS
         if (key := (variation.name, case.environment, case.grading, len(steps), seconds)) not in self._common:
             settings = _settings(environment, verifier, steps, seconds, self._image)
+            # The verifier has these anyway. Named here, those that look like credentials are blanked by Harbor.
+            if self._standalone and environment and (secrets := secret_variables(environment)):
+                settings["verifier"]["env"] = by_reference(secrets) | verifier.judging.env
             top, _, tables = tomli_w.dumps(settings).partition("\n\n")
             self._common[key] = self._of_environment(environment, verifier), top, tables
         shared, top, tables = self._common[key]

@@ -169,7 +169,7 @@ def _host(tests: Path, logs: Path, case: dict[str, Any], stack: ExitStack) -> Ho
     if case.get("judging", {}).get("models"):
         from .judge_host import judge_host
 
-        host.update(judge_host(case["judging"]))
+        host.update(judge_host(case["judging"], case.get("withheld", ())))
     elif MODEL_SERVICES.intersection(case["reads"]):
         from .handed_replies import handed_host
 

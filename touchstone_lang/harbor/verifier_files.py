@@ -15,6 +15,7 @@ from touchstone_lang.grading.chat import content_text
 from touchstone_lang.grading.evaluator import Tree
 from touchstone_lang.grading.table import BUILTINS, REFINEMENTS
 from touchstone_lang.harbor import verifier
+from touchstone_lang.harbor.environment_files import secret_variables
 from touchstone_lang.harbor.file_sets import Program
 from touchstone_lang.harbor.judge_settings import JudgeSettings
 from touchstone_lang.harbor.loop_files import StateFiles
@@ -89,6 +90,8 @@ class VerifierFiles:
             document["packages"] = True
         if self.judging.document:
             document["judging"] = self.judging.document
+            if environment and (withheld := [*secret_variables(environment)]):
+                document["withheld"] = withheld
         if proof := self.proof(case):
             answer = None if self.is_script(case) else case.solution
             document["oracle"] = {"proof": proof, "answer": answer, "tree": self._oracle_tree}

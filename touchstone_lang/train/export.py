@@ -58,7 +58,8 @@ def export(sources: Sequence[Source], training: Training, out: Path) -> Export:
     roles = assign_roles(sources, training)
     cases = Cases(sources)
     withheld = withheld_cases(cases, training.holdout)
-    secrets = environment_secrets(secret_names([source.run.plan for source in sources]))
+    named = (name for source in sources for name in (*secret_names(source.run.plan), *source.secret_names))
+    secrets = environment_secrets(named)
     with drafting(out) as draft:
         manifest = Manifest(draft)
         selection, routing = Selection(training, roles, secrets, draft), Routing(roles.students, secrets)

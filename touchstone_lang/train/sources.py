@@ -36,12 +36,13 @@ class Source:
     lost: Mapping[LeftOut, int] = field(default_factory=dict)  # trials that regrading left out of `run`
     regraded: bool = False
     flags: str = ""  # the options that the spec was compiled with
+    secret_names: frozenset[str] = frozenset()  # of the specs that the jobs' tasks were compiled from
 
 
 @needing_room()
 def job_source(folders: Sequence[Path], spec: Plan | None = None) -> Source:
     jobs = Jobs(folders, spec)
-    return Source(jobs.run, jobs=tuple(folders), tasks=jobs.tasks, compiled_from=spec)
+    return Source(jobs.run, jobs=tuple(folders), tasks=jobs.tasks, compiled_from=spec, secret_names=jobs.secret_names)
 
 
 class Posed(NamedTuple):
