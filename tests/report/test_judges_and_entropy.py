@@ -129,3 +129,26 @@ def test_rewritten_calls_and_state_changes_are_kept_without_their_secrets(tmp_pa
     (shown,) = trial["steps"][0]["calls"]
     assert (shown["args"], shown["ran_with"]) == ([["amount", "90"], ["password", "[REDACTED]"]], [["amount", "50"]])
     assert trial["changes"] == [["orders.0.paid", "false → true"], ["password", '(none) → "[REDACTED]"']]
+
+
+def test_the_terminal_shows_no_key_that_an_answer_or_a_judge_gave_away(workspace):
+    key = "sk-proj-" + "a1B2" * 8
+    said = {"Greet me.": f"Use {key}", "Sum it up.": f"{'So. ' * 18}{key}{' So.' * 40}", "1 + 1?": key}
+    workspace.rows("answers.jsonl", [{"prompt": prompt, "output": output} for prompt, output in said.items()])
+    workspace.rows("gold.jsonl", [{"prompt": "Hi", "output": "Hello", "label": "yes"}])
+    with ModelServer(lambda _: json.dumps({"reason": f"It says {key}", "verdict": "no"})) as server:
+        workspace.write(SPEC.format(url=server.url))
+        for command in (["run"], ["run", "--json"], ["show", "--failed"], ["audit"]):
+            printed = workspace.touchstone(*command).out
+            assert "[REDACTED]" in printed and "a1B2" not in printed
+
+
+def test_an_audit_that_is_not_over_does_not_condemn_its_judge(workspace):
+    workspace.rows("answers.jsonl", [{"prompt": each, "output": "2"} for each in ("Greet me.", "Sum it up.", "1 + 1?")])
+    workspace.rows("gold.jsonl", [{"prompt": "Hi", "output": f"Reply {n}", "label": "yes"} for n in range(20)])
+    with ModelServer(judge) as server:
+        workspace.write(
+            SPEC.format(url=server.url).replace("  endpoint", "  price = { input: $1, output: $1 }\n  endpoint")
+        )
+        workspace.run("--budget", "0.00001", "--report", "r.md")
+    assert "No decision yet: a judge's audit is incomplete" in (workspace.root / "r.md").read_text()

@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
@@ -127,3 +128,8 @@ def test_markdown_fits_in_a_comment_however_large_the_run(tmp_path):
     ).read_text()
     assert len(source.encode()) < 65_536
     assert "Ship old" in source and "left out to fit" in source
+
+
+def test_an_interrupted_run_says_so_once(tmp_path):
+    run = replace(with_text({"a": "10"}, status="interrupted"), note="interrupted; run it again to continue")
+    assert "This run was interrupted: run it again to continue." in written(tmp_path / "r.md", run).read_text()

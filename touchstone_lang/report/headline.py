@@ -33,6 +33,9 @@ def headline(decision: Decision) -> Headline:
         return Headline(f"{gate.candidate} {state} gate {gate.name}", choice.sentence, gate.verdict)
     if decision.distrusted:
         names = wording.listed(decision.distrusted)
+        if {each.standing for each in decision.judges if each.blocks} == {"incomplete"}:
+            evidence = f"The audit of judge {names} is incomplete, so its scores cannot be relied on yet."
+            return Headline("No decision yet: a judge's audit is incomplete", evidence, "inconclusive")
         evidence = f"Judge {names} has not passed its audit, so its scores cannot be relied on."
         return Headline("No decision: a judge cannot be trusted", evidence, "fail")
     if gate:
@@ -72,7 +75,8 @@ def cautions(run: Run, decision: Decision) -> Iterator[str]:
     """Why the figures may not be the whole story."""
     if run.status != "finished":
         state = {"running": "is still going", "interrupted": "was interrupted", "stopped": "stopped early"}[run.status]
-        yield f"This run {state}{f': {run.note}' if run.note else ''}."
+        note = run.note.removeprefix(f"{run.status}; ")
+        yield f"This run {state}{f': {note}' if note else ''}."
     if run.only:
         yield f"This run was limited to {wording.listed(run.only)}, so gates are skipped."
     if errors := sum(each.errors for each in decision.summaries):

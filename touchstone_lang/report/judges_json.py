@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from touchstone_lang.decide.audit import Agreement, Figure, Trust, trust_by_suite
+from touchstone_lang.scrub import scrub_value
 
 
 def fields(judges: tuple[Trust, ...]) -> dict[str, Any]:
@@ -38,7 +39,7 @@ def judge_fields(trust: Trust) -> dict[str, Any]:
         **_agreement(trust.agreement),
         "criteria": [{"name": each.criterion, **_agreement(each)} for each in trust.criteria if each.criterion],
         "checks": [asdict(check) for check in trust.checks],
-        "disagreements": [asdict(each) for each in trust.disagreements],
+        "disagreements": scrub_value([asdict(each) for each in trust.disagreements]),
         "position": position,
         **_figure("length_bias", trust.length),
         "jury_split": trust.split,

@@ -10,6 +10,7 @@ from touchstone_lang.decide.audit import Agreement, Figure, Trust, trust_by_suit
 from touchstone_lang.decide.wording import change
 from touchstone_lang.grading.values import preview
 from touchstone_lang.report.wording import percent, printable
+from touchstone_lang.scrub import scrub_secrets
 
 _STYLES = {"passed": "green", "measured": "", "unaudited": "yellow", "incomplete": "yellow", "failed": "red"}
 _CHECKS = {"pass": ("✓", "green"), "fail": ("✗", "red"), "inconclusive": ("?", "yellow")}
@@ -111,7 +112,7 @@ def _disagreements(trust: Trust) -> Iterator[RenderableType]:
         yield _indented(f"{where}: labelled {each.label}, judged {each.verdict}{on}")
         for name, text in (("prompt", each.prompt), ("output", each.output), ("reason", each.reason)):
             if text:
-                yield _indented(Text(printable(f"{name} = {preview(text)}"), "dim"), 6)
+                yield _indented(Text(printable(f"{name} = {preview(scrub_secrets(text))}"), "dim"), 6)
 
 
 def _share(figure: Figure) -> str:

@@ -14,6 +14,7 @@ from touchstone_lang.decide.decision import Decision
 from touchstone_lang.decide.summary import Summary
 from touchstone_lang.harnesses import MISS
 from touchstone_lang.report import gates_terminal, judges_terminal
+from touchstone_lang.report.cleaning import Cleaner
 from touchstone_lang.report.columns import quality_columns
 from touchstone_lang.report.trial_terminal import explanation
 from touchstone_lang.report.wording import counted, dollars, percent, printable, seconds
@@ -25,8 +26,8 @@ _REASONS_SHOWN = 4
 
 
 def render(run: Run, decision: Decision, failures: int = FAILURES_SHOWN) -> RenderableType:
-    judges = decision.judges
-    parts: list[RenderableType] = [*_failures(run, failures), *_errors(run)]
+    judges, clean = decision.judges, Cleaner(run.plan)
+    parts: list[RenderableType] = [*_failures(run, failures, clean), *_errors(run, clean)]
     parts.append(table(decision.summaries, judges_terminal.mark(judges)))
     if len(decision.suites) > 1:
         parts.append(_by_suite(decision))
@@ -35,7 +36,7 @@ def render(run: Run, decision: Decision, failures: int = FAILURES_SHOWN) -> Rend
     return Group(*parts)
 
 
-def _failures(run: Run, most: int) -> Iterator[RenderableType]:
+def _failures(run: Run, most: int, clean: Cleaner) -> Iterator[RenderableType]:
     """The first failed cases, taking the candidates in turn."""
     failed: dict[str, dict[str, TrialResult]] = {}
     count = 0
@@ -47,7 +48,7 @@ def _failures(run: Run, most: int) -> Iterator[RenderableType]:
     in_turn = (trial for row in zip_longest(*(own.values() for own in failed.values())) for trial in row if trial)
     shown = list(islice(in_turn, most))
     for detail in run.details(shown):
-        yield explanation(detail, run.plan.trials > 1)
+        yield explanation(detail, run.plan.trials > 1, clean)
         yield Text()
     if shown and count > len(shown):
         yield Text(
@@ -55,7 +56,7 @@ def _failures(run: Run, most: int) -> Iterator[RenderableType]:
         )
 
 
-def _errors(run: Run) -> Iterator[RenderableType]:
+def _errors(run: Run, clean: Cleaner) -> Iterator[RenderableType]:
     errors = [trial for trial in run.trials if trial.outcome == "error"]
     if not errors:
         return
@@ -67,7 +68,7 @@ def _errors(run: Run) -> Iterator[RenderableType]:
     yield Text(f"{counted(len(errors), 'trial')} could not be graded and count neither way{retried}", "bold yellow")
     for (candidate, reason), count in reasons.most_common(_REASONS_SHOWN):
         times = f" ({count:,} times)" if count > 1 and len(sample) == len(errors) else ""
-        yield Padding(Text(printable(f"{candidate}{times}: {reason[:600]}")), (0, 0, 0, 2), expand=False)
+        yield Padding(Text(printable(f"{candidate}{times}: {clean(reason)[:600]}")), (0, 0, 0, 2), expand=False)
     if any(missed):
         yield Text("A miss is a call that its tool has no data for. Record more, or edit the simulator.", "yellow")
     yield Text()

@@ -14,6 +14,7 @@ from touchstone_lang.grading.scoring import LineResult
 from touchstone_lang.grading.trace import Attempt, Step
 from touchstone_lang.grading.values import preview
 from touchstone_lang.plan.case import Case
+from touchstone_lang.report.cleaning import Cleaner
 from touchstone_lang.report.trial_text import own_reason, telling_values
 from touchstone_lang.report.wording import dollars, percent, printable, seconds
 from touchstone_lang.results.run import TrialDetail
@@ -24,7 +25,9 @@ _TURN = re.compile(r"turn (\d+): ")  # how the label of a turn's line begins
 _UNANSWERED = "nobody answered this question; a `responder` with a matching `reply` rule would"
 
 
-def explanation(detail: TrialDetail, numbered: bool) -> RenderableType:
+def explanation(detail: TrialDetail, numbered: bool, clean: Cleaner) -> RenderableType:
+    """With no credential in it, since a run's summary ends up in the log of a build."""
+    detail = detail._replace(grade=clean.value(detail.grade))
     parts: list[RenderableType] = [_heading(detail, numbered)]
     if reason := detail.grade.get("reason"):
         parts.append(_indented(reason, 2))
@@ -34,7 +37,7 @@ def explanation(detail: TrialDetail, numbered: bool) -> RenderableType:
             by_turn.setdefault(_turn_of(line, detail.attempt), []).append(line)
     for turn, own in (by_turn or {None: []}).items():
         if detail.attempt:
-            parts += _ending(detail.attempt, turn)
+            parts += _ending(detail.attempt, turn, clean)
         parts += lines(own, everything=False)
     return Group(*parts)
 
@@ -44,14 +47,14 @@ def _turn_of(line: LineResult, attempt: Attempt | None) -> int | None:
     return int(found[1]) if found and attempt and 0 < int(found[1]) <= len(attempt.get("turns", ())) else None
 
 
-def _ending(attempt: Attempt, turn: int | None) -> Iterator[RenderableType]:
+def _ending(attempt: Attempt, turn: int | None, clean: Cleaner) -> Iterator[RenderableType]:
     """How one turn ended, or the whole trial."""
     output, steps = attempt["output"], attempt.get("steps", [])
     if turn is not None:
         mark = attempt["turns"][turn - 1]
         output, steps = mark["output"], steps[slice(*mark.get("span", (0, 0)))]
     if output.strip() or turn:
-        yield _indented(f"{f'turn {turn}: ' if turn else ''}output = {preview(output)}", 2, "dim")
+        yield _indented(f"{f'turn {turn}: ' if turn else ''}output = {preview(clean.value(output))}", 2, "dim")
     if attempt["stop"] == "done" and (turn or "tools" in attempt) and ends_on_a_question(steps):
         yield _indented(_UNANSWERED, 2, "dim")
 

@@ -10,6 +10,7 @@ from touchstone_lang.authoring.movement import Move, Movement
 from touchstone_lang.authoring.watcher import Cycle
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.report import terminal
+from touchstone_lang.report.cleaning import Cleaner
 from touchstone_lang.report.trial_terminal import explanation
 from touchstone_lang.report.wording import counted, printable, seconds
 from touchstone_lang.results.run import Run
@@ -25,7 +26,7 @@ def result(run: Run, decision: Decision, moved: Movement | None) -> RenderableTy
     if moved and moved.broken:
         first = moved.broken[0][:2]
         failed = next(trial for trial in run.trials if trial[:2] == first and trial.outcome == "failed")
-        parts += [explanation(next(run.details([failed])), run.plan.trials > 1), Text()]
+        parts += [explanation(next(run.details([failed])), run.plan.trials > 1, Cleaner(run.plan)), Text()]
     parts.append(terminal.render(run, decision, failures=0 if parts else 1))
     return Group(*parts, *((Text(), *_movement(moved)) if moved else ()))
 

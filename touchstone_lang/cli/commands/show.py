@@ -33,6 +33,7 @@ def command(
     from touchstone_lang.execute.conclude import conclude
     from touchstone_lang.plan.selection import selection
     from touchstone_lang.report import document, terminal, trial_terminal
+    from touchstone_lang.report.cleaning import Cleaner
     from touchstone_lang.results.positions import Positions
     from touchstone_lang.spelling import suggest
     from touchstone_lang.store.database import Database
@@ -62,7 +63,7 @@ def command(
         and trial in (None, each.number)
         and not (failed and each.outcome == "passed")
     ]
-    positions, numbered = Positions(run.plan), run.plan.trials > 1
+    positions, numbered, clean = Positions(run.plan), run.plan.trials > 1, Cleaner(run.plan)
     if as_json:
         trials = [
             each.result._asdict()
@@ -77,5 +78,5 @@ def command(
         if ids is not None and len(ids) == 1:
             show(trial_terminal.whole(detail, positions.case(*detail.result[:2]), numbered))
         else:
-            show(trial_terminal.explanation(detail, numbered))
+            show(trial_terminal.explanation(detail, numbered, clean))
         click.echo()
