@@ -5,6 +5,7 @@ from tests.support.experiments import needs_sandbox
 pytestmark = needs_sandbox
 
 BAD_STEPS = [
+    ("reply(candidate='harness', label='x')", "has `label`, which goes in the state"),
     ("raise RuntimeError('out of ideas')", "exited with 1: RuntimeError: out of ideas"),
     ("print('Thinking...')", "not one JSON object: it begins 'Thinking...'"),
     ("pass", "it is empty"),
@@ -32,7 +33,7 @@ def test_a_bad_step_is_lost_with_its_reason_and_the_method_goes_on(lab):
         assert reason in point["reason"]
     assert (last["status"], last["score"], last["nominated"]) == ("accepted", 1, True)
     assert last["editable_surface_touched"] == ["shout"]
-    assert "lost 13 steps" in document["cautions"][0]
+    assert "lost 14 steps" in document["cautions"][0]
 
 
 def test_a_method_or_a_candidate_that_hangs_loses_that_step(lab):

@@ -284,3 +284,16 @@ def test_words_begun_before_the_last_reply_are_kept_but_confirm_nothing(workspac
     talk.hear("Next.", began, over=False)
     talk.hear("That should have failed.", began, over=False)
     assert talk.turn == began + 1, "it was said of the trial before"
+
+
+def test_a_new_run_is_not_called_a_change_of_the_spec(workspace, room):
+    talk = at_trial(room, "chatty", "Kenya")
+    talk.say("it must not say sorry")
+    workspace.run()
+    talk.say("yes")
+    assert talk.document()["said"].startswith("A new run came in after I read that back")
+
+
+def test_a_files_name_keeps_its_letter_case(workspace, room):
+    workspace.spec.unlink()
+    assert "Spec.tstone" not in (problem := room.document()["problem"]) and "spec.tstone" in problem

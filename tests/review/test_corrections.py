@@ -296,3 +296,40 @@ def test_a_correction_on_one_row_covers_it_in_every_variation(workspace):
     made = fix(Bench(workspace.spec), "it must not say sorry", "m(tone: curt)", "to 3")
     assert [move.before.candidate for move in made.moves] == ["m(tone: kind)", "m(tone: curt)"]
     assert "when n == 3 as" in workspace.spec.read_text()
+
+
+@pytest.mark.parametrize("always", ["", "always, "])
+@pytest.mark.parametrize("bound", ["most", "len(row.country) + 26", "limit"])
+def test_a_bound_is_changed_however_it_is_written(workspace, bound, always):
+    shared = "let most = 30\ngrader brief(limit: integer = 30) { require len(output) < limit }\n"
+    line = "brief()" if bound == "limit" else f"len(output) < {bound}"
+    bench = stock(workspace, SPEC.replace("len(output) < 30", line) + shared)
+    check, peru = 3 + (bound == "limit"), key_of(bench, "chatty", "Peru")
+    assert "use 100 in place of" in fix(bench, f"{always}change check {check} to 100", "chatty", "Peru").words
+    fix(bench, f"change check {check} to 5", "chatty", "Kenya")
+    assert (scores(bench)[peru], scores(bench)[key_of(bench, "chatty", "Kenya")]) == (("passed", 1), ("failed", 0.5))
+    assert bench.snapshot.site(peru).line(check).words.endswith("has fewer than 100 characters")
+    assert as_a_run_grades(workspace) == scores(bench)
+
+
+def test_a_credential_is_not_written_into_the_spec(workspace, bench):
+    key = "sk-proj-" + "a1B2" * 8
+    with pytest.raises(UserError, match=r"what looks like a key or a password into spec\.tstone"):
+        draft(bench, f"it must not say {key}", "chatty", "Peru")
+    workspace.write(SPEC.replace('as "concise"', f'as "concise"  # {key}'))
+    assert fix(bench, "change check 3 to 100", "chatty", "Peru").moves
+
+
+def test_a_correction_outlasts_an_edit_of_its_rows_expected_answer(workspace):
+    rows = [{"q": "Hi", "want": "a"}, {"q": "Hi", "want": "b"}, {"q": "Bye", "want": "c"}, {"q": "Yo", "want": "a"}]
+    workspace.rows("rows.jsonl", rows)
+    workspace.rows("said.jsonl", [{"prompt": row["q"], "output": "a b c d"} for row in rows])
+    case = 'case c for row in load("rows.jsonl") {\nprompt = row.q\nrequire contains(output, row.want)\n}'
+    workspace.write(f'model m {{ answers = load("said.jsonl") }}\n{case}')
+    workspace.run()
+    bench = Bench(workspace.spec)
+    for asked in ("Hi", "Bye"):
+        fix(bench, "it must mention Paris", "m", asked)
+    assert [len(bench.snapshot.site(key).lines) for key in scores(bench)] == [2, 1, 2, 1]
+    workspace.rows("rows.jsonl", [*rows[:2], {"q": "Bye", "want": "d"}, rows[3]])
+    assert [outcome for outcome, _ in as_a_run_grades(workspace).values()] == ["failed", "passed", "failed", "passed"]

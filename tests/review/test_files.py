@@ -62,7 +62,7 @@ def test_a_change_that_cannot_be_put_on_record_is_rolled_back(workspace, bench):
 
 def test_corrections_wait_while_an_editor_has_broken_the_spec(workspace, bench):
     workspace.write(SPEC + "case {")
-    with pytest.raises(UserError, match="now has a mistake"):
+    with pytest.raises(UserError, match=r"now has a mistake at \S*spec\.tstone:\d+"):
         draft(bench, "remove check 1", "chatty", "Ghana")
     workspace.write(SPEC)
     assert draft(bench, "remove check 1", "chatty", "Ghana").moves

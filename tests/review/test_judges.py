@@ -128,3 +128,13 @@ def test_nothing_heard_while_an_answer_is_read_aloud_writes_a_file(workspace, se
         talk.say("repeat")
         talk.say(words, over=True)
     assert (workspace.root / "gold.jsonl").read_text() == labelled != FILES["gold.jsonl"]
+
+
+def test_the_calls_that_a_rubric_needs_count_equal_answers_once(workspace, server, monkeypatch):
+    monkeypatch.setattr(drafting, "FREE_CALLS", 0)
+    same = dict.fromkeys(("chatty", "terse"), ("Lima.", "Nairobi.", "Accra.", "Hello."))
+    talk = at_trial(Room(stock(workspace, SPEC.format(url=server.url, audit=""), same)), "chatty", "Kenya")
+    talk.say("always add to the rubric: Apologies are not.")
+    assert "about 3 calls" in talk.document()["said"]
+    talk.say("yes")
+    assert len(server.requests) == 3 + 3 and not talk.document()["draft"]["narrows"]

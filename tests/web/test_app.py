@@ -132,3 +132,8 @@ def test_a_busy_port_and_a_missing_run_are_explained(workspace):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         result = workspace.touchstone("serve", "--port", busy.getsockname()[1])
     assert result.code == 2 and "address already in use" in result.err
+
+
+def test_a_wrong_address_gives_a_page_with_the_way_back(shop):
+    response = shop.client.get("/run")
+    assert response.status_code == 404 and "There is no such page" in response.text and 'href="/runs"' in response.text

@@ -83,7 +83,11 @@ def _read[T: BaseModel](shape: type[T], text: str | bytes, what: str) -> T:
         first = error.errors()[0]
         if first["loc"] == ("states",) and first["type"] == "extra_forbidden":
             raise StepLost(f"{what} has `states`, which only the `trajectory` mode takes") from None
-        raise StepLost(f"{what} is not valid: `{'.'.join(map(str, first['loc']))}`: {first['msg']}") from None
+        field = ".".join(map(str, first["loc"]))
+        if first["type"] == "extra_forbidden" and field in State.model_fields:
+            example = f'{{"path": ..., "{field}": ...}}'
+            raise StepLost(f"{what} has `{field}`, which goes in the state that it is about: {example}") from None
+        raise StepLost(f"{what} is not valid: `{field}`: {first['msg']}") from None
 
 
 def shown_trial(case: Case, detail: TrialDetail) -> dict[str, Any]:

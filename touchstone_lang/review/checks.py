@@ -211,6 +211,14 @@ def describe(test: tree.Expression, known: Known, negated: bool = False) -> str 
     return None
 
 
+def bound_of(test: tree.Expression) -> tree.Expression | None:
+    """What a count or a measure of the answer is held to."""
+    match test:
+        case tree.Comparison(operators=[_], operands=[left, right]) if inline(left) in _COUNTED | _MEASURED:
+            return right
+    return None
+
+
 def _compared(left: str, operator: str, value: str | None) -> str | None:
     if value is None or operator not in _BOUNDS:
         return None

@@ -76,7 +76,9 @@ def on_apply(talk: Dialogue, _: Command) -> None:
     try:
         talk.made.add(talk.room.bench.apply(draft, talk.name))
     except ChangedMeanwhile:
-        talk.tell("The spec changed after I read that back, so I wrote nothing.")
+        is_same_run = talk.room.bench.snapshot.original is draft.base.original
+        news = "The spec changed" if is_same_run else "A new run came in"
+        talk.tell(f"{news} after I read that back, so I wrote nothing.")
         return _propose(talk, correction, again=True)
     now = draft.graded.results.get(before.result[:3])
     reviewed = before.result[:3] in talk.room.table().verdicts.by_trial

@@ -57,14 +57,14 @@ class Declaration:
         return {}
 
     @cached_property
-    def key(self) -> list[str]:
-        """The columns that tell rows apart; none when a row is compared whole.
+    def keys(self) -> list[list[str]]:
+        """Columns that tell a row from the others, the best first; none when a row is compared whole.
 
-        Those that reach the candidate come first, since reading any other in a prompt would change hashed ids.
+        Those that reach the candidate come first. They make a hashed id, so a correction lasts as long as its case.
         """
         rows: list[Any] = list(self.rows.values())
         if not rows or not all(isinstance(row, dict) for row in rows):
-            return []
+            return [[]]
         shared = [name for name in rows[0] if all(name in row for row in rows)]
         given = [name for name in shared if any(path[:1] == (name,) for path in given_columns([self.declared]))]
         ids = [name for name in ("id", "ID", "Id") if name in shared]
@@ -72,14 +72,23 @@ class Declaration:
         shortest = sorted(free, key=lambda name: sum(len(as_text(row[name])) for row in rows[:50]))
         singles = [*ids, *(name for name in given if name in shortest[:2]), *shortest]
         for columns in (*([name] for name in singles), given):
-            if columns and len({repr([row[name] for name in columns]) for row in rows}) == len(rows):
-                return columns
-        return shared
+            if columns and len({_cells(row, columns) for row in rows}) == len(rows):
+                return [columns]
+        return [*filter(None, [given]), shared]
 
     def sides(self, row: Any) -> tuple[str, str]:
         """Those of the `==` that holds for one row alone."""
+        *better, last = self.keys
+
+        def singles_it_out(columns: list[str]) -> bool:
+            own = _cells(row, columns)
+            return sum(_cells(each, columns) == own for each in self.rows.values()) == 1
+
+        return self.sides_by(next(filter(singles_it_out, better), last), row)
+
+    def sides_by(self, columns: list[str], row: Any) -> tuple[str, str]:
         assert self.block.loop is not None
-        name, columns = self.block.loop.variable.text, self.key
+        name = self.block.loop.variable.text
         if not columns:
             return name, _one_line(row)
         left = [f"{name}.{each}" if _is_name(each) else f"{name}[{_one_line(each)}]" for each in columns]
@@ -93,6 +102,10 @@ def blocks_in(block: tree.Block, kind: str) -> list[tree.Block]:
 
 def setting_in(block: tree.Block, key: str) -> tree.Setting | None:
     return next((each for each in block.body if isinstance(each, tree.Setting) and each.key.text == key), None)
+
+
+def _cells(row: Any, columns: list[str]) -> str:
+    return repr([row[name] for name in columns])
 
 
 def _is_name(text: str) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.project import SpecError
+from touchstone_lang.report.cleaning import Cleaner
 from touchstone_lang.report.wording import counted
 from touchstone_lang.review.compiling import Compiler, Part, first_mistake, plan_of
 from touchstone_lang.review.correction import Correction
@@ -19,6 +20,7 @@ from touchstone_lang.review.rewriting import rewrite
 from touchstone_lang.review.sites import Site
 from touchstone_lang.review.snapshot import Snapshot
 from touchstone_lang.review.splices import Splices
+from touchstone_lang.scrub import REDACTED
 from touchstone_lang.store.reviews import Change
 
 FREE_CALLS = 50  # a draft that would ask judges more often than this waits for a yes
@@ -59,6 +61,7 @@ def make_draft(
     edits = _edits(base, rewritten.files)
     if not edits:
         raise UserError("the spec already says that")
+    _check_no_credential(edits, base.clean)
     unsaved = {each.path: (each.after or b"").decode("utf-8-sig") for each in edits}
     part = _part(site, correction.always, rewritten.reach)
     try:
@@ -95,6 +98,16 @@ def _edits(base: Snapshot, files: Mapping[Path, Splices]) -> list[Edit]:
     edited = saved | {path: splices.applied_to(saved[path]) for path, splices in files.items()}
     tidied = without_idle_flags(saved, edited)
     return [Edit(path, saved[path], tidied[path]) for path in {**files, **saved} if tidied[path] != saved[path]]
+
+
+def _check_no_credential(edits: Sequence[Edit], clean: Cleaner) -> None:
+    """The read-back would hide it, and the spec is a file that gets committed."""
+    for edit in edits:
+        come, gone = (b"\n".join(lines).decode() for lines in (edit.added, edit.removed))
+        hidden = [clean(text).count(REDACTED) - text.count(REDACTED) for text in (come, gone)]
+        if hidden[0] > hidden[1]:
+            message = f"that would write what looks like a key or a password into {edit.path.name}"
+            raise UserError(message, "name only how it starts, or make that change in an editor")
 
 
 def _listed(opening: str, changes: Sequence[Change]) -> list[str]:

@@ -3,6 +3,7 @@
 import difflib
 import os
 import shutil
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,16 @@ class Edit(NamedTuple):
     path: Path
     before: bytes | None  # None where there is no file
     after: bytes | None
+
+    @property
+    def removed(self) -> list[bytes]:
+        """Its lines that are there less often afterwards."""
+        before, after = (Counter((each or b"").splitlines()) for each in (self.before, self.after))
+        return list((before - after).elements())
+
+    @property
+    def added(self) -> list[bytes]:
+        return Edit(self.path, self.after, self.before).removed
 
 
 class ChangedMeanwhile(UserError):

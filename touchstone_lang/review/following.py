@@ -45,7 +45,8 @@ class Follower:
         try:
             self.snapshot, self.problem, self._failed = self._opened(self.snapshot), None, None
         except SpecError as error:
-            message = f"the spec was changed and now has a mistake: {first_mistake(error).message}"
+            mistake = first_mistake(error)
+            message = f"the spec was changed and now has a mistake at {mistake.span}: {mistake.message}"
             self.problem, self._failed = UserError(message, "corrections must wait until that is fixed"), seen
         except UserError as error:
             self.problem, self._failed = error, seen

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -44,7 +43,7 @@ class History:
         touched = Touched([], [])
         standing = [each for each in self._reviews.changes() if not (each.undone or each.is_replaced)]
         for edit in edits:
-            gone, come = _lost(edit.before, edit.after), _lost(edit.after, edit.before)
+            gone, come = edit.removed, edit.added
             for change in reversed(standing):
                 if not change.mark:
                     continue
@@ -57,14 +56,10 @@ class History:
     def _line_of(self, change: Change, mark: re.Pattern[bytes], edit: Edit) -> bytes | None:
         """Of the lines that have its mark before `edit`, the one most like the line that it wrote."""
         own = (each for each in self._edits_of(change) if each.path == edit.path)
-        written = next((line for each in own for line in _lost(each.after, each.before) if mark.search(line)), None)
+        written = next((line for each in own for line in each.added if mark.search(line)), None)
         lines = filter(mark.search, (edit.before or b"").splitlines())
         return written and max(lines, key=lambda line: SequenceMatcher(None, line, written).ratio())
 
     def _edits_of(self, change: Change) -> list[Edit]:
         files = self._reviews.files_of(change.id)
         return [Edit(Path(os.path.normpath(self._folder / name)), old, new) for name, old, new in files]
-
-
-def _lost(before: bytes | None, after: bytes | None) -> list[bytes]:
-    return list((Counter((before or b"").splitlines()) - Counter((after or b"").splitlines())).elements())

@@ -1,13 +1,13 @@
 """Adds, changes and removes grading lines, and sets pass marks."""
 
+import re
 from collections.abc import Iterator
 
 from touchstone_lang.decide.wording import percent
 from touchstone_lang.errors import UserError
-from touchstone_lang.review.checks import Check
-from touchstone_lang.review.conditions import usual
+from touchstone_lang.review.checks import Check, bound_of
 from touchstone_lang.review.declarations import blocks_in, setting_in
-from touchstone_lang.review.line_words import words_for_all
+from touchstone_lang.review.line_words import value_words, words_for_all
 from touchstone_lang.review.singling import Writer
 from touchstone_lang.review.sites import Use, Written
 from touchstone_lang.semantics.scope import Symbol
@@ -64,15 +64,14 @@ class LineWriter(Writer):
     def limit(self) -> str:
         written, number = self.site.line(self.correction.line), self._number()
         for each in self._alike(written):
-            found = list(self._numbers(self.site.resolved(each.line.test)))
+            test = self.site.resolved(each.line.test)
+            found = [bound] if (bound := bound_of(test)) else list(self._numbers(test))
             if len(found) != 1:
                 raise UserError(f"“{self._named(written)}” has no single number to change", "replace the check instead")
-            whole, old = found[0]
-            old = general if self.always and isinstance(general := usual(whole), tree.Number) else old
-            unit = old.written.lstrip("$0123456789_.")
-            new = f"{'$' * old.written.startswith('$')}{number:.12g}{unit}"
-            self._set(whole, new, self.guard(each), "({})")
-        return f"use {new} in place of {old.written} in “{self._named(written)}”."
+            old = value_words(found[0], each, self.site, self.always)
+            new = _in_the_unit_of(value_words(found[0], each, self.site), number)
+            self._set(found[0], new, self.guard(each), "({})")
+        return f"use {new} in place of {old} in “{self._named(written)}”."
 
     def weight(self) -> str:
         written, new = self.site.line(self.correction.line), f"{self._number():.12g}"
@@ -168,10 +167,10 @@ class LineWriter(Writer):
             and (line is written.line or (line.keyword, line.test) == (written.line.keyword, written.line.test))
         ]
 
-    def _numbers(self, node: tree.Node) -> Iterator[tuple[tree.Expression, tree.Number]]:
-        """Each number that applies to this case, with the whole expression that chooses it."""
-        if isinstance(node, tree.Number | tree.Group) and isinstance(own := self.site.resolved(node), tree.Number):
-            yield node, own
+    def _numbers(self, node: tree.Node) -> Iterator[tree.Expression]:
+        """For each number that applies to this case, the whole expression that chooses it."""
+        if isinstance(node, tree.Number | tree.Group) and isinstance(self.site.resolved(node), tree.Number):
+            yield node
         else:
             yield from (each for child in tree.children(node) for each in self._numbers(child))
 
@@ -184,3 +183,9 @@ class LineWriter(Writer):
         if self.correction.number is None:
             raise UserError("I need a number for that")
         return self.correction.number
+
+
+def _in_the_unit_of(old: str, number: float) -> str:
+    """`old` is a number, or source such as `row.limit * 1s`."""
+    unit = re.search(r"(?<![\w.])(\$?)\d[\d_.]*(%|[A-Za-z]*)$", old)
+    return f"{unit[1]}{number:.12g}{unit[2]}" if unit else f"{number:.12g}"

@@ -42,6 +42,12 @@ def words_of(written: "Written", site: "Site", by_column: bool = False) -> str:
     return meaning or label or inline(test)
 
 
+def value_words(node: tree.Expression, written: "Written", site: "Site", by_column: bool = False) -> str:
+    """A part of a line: its value if that is known, or else its source."""
+    own = usual(node) if by_column else site.resolved(node)
+    return _known(own, site, written.within, by_column) or inline(own)
+
+
 def _known(node: tree.Expression, site: "Site", within: "Use | None", by_column: bool) -> str | None:
     node = usual(node) if by_column else site.resolved(node)
     again = partial(_known, site=site, within=within, by_column=by_column)
@@ -49,6 +55,8 @@ def _known(node: tree.Expression, site: "Site", within: "Use | None", by_column:
     match node:
         case tree.Name(text=name) if within and (given := within.argument(name)):
             return name.replace("_", " ") if by_column else _known(given, site, within.by.within, by_column)
+        case tree.Name(text=name) if within and (default := within.default(name)):
+            return name.replace("_", " ") if by_column else _known(default, site, None, by_column)
         case tree.Number():
             return node.written
         case tree.List(items=items) if None not in (known := [*map(again, items)]):

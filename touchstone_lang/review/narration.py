@@ -247,6 +247,7 @@ def draft_document(draft: Draft, key: Key, verdicts: Mapping[Key, Verdict]) -> D
         "cautions": cautions,
         "wider": clean(draft.wider),
         "always": draft.correction.always,
+        "narrows": not draft.correction.action.endswith("rubric"),
         "files": [
             {"name": each.path.name, "diff": [[sign, at, clean(line, 2000)] for sign, at, line in diff(each)][:400]}
             for each in draft.edits
@@ -262,6 +263,7 @@ def _move(move: Move, draft: Draft, current: Key) -> Document:
     return {
         "case": clean(before.case),
         "candidate": clean(before.candidate),
+        "number": before.number if draft.base.original.run.plan.trials > 1 else None,
         "current": before[:3] == current,
         "answer": clean.line(attempt["output"], 140) if attempt else "",
         "before": [before.outcome, before.score],

@@ -46,13 +46,13 @@ def regrade(
     made = purse.calls.made if purse else 0
     regrading = _Regrading(original, plan, earlier, covers)
     # The ledger keeps what judges say. It is given no run's number, so that it adds its calls to none.
-    ledger, refusing = Ledger(original.database, original.entry._replace(number=0)), _Refusing(Calls())
+    ledger, refusing = Ledger(original.database, original.entry._replace(number=0)), _Refusing()
     settings = Settings(offline=True, clients=lambda _: Clients(*purse) if purse else refusing)
     wanted = purse or (earlier and plan.judges)
     evidence = Evidence(plan, original.root, original.database, Settings()) if wanted else None
     regrading.evidence = evidence if purse else None
     regrading.grade(Workshop(plan, original.root, original.database, ledger, settings))
-    unasked = refusing.refused + (evidence.audit_calls if evidence else 0)
+    unasked = len(refusing.refused) + (evidence.audit_calls if evidence else 0)
     graded = Regraded(original, regrading.plan, regrading.marks, unasked, purse.calls.made - made if purse else 0)
     if evidence and purse and covers is None:
         evidence.for_gates(graded.run)  # this stores what the audits heard, where `conclude` reads it
@@ -197,15 +197,17 @@ def _with_lines_of(graded: Case, case: Case) -> Case:
 
 
 class _Refusing(Clients):
-    """Counts the calls that would be made."""
+    """Notes the calls that would be made. Equal ones count once, as they are made once."""
 
-    refused = 0
+    def __init__(self) -> None:
+        super().__init__(Calls())
+        self.refused: set[int] = set()
 
     def prepare(self, model: Model) -> None:
         pass
 
     async def ask(self, model: Model, request: object) -> NoReturn:
-        self.refused += 1
+        self.refused.add(hash(repr((model, request))))
         raise CallError(_NOT_ASKED)
 
     async def embed(self, model: Model, texts: list[str]) -> NoReturn:

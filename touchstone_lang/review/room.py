@@ -1,5 +1,6 @@
 """What all the reviewers of one spec share."""
 
+import re
 import threading
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from touchstone_lang.review.assistant import Assistant
 
 _MOST_CHANGES = 50
+_NAME = re.compile(r"\S*[./]\w")  # of a file, whose letter case matters
 
 
 class Table(NamedTuple):
@@ -75,7 +77,7 @@ class Room:
 def sentence(*parts: str) -> str:
     """An error's message and hint, as they are said to a reviewer."""
     ended = (part if part.endswith((".", "?", "!")) else f"{part}." for part in parts if part)
-    return " ".join(part[0].upper() + part[1:] for part in ended)
+    return " ".join(part if _NAME.match(part) else part[0].upper() + part[1:] for part in ended)
 
 
 def _fate(change: Change) -> str | None:

@@ -34,6 +34,9 @@ class Use(NamedTuple):
         given = zip([*names, *[""] * len(self.call.arguments)], self.call.arguments, strict=False)
         return next((value for own, (said, value) in given if (said.text if said else own) == name), None)
 
+    def default(self, name: str) -> tree.Expression | None:
+        return next((each.default for each in self.grader.node.parameters or () if each.name.text == name), None)
+
 
 class Written(NamedTuple):
     """A grading line as it applies to one case."""
@@ -70,6 +73,11 @@ class Site:
         return self.declaration.sides(self.row)
 
     @cached_property
+    def _keyed(self) -> dict[str, str]:
+        """This row's side of each `==` that may single a row out."""
+        return dict(self.declaration.sides_by(columns, self.row) for columns in self.declaration.keys)
+
+    @cached_property
     def guard(self) -> str | None:
         """A condition that holds for this row alone. None for a case that is written out."""
         if self.block.loop and self.sides is None:
@@ -97,8 +105,8 @@ class Site:
                 both = self.holds(condition.left), self.holds(condition.right)
                 return False if False in both else None if None in both else True
             case tree.Comparison(operators=["==" | "!=" as sign], operands=[left, right]) if is_literal(right):
-                if self.sides and inline(left) == self.sides[0]:
-                    return (inline(right) == self.sides[1]) == (sign == "==")
+                if self.sides and (own := self._keyed.get(inline(left))):
+                    return (inline(right) == own) == (sign == "==")
         return None
 
     def resolved(self, node: tree.Expression) -> tree.Expression:

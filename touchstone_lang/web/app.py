@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 import uvicorn
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, HTTPException, Request
 from fastapi.responses import JSONResponse, Response
 
 from touchstone_lang.errors import UserError
@@ -89,6 +89,12 @@ class App:
             if request.url.path.startswith("/api/"):
                 return JSONResponse({"detail": words}, 409)
             return render(self.spec, "empty", status=404, page="", problem=words)
+
+        @app.exception_handler(404)
+        def lost(request: Request, error: HTTPException) -> Response:
+            if request.url.path.startswith(("/api/", "/static/")):
+                return JSONResponse({"detail": error.detail}, 404)
+            return explain(request, UserError("there is no such page", "choose one above"))
 
         return app
 

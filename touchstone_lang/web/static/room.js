@@ -77,7 +77,7 @@ function answersView({ stage, trial, draft }) {
     correcting: () => trial.wanted !== trial.outcome && [[minor("I agree with the grade after all", null, "agree")]],
     draft: () => [
       [ask(".primary", "Make this change", "Y", "apply"), ask("", "Cancel", "N", "cancel")],
-      [draft.always ? ask("", "Try it for this case only", null, "only_here") : ask("", `Try it for ${draft.wider}`, "A", "always")],
+      [draft.always ? draft.narrows && ask("", "Try it for this case only", null, "only_here") : ask("", `Try it for ${draft.wider}`, "A", "always")],
     ],
     scope: () => [[ask(".primary", "Draft it for them all", "Y", "always"), ask("", "Cancel", "N", "cancel")]],
     cost: () => [[ask(".primary", "Ask the judge", "Y", "apply"), ask("", "Cancel", "N", "cancel")]],
@@ -120,7 +120,7 @@ function show(next) {
   draw("figures", (atDesk || room.trust.overall.reviewed) && [room.trust, room.judges, next.present], () => figuresView(room, next.present));
   draw("trial", trial ?? stage, () => (trial ? trialView(trial, send) : el("p.muted", "This trial has changed since you saw it, or needs a new run.")));
   draw("draft", draft, () => draftView(draft));
-  draw("answers", [stage, trial?.outcome, trial?.wanted, draft?.wider, draft?.always], () => answersView(next));
+  draw("answers", [stage, trial?.outcome, trial?.wanted, draft?.wider, draft?.always, draft?.narrows], () => answersView(next));
   draw("changes", room.changes, () => changesView(room.changes, send));
   const focus = $("focus").querySelector("select");
   if (document.activeElement !== focus) {

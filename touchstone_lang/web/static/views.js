@@ -127,12 +127,12 @@ export function trialView(trial, send) {
   ];
 }
 
-function moveView({ case: id, candidate, current, answer, before, after }) {
+function moveView({ case: id, candidate, number, current, answer, before, after }) {
   const side = ([outcome, score]) => (after?.[0] === before[0] ? el("span.small", percent(score)) : mark(outcome));
   return el(
     "li",
     el("span.marks", side(before), el("span.muted", "→"), after ? side(after) : mark("skipped")),
-    el("div", el("div.preview.ink", answer || "No answer"), el("div.preview", current ? "This trial" : `${id} · ${candidate}`)),
+    el("div", el("div.preview.ink", answer || "No answer"), el("div.preview", current ? "This trial" : `${id} · ${candidate}${number ? `, trial ${number}` : ""}`)),
   );
 }
 
