@@ -63,6 +63,26 @@ def test_cases_are_filtered_searched_and_paged_and_follow_a_correction(workspace
             assert len(listed(view="failed", candidate=1)) == (4 if words == "yes" else 1)
 
 
+def test_a_search_follows_each_kind_of_change(workspace):
+    stock(workspace)
+    with serving(workspace, "review") as served:
+
+        def found(*wanted):
+            served.client.get(ROOM)
+            pages = (served.client.get("/api/cases/page", params={"words": words}).json() for words in wanted)
+            return [page["counts"]["all"] for page in pages]
+
+        assert found("concise", "terse enough", "of course", "kurz") == [3, 0, 1, 0]
+        workspace.write(changed := SPEC.replace('< 30 as "concise"', '< 31 as "terse enough"'))
+        assert found("concise", "terse enough", "of course", "kurz") == [0, 3, 1, 0]
+        workspace.write(changed.replace('"Say hello."', '"Say hello."\ntags = ["kurz"]'))
+        assert found("concise", "terse enough", "of course", "kurz") == [0, 3, 1, 1]
+        workspace.write(changed.replace('model chatty { answers = load("chatty.jsonl") }', ""))
+        assert found("concise", "terse enough", "of course", "kurz") == [0, 3, 0, 0]
+        workspace.write(SPEC)
+        assert found("concise", "terse enough", "of course", "kurz") == [3, 0, 1, 0]
+
+
 def test_a_newcomer_is_not_given_the_name_of_an_earlier_reviewer(workspace):
     bench = stock(workspace)
     bench.apply(draft(bench, "it must not say sorry", "chatty", "Kenya"), "Reviewer 1")

@@ -11,6 +11,7 @@ Value = Any
 
 _KINDS = {str: "string", bool: "bool", int: "number", float: "number", list: "list", dict: "map", type(None): "null"}
 _PREVIEW_LENGTH = 240
+_as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode  # `dumps` would make one each time
 
 
 def kind_of(value: Value) -> str:
@@ -48,7 +49,7 @@ def preview(value: Value, length: int = _PREVIEW_LENGTH) -> str:
     """A value on one line for a person. Long ones keep both ends, since answers tend to come last."""
     if type(value) is str and len(value) > 2 * length:
         value = value[:length] + value[-length:]
-    text = json.dumps(_whole(value), ensure_ascii=False, default=str)
+    text = _as_json(_whole(value))
     return text if len(text) <= length else f"{text[: length // 2]} … {text[-length // 2 :]}"
 
 

@@ -157,16 +157,32 @@ class Regraded:
         graded, now = self.original.shapes.of(self.case(key)).layout, self.layout(key)
         return lines if now is graded else rearranged(lines, graded, now)
 
-    def cases_changed_since(self, earlier: "Regraded") -> set[str]:
-        now, then = self.marks, earlier.marks
-        trials = zip(now.slots, then.slots, now.grades, then.grades, strict=True)
-        changed = {each.case for a, b, c, d in trials if a is not b or c != d for each in (a, b) if each}
-        cases = (pair for name, own in now.cases.items() for pair in zip(own, then.cases[name], strict=True))
-        return changed | {each.id for a, b in cases if a is not b for each in (a, b) if each}
+    def grade_number(self, trial: TrialResult) -> int:
+        """Where `Original.grades` has its grade; 0 if the stored one stands."""
+        return self.marks.grades[self.original.position(trial.candidate, trial.case, trial.number)]
+
+    def changes_since(self, earlier: "Regraded") -> "Changes":
+        now, then, changes = self.marks, earlier.marks, Changes(set(), set())
+        for new, old, number, was in zip(now.slots, then.slots, now.grades, then.grades, strict=True):
+            if (number != was or new is not old) and (trial := new or old):
+                (changes.graded if new and old else changes.altered).add(trial.case)
+        for name, cases in now.cases.items():
+            for one, other in zip(cases, then.cases[name], strict=True):
+                if one is not other and (case := one or other):
+                    is_alike = one and other and one.tags == other.tags and one.solution == other.solution
+                    (changes.graded if is_alike else changes.altered).add(case.id)
+        return changes
 
     def _place(self, key: Key) -> tuple[str, int]:
         variation = self.original.variations[key[0]]
         return variation, self.original.indexes[variation][key[1]]
+
+
+class Changes(NamedTuple):
+    """The ids of cases."""
+
+    graded: set[str]  # with other lines or grades
+    altered: set[str]  # with other tags, another solution, or trials that came or went
 
 
 class Move(NamedTuple):

@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
+from touchstone_lang.garbage import collecting_rarely
 from touchstone_lang.store.database import Database
 
 
@@ -41,7 +42,7 @@ class Turns:
 
     def take[T](self, work: Callable[[], T]) -> T:
         if self._server in (None, threading.current_thread()):
-            with self._lock:
+            with self._lock, collecting_rarely():
                 return work()
         result: Future[T] = Future()
         self._waiting.put((work, result))

@@ -1,40 +1,55 @@
 """The cases page's view of one run: filtered, searched and paged in SQLite, and kept in step with corrections."""
 
 import threading
-from collections.abc import Set
+from collections.abc import Iterable, Set
+from functools import lru_cache
 from typing import Any
 
 from touchstone_lang.report.html.cases import Cases
+from touchstone_lang.review.regraded import Regraded
 from touchstone_lang.store.case_list import CaseList, Entry, Filters
+from touchstone_lang.web.search_text import SearchText, folded
 
 _AT_ONCE = 32  # cases whose text is read while other requests wait
+_BORDER = "\x01"  # between what a case's trials did and how they were graded; no cleaned text holds it
 
 
 class Listing:
-    def __init__(self, cases: Cases) -> None:
-        self.cases, self._list = cases, CaseList()
+    def __init__(self, cases: Cases, graded: Regraded | None) -> None:
+        """`graded` is given for a run that the review room has."""
+        self._list, self._lock = _Regradable(), threading.Lock()
         self._unread: list[str] = []  # the cases whose text the search does not have yet
-        self._lock = threading.Lock()
-        self.follow(cases, {*cases.ids})
+        self._stale: list[str] = []  # those of which it has all but the grades
+        self._take(cases, graded, set(), {*cases.ids})
 
-    def follow(self, cases: Cases, changed: Set[str]) -> None:
-        """`cases` are of the same run, in which only those with these ids differ. They are read in the run's order."""
+    def follow(self, cases: Cases, graded: Regraded) -> None:
+        """The same run, after a correction."""
+        assert self.graded is not None
+        self._take(cases, graded, *graded.changes_since(self.graded))
+
+    def _take(self, cases: Cases, graded: Regraded | None, regraded: Set[str], altered: Set[str]) -> None:
+        """Cases are read in the run's order, which is the store's."""
         with self._lock:
-            self.cases, present = cases, [each for each in cases.ids if each in changed]
-            self._list.unlist(each for each in changed if not cases.has(each))
-            self._list.put(map(self._entry, present))
-            self._unread = list(dict.fromkeys([*self._unread, *present]))
+            self.cases, self.graded, self._text = cases, graded, SearchText(cases, graded)
+            self._list.unlist(each for each in altered if not cases.has(each))
+            self._list.put(self._entry(each) for each in cases.ids if each in regraded or each in altered)
+            unread, stale = {*self._unread, *altered}, {*self._stale, *regraded}
+            self._unread = [each for each in cases.ids if each in unread]
+            self._stale = [each for each in cases.ids if each in stale and each not in unread]
 
     def read_texts(self) -> None:
         """Several threads may share the work. Each returns when all of it is done."""
         while True:
             with self._lock:
-                if not self._unread:
+                if ids := self._unread[-_AT_ONCE:]:
+                    for case, parts in zip(ids, self._text.whole(ids), strict=True):
+                        self._list.put_text(case, _BORDER.join(parts))
+                    del self._unread[-_AT_ONCE:]
+                elif ids := self._stale[-_AT_ONCE:]:
+                    self._list.put_grades(zip(ids, self._text.of_grades(ids), strict=True))
+                    del self._stale[-_AT_ONCE:]
+                else:
                     return
-                present = [each for each in self._unread[-_AT_ONCE:] if self.cases.has(each)]
-                for case, text in zip(present, self.cases.texts(present), strict=True):
-                    self._list.put_text(case, _folded(text))
-                del self._unread[-_AT_ONCE:]
 
     def facets(self) -> dict[str, list[str]]:
         suites, tags = self._list.suites_and_tags()
@@ -52,15 +67,29 @@ class Listing:
     def _ready(self, filters: Filters) -> Filters:
         if filters.words:
             self.read_texts()
-        return filters._replace(words=_folded(filters.words))
+        return filters._replace(words=folded(filters.words))
 
     def _entry(self, case: str) -> Entry:
-        cells = self.cases.outcomes(case)
-        failed, errors = ("".join(["01"[letter in cell] for cell in cells]) for letter in "fe")
-        rates = {cell.count("p") / graded for cell in cells if (graded := len(cell) - cell.count("e"))}
-        return Entry(case, *self.cases.labels(case), failed, errors, len(rates) > 1)
+        return Entry(case, *self.cases.labels(case), *_standing(*self.cases.outcomes(case)))
 
 
-def _folded(text: str) -> str:
-    """Some letters have two small forms, or another in capitals. sources.js folds the same."""
-    return text.lower().replace("ß", "ss").replace("ς", "σ").replace("ı", "i").replace("i\u0307", "i")
+@lru_cache(1024)
+def _standing(*cells: str) -> tuple[str, str, bool]:
+    """Which candidates have a failure, which have an error, and whether their rates differ."""
+    failed, errors = ("".join(["01"[letter in cell] for cell in cells]) for letter in "fe")
+    rates = {cell.count("p") / graded for cell in cells if (graded := len(cell) - cell.count("e"))}
+    return failed, errors, len(rates) > 1
+
+
+class _Regradable(CaseList):
+    def __init__(self) -> None:
+        super().__init__()
+        self.execute("PRAGMA cache_size = -4096")  # a correction looks each case up by an id, in no order
+
+    def put_grades(self, texts: Iterable[tuple[str, str]]) -> None:
+        """Replaces what follows the border in each case's text."""
+        statement = """UPDATE texts SET text = CAST(substr(text, 1, instr(text, ?1)) || ?2 AS BLOB)
+            WHERE number = (SELECT number FROM cases WHERE id = ?3)"""
+        with self.using() as connection:
+            connection.executemany(statement, [(_BORDER.encode(), text, case) for case, text in texts])
+            self._sought = ""

@@ -32,7 +32,7 @@ class Shown:
         self.run, self.decision, self.spec, self.graded = run, decision, spec, graded
         self.corrected = graded is not None and graded.differs
         self.clean = Cleaner(run.plan)
-        self._listing: tuple[Listing, Regraded | None] | None = None  # and the grading that it is up to date with
+        self._listing: Listing | None = None
         self._lock = threading.Lock()
 
     def succeed(self, earlier: "Shown") -> None:
@@ -44,12 +44,10 @@ class Shown:
     def listing(self) -> Listing:
         with self._lock:
             if self._listing is None:
-                self._listing = Listing(Cases(self.run, self.decision)), self.graded
-            listing, known = self._listing
-            if self.graded and known and known is not self.graded:
-                listing.follow(Cases(self.run, self.decision), self.graded.cases_changed_since(known))
-                self._listing = listing, self.graded
-            return listing
+                self._listing = Listing(Cases(self.run, self.decision), self.graded)
+            elif self.graded and self.graded is not self._listing.graded:
+                self._listing.follow(Cases(self.run, self.decision), self.graded)
+            return self._listing
 
     @cached_property
     def view(self) -> Overview:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from functools import lru_cache
 from typing import Literal
 
 from ..faults import Lack
@@ -15,6 +16,7 @@ from ..values import Value, as_text, preview
 Needle = str
 Marker = str
 
+_JOINT = re.compile("'|-(?! )")
 # Chinese and Japanese are written without spaces, so each of their characters counts as a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
 # `\w` leaves out combining marks, which Indic and Thai words are full of.
@@ -61,12 +63,18 @@ def contains(text: str, part: Needle, ignore_case: bool = False, ignore_style: b
 @builtin()
 def contains_word(text: str, phrase: Needle, ignore_case: bool = True) -> bool:
     """Whether the words of `phrase` occur together as whole words: "cat" is not in "category", nor "5" in "5.5"."""
-    wanted, written = (words(_cased(as_typed(each), ignore_case)) for each in (phrase, text))
-    if not wanted:
+    if not (wanted := _spaced_phrase(phrase, ignore_case)):
         raise Lack(f"there is no word in {preview(phrase, 60)}")
-    # "Paris" is a word of "Paris's" and of "Paris-based".
-    spaced = [re.sub("'|-(?! )", " ", f" {' '.join(each)} ") for each in (wanted, written)]
-    return spaced[0] in spaced[1]
+    return wanted in _spaced(text, ignore_case)
+
+
+def _spaced(text: str, ignore_case: bool) -> str:
+    """Its words, each between spaces. "Paris" is a word of "Paris's" and of "Paris-based"."""
+    found = words(_cased(as_typed(text), ignore_case))
+    return _JOINT.sub(" ", f" {' '.join(found)} ") if found else ""
+
+
+_spaced_phrase = lru_cache(64)(_spaced)
 
 
 @builtin()

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from touchstone_lang.grading.chat import to_steps
+from touchstone_lang.grading.grade import Grade
 from touchstone_lang.grading.scoring import LineResult
-from touchstone_lang.grading.trace import Change, Step, ToolCall
+from touchstone_lang.grading.trace import Attempt, Change, Step, ToolCall
 from touchstone_lang.plan.case import Message
 from touchstone_lang.report.cleaning import Cleaner
 from touchstone_lang.report.html.notes import note_views
@@ -48,16 +49,21 @@ class Transcripts:
 
     def trial(self, detail: TrialDetail) -> Document:
         result, attempt, grade = detail
+        return {"number": result.number, "outcome": result.outcome, **self.grade(grade), **self.attempt(attempt)}
+
+    def grade(self, grade: Grade) -> Document:
+        return {
+            "reason": self._clean(grade["reason"], LONGEST) if "reason" in grade else "",
+            "lines": [self._line(line) for line in grade["lines"]],
+        }
+
+    def attempt(self, attempt: Attempt | None) -> Document:
         steps: list[Step] = attempt.get("steps", []) if attempt else []
         if attempt and (not steps or attempt["output"]):
             output = attempt["output"]
             if output not in [step["text"] for step in steps if step["source"] == "agent"]:
                 steps = [*steps, {"source": "agent", "text": output}]
         return {
-            "number": result.number,
-            "outcome": result.outcome,
-            "reason": self._clean(grade["reason"], LONGEST) if "reason" in grade else "",
-            "lines": [self._line(line) for line in grade["lines"]],
             "steps": [self._step(step) for step in steps],
             "changes": [self._change(change) for change in (attempt.get("changes", ()) if attempt else ())],
         }

@@ -4,7 +4,7 @@
 // Words of ours, which would match nearly every case.
 const UNSEARCHED = new Set(["kind", "outcome", "source", "figures", "candidate", "badges"]);
 
-// Some letters have two small forms, or another in capitals. listing.py folds the same.
+// Some letters have two small forms, or another in capitals. search_text.py folds the same.
 const FOLDED = { ß: "ss", ς: "σ", ı: "i", "i\u0307": "i" };
 
 function folded(text) {
