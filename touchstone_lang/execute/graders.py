@@ -18,6 +18,7 @@ from touchstone_lang.plan.case import Case, Grading
 
 if TYPE_CHECKING:
     from touchstone_lang.execute.grading_pool import GradingPool
+    from touchstone_lang.execute.grading_process import Reply
 
 _QUICK = 0.001  # seconds; a few times what a trip to the pool costs
 _PATIENCE = 0.1  # seconds past that, over all its trials, after which a grading moves; about what a process costs
@@ -82,16 +83,21 @@ class Graders:
 
         if result := self._replayed_here(work):
             return result
-        return await asyncio.wrap_future(self.pool.threads.submit(self._in_pool, work))
+        try:
+            return self._taken(work, await asyncio.wrap_future(self.pool.submit(work)))
+        except GradingError as error:
+            return ungraded(str(error))
 
     def _replayed_here(self, work: Work) -> Grade | Need | None:
         return None if "python" in work.services else self._here(work.grading, replay, work)
 
     def _in_pool(self, work: Work) -> Grade | Need:
         try:
-            reply = self.pool.grade(work)
+            return self._taken(work, self.pool.submit(work).result())
         except GradingError as error:
             return ungraded(str(error))
+
+    def _taken(self, work: Work, reply: "Reply") -> Grade | Need:
         self._charge(work.grading, reply.worked)
         if self._opened:
             for path, how in reply.touched:

@@ -22,6 +22,7 @@ MARK = b"="  # opens a reply; anything else is the traceback of a call that ran 
 _LOADING_ALLOWANCE = 10  # times a call's limit, since a file may load a model
 _GRACE = 2.0  # seconds of CPU in which C code must notice the watchdog
 _SHORTEST_WAIT = 0.005
+_SLACK = 0.05  # seconds for which one timer serves the calls that follow, since setting it starts a thread
 
 
 class Setup(NamedTuple):
@@ -45,7 +46,8 @@ class _Server:
         self._loaded: set[str] = set()
         self._graders: dict[str, Grader] = {}
         self._waited = 0.0
-        self.watchdog = Watchdog()
+        self._deadline = 0.0
+        self.watchdog = Watchdog(on_tick=self.stop_timer)
         self._share = 1.0
         self._modules = set(sys.modules)
         self._touched: set[tuple[str, How]] = set()
@@ -90,7 +92,13 @@ class _Server:
 
     def _end_after(self, seconds: float) -> None:
         """By a thread of C code, which neither a loop that holds the GIL nor the user's own alarms can put off."""
-        faulthandler.dump_traceback_later(seconds, exit=True, file=self._out)
+        if not 0 <= self._deadline - (now := time.monotonic()) - seconds <= _SLACK:
+            self._deadline = now + seconds + _SLACK
+            faulthandler.dump_traceback_later(seconds + _SLACK, exit=True, file=self._out)
+
+    def stop_timer(self) -> None:
+        self._deadline = 0.0
+        faulthandler.cancel_dump_traceback_later()
 
     @contextmanager
     def _lines_paused(self) -> Iterator[None]:
@@ -99,7 +107,6 @@ class _Server:
         try:
             yield
         finally:
-            faulthandler.cancel_dump_traceback_later()
             signal.setitimer(signal.ITIMER_PROF, left)
             self.watchdog.ticks = ticks
 
@@ -119,8 +126,10 @@ def serve() -> None:
         server = _Server(pickle.load(requests), out)
         with server.watchdog.watching():
             while True:
-                out.write(MARK + pickle.dumps(server.answer(*pickle.load(requests))))
-                out.flush()
+                for request in pickle.load(requests):
+                    out.write(MARK + pickle.dumps(server.answer(*pickle.loads(request))))
+                    out.flush()  # each at once, so that if the process ends, it is known at which
+                server.stop_timer()
     except (EOFError, pickle.UnpicklingError):  # the run is over
         return
     except BrokenPipeError:

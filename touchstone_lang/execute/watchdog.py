@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
@@ -19,12 +19,12 @@ class Evicted(BaseException):
 class Watchdog:
     """Grading sets `ticks` to 0 when it starts and to None when it ends, which costs no system call."""
 
-    def __init__(self, *, evicts: bool = False) -> None:
+    def __init__(self, *, evicts: bool = False, on_tick: Callable[[], None] = lambda: None) -> None:
         self.ticks: int | None = None
         self.limit = LIMIT
         self._is_on = False
         self.has_fired = False
-        self._evicts = evicts
+        self._evicts, self._on_tick = evicts, on_tick
 
     @property
     def guards_this_thread(self) -> bool:
@@ -34,6 +34,7 @@ class Watchdog:
         if self.ticks is None or _is_importing(frame):
             return
         self.ticks += 1
+        self._on_tick()
         if self._evicts and self.ticks > 1:
             self.ticks = 0  # not None: inside a finalizer the exception is ignored, and must be raised again
             raise Evicted

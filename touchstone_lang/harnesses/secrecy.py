@@ -28,14 +28,7 @@ class Secrecy:
         self._forms: list[str] = []
 
     def hide(self, value: Value) -> Value:
-        if isinstance(value, str):
-            for form in self._known():
-                value = value.replace(form, REDACTED)
-        elif isinstance(value, list):
-            return [self.hide(item) for item in value]
-        elif isinstance(value, dict):
-            return {self.hide(key): self.hide(item) for key, item in value.items()}
-        return value
+        return _hidden(value, forms) if (forms := self._known()) else value
 
     def _known(self) -> list[str]:
         if len(os.environ) != self._variables:  # a tool may load a `.env` file at any time
@@ -81,6 +74,17 @@ class _DiscreetUser:
     async def permit(self, call: dict[str, Any], history: Sequence[Message]) -> Ruling:
         ruling = await self._user.permit(call, history)
         return ruling._replace(reason=self._hide(ruling.reason))
+
+
+def _hidden(value: Value, forms: list[str]) -> Value:
+    if isinstance(value, str):
+        for form in forms:
+            value = value.replace(form, REDACTED)
+    elif isinstance(value, list):
+        return [_hidden(item, forms) for item in value]
+    elif isinstance(value, dict):
+        return {_hidden(key, forms): _hidden(item, forms) for key, item in value.items()}
+    return value
 
 
 def _forms(secret: str) -> set[str]:
