@@ -89,3 +89,9 @@ def test_items_carry_signatures_and_comments(editor):
     item = offered(editor, in_case("require ours.‸"))["polite"]
     assert item.detail == "grader polite(word: string, times: number = 1) -> grade"
     assert item.documentation.value == "Says it politely."
+
+
+@pytest.mark.parametrize(("line", "offers"), [('solution = "Hi"‸', False), ('solution = row["‸"]', True)])
+def test_only_an_opening_quote_brings_up_suggestions(editor, line, offers):
+    typed = types.CompletionContext(types.CompletionTriggerKind.TriggerCharacter, '"')
+    assert bool(editor.ask(types.TEXT_DOCUMENT_COMPLETION, in_case(line), context=typed)) == offers

@@ -91,7 +91,7 @@ def test_a_client_gets_markdown_and_trees_only_if_it_takes_them(tmp_path, editor
 
 
 def test_a_client_that_counts_bytes_and_watches_files(tmp_path):
-    watching = types.DidChangeWatchedFilesClientCapabilities(dynamic_registration=True)
+    watching = types.DidChangeWatchedFilesClientCapabilities(dynamic_registration=True, relative_pattern_support=True)
     capabilities = types.ClientCapabilities(
         general=types.GeneralClientCapabilities(position_encodings=["utf-8"]),
         workspace=types.WorkspaceClientCapabilities(did_change_watched_files=watching),
@@ -101,6 +101,11 @@ def test_a_client_that_counts_bytes_and_watches_files(tmp_path):
         (diagnostic,) = editor.type(SPEC, 'let a = "😀é" + b')
         assert diagnostic.range.start.character == len('let a = "😀é" + '.encode())
         assert editor.registrations[0].registrations[0].method == types.WORKSPACE_DID_CHANGE_WATCHED_FILES
+        for _ in range(2):
+            editor.type(SPEC, 'let a = load("../outside/rows.csv")\nlet b = load("inside/rows.csv")')
+        (outside,) = editor.registrations[1].registrations[0].register_options["watchers"]
+        assert outside["globPattern"] == {"baseUri": (tmp_path.parent / "outside").as_uri(), "pattern": "*"}
+        assert len(editor.registrations) == 2
     finally:
         editor.quit()
 

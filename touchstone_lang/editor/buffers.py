@@ -51,7 +51,15 @@ class Buffers:
         self._texts.pop(path, None)
         self.specs.pop(path, None)
         self.changed(path)
-        self.files.keep_only({*self._texts, *(each for kept in self._analyses.values() for each in kept.session.read)})
+        self.files.keep_only({*self._texts, *self.read})
+
+    @property
+    def read(self) -> set[Path]:
+        return {each for kept in self._analyses.values() for each in kept.session.read}
+
+    def mentions(self, path: Path, word: str) -> bool:
+        """As it is on disk."""
+        return path.is_file() and os.access(path, os.R_OK) and word.encode() in path.read_bytes()
 
     def changed(self, path: Path | None) -> bool:
         """Whether that outdates an analysis. None stands for any file, and a folder for all that is in it."""

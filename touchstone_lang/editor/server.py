@@ -3,13 +3,14 @@
 import asyncio
 import gc
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
 from pygls.capabilities import get_capability
+from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from touchstone_lang.editor import navigation, vocabulary
@@ -17,18 +18,24 @@ from touchstone_lang.editor.analysis import Analysis
 from touchstone_lang.editor.buffers import Buffers
 from touchstone_lang.editor.completion import suggestions
 from touchstone_lang.editor.cursor import Cursor
+from touchstone_lang.editor.fixes import fix
 from touchstone_lang.editor.outline import flattened, outline
 from touchstone_lang.editor.positions import Positions
 from touchstone_lang.editor.protocol import Protocol
+from touchstone_lang.editor.renaming import rename
+from touchstone_lang.editor.tidy import specs_under
+from touchstone_lang.errors import UserError
 from touchstone_lang.syntax.diagnostic import Diagnostic
 from touchstone_lang.syntax.formatter import format_file
 from touchstone_lang.syntax.source import Span
 
 _SETTLE = 0.004  # seconds in which edits that queued up during a check are read, so that only the last is checked
 _PAUSE = 0.2  # seconds without an edit
+_MOST_WATCHED = 100  # folders outside the workspace
 _SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.DiagnosticSeverity.Warning}
 _COMPLETION_FORMATS = "completion.completion_item.documentation_format"
 _SIGNATURE_FORMATS = "signature_help.signature_information.documentation_format"
+_WATCHING = "workspace.did_change_watched_files"
 _TOP = types.Range(types.Position(0, 0), types.Position(0, 0))
 
 
@@ -41,6 +48,7 @@ class Server(LanguageServer):
         self.buffers = Buffers()
         self._published: dict[Path, list[types.Diagnostic]] = {}
         self._edited: set[Path] = set()
+        self._watched: set[Path] = set()
         self._timer: asyncio.TimerHandle | None = None
 
     @property
@@ -56,6 +64,19 @@ class Server(LanguageServer):
 
     def location(self, span: Span) -> types.Location:
         return types.Location(self.buffers.uri(self.buffers.path_of(span.source)), self.positions.range(span))
+
+    def edit(self, changes: Iterable[tuple[Span, str]]) -> types.WorkspaceEdit:
+        edits: dict[str, list[types.TextEdit]] = {}
+        for span, text in changes:
+            location = self.location(span)
+            edits.setdefault(location.uri, []).append(types.TextEdit(location.range, text))
+        return types.WorkspaceEdit(edits)
+
+    def watch(self, name: str, pattern: types.GlobPattern) -> None:
+        if get_capability(self.client_capabilities, f"{_WATCHING}.dynamic_registration"):
+            options = types.DidChangeWatchedFilesRegistrationOptions([types.FileSystemWatcher(pattern)])
+            registration = types.Registration(name, types.WORKSPACE_DID_CHANGE_WATCHED_FILES, options)
+            self.client_register_capability(types.RegistrationParams([registration]))
 
     def markup(self, text: str, capability: str) -> types.MarkupContent:
         """Markdown only where the client lists it among its formats for this feature."""
@@ -87,7 +108,17 @@ class Server(LanguageServer):
                 self.text_document_publish_diagnostics(params)
         self._published = {path: diagnostics for path, diagnostics in found.items() if diagnostics}
         self._edited.clear()
+        self._watch_outside()
         self._timer = asyncio.get_running_loop().call_later(_PAUSE, self.buffers.sweep)
+
+    def _watch_outside(self) -> None:
+        """A plain pattern covers only the workspace, and a file can be opened without one."""
+        if get_capability(self.client_capabilities, f"{_WATCHING}.relative_pattern_support"):
+            for folder in {path.parent for path in self.buffers.read} - self._watched:
+                is_covered = self.workspace.root_path and folder.is_relative_to(self.buffers.root)
+                if not is_covered and len(self._watched) < _MOST_WATCHED:
+                    self._watched.add(folder)
+                    self.watch(folder.as_uri(), types.RelativePattern(folder.as_uri(), "*"))
 
     def _diagnostics(self, spec: Path) -> list[Diagnostic]:
         try:
@@ -112,12 +143,7 @@ class Server(LanguageServer):
 
 def _initialized(ls: Server, params: types.InitializedParams) -> None:
     ls.buffers.root = Path(ls.workspace.root_path or Path.cwd())
-    workspace = ls.client_capabilities.workspace
-    if workspace and workspace.did_change_watched_files and workspace.did_change_watched_files.dynamic_registration:
-        # A spec may read a file of any name.
-        options = types.DidChangeWatchedFilesRegistrationOptions([types.FileSystemWatcher("**/*")])
-        registration = types.Registration("files", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, options)
-        ls.client_register_capability(types.RegistrationParams([registration]))
+    ls.watch("files", "**/*")  # a spec may read a file of any name
 
 
 def _edited(ls: Server, params: types.DidOpenTextDocumentParams | types.DidChangeTextDocumentParams) -> None:
@@ -145,6 +171,8 @@ def _files_changed(ls: Server, params: types.DidChangeWatchedFilesParams) -> Non
 
 def _completion(ls: Server, params: types.CompletionParams) -> list[types.CompletionItem]:
     analysis, cursor = ls.at(params)
+    if params.context and params.context.trigger_character in ('"', "/") and cursor.place != "text":
+        return []  # a closing quote or a division: the Enter that follows must not accept a suggestion
     source, offset = analysis.source, ls.positions.offset(analysis.source, params.position)
     margin = source.text.rfind("\n", 0, offset) + 1  # what an item replaces must lie on one line
     kinds = get_capability(ls.client_capabilities, "text_document.completion.completion_item_kind.value_set")
@@ -194,6 +222,32 @@ def _references(ls: Server, params: types.ReferenceParams) -> list[types.Locatio
     return [ls.location(span) for span in sorted(set(spans), key=lambda span: (span.source.name, span.start))]
 
 
+def _rename(ls: Server, params: types.RenameParams) -> types.WorkspaceEdit:
+    ls.buffers.changed(None)  # closed files are edited too, and the client may not have told of a change to one
+    try:
+        if (symbol := navigation.symbol_at(*ls.at(params))) is None:
+            raise UserError("there is no declared name here", "put the cursor on one that a spec declares")
+        folders = [ls.buffers.root] if ls.workspace.root_path else []
+        specs = [spec for spec in specs_under([*folders, *ls.buffers.specs]) if ls.buffers.mentions(spec, symbol.name)]
+        spans = rename(symbol, params.new_name, [*specs, *ls.buffers.specs], ls.buffers)
+    except UserError as error:
+        raise JsonRpcException(f"{error.message}; {error.hint}", types.LSPErrorCodes.RequestFailed) from None
+    return ls.edit((span, params.new_name) for span in spans)
+
+
+def _quick_fixes(ls: Server, params: types.CodeActionParams) -> list[types.CodeAction]:
+    analysis = ls.buffers.analysis(ls.buffers.path(params.text_document.uri))
+    start, end = (ls.positions.offset(analysis.source, each) for each in (params.range.start, params.range.end))
+    return [
+        types.CodeAction(
+            f"Change to {found[1]}", types.CodeActionKind.QuickFix, is_preferred=True, edit=ls.edit([found])
+        )
+        for each in analysis.diagnostics
+        if each.span.source is analysis.source and each.span.start <= end and start <= each.span.end
+        if (found := fix(each))
+    ]
+
+
 def _signature_help(ls: Server, params: types.SignatureHelpParams) -> types.SignatureHelp | None:
     analysis, cursor = ls.at(params)
     call = cursor.call
@@ -240,6 +294,8 @@ _FEATURES: list[tuple[str, Callable[..., Any], Any]] = [
     (types.TEXT_DOCUMENT_HOVER, _hover, None),
     (types.TEXT_DOCUMENT_DEFINITION, _definition, None),
     (types.TEXT_DOCUMENT_REFERENCES, _references, None),
+    (types.TEXT_DOCUMENT_RENAME, _rename, None),
+    (types.TEXT_DOCUMENT_CODE_ACTION, _quick_fixes, types.CodeActionOptions([types.CodeActionKind.QuickFix])),
     (types.TEXT_DOCUMENT_SIGNATURE_HELP, _signature_help, types.SignatureHelpOptions(["(", ","], [":"])),
     (types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, _symbols, None),
     (types.TEXT_DOCUMENT_FORMATTING, _formatting, None),
