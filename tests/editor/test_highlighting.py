@@ -117,26 +117,3 @@ def test_the_highlighter_agrees_with_the_parser_on_random_specs(highlight):
                 assert scopes[node.start] == ["storage.type.block.touchstone"], text
             elif isinstance(node, tree.Setting):
                 assert scopes[node.start] == ["support.type.property-name.touchstone"], text
-
-
-def test_the_extension_starts_the_language_server():
-    """VS Code's modules exist only inside VS Code, so they are stood in for."""
-    script = """
-      const manifest = require("./package.json");
-      const settings = manifest.contributes.configuration.properties;
-      const getConfiguration = (section) => ({ get: (key) => settings[`${section}.${key}`].default });
-      class LanguageClient {
-        constructor(id, name, server, options) { this.start = () => console.log(JSON.stringify([server, options])); }
-      }
-      const extension = require("fs").readFileSync(manifest.main, "utf8"), exported = {};
-      const modules = { workspace: { getConfiguration }, LanguageClient };
-      new Function("require", "exports", extension)(() => modules, exported);
-      exported.activate();
-    """
-    server, options = json.loads(subprocess.check_output(["node", "-e", script], cwd=EXTENSION))
-    (language,) = MANIFEST["contributes"]["languages"]
-    assert server == {"command": "touchstone", "args": ["lsp"]}
-    assert options == {
-        "documentSelector": [{"scheme": each, "language": language["id"]} for each in ("file", "untitled")]
-    }
-    assert json.loads((EXTENSION / language["configuration"]).read_text())["comments"] == {"lineComment": "#"}

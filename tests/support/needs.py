@@ -13,7 +13,8 @@ _PACKAGES = {"bwrap": "bubblewrap", "sshd": "openssh-server", "node": "nodejs", 
 
 def program(name):
     """A marker that skips the test where `name` is not on PATH. CI treats such a skip as a failure."""
-    reason = f"{MISSING_PROGRAM}: {name}; get it with `apt-get install {_PACKAGES.get(name, name)}`"
+    install = "micromamba install -c conda-forge" if name == "code-server" else "apt-get install"
+    reason = f"{MISSING_PROGRAM}: {name}; get it with `{install} {_PACKAGES.get(name, name)}`"
     return pytest.mark.skipif(shutil.which(name) is None, reason=reason)
 
 
