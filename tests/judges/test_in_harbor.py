@@ -97,3 +97,12 @@ def test_an_environment_s_secrets_reach_no_judge_and_no_training_file(workspace,
     assert not [file for file in out.rglob("*") if file.is_file() and b"planted-password" in file.read_bytes()]
     assert workspace.touchstone("train", "out/jobs", "-o", "data", "--holdout", "0").code == 0
     assert rows(workspace.root / "data", "sft.jsonl")[0]["messages"][0]["content"] == "Use [REDACTED]."
+
+
+def test_a_task_that_is_handed_its_verdicts_is_no_task_for_rl(workspace, server):
+    workspace.rows("poor.jsonl", [{"prompt": "q0", "output": "poor"}])
+    write_spec(workspace, server, judge_block(), "require j()", more='model other { answers = load("poor.jsonl") }')
+    assert via(workspace).code == 0
+    for sources, is_listed in ([".touchstone/harbor/jobs"], False), (["spec.tstone", ".touchstone/harbor/jobs"], True):
+        assert workspace.touchstone("train", *sources, "-o", "data", "--holdout", "0").code == 0
+        assert (workspace.root / "data/rl_tasks.toml").exists() == is_listed

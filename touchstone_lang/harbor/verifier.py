@@ -158,6 +158,11 @@ def _asks_a_model(tree: Tree) -> bool:
     return (form == "call" and bool(BUILTINS[data[0]].reads & MODEL_SERVICES)) or any(map(_asks_a_model, children))
 
 
+def is_handed_replies(case: dict[str, Any]) -> bool:
+    """Whether its lines ask models that the task has no way to reach, as `touchstone run` asks them itself."""
+    return not MODEL_SERVICES.isdisjoint(case.get("reads", ())) and not case.get("judging", {}).get("models")
+
+
 def _host(tests: Path, logs: Path, case: dict[str, Any], stack: ExitStack) -> Host:
     host: dict[str, Callable[..., Any]] = {"state": cache(lambda: json.loads((tests / "state.json").read_bytes()))}
     if "code" in case:
@@ -166,14 +171,14 @@ def _host(tests: Path, logs: Path, case: dict[str, Any], stack: ExitStack) -> Ho
         if (tests / case["code"]).is_dir():
             os.chdir(tests / case["code"])  # as the spec's folder usually is, for a file that the code opens
         host["python"] = UserCode(tests / case["code"]).call
-    if case.get("judging", {}).get("models"):
-        from .judge_host import judge_host
-
-        host.update(judge_host(case["judging"], case.get("withheld", ())))
-    elif MODEL_SERVICES.intersection(case["reads"]):
+    if is_handed_replies(case):
         from .handed_replies import handed_host
 
         host.update(handed_host(tests))
+    elif "judging" in case:
+        from .judge_host import judge_host
+
+        host.update(judge_host(case["judging"], case.get("withheld", ())))
     if "workdir" in case:
         from .verifier_desk import Desks
 

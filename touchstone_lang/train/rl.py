@@ -20,6 +20,7 @@ from touchstone_lang.train.reasons import LeftOut
 from touchstone_lang.train.reward_files import REWARD_FOLDER, reward_files
 from touchstone_lang.train.rewardable import NoReward, needs_touchstone, toolset, why_no_reward
 from touchstone_lang.train.sources import Posed, Source
+from touchstone_lang.train.trust import grades_only_its_run
 
 RL_TASKS = "rl_tasks.toml"
 PROMPTS = "grpo.jsonl"
@@ -64,6 +65,8 @@ class Routing:
         why = f"the student passed {passed} of {graded}"
         if not 0 < passed < graded:
             return None, why
+        if posed.task and grades_only_its_run(posed.task):
+            return None, f"{why}, but its task was made for one run and cannot ask a judge; name the spec"
         if posed.source.spec and (place := self._leaks.place_in(posed, posed.source.spec)):
             self.secret_places[place] += 1
             return None, f"{why}, but its task would hold a secret from {place}"

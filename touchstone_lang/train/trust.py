@@ -6,7 +6,7 @@ from typing import Any
 
 from touchstone_lang.harbor.job_tasks import JobTask
 from touchstone_lang.harbor.trial_folder import read_object
-from touchstone_lang.harbor.verifier import CASE_FILE
+from touchstone_lang.harbor.verifier import CASE_FILE, is_handed_replies
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.results.run import Run
 from touchstone_lang.store.database import Database
@@ -32,6 +32,16 @@ def distrusted_judges(plan: Plan, root: Path) -> frozenset[str]:
     return frozenset(distrusted)
 
 
+def _compiled(task: JobTask) -> dict[str, Any]:
+    folder = task.source.get("path", "")
+    compiled = read_object(f"{folder}/tests/{CASE_FILE}") if folder.startswith("/") else {}
+    return compiled if compiled.get("id") == task.case.id else {}  # anyone's task may have a file of that name
+
+
+def grades_only_its_run(task: JobTask) -> bool:
+    return is_handed_replies(_compiled(task))
+
+
 class TaskChecker:
     """A job's trials were graded by their task's verifier, as it was compiled then, which audits no judge."""
 
@@ -41,9 +51,7 @@ class TaskChecker:
         self._distrusted = distrusted
 
     def objection(self, task: JobTask) -> LeftOut | None:
-        folder = task.source.get("path", "")
-        compiled = read_object(f"{folder}/tests/{CASE_FILE}") if folder.startswith("/") else {}
-        compiled = compiled if compiled.get("id") == task.case.id else {}  # anyone's task may have a file of that name
+        compiled = _compiled(task)
         if (case := self._cases.get((task.variation, task.case.id))) is None:
             judges = compiled.get("judging", {}).get("judges", {})
             return LeftOut.DISTRUSTED_JUDGE if any(judge["audited"] for judge in judges.values()) else None
