@@ -9,6 +9,7 @@ from touchstone_lang.review.commands import Command, Verb, read
 from touchstone_lang.review.dialogue import TRY, Dialogue, Stage
 from touchstone_lang.review.narration import Document
 from touchstone_lang.review.queue import TITLES
+from touchstone_lang.review.read_back import draft_document
 from touchstone_lang.review.requirements import Unclear
 from touchstone_lang.review.room import Room, sentence
 
@@ -109,7 +110,7 @@ class Conversation(Dialogue):
                 "trouble": self.trouble,
                 "opening": narration.opening(snapshot) if self.stage in ("lobby", "done") else None,
                 "trial": trial,
-                "draft": self.draft and pick and narration.draft_document(self.draft, pick.key, verdicts.by_trial),
+                "draft": self.draft and pick and draft_document(self.draft, pick.key, verdicts.by_trial),
                 "only": self.only,
                 "room": self.room.document(),
             }

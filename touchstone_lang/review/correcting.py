@@ -1,12 +1,12 @@
 """What the room does when a reviewer asks for a change: it drafts it, reads it back, makes it and undoes it."""
 
 from touchstone_lang.errors import UserError
-from touchstone_lang.review import narration
 from touchstone_lang.review.commands import Command
 from touchstone_lang.review.correction import Correction
 from touchstone_lang.review.dialogue import TRY, Dialogue
 from touchstone_lang.review.drafting import Costly
 from touchstone_lang.review.edits import ChangedMeanwhile
+from touchstone_lang.review.read_back import draft_document, what_moves
 from touchstone_lang.review.rewriting import NeedsAlways, subject
 from touchstone_lang.review.room import sentence
 from touchstone_lang.review.run_advice import unrecorded
@@ -61,7 +61,7 @@ def _propose(talk: Dialogue, correction: Correction, consented: bool = False, ag
 
 def read_back(talk: Dialogue) -> None:
     assert talk.draft is not None
-    draft = narration.draft_document(talk.draft, talk.key, talk.room.table().verdicts.by_trial)
+    draft = draft_document(talk.draft, talk.key, talk.room.table().verdicts.by_trial)
     talk.aloud += [draft["words"], draft["effect"], *draft["notes"], *draft["cautions"]]
     talk.tell("Shall I make this change?")
 
@@ -85,7 +85,7 @@ def on_apply(talk: Dialogue, _: Command) -> None:
     if now and now.outcome not in (before.result.outcome, "error") and not reviewed:
         talk.record(before, now.outcome)  # changing its grade is a way of disagreeing with it
     talk.stage = "corrected"
-    talk.tell("Done.", narration.what_moves(draft.moves, done=True))
+    talk.tell("Done.", what_moves(draft.moves, done=True))
     if not talk.knows_to_run and (advice := unrecorded(talk.room.bench.snapshot)):
         talk.aloud.append(advice)  # the page has it in writing
         talk.knows_to_run = True
@@ -125,4 +125,4 @@ def on_confirm_undo(talk: Dialogue, command: Command) -> None:
     moves = talk.room.bench.undo(change)
     talk.labels = {}
     talk.stage = "correcting" if talk.stage == "corrected" else talk.stage
-    talk.tell(f"Undone: {change.words}", narration.what_moves(moves, done=True))
+    talk.tell(f"Undone: {change.words}", what_moves(moves, done=True))

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from touchstone_lang.decide.wording import percent
 from touchstone_lang.errors import UserError
-from touchstone_lang.review.checks import Check, bound_of
+from touchstone_lang.review.checks import Check
 from touchstone_lang.review.declarations import blocks_in, setting_in
 from touchstone_lang.review.line_words import value_words, words_for_all
+from touchstone_lang.review.meanings import bound_of
 from touchstone_lang.review.singling import Writer
 from touchstone_lang.review.sites import Use, Written
 from touchstone_lang.semantics.scope import Symbol

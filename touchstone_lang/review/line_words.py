@@ -6,8 +6,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from touchstone_lang.grading.values import Value, as_text
-from touchstone_lang.review.checks import describe
 from touchstone_lang.review.conditions import FLAG, usual
+from touchstone_lang.review.meanings import describe
 from touchstone_lang.review.reach import named
 from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.inline import inline

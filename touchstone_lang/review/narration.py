@@ -1,8 +1,8 @@
-"""A run, a trial and a draft in plain words, as documents for the page and sentences for the voice."""
+"""A run and a trial in plain words, as documents for the page and sentences for the voice."""
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from typing import Any
@@ -17,14 +17,10 @@ from touchstone_lang.grading.trace import Attempt, ToolCall
 from touchstone_lang.report.cleaning import Cleaner
 from touchstone_lang.report.headline import headline
 from touchstone_lang.report.trial_text import request, telling_values
-from touchstone_lang.report.wording import counted
 from touchstone_lang.results.run import TrialResult
-from touchstone_lang.review.drafting import Draft
-from touchstone_lang.review.edits import diff
-from touchstone_lang.review.regraded import Key, Move
+from touchstone_lang.review.regraded import Key
 from touchstone_lang.review.sites import Site, Written
 from touchstone_lang.review.snapshot import Snapshot
-from touchstone_lang.store.reviews import Verdict
 from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.inline import inline
 
@@ -33,7 +29,6 @@ Document = dict[str, Any]
 _LONGEST = 20_000
 _SPOKEN = 220  # characters of an instruction or an answer that are read aloud
 _MOST_STEPS = 200
-_MOST_MOVES = 12
 _WORST_FIRST = ("error", "failed", "partial", "passed", "skipped")
 _CHECK_OUTCOMES = {"passed": "passed", "failed": "failed", "partial": "partly passed", "skipped": "was not reached"}
 
@@ -202,70 +197,3 @@ def trial_speech(trial: Document, clean: Cleaner) -> str:
         outcome = _CHECK_OUTCOMES.get(check["outcome"], "could not be graded")
         parts.append(f"Check {number}, {clean.line(check['words'], 80)}, {outcome}.")
     return " ".join(parts)
-
-
-def what_moves(moves: Sequence[Move], done: bool) -> str:
-    kinds = {
-        "pass": [each for each in moves if each.after and each.after.outcome == "passed" != each.before.outcome],
-        "fail": [each for each in moves if each.after and each.after.outcome == "failed" != each.before.outcome],
-        "lack a grade": [each for each in moves if each.after and each.after.outcome == "error"],
-        "need a new run": [each for each in moves if each.after is None],
-        "get another score": [each for each in moves if each.after and each.after.outcome == each.before.outcome],
-    }
-    parts = []
-    for verb, own in kinds.items():
-        first, space, rest = verb.partition(" ")
-        agreeing = f"{first}{'es' if first == 'pass' else 's'}{space}{rest}" if len(own) == 1 else verb
-        parts += [f"{counted(len(own), 'trial')} {f'now {agreeing}' if done else f'would now {verb}'}"] if own else []
-    return f"{wording.listed(parts, 5)}." if parts else "No score changed." if done else "No score would change."
-
-
-def draft_document(draft: Draft, key: Key, verdicts: Mapping[Key, Verdict]) -> Document:
-    clean = draft.base.clean
-    flips = [each for each in draft.moves if each.after and each.after.outcome != each.before.outcome]
-    against = [
-        each
-        for each in flips
-        if each.before[:3] != key and (said := verdicts.get(each.before[:3])) and said.wanted == each.before.outcome
-    ]
-    now, wanted = draft.graded.results.get(key), verdicts[key].wanted if key in verdicts else None
-    cautions = [f"That goes against {counted(len(against), 'earlier verdict')}."] if against else []
-    if now and wanted and now.outcome != wanted:
-        verb, was = "pass" if now.outcome == "passed" else "fail", draft.base.graded.results[key].outcome
-        turned = f"now {verb}, though you said that it should have {wanted}"
-        cautions.append(f"This trial would {f'still {verb}' if now.outcome == was else turned}.")
-    if draft.correction.check and (reading := draft.correction.check.reading):
-        cautions.append(reading)
-    if draft.correction.action.endswith("instruction"):
-        cautions.append("The stored answers were given to the old instruction, so this needs a new run.")
-    own = [each for each in draft.moves if each.before[:3] == key]
-    listed = list(dict.fromkeys([*own, *against[:_MOST_MOVES], *flips[:_MOST_MOVES], *draft.moves[:_MOST_MOVES]]))
-    return {
-        "words": clean(draft.words),
-        "effect": what_moves(draft.moves, done=False),
-        "notes": [clean(each) for each in draft.notes],
-        "cautions": cautions,
-        "wider": clean(draft.wider),
-        "always": draft.correction.always,
-        "narrows": not draft.correction.action.endswith("rubric"),
-        "files": [
-            {"name": each.path.name, "diff": [[sign, at, clean(line, 2000)] for sign, at, line in diff(each)][:400]}
-            for each in draft.edits
-        ],
-        "moved": len(draft.moves),
-        "moves": [_move(each, draft, key) for each in listed[:_MOST_MOVES]],
-    }
-
-
-def _move(move: Move, draft: Draft, current: Key) -> Document:
-    before, after = move
-    attempt, clean = draft.base.graded.detail(before[:3]).attempt, draft.base.clean
-    return {
-        "case": clean(before.case),
-        "candidate": clean(before.candidate),
-        "number": before.number if draft.base.original.run.plan.trials > 1 else None,
-        "current": before[:3] == current,
-        "answer": clean.line(attempt["output"], 140) if attempt else "",
-        "before": [before.outcome, before.score],
-        "after": [after.outcome, after.score] if after else None,
-    }
