@@ -1,5 +1,7 @@
 """What a method may hand back, and what happens when it hands back something else."""
 
+from pathlib import Path
+
 from tests.support.experiments import needs_sandbox
 
 pytestmark = needs_sandbox
@@ -96,3 +98,11 @@ def test_a_trajectory_names_folders_commits_and_scored_trees(lab):
     assert [each["nominated"] for each in points] == [False, False, False, True]
     assert [each["cost"]["trials"] for each in points] == [2, 4, 4, 6]
     assert points[3]["claimed"]["status"] == 402
+
+
+def test_the_report_hides_a_key_that_spans_the_lines_of_a_diff(lab):
+    key = "-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n-----END PRIVATE KEY-----\n"
+    source = f"(harness / 'deploy').write_text({key!r} if number == 1 else '')\nreply(candidate='harness')"
+    lab.write({"careless": source}, "rounds = 2")
+    report = Path(lab.improve().json["folder"], "report.html").read_text()
+    assert report.count("[REDACTED]") == 2 and "MIIEvQ" not in report

@@ -1,10 +1,7 @@
 """An experiment as one HTML file, in the style of a run's report. It has no script."""
 
-from base64 import b64encode
-from hashlib import sha256
 from importlib.resources import files
 
-from jinja2 import ChoiceLoader, PackageLoader
 from markupsafe import Markup
 
 from touchstone_lang.improve import columns, export, plots
@@ -18,23 +15,22 @@ _LONGEST_DIFF = 6000
 
 
 def render(outcome: Outcome) -> str:
-    environment = page.environment(Cleaner(outcome.project.plan))
-    assert environment.loader is not None
-    environment.loader = ChoiceLoader([PackageLoader(__package__), environment.loader])
+    clean = Cleaner(outcome.project.plan)
     style = page.style() + files(__package__).joinpath("templates", "experiment.css").read_text(encoding="utf-8")
-    allowed = b64encode(sha256(style.encode()).digest()).decode()
 
     def diff(point: Point) -> list[str]:
         file = outcome.folder / "diffs" / f"{point.parent}-{point.tree}.diff"
         text = file.read_text(encoding="utf-8", errors="replace") if file.exists() else ""
-        text = text.replace(f"{point.parent}/", "").replace(f"{point.tree}/", "")
+        # Cleaned whole, since a key may span lines or the cut.
+        text = clean(text).replace(f"{point.parent}/", "").replace(f"{point.tree}/", "")
         rest = f"\n… the rest is in diffs/{file.name}" if len(text) > _LONGEST_DIFF else ""
         return [line for line in (text[:_LONGEST_DIFF] + rest).splitlines() if not line.startswith(("diff ", "index "))]
 
-    return environment.get_template("experiment.html").render(
+    template = page.environment(clean, __package__).get_template("experiment.html")
+    return template.render(
         outcome=outcome,
         style=Markup(style),
-        policy=Markup(f"default-src 'none'; style-src 'sha256-{allowed}'; img-src data:; base-uri 'none'"),
+        policy=page.policy(style),
         tones=TONES,
         columns=columns,
         curves=plots,

@@ -70,7 +70,8 @@ class Listing:
         return filters._replace(words=folded(filters.words))
 
     def _entry(self, case: str) -> Entry:
-        return Entry(case, *self.cases.labels(case), *_standing(*self.cases.outcomes(case)))
+        suite, tags = self.cases.labels(case)
+        return Entry(case, suite, tags, *_standing(*self.cases.outcomes(case)))
 
 
 @lru_cache(1024)

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, HTTPException, Query
 from fastapi.responses import HTMLResponse, Response
-from jinja2 import ChoiceLoader, Environment, PackageLoader
+from jinja2 import Environment
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.plan.plan import Plan
@@ -65,10 +65,7 @@ def render(
 @cache
 def _templates() -> Environment:
     """Compiled once, and cleaning with whichever run is being shown."""
-    environment = page.environment(cast(Cleaner, lambda *given: _CLEANER.get()(*given)))
-    assert environment.loader is not None
-    environment.loader = ChoiceLoader([PackageLoader(__package__), environment.loader])
-    return environment
+    return page.environment(cast(Cleaner, lambda *given: _CLEANER.get()(*given)), __package__)
 
 
 def pages(shelf: Shelf) -> APIRouter:

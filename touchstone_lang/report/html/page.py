@@ -10,7 +10,7 @@ from importlib.resources import files
 from typing import Any
 
 import orjson
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from touchstone_lang.decide import wording as brief
@@ -36,7 +36,7 @@ def render(run: Run, decision: Decision, notices: Sequence[str] = ()) -> Iterato
         .get_template("report.html")
         .generate(
             view=overview(run, decision, notices),
-            policy=Markup(_policy()),
+            policy=policy(style(), script()),
             style=Markup(style()),
             script=Markup(script()),
             index=_packed(orjson.dumps(cases.index())),
@@ -45,10 +45,13 @@ def render(run: Run, decision: Decision, notices: Sequence[str] = ()) -> Iterato
     )
 
 
-def environment(clean: Cleaner) -> Environment:
-    """Each template under `sections/` takes `view`, an `Overview`. Whatever one prints is cleaned and escaped."""
+def environment(clean: Cleaner, *packages: str) -> Environment:
+    """With the templates of `packages` too. Whatever one prints is cleaned and escaped.
+
+    Each template under `sections/` takes `view`, an `Overview`.
+    """
     result = Environment(
-        loader=PackageLoader(__package__),
+        loader=ChoiceLoader([PackageLoader(each) for each in (*packages, __package__)]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -83,11 +86,14 @@ def _static(name: str) -> str:
     return (files(__package__) / "static" / name).read_text(encoding="utf-8")
 
 
-def _policy() -> str:
-    """Only our own script and style apply, nothing is fetched, and no text can be turned into markup."""
-    script_hash, style_hash = (b64encode(sha256(text.encode()).digest()).decode() for text in (script(), style()))
-    return (
-        f"default-src 'none'; script-src 'sha256-{script_hash}'; style-src 'sha256-{style_hash}'; img-src data:; "
+def policy(style: str, script: str = "") -> Markup:
+    """Only this style and script apply, nothing is fetched, and no text can be turned into markup."""
+    styles, scripts = (
+        f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'" if text else "'none'"
+        for text in (style, script)
+    )
+    return Markup(
+        f"default-src 'none'; script-src {scripts}; style-src {styles}; img-src data:; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
 
