@@ -15,7 +15,13 @@ _SECRET_ENDING = r"(?<=[A-Z0-9])_(?:PASS|PWD)|(?<=[A-Z])_KEY"  # in capitals onl
 _SECRET_WORD = (
     r"(?:(?:api|access|secret|private|account|master)[_-]?key|secret|token|pass(?:word|wd|phrase)|credentials?)"
 )
-_SECRET_NAME = re.compile(rf"(?i:{_SECRET_WORD}|authorization|^(?:set-)?cookie)$|(?:{_SECRET_ENDING})$")
+_SECRET_ABROAD = (
+    r"contrase[nñ]a|(?<![a-z])senha|passwort|kennwort|wachtwoord|mot[_-]?de[_-]?passe|пароль|パスワード|密码"
+    r"|(?:clave|chave|cle)[_-]?(?:de[_-]?)?(?:api|acc?ess?o|secreta)"
+)
+_SECRET_NAME = re.compile(
+    rf"(?i:{_SECRET_WORD}|{_SECRET_ABROAD}|authorization|^(?:set-)?cookie)$|(?:{_SECRET_ENDING})$"
+)
 # Tokens and keys that are not credentials.
 _HARMLESS = r"(?:page|next|continuation|eos|bos|pad|unk|stop|start|end|public|primary|foreign|sort|cache|gpg)"
 _HARMLESS_NAME = re.compile(rf"(?i)(?:^|[_.-]|next){_HARMLESS}[_-]?(?:token|key)$")
@@ -33,7 +39,7 @@ _RULES = [
     (
         "-----begin",
         r"(?P<secret>-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
-        r"(?:(?:[^-]|-(?!----))*+-----END [A-Z ]{0,40}-----|[\w+/=\s\\]*+))",
+        r"(?:(?:[^-]|-(?!----))*+-?-----END [A-Z ]{0,40}-----|[\w+/=\s\\]*+))",
     ),
     (
         "sk- sk_ rk_ whsec_ gsk_ xai- hf_ r8_ pplx- nvapi- npm_ pypi-",

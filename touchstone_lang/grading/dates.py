@@ -1,4 +1,4 @@
-"""Dates and times of day as they are written in English prose."""
+"""Dates and times of day as they are written in English prose, and full dates in some other languages."""
 
 from __future__ import annotations
 
@@ -8,6 +8,23 @@ from functools import cache
 from typing import NamedTuple
 
 MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
+MONTHS_ABROAD = [
+    names.split()
+    for names in (
+        "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
+        "janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro",
+        "janvier février mars avril mai juin juillet août septembre octobre novembre décembre",
+        "gennaio febbraio marzo aprile maggio giugno luglio agosto settembre ottobre novembre dicembre",
+        "Januar Februar März April Mai Juni Juli August September Oktober November Dezember",
+        "januari februari maart april mei juni juli augustus september oktober november december",
+    )
+]
+_NUMBERS = {
+    name.casefold(): number
+    for names in (MONTHS, [each[:3] for each in MONTHS], *MONTHS_ABROAD)
+    for number, name in enumerate(names, 1)
+} | {"sept": 9}
+_ABROAD = "|".join(name for names in MONTHS_ABROAD for name in names if name.title() not in MONTHS)
 _HOURS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _MONTH = "|".join([*MONTHS, "Sept", *(name[:3] for name in MONTHS)])
 _DAY = r"(?P<day>[0-3]?\d(?:st|nd|rd|th)?)"
@@ -16,6 +33,8 @@ _DATES = (
     r"(?<![\d.])(?P<year>(?:19|20)\d\d)(?:(?P<gap>[-/.])|年)(?P<month>[01]?\d)(?:(?P=gap)|月)(?P<day>[0-3]?\d)(?!\d)",
     r"(?<![\w/.-])(?P<day>[0-3]?\d)(?P<gap>[-/.]|\. | (?=\d\d? \d{4}))(?P<month>[0-3]?\d)(?P=gap)"
     r"(?P<year>(?:19|20)?\d\d)(?![\w/]|[-.]\d)",
+    rf"(?<!\w)(?P<day>[0-3]?\d)(?:er)?(?: de |\.? )(?-i:(?P<month>{_ABROAD}))\b"
+    r"(?:(?: del?)? (?P<year>(?:19|20)\d\d)\b)?",
     rf"(?<!\w)(?<!\d:){_DAY}(?: of |\.? |[-/.])?(?P<month>{_MONTH})(?![a-z])(?:\.(?= \d))?{_YEAR}",
     rf"\b(?P<month>{_MONTH})(?:\.? (?:the )?|[-/.])?{_DAY}(?![\w:]){_YEAR}",
     r"(?<![\w/.-])(?P<day>[0-3]?\d)/(?P<month>[0-3]?\d)(?![\w/]|\.\d)",
@@ -48,7 +67,7 @@ def dates_in(text: str) -> Iterator[Written]:
     for form, pattern in enumerate(_DATES if re.search(r"\d", text) else ()):
         for match in _compiled(pattern).finditer(text):
             day, name = int(re.sub(r"\D", "", match["day"])), match["month"]
-            month = int(name) if name.isdigit() else 1 + [each[:3] for each in MONTHS].index(name[:3].title())
+            month = int(name) if name.isdigit() else _NUMBERS[name.casefold()]
             readings = [(month, day), *([(day, month)] if form and name.isdigit() else [])]
             if any(1 <= m <= 12 and 1 <= d <= 31 for m, d in readings) and taken.isdisjoint(range(*match.span())):
                 taken.update(range(*match.span()))

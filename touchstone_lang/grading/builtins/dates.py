@@ -59,6 +59,7 @@ def contains_date(text: str, day: Day) -> bool:
     """Whether `text` gives a day such as `"2027-03-17"` in any common spelling: "17 March", "Mar 17th" or "3/17/27".
 
     The year may be left out. A day and a month in figures are read in either order. "Tomorrow" is not read.
+    Months are also read in Spanish, Portuguese, French, Italian, German and Dutch, as in "17 de marzo".
     """
     wanted = _day(day)
     return any(each.means(wanted.year, wanted.month, wanted.day) for each in dates_in(_prose(text)))
