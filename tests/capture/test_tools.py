@@ -139,3 +139,20 @@ def test_an_async_tool_stays_async(recorded):
     with episode():
         assert asyncio.run(wait("open sesame")) == 3
     assert [(run.arguments, run.result) for run in runs(recorded)] == [({"password": "[REDACTED]"}, 3)]
+
+
+def test_static_and_class_methods_are_called_as_before(recorded):
+    class Shop:
+        @tool
+        @staticmethod
+        def price(item):
+            return len(item)
+
+        @tool
+        @classmethod
+        def title(cls):
+            return cls.__name__
+
+    with episode():
+        assert (Shop().price("tea"), Shop().title()) == (3, "Shop")
+    assert [(run.name, run.arguments) for run in runs(recorded)] == [("price", {"item": "tea"}), ("title", {})]

@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Container
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from touchstone_lang.capture.replies import Json, Reply
 from touchstone_lang.results.episode import Message
 from touchstone_lang.results.messages import chat_messages, chat_tools
-from touchstone_lang.results.recording import Recording
+from touchstone_lang.results.recording import Placed, Recording
 
 # Only what is named here is kept of a request, so a key or a header passed beside it never is.
 SETTINGS = (
@@ -30,6 +30,10 @@ class Place(NamedTuple):
     after: str | None = None
     inside: str | None = None
 
+    def fields(self) -> Placed:
+        """For its event, which is being written now."""
+        return cast(Placed, {**self._asdict(), "written": time.time()})
+
 
 def request_messages(request: Json) -> list[Message]:
     items = request.get("messages") or request.get("input") or []
@@ -51,12 +55,7 @@ def add_exchange(recording: Recording, place: Place, request: Json, reply: Reply
     recording.events.append(
         {
             "kind": "model",
-            "id": place.id,
-            "started": place.started,
-            "written": time.time(),
-            "episode": place.episode,
-            "after": place.after,
-            "inside": place.inside,
+            **place.fields(),
             "model": request.get("model"),
             "settings": {name: request[name] for name in SETTINGS if request.get(name) is not None},
             "tools": recording.add_text(tools, known) if tools else None,

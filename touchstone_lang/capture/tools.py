@@ -21,6 +21,8 @@ def tool[F: Callable[..., Any]](function: F, /, *, name: str | None = None) -> F
 def tool[F: Callable[..., Any]](function: str | None = None, /, *, name: str | None = None) -> Callable[[F], F]: ...
 def tool(function: Any = None, /, *, name: str | None = None) -> Any:
     """Record a function's arguments, its result or error, and its HTTP requests. `name` is the model's name for it."""
+    if isinstance(function, staticmethod | classmethod):
+        return type(function)(tool(function.__func__, name=name))
     if not callable(function):
         return functools.partial(tool, name=name or function)
     identity = name or getattr(function, "__name__", type(function).__name__), _address(function)
@@ -86,12 +88,7 @@ def _running(
             recorder.add(
                 {
                     "kind": "tool",
-                    "id": place.id,
-                    "started": place.started,
-                    "written": time.time(),
-                    "episode": place.episode,
-                    "after": place.after,
-                    "inside": place.inside,
+                    **place.fields(),
                     "name": name,
                     "function": address,
                     "arguments": arguments,

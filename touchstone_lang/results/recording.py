@@ -21,10 +21,13 @@ class _Event(TypedDict):
     episode: str | None
 
 
-class ModelEvent(_Event):
-    kind: Literal["model"]
+class Placed(_Event):
     after: str | None  # the model call before it in the same thread or task
     inside: str | None  # the tool run that made it
+
+
+class ModelEvent(Placed):
+    kind: Literal["model"]
     model: str | None
     settings: dict[str, Any]
     tools: str | None  # a text
@@ -40,10 +43,8 @@ class ModelEvent(_Event):
     error: str | None
 
 
-class ToolEvent(_Event):
+class ToolEvent(Placed):
     kind: Literal["tool"]
-    after: str | None
-    inside: str | None
     name: str
     function: str
     arguments: dict[str, Any]
