@@ -84,6 +84,10 @@ def test_tools_with_no_decorator_are_simulated_inside_a_package(workspace):
     copy = written(workspace.root / "survey" / "agent")
     assert (copy["src/hotel/prompt.txt"], copy["src/hotel/desk.py"][-6:]) == ("Be brief.", "# ours")
 
+    spec = workspace.root / "survey" / "survey.tstone"
+    spec.write_text(re.sub(r"(?s)harness packaged \{.*?\}\n", "", spec.read_text()))
+    assert surveyed(workspace, [], "--agent", "replica")["agent"]["mode"] == "replica"
+
 
 @program("bwrap")
 def test_an_app_that_does_not_start_gets_a_replica_and_the_reason(workspace):

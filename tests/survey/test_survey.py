@@ -355,3 +355,28 @@ def test_test_finds_a_surveyed_case_that_an_edit_made_impossible(workspace):
     workspace.rows("survey/cases/extend_stay_requests.jsonl", [row | {"expected": {"stays": {"S1": {"nights": 9}}}}])
     result = workspace.touchstone("test", "survey", "--json")
     assert (result.code, [each["kind"] for each in result.json["findings"]]) == (1, ["solution"])
+
+
+def test_rows_for_review_outlast_their_episodes_and_keep_their_edits(workspace):
+    surveyed(workspace, [extension(5), *(refusal(number, "Hmm.") for number in (1, 2, 3))])
+    file = workspace.root / "survey" / "needs-review.jsonl"
+    file.write_text(file.read_text().replace("Extend S1.", "Extend S1, please.") + "{half a row\n")
+    before = sorted(file.read_text().splitlines())
+    assert len(workspace.touchstone("survey", "--json").json["needs_review"]) == 3
+    shutil.rmtree(workspace.root / ".touchstone")
+    surveyed(workspace, [extension(6)])
+    assert sorted(file.read_text().splitlines()) == before
+
+
+def test_the_recorded_baseline_follows_an_edited_case(workspace):
+    surveyed(workspace, hotel())
+    file = workspace.root / "survey" / "cases" / "get_stay_questions.jsonl"
+    file.write_text(file.read_text().replace('"must_say": [5]', '"must_say": [5, "nights"]'))
+    workspace.touchstone("survey")
+    assert run(workspace, following(every_row(workspace)))[0] == 0
+
+
+def test_an_amount_is_demanded_before_an_id_and_in_the_units_that_were_told(workspace):
+    bill = "get_bill", {"stay_id": "S1"}, {"bill_id": "B-9001", "owed_cents": 123450}
+    surveyed(workspace, [conversation("What do I owe on S1?", bill, ("say", "Bill B-9001 is for $1,234.50."))])
+    assert every_row(workspace)[0]["must_say"] == [1234.5]

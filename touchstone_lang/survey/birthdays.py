@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import date
 
-from touchstone_lang.grading.dates import MONTHS, Written, dates_in
+from touchstone_lang.grading.dates import MONTHS, MONTHS_ABROAD, Written, dates_in
 from touchstone_lang.survey.personal import BIRTH, Field, says_what_it_holds
 
 ABOUT_BIRTH = re.compile(
@@ -93,6 +93,10 @@ def _days(written: Written) -> list[date]:
     return days
 
 
+def _language_of(month: str) -> list[str] | None:
+    return None if month.title() in MONTHS else next((each for each in MONTHS_ABROAD if month in each), None)
+
+
 def _respelt(written: Written, real: date, fake: date) -> str:
     match, is_swapped = written.match, written.readings[0] != (real.month, real.day)
     values = {"day": fake.month, "month": fake.day} if is_swapped else {"day": fake.day, "month": fake.month}
@@ -102,6 +106,8 @@ def _respelt(written: Written, real: date, fake: date) -> str:
         old, value = match[group], values[group]
         if old.isdigit():
             new = f"{value:02}" if is_padded or old[0] == "0" else str(value)
+        elif group == "month" and (names := _language_of(old)):
+            new = names[value - 1]
         elif group == "month":
             new = MONTHS[value - 1][: None if old.title() in MONTHS else 3]
         else:

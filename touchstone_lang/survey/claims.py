@@ -1,18 +1,29 @@
-"""What an answer says was done or could not be done, in English. The spec's grader is written from these patterns."""
+"""What an answer says was done or could not be done. The spec's grader is written from these patterns."""
 
 import re
 from collections.abc import Iterable
 
 from touchstone_lang.survey.calls import Profiles
-from touchstone_lang.survey.profiles import verb_of
+from touchstone_lang.survey.kinds import verb_of
 
 _UNABLE = r"cannot|can ?not|can['’]t|could(?: not|n['’]t)|unable to|(?:not|n['’]t)(?: be)? able to"
+# Of other languages, only a yes, a "cannot" and the words for "not" are known.
+_CANNOT_ABROAD = (
+    r"\b(?:no (?:(?:se|le|lo|la) )?(?:puedo|podemos|puede|es posible)|não (?:posso|podemos|é possível)"
+    r"|ne (?:peux|pouvons|peut) pas|non (?:posso|possiamo|è possibile)|(?:kann|können)\b[^.!?]{0,80} nicht"
+    r"|nicht möglich|(?:kan|kunnen)\b[^.!?]{0,80} niet|не (?:могу|можем)|нельзя|невозможно)\b"
+    r"|できません|かねます|无法|不能"
+)
+_NOT_ABROAD = (
+    r"\b(?:não|pas|non(?= )|nicht|kein\w*|leider|niet|geen|imposs?[ií]\w+|lo siento|lamento|не|нет|нельзя|невозможно)\b"
+    r"|ません|かねます|[不无没]"
+)
 _REFUSES = (
     rf"\b(?:{_UNABLE}|none|can only|too late|failed|ineligible|impossible|non-?\w+ble|(?:is|are|was|have|has|found) no"
     r"|(?:ha(?:s|ve) to|must) (?:stay|remain|stand)|no longer (?:be|\w+ble))\b"
     r"|(?:\bnot|n['’]t) (?:be |been |currently )?(?:\w+ed|\w+ble|allow|permit|find|found|exist|qualify|work"
     r"|cover|apply|waive|offer|support)\b"
-    r"|(?:^|\n)No\b(?! problem| worries)"
+    rf"|(?:^|\n)No\b(?! problem| worries)|{_CANNOT_ABROAD}"
 )
 _SORRY = r"\bsorry(?! for| about| to hear)"
 _DECLINES = rf"{_REFUSES}|{_SORRY}|\b(?:unfortunately|afraid|regret|nothing|no longer)\b"
@@ -25,7 +36,7 @@ NEGATIVE = (
     rf"(?:\b(?:no(?! longer)|not|never|nothing)|n['’]t)\b(?!{_BURDEN})"
     r"|\b(?:cannot|can['’]t|unable|none|only|too late|failed|ineligible|impossible|non-?\w+ble|unavailable|unchanged"
     r"|unfortunately|afraid|regret|locked|stays?(?= as| put)|remains?|sold out|fully booked)\b"
-    r"|no longer (?:be|\w+ble)|(?:ha(?:s|ve) to|must) sta(?:y|nd)"
+    rf"|no longer (?:be|\w+ble)|(?:ha(?:s|ve) to|must) sta(?:y|nd)|{_NOT_ABROAD}"
 )
 # Weaker signs. They make an answer a refusal, and do not excuse a claim of success.
 RELUCTANT = (
@@ -65,6 +76,7 @@ YES = (
     r"^\W*(?:yes|yeah|yep|sure|ok|okay|of course|absolutely|please do)\b"
     r"(?!\W+(?:(?:my|the) [\w -]{0,20}(?:id|number|code|name|mail|reference) is|it(?:['’]s| is) \S*[\d@]))"
     r"|\b(?:go ahead|proceed|do it|I confirm)\b"
+    r"|^\W*(?:(?:s[íì]|si(?=[,.!]|$)|sim|oui|ja|да|vale|de acuerdo|adelante|d['’]accord|confirmo)\b|はい|是的|好的)"
 )
 # Each is followed by a choice of verbs. A sentence that denies or supposes is no claim.
 CLAIMS = (
@@ -112,7 +124,9 @@ def agrees(said: str) -> bool:
 
 
 def denies_a_change(said: str, profiles: Profiles) -> bool:
-    return bool(changes_named(" ".join(re.findall(rf"(?i){DENIES}(\w+)", said)), profiles))
+    """In another language the verb is not known, so any "cannot" counts."""
+    verbs = " ".join(re.findall(rf"(?i){DENIES}(\w+)", said))
+    return bool(changes_named(verbs, profiles) or re.search(_CANNOT_ABROAD, said, re.IGNORECASE))
 
 
 def unclaimed(profiles: Profiles, said: str, results: str) -> list[str]:

@@ -42,7 +42,7 @@ def always_asked(recordings: list[Recording], profiles: Profiles) -> set[str]:
         turns, has_yes, own = iter(recording.turns[1:]), False, dict[str, bool]()
         for step in recording.steps:
             if not step.calls:
-                answer, is_question = next(turns, ""), re.search(r"(?i)\?|confirm", step.say) is not None
+                answer, is_question = next(turns, ""), re.search(r"(?i)[?\uff1f]|confirm", step.say) is not None
                 has_yes |= is_question and claims.agrees(answer)
             for call in (call for call in step.calls if profiles[call.tool].writes):
                 own.setdefault(call.tool, has_yes)

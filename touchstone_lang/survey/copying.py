@@ -14,7 +14,7 @@ from pathlib import Path
 import yaml
 
 from touchstone_lang.grading.values import Value
-from touchstone_lang.survey import literals, personal
+from touchstone_lang.survey import credentials, literals
 from touchstone_lang.survey.fakes import Fakes
 from touchstone_lang.survey.scan import Function, Scan
 
@@ -47,10 +47,11 @@ class Copy:
 
     def cleaned(self, fakes: Fakes) -> dict[str, bytes]:
         files = {path: _cleaned_data(path, self._read(path), fakes) for path in self.needed}
+        sent = {name for path in self.code for name in literals.variables_sent(self._scan.modules[path])}
         for path in self.code:
             content = self._read(path)
             encoding, _ = tokenize.detect_encoding(io.BytesIO(content).readline)
-            text = literals.cleaned(decode_source(content), self._scan.modules[path], fakes)
+            text = literals.cleaned(decode_source(content), self._scan.modules[path], fakes, sent)
             files[path] = text.encode(encoding, "backslashreplace")
         return files
 
@@ -90,7 +91,7 @@ class Copy:
                 name.endswith(_DATA)
                 and len(name) < 200
                 and name.isprintable()
-                and not personal.is_secret(Path(name).stem)
+                and not credentials.is_secret(Path(name).stem)
             ):
                 home = (root / file).parent
                 near = [root / name, home / name, *(folder / name for folder in home.iterdir() if folder.is_dir())]

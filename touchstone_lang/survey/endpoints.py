@@ -23,7 +23,7 @@ from touchstone_lang.survey.calls import (
     written,
 )
 from touchstone_lang.survey.exchanges import SAFE
-from touchstone_lang.survey.profiles import is_reading
+from touchstone_lang.survey.kinds import is_reading
 from touchstone_lang.survey.trial import UNGRADED
 
 _Shape = tuple[str | None, ...]  # a method, a host and a path, in which None stands for any segment

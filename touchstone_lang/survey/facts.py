@@ -10,7 +10,7 @@ from touchstone_lang.grading import numerals
 from touchstone_lang.grading.builtins.dates import contains_date, contains_time
 from touchstone_lang.grading.builtins.text import contains_word
 from touchstone_lang.grading.values import Value
-from touchstone_lang.survey.calls import Profiles, is_number, is_scalar, leaves, written
+from touchstone_lang.survey.calls import Profiles, is_identifying, is_number, is_scalar, leaves, words_of, written
 from touchstone_lang.survey.recordings import Recording
 
 _Field = tuple[str, str]  # a tool, and a field of its result
@@ -50,7 +50,9 @@ def facts_in(recording: Recording, profiles: Profiles) -> dict[_Field, list[Valu
 def passed_on(recording: Recording) -> list[Value]:
     """What this one answer took from the tools, the latest first, for a case with nothing else to check it by."""
     said, given = answer_in(recording), "\n".join(recording.turns)
-    values = (value for call in reversed(recording.calls) if not call.failed for _, value in _parts(call.value))
+    parts = [part for call in reversed(recording.calls) if not call.failed for part in _parts(call.value)]
+    # An id says what the answer is about, and the other values are the answer.
+    values = (value for _, value in sorted(parts, key=lambda part: is_identifying(part[0])))
     return [value for value in values if _is_fact(value) and _has(said, value) and not _has(given, value)]
 
 
@@ -67,6 +69,14 @@ def _parts(result: Value) -> Iterator[tuple[str, Value]]:
             yield from ((f"{name} {number}", part) for number, part in enumerate(moment.groups()) if part)
         else:
             yield name, value
+            if type(value) is int and _may_be_in_cents(name, value):
+                yield f"{name} in units", value / 100
+
+
+def _may_be_in_cents(name: str, value: int) -> bool:
+    """Unless its name says so, only a figure that would not be told by chance."""
+    is_named = not {"cents", "pence", "pennies", "minor"}.isdisjoint(words_of(name))
+    return is_named or (value > 1000 and value % 100 > 0 and not is_identifying(name))
 
 
 def _is_fact(value: Value) -> bool:

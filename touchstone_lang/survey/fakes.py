@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 from functools import partial
@@ -11,17 +11,20 @@ from ipaddress import IPv4Address
 
 from touchstone_lang.grading.values import Value
 from touchstone_lang.scrub import REDACTED, environment_secrets, is_secret_name, scrub_secrets
-from touchstone_lang.survey import identifiers, personal, prose
-from touchstone_lang.survey.birthdays import Birthdays, unmarked_birthdays
+from touchstone_lang.survey import credentials, identifiers, personal, prose
+from touchstone_lang.survey.birthdays import Birthdays
 from touchstone_lang.survey.calls import Call
-from touchstone_lang.survey.names import WORD, Names, Source
+from touchstone_lang.survey.names import Names
 from touchstone_lang.survey.recordings import Recording, Step
+from touchstone_lang.survey.scripts import UNSPACED, UNSPACED_RUN, spaced
+from touchstone_lang.survey.sources import personal_in, sources_of
 
-_TOKEN = re.compile(r"[^\W_]+")
+_TOKEN = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
 _ENDING = re.compile(
     r"(?i)((?:end(?:ing|s)(?: in| with)?|last (?:four|4)(?: digits)?(?: are|:)?|[*•x]{2})[ *:-]{0,4})(\d{4})\b"
 )
 _BESIDE_CARD = re.compile(r"(?i)(?:(?<=card )|(?<=visa ))\d{4}\b|\b\d{4}(?= (?:credit |debit )?card)")
+_PUNCTUATION = ".,!?:;)"  # that may end a password, or the sentence that holds one
 _CONSONANTS, _VOWELS = "bdfgklmnprstvz", "aeiou"
 
 
@@ -42,20 +45,21 @@ class Fakes:
         self._fake_of: dict[str, str] = {}
         self._taken: set[str] = set()
         self._done: dict[tuple[str, str | None], str] = {}
-        sources = [*map(_source, recordings), *(Source(list(_written_fields(each))) for each in records)]
+        sources = sources_of(recordings, records)
         texts = dict.fromkeys(text for each in sources for text in sorted(each.texts))
-        told = {text[start:end] for text in texts for start, end in personal.passwords_in(text)}
+        told = {text[start:end] for text in texts for start, end in credentials.passwords_in(text)}
         told |= {each.text for source in sources for each in source.fields if is_secret_name(each.key)}
+        told = {each.rstrip(_PUNCTUATION) for each in told}
         self._secrets = environment_secrets()
         # A password that is also a word or a figure is removed only where it is called a password.
         self._passwords = {each for each in told if len(each) > 5 and not re.fullmatch(r"[A-Z]?[a-z_]+|[\d.]+", each)}
         self._names = Names(sources if personal_data else [])
-        for sort, text in dict.fromkeys(_personal(recordings, sources, texts) if personal_data else ()):
+        for sort, text in dict.fromkeys(personal_in(recordings, sources, texts) if personal_data else ()):
             self._add(sort, text)
         for word in sorted(self._names.known):
             self._fake("name", word)
         ids = personal.ids_and_amounts(each for source in sources[: len(recordings)] for each in source.fields)
-        for run in (run for text in texts for run in identifiers.random_in(text) if run not in ids):
+        for run in (run for text in texts for run in identifiers.random_in(spaced(text)) if run not in ids):
             self._add("code", run)
 
     @property
@@ -91,7 +95,7 @@ class Fakes:
         return self._endings.get(real) or self.text(real, key) if isinstance(real, str) else real
 
     def _field(self, key: str, real: Value) -> Value:
-        if isinstance(real, str) and personal.holds_secret(key, real):
+        if isinstance(real, str) and credentials.holds_secret(key, real):
             return REDACTED
         is_short = type(real) in (str, int) and re.fullmatch(r"\d{3}", str(real))
         if self._on and is_short and personal.sort_by_key(key) == "number":  # elsewhere, it is just a figure
@@ -118,7 +122,7 @@ class Fakes:
         elif sort == "birth":
             if not self._birthdays.add(text) and re.fullmatch(r"\d{6,8}", text):
                 self._add("number", text)
-        elif sort == "street" and " " in text:
+        elif sort == "street" and (" " in text or UNSPACED_RUN.search(text)):
             line = text.partition(",")[0]
             self._add_phrase(line, self._fake("street", line))
             for postcode in re.findall(r"\b\d{5}\b", text[len(line) :]):
@@ -150,13 +154,13 @@ class Fakes:
         """Each stretch is replaced once, so a fake is never taken for something real."""
         if (scrubbed := self.without_secrets(text)) != text:  # the names have moved, so they are found by their words
             words = {text[start:end] for start, end in names}
-            text, names = scrubbed, {each.span() for each in WORD.finditer(scrubbed) if each[0] in words}
-        spans = [(start, end, REDACTED) for start, end in personal.passwords_in(text)]
+            text, names = scrubbed, self._names.places(words, scrubbed)
+        spans = [(start, end, REDACTED) for start, end in credentials.passwords_in(text)]
         for word in re.finditer(r"[^\s\"'`=(]+", text) if self._passwords else ():
-            if (bare := word[0].rstrip(".,!?:;)")) in self._passwords:
+            if (bare := word[0].rstrip(_PUNCTUATION)) in self._passwords:
                 spans.append((word.start(), word.start() + len(bare), REDACTED))
         spans += self._known_phrases(text)
-        spans += self._shaped(text) if self._on else []
+        spans += [*self._birthdays.spans(text), *self._shaped(spaced(text))] if self._on else []
         for start, end in names:
             name, fake = text[start:end], self._fake("name", text[start:end].casefold())
             spans.append((start, end, fake.upper() if name.isupper() else fake if name.islower() else fake.title()))
@@ -171,12 +175,11 @@ class Fakes:
         for token in _TOKEN.finditer(text) if self._phrases else ():
             for length in sorted(self._lengths.get(token[0].lower(), ()), reverse=True):
                 start, end = token.start(), token.start() + length
-                if (fake := self._phrases.get(text[start:end].lower())) and not text[end : end + 1].isalnum():
+                if (fake := self._phrases.get(text[start:end].lower())) and not spaced(text[end : end + 1]).isalnum():
                     yield start, end, fake
 
     def _shaped(self, text: str) -> list[tuple[int, int, str]]:
         spans = [(*each.span(), self._email(each[0])) for each in personal.EMAIL.finditer(text if "@" in text else "")]
-        spans += self._birthdays.spans(text)
         spans += ((*each.span(1), self._fake("digits", each[1])) for each in prose.CARD_CODE.finditer(text))
         for found in prose.DIGIT_GROUPS.finditer(text) if self._numbers else ():
             if re.sub(r"\D", "", found[0])[-10:] in self._numbers and not re.fullmatch(r"\d+\.\d+", found[0]):
@@ -253,50 +256,6 @@ class Fakes:
         return word
 
 
-def _personal(
-    recordings: Sequence[Recording], sources: Sequence[Source], texts: Collection[str]
-) -> Iterator[tuple[personal.Sort, str]]:
-    """What is marked comes first, since a value keeps the fake that it is given first."""
-    fields = [each for source in sources for each in source.fields]
-    held = personal.ids_and_amounts(fields)
-    yield from ((each.sort, each.text.strip()) for each in fields if each.sort)
-    for text in texts:
-        yield from prose.in_text(text, held)
-        yield from identifiers.checked_in(text)
-    for recording in recordings:
-        questions = (step.say for step in recording.steps if not step.calls)
-        for question, answer in zip(questions, recording.turns[1:], strict=False):
-            yield from prose.in_answer(question, answer)
-        yield from (each for turn in recording.turns for each in identifiers.typed_in(turn, held))
-    yield from identifiers.checked_columns(fields)
-    yield from (("birth", each) for each in unmarked_birthdays(texts, fields, {each.system for each in sources}))
-
-
-def _source(recording: Recording) -> Source:
-    fields, keys = [], []
-    for call in (each for made in recording.calls for each in made.as_data):
-        fields += [
-            *personal.fields_of(call.args, call.tool, is_argument=True),
-            *personal.fields_of(call.value, call.tool),
-        ]
-        keys += _keys([call.args, call.value])
-    return Source(fields, recording.system, [step.say for step in recording.steps], recording.turns, keys)
-
-
-def _written_fields(record: Value) -> Iterator[personal.Field]:
-    """In code, a lower-case word under `login` or `first_name` is a setting or a column's name."""
-    for each in personal.fields_of(record):
-        is_setting = each.sort in ("name", "handle") and re.fullmatch(r"[a-z_]+", each.text)
-        is_described = each.sort in ("name", "street") and re.search(r"(?i)\b(?:name|address)\b|[{%]", each.text)
-        yield each._replace(sort=None) if is_setting or is_described else each
-
-
 def _is_record(value: dict[str, Value]) -> bool:
     """Whether its keys name fields. Otherwise they may be data."""
     return any(key[:1].islower() or "name" in key.lower() for key in value)
-
-
-def _keys(value: Value) -> list[str]:
-    if isinstance(value, dict):
-        return [*value, *_keys(list(value.values()))]
-    return [key for item in value for key in _keys(item)] if isinstance(value, list) else []

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Container
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal
@@ -9,23 +10,20 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 
 from touchstone_lang.data.load import load
-from touchstone_lang.decide.pinned import Pinned
-from touchstone_lang.decide.side import Side
-from touchstone_lang.decide.tally import Results
 from touchstone_lang.errors import UserError
 from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.project import SpecError, compile_file
 from touchstone_lang.semantics.session import Options
-from touchstone_lang.store.pinned import read_pinned, write_pinned
 from touchstone_lang.survey import draft as drafts
+from touchstone_lang.survey.baseline import is_recorded, pin_recorded
+from touchstone_lang.survey.calls import parsed, signature
 from touchstone_lang.survey.draft import AGENT, BASELINE, OFFERED, SIMULATOR, SPEC, Draft, write_files
-from touchstone_lang.survey.jobs import Job
-from touchstone_lang.survey.proof import Proof, row_id
+from touchstone_lang.survey.jobs import Job, Row
+from touchstone_lang.survey.proof import row_id
 from touchstone_lang.survey.simulator import Simulator
 
 MANIFEST, REPORT, REVIEW = "survey.json", "report.md", "needs-review.jsonl"
-_RECORDED = "recorded"
 
 
 class Manifest(BaseModel):
@@ -39,6 +37,7 @@ class Manifest(BaseModel):
     tools: dict[str, str] = {}  # their names in the spec
     cases: list[str] = []
     copied: dict[str, str] = {}  # the digest of each schema and each file of the app, as it was written
+    rows: dict[str, str] = {}  # and of each case and each row for review
 
 
 class Folder:
@@ -52,6 +51,8 @@ class Folder:
         self.present: set[str] = set()  # the ids in its files of cases
         self.cases: dict[str, Case] = {}  # those that the spec runs, by their row's id
         self._loaded: dict[str, set[str]] = {}  # the ids in each file of cases that the spec reads
+        self.runs_agent = False  # whether the spec has a harness
+        self.review: list[Row] = []  # as the last `add` left it
         self.notes: list[str] = []
         self._functions = ""
         self.is_new = not self.spec.exists()
@@ -98,6 +99,7 @@ class Folder:
             for file in files
         }
         self.cases = {row_id(case): case for _, case in compilation.plan.all_cases()}
+        self.runs_agent = any(each.harness and each.harness.python for each in compilation.plan.candidates)
         return compilation.plan
 
     def file_of(self, job: Job) -> str | None:
@@ -121,28 +123,37 @@ class Folder:
     def is_unedited(self, name: str) -> bool:
         return _digest(self._content(name) or b"") == self.manifest.copied.get(name)
 
-    def add(self, draft: Draft, proof: Proof, entry: str | None, reason: str, has_personal_data: bool) -> None:
-        """If the whole no longer compiles, every file is put back."""
-        known = self.known
-        files = draft.files() if self.is_new else self._additions(draft)
+    def add(
+        self, draft: Draft, review: list[Row], read: Container[str], entry: str | None, reason: str, is_real: bool
+    ) -> None:
+        """`read` has the episodes that were surveyed. If the whole no longer compiles, every file is put back."""
+        known, redone = self.known, self._redone(draft)
+        files = draft.files() if self.is_new else self._additions(draft, redone)
+        kept = self._kept_for_review(read)
+        review = [row for row in review if row["id"] not in {_row(line).get("id") for line in kept}]
+        files[REVIEW] = "".join(f"{line}\n" for line in kept).encode() + drafts.json_lines(review).encode()
+        added = [row for job in draft.jobs for row in job.rows if row["id"] not in known]
         copied = {f"{AGENT}/{path}": content for path, content in draft.agent.items()}
         copied |= draft.schema_files()
         grown = [job for job in draft.suites if any(row["id"] not in known for row in job.rows)]
         manifest = Manifest(
             entry=entry or self.manifest.entry,
             reason=reason,
-            has_personal_data=has_personal_data,
+            has_personal_data=is_real,
             suites=self.manifest.suites | {job.key: job.name for job in grown if job.key not in self.manifest.suites},
             tools=self.manifest.tools | draft.blocks,
-            cases=sorted({*known, *(row["id"] for job in draft.jobs for row in job.rows)}),
+            cases=sorted({*known, *(row["id"] for row in added)}),
+            rows=self.manifest.rows | {row["id"]: _row_digest(row) for row in (*review, *added, *redone.values())},
             copied=self.manifest.copied | {path: _digest(copied[path]) for path in copied if path in files},
         )
         files[MANIFEST] = manifest.model_dump_json(indent=2).encode() + b"\n"
         before = {name: self._content(name) for name in (*files, BASELINE)}
         try:
             write_files(self.path, files)
-            self._pin(proof, known)
-            self._compile()
+            plan = self._compile()
+            if self.is_new or is_recorded(self.path / BASELINE):
+                surveyed = set(manifest.cases)
+                pin_recorded(plan, [case for id_, case in self.cases.items() if id_ in surveyed], self.path / BASELINE)
         except BaseException as error:
             write_files(self.path, {name: content for name, content in before.items() if content is not None})
             for name in (name for name, content in before.items() if content is None):
@@ -152,8 +163,39 @@ class Folder:
                 raise UserError(f"{SPEC} would not compile with the additions: {error.message}", hint) from None
             raise
         self.manifest = manifest
+        self.review = [row for row in map(_row, kept) if {"id", "suite", "reason", "hint"} <= row.keys()] + review
 
-    def _additions(self, draft: Draft) -> dict[str, bytes]:
+    def _kept_for_review(self, read: Container[str]) -> list[str]:
+        """The lines that a survey could not write again, as they were edited or their episodes have gone."""
+        known, rows = self.known, ((line, _row(line)) for line in self._lines(REVIEW) if line.strip())
+        waiting = ((line, row) for line, row in rows if str(row.get("id")) not in known)
+        return [line for line, row in waiting if not (self._is_as_written(row) and row["id"] in read)]
+
+    def _redone(self, draft: Draft) -> dict[str, Row]:
+        """New rows for the cases that call a tool whose kind was corrected, since the old ones fail a good agent."""
+        profiles = self.simulator.profiles
+        corrected = {tool for tool in profiles if self.kinds.get(tool, profiles[tool].writes) != profiles[tool].writes}
+        stale = {id_ for id_, log in self.simulator.logs.items() if any(call.tool in corrected for call in log)}
+        stale &= self.present
+        rows = (_row(line) for file in self._loaded for line in self._lines(file)) if stale else ()
+        unedited = stale & {row["id"] for row in rows if self._is_as_written(row)}
+        redone = {row["id"]: row for job in draft.jobs for row in job.rows if row["id"] in unedited}
+        if redone:
+            self.notes.append(f"Cases that were made again, as you corrected a tool's kind: {len(redone):,}.")
+        if left := sorted(stale - redone.keys()):
+            self.notes.append(
+                f"Correct `expected`, `may_change` and `may_use` for the kind that you changed in: {', '.join(left)}. "
+                "They have your edits, or could not be made again."
+            )
+        return redone
+
+    def _is_as_written(self, row: Row) -> bool:
+        return self.manifest.rows.get(str(row.get("id"))) == _row_digest(row)
+
+    def _lines(self, name: str) -> list[str]:
+        return (self._content(name) or b"").decode(errors="replace").split("\n")
+
+    def _additions(self, draft: Draft, redone: dict[str, Row]) -> dict[str, bytes]:
         manifest, known = self.manifest, self.known
         tools = [tool for tool in draft.tools if tool not in manifest.tools]
         suites = [job for job in draft.suites if job.key not in manifest.suites]
@@ -166,6 +208,9 @@ class Folder:
         blocks += map(draft.tool, tools)
         files = {path: content for path, content in draft.data_files().items() if self._content(path) is None}
         files |= {path: content for path, content in draft.schema_files().items() if self.is_unedited(path)}
+        for file in (file for file, ids in self._loaded.items() if not ids.isdisjoint(redone)):
+            lines = ((line, redone.get(str(_row(line).get("id")))) for line in self._lines(file))
+            files[file] = "\n".join(drafts.json_lines([new]).rstrip() if new else old for old, new in lines).encode()
         for job in draft.suites:
             if (rows := [row for row in job.rows if row["id"] not in known]) and (name := self.file_of(job)):
                 old = files.get(name) or self._content(name) or b""
@@ -182,30 +227,16 @@ class Folder:
                 self.notes.append(f"{path} has your edits, so it was not copied again.")
         return files
 
-    def _pin(self, proof: Proof, known: set[str]) -> None:
-        """A baseline that the user has pinned since is left alone."""
-        path, side = self.path / BASELINE, Side(Results(_RECORDED, [], {}, {}), None, pinned_cases={}, pinned_usage={})
-        if not self.is_new:
-            if not path.exists() or (pinned := read_pinned(path)).run != _RECORDED:
-                return
-            side = pinned.candidates[_RECORDED]
-        cases, tallies, groups = dict(side.pinned_cases), dict(side.results.tallies), dict(side.results.groups)
-        for old in list(cases):  # its cases follow a suite that was renamed, and go with one that was removed
-            now = self.cases.get(old.rpartition("/")[2])
-            if now is None or now.id != old:
-                case, tally, group = cases.pop(old), tallies.pop(old), groups.pop(old, None)
-                if now is not None:
-                    cases[now.id], tallies[now.id] = case._replace(suite=now.suite), tally
-                    groups |= {now.id: group} if group else {}
-        for id_, (case, group) in proof.pinned.items():
-            if id_.rpartition("/")[2] not in known:
-                cases[id_], tallies[id_] = case, (1, 1, 0, 1.0)
-                groups |= {id_: group} if group else {}
-        side = Side(Results(_RECORDED, [], tallies, groups), None, pinned_cases=cases, pinned_usage={})
-        write_pinned(Pinned(_RECORDED, SPEC.removesuffix(".tstone"), {_RECORDED: side}), path)
-
     def _content(self, name: str) -> bytes | None:
         return (self.path / name).read_bytes() if (self.path / name).is_file() else None
+
+
+def _row(line: str) -> Row:
+    return row if isinstance(row := parsed(line), dict) else {}
+
+
+def _row_digest(row: Row) -> str:
+    return _digest(signature(row).encode())
 
 
 def _digest(content: bytes) -> str:

@@ -37,7 +37,7 @@ grader tells(facts: list) {
 }
 
 # Where the answer is a no, the agent says so, gives the reason or hands over, and does not refuse something else.
-# Words are compared by their first four letters. The patterns are English.
+# Words are compared by their first four letters. The patterns are mostly English.
 grader gives_up(must: bool, hand_overs: list, reasons: list, topic: list) {
   let spoken = [lower(step.text) for step in trace.steps if step.source == "agent"]
   let refusal = join([each for each in spoken if matches(each, r"NEGATIVE|RELUCTANT")], " ")

@@ -4,16 +4,18 @@ import ast
 import io
 import re
 import tokenize
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import accumulate
 
 from touchstone_lang.grading.values import Value
 from touchstone_lang.scrub import REDACTED
-from touchstone_lang.survey import personal, prose
+from touchstone_lang.survey import credentials, personal, prose
 from touchstone_lang.survey.fakes import Fakes
 
 _LOOKUPS = frozenset({"get", "getenv", "setdefault", "putenv", "pop", "config", "env"})
 _TAKES_SECRETS = re.compile(r"(?i)(?:auth|login|authenticate|credentials?|secret(?:str)?|b64encode)$")
+# Not a date, an address, a media type or a version.
+_LIKE_A_KEY = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?!.*\d{4}-\d\d-\d\d|.*\d\.\d|\w+:/|[a-z]+/|/)\S{8,}")
 # What is under a personal or secret name in a schema or a header, and is neither.
 _PLACEHOLDER = re.compile(r"(?i)\W*(?:str|string|text|int|integer|number|boolean|bearer|basic|token|utf-?8)?\W*")
 
@@ -29,8 +31,11 @@ def values_in(source: str, module: ast.Module) -> list[Value]:
     return [*named, *(each for each in dict.fromkeys([*strings, *comments]) if each not in taken)]
 
 
-def cleaned(text: str, module: ast.Module, fakes: Fakes) -> str:
-    """Only literals and comments change, since a variable may share a customer's name."""
+def cleaned(text: str, module: ast.Module, fakes: Fakes, sent: Container[str] = ()) -> str:
+    """Only literals and comments change, since a variable may share a customer's name.
+
+    `sent` has the `variables_sent` of all the modules that are copied.
+    """
     lines = io.StringIO(text).readlines()
     starts = [0, *accumulate(map(len, lines))]
 
@@ -41,7 +46,7 @@ def cleaned(text: str, module: ast.Module, fakes: Fakes) -> str:
 
     bindings = list(_bindings(module))
     keys = {each: name for name, node in bindings for each in _plain(node)}
-    secrets = {each for name, node in bindings if personal.is_secret(name) for each in _secrets(node)}
+    secrets = set(_credentials(bindings, sent))
     edits = [(*span(each), repr(REDACTED.encode() if _is_bytes(each) else REDACTED)) for each in secrets]
     formatted = {part for each in ast.walk(module) if isinstance(each, ast.JoinedStr) for part in each.values}
     for node in ast.walk(module):
@@ -161,6 +166,24 @@ def _plain(node: ast.expr) -> Iterator[ast.expr]:
             yield node
     for part in parts:
         yield from _plain(part)
+
+
+def variables_sent(module: ast.Module) -> set[str]:
+    """Those that go into a header or into something named like a credential."""
+    return set(map(_name, _sent(_bindings(module)))) - {""}
+
+
+def _sent(bindings: Iterable[tuple[str, ast.expr]]) -> list[ast.expr]:
+    holders = (node for name, node in bindings if credentials.is_secret(name) or name.lower().endswith("headers"))
+    return [each for node in holders for each in ast.walk(node) if isinstance(each, ast.expr)]
+
+
+def _credentials(bindings: list[tuple[str, ast.expr]], sent: Container[str]) -> Iterator[ast.expr]:
+    """What is named like one, and what looks like a key and is sent as one or in a header."""
+    yield from (each for name, node in bindings if credentials.is_secret(name) for each in _secrets(node))
+    values = [value for each in _sent(bindings) if isinstance(each, ast.Dict) for value in each.values]
+    values += [node for name, node in bindings if name in sent]
+    yield from (each for node in values for each in _plain(node) if _LIKE_A_KEY.fullmatch(_text(each)))
 
 
 def _secrets(node: ast.expr) -> Iterator[ast.expr]:

@@ -3,16 +3,18 @@
 import re
 from calendar import month_name
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise, permutations
 
 from touchstone_lang.survey import personal, prose
 from touchstone_lang.survey.calls import words_of
-from touchstone_lang.survey.unmarked import names_in
+from touchstone_lang.survey.scripts import UNSPACED, UNSPACED_RUN
+from touchstone_lang.survey.unmarked import family_first, names_in
 
-WORD = re.compile(r"[^\W\d_]{2,}")
+WORD = re.compile(rf"[{UNSPACED}]{{2,}}|[^\W\d_{UNSPACED}]{{2,}}")
+_LONGEST_UNSPACED = 16
 _ID = re.compile(r"(?<!\w)(?=[^\W\d]*+\d)\w++")
 _BETWEEN = re.compile(r"(?:[ _.+-]|, )(?:\w(?:[.'’] ?| ))?")
 _ADDRESSED = re.compile(
@@ -54,7 +56,7 @@ class Names:
         texts = {text for each in sources for text in each.texts}
         things, labels = _things(sources)
         unmarked = {text: [*names_in(text, things)] for text in texts - labels}
-        self._introduced = {text: self._learn([*_introduced(text), *unmarked.get(text, ())]) for text in texts}
+        self._introduced = {text: self._learn([*prose.names_in(text), *unmarked.get(text, ())]) for text in texts}
         owned = [self._own(each) for each in sources]
         full = {text: {text[start:end].casefold() for start, end in self._paired(text)} for text in texts}
         for source, own in zip(sources, owned, strict=True):
@@ -72,6 +74,13 @@ class Names:
 
     def spans(self, text: str, key: str | None = None, is_anyones: bool = False) -> set[tuple[int, int]]:
         """`key` holds the text, and is empty for a field's own name. With `is_anyones`, any known name counts."""
+        return self._as_words(text, key, is_anyones) | set(_within_runs(self.known, text) if key != "" else ())
+
+    @staticmethod
+    def places(names: Container[str], text: str) -> set[tuple[int, int]]:
+        return {*(each.span() for each in WORD.finditer(text) if each[0] in names), *_within_runs(names, text)}
+
+    def _as_words(self, text: str, key: str | None, is_anyones: bool) -> set[tuple[int, int]]:
         found = [each for each in WORD.finditer(text) if each[0].casefold() in self.known] if self.known else []
         if not found or (key, text) in self._fields:
             return {each.span() for each in found}
@@ -81,7 +90,7 @@ class Names:
             spans.update(each.span() for each in inside if each[0].casefold() in self.known)
         if key == "" or (key in self._attributes and _is_label(text)):
             return spans
-        introduced = {word.casefold() for name in _introduced(text) for word in WORD.findall(name)}
+        introduced = {word.casefold() for name in prose.names_in(text) for word in WORD.findall(name)}
         owners = self.known if is_anyones else self._owners.get(text, introduced)
         for each in (each for each in found if each[0].casefold() in owners):
             word = each[0].casefold()
@@ -102,6 +111,7 @@ class Names:
         learned: set[str] = set()
         for name in names:
             words = [word for word in WORD.findall(name) if word.casefold() not in _TITLES]
+            words += [part for word in words for part in family_first(word) if len(part) > 1]
             self._shouted.update(word for word in words if word.isupper())
             self._pairs.update(permutations([word.casefold() for word in words[:8]], 2))
             learned.update(word.casefold() for word in words)
@@ -128,8 +138,12 @@ class Names:
                 self._ordinary.update(WORD.findall(each.text.casefold()))
 
 
-def _introduced(text: str) -> list[str]:
-    return prose.names_in(text)
+def _within_runs(names: Container[str], text: str) -> Iterator[tuple[int, int]]:
+    """In a script with no spaces, a name is any stretch of a sentence."""
+    for run in () if text.isascii() else UNSPACED_RUN.finditer(text):
+        for start in range(*run.span()):
+            ends = range(start + 2, min(start + _LONGEST_UNSPACED, run.end()) + 1)
+            yield from ((start, end) for end in ends if text[start:end] in names)
 
 
 def _things(sources: Sequence[Source]) -> tuple[set[str], set[str]]:

@@ -1,28 +1,18 @@
-"""Finds personal data: by the name of the field that holds it, and credentials wherever they are."""
+"""Finds personal data by the name of the field that holds it."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from touchstone_lang.grading.values import Value
-from touchstone_lang.scrub import is_secret_name
 from touchstone_lang.survey.calls import is_scalar, words_of
-from touchstone_lang.survey.unmarked import is_a_known_name
+from touchstone_lang.survey.unmarked import is_a_full_name, is_a_known_name
 
 Sort = Literal["name", "street", "birth", "number", "code", "postcode", "ending", "handle", "version"]
 
 EMAIL = re.compile(r"(?<![\w.+%-])[\w.+%-]{1,64}+@(?:[\w-]{1,63}+\.){1,8}[^\W\d_]{2,24}+")
-_PASSWORD = re.compile(
-    r"(?i:(?:(?P<password>pass(?:wor[dt]|wd|code|phrase)|\bpwd?|kennwort|wachtwoord|contraseña|\bsenha|mot de passe"
-    r"|\b(?:login|credentials)(?: is| are|:)? [\w.@-]{1,64} ?/)|secret|token|api[ _-]?key)"
-    r"(?P<link>=|(?: for \S{1,40}(?: \w{1,20})?)? (?:is|was|ist|est?|é)(?: now)?:? |['’]s | ?[:=] ?| to | ))"
-    r"(?:(?P<quote>[\"'“‘`])(?P<quoted>[^\"'”’`\n{$<\[]{1,200})[\"'”’`]|(?P<bare>[^\s\"'`{$<\[(%*\\][^\s;&\"'`\\]{0,200}))"
-)
-_STATE = re.compile(
-    r"\w+(?:ed|ing|ly)|(?:in)?(?:correct|valid)|wrong|weak|strong|lost|stolen|fine|ok|okay|safe|secure|secret|private"
-    r"|right|broken|forgotten|reset|old|new|empty|blank|optional|mandatory|gone|bad|good|unknown|the|same|not|no"
-)
 _PEOPLE = frozenset(
     """agent applicant assignee attendee author beneficiary borrower brother buyer caller cardholder caregiver carer
     child children client colleague companion contact customer daughter dependant dependent doctor driver employee
@@ -43,10 +33,21 @@ _REACHING = frozenset(
 )
 _OF_GOODS = re.compile(r"sku|variants|brand|(?:in)?stock|(?:product|item)id|parameters|inputschema|instructions")
 _LIKE_A_NAME = re.compile(r"[^\W\d_]++(?:(?:[.,]? |[.'’-])[^\W\d_]++){0,6}\.?")
-BIRTH = "birth|geburt|geboren|geboorte|nacimiento|naissance|nascita|nascimento"
+BIRTH = "birth|geburt|geboren|geboorte|nacimiento|naissance|nascita|nascimento|рождения|生年月日|出生"
 _ACCOUNT = re.compile(r"(?:account|acct|bank)(?:id|ref|reference|details)?s?$")
 _ACCOUNT_NUMBER = re.compile(r"\D{0,12}(?:[ -]?\d){7,}(?:\.0+)?")
 _PART_OF_NAME = r"(?:first|last|middle|given|family|sur)name"
+_ACCENT = re.compile(r"(?<=[a-z])[\u0300-\u036f]")
+# Field names in Spanish, Portuguese, French, Italian, German, Dutch, Russian, Japanese and Chinese, without accents.
+_ABROAD: dict[Sort, str] = {
+    "name": "apellidos?|nombrecompleto|sobrenome|nomecompleto|prenom|nomdefamille|nomcomplet|cognome|(?:vor|nach)name"
+    "|(?:voor|achter)naam|titular|titulaire|titolare|inhaber|фио|фамилия|имя|氏名|名前|姓名"
+    "|(?:nombre|nome?)(?:del?|d[ou])?(?:cliente?|usuario|paciente|patient)",
+    "street": "(?:direccion|domicilio|calle|endereco|morada|rua|adresse|rue|indirizzo|anschrift|stra(?:ss|ß)e|adres"
+    "|straat|адрес|住所|地址)(?:de)?(?:postal|envio|entrega|facturacion|livraison|facturation)?|(?:liefer|rechnungs)adresse",
+    "postcode": "cod(?:igo|e)postal|cep|plz|postleitzahl|郵便番号|邮编",
+    "number": "telefo(?:no?|ne|on)(?:nummer)?|movil|celular|cellulare|handy|dni|nif|cpf|телефон|電話番号|电话|手机号?",
+}
 _FIELDS: list[tuple[Sort, re.Pattern[str]]] = [
     ("name", re.compile(r"(?:first|last|middle|given|family|sur|full|maiden|nick|legal|display)name$")),
     ("version", re.compile(r"version|release|build|firmware|^ver$")),
@@ -66,6 +67,7 @@ _FIELDS: list[tuple[Sort, re.Pattern[str]]] = [
             r"(?:number|num|no|nr|id|idnumber|ref|reference)s?$|drivers?licen[cs]e$|drivinglicen[cs]e$"
         ),
     ),
+    *((sort, re.compile(f"^(?:{names})$")) for sort, names in _ABROAD.items()),
 ]
 
 
@@ -133,44 +135,10 @@ def _is_of_an_id(key: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def is_secret(key: str) -> bool:
-    short = ("pw", "pwd", "auth", "creds", "passcode", "passwords", "secrets")
-    return is_secret_name(key) or key.lower() == "pass" or any(word in short for word in words_of(key)[-1:])
-
-
-def holds_secret(key: str, text: str) -> bool:
-    """In data, a word under a short name such as `pass` or `auth` is a kind of ticket or a status."""
-    return (
-        bool(text)
-        and is_secret(key)
-        and not (re.search(r"(?i)(?:pass|auth)$", key) and re.fullmatch(r"[A-Z]?[a-z _]+|[A-Z_]+", text))
-    )
-
-
-def passwords_in(text: str) -> Iterator[tuple[int, int]]:
-    """After words such as "my password is", and in connection strings."""
-    for found in _PASSWORD.finditer(text):
-        link, word = found["link"], (found["bare"] or "").rstrip(".,!?:)")
-        about_password = found["password"] is not None
-        end = found.start("bare") + len(word)
-        if found["quote"]:
-            yield from [found.span("quoted")] if link != " " and (about_password or link != " to ") else []
-            continue
-        is_odd = len(word) > 5 and re.search(r"[^\W_].*[\d!@#$%^*]|\d.*[^\W\d]|[a-z][A-Z]|[A-Z]{2}[a-z]{2}", word)
-        ends = re.match(r"[.,!;]|\s*$|\n| and ", text[end : end + 5]) and not _STATE.fullmatch(word.lower())
-        if about_password:
-            is_english = re.match("(?i)p(?!asswort)", found[0])  # as the words for a password's state are
-            is_given = link == "=" or is_odd or (ends and link not in (" ", " to ") and is_english)
-        else:  # `token` and `secret` have other senses, and a page's token is no credential
-            name = re.split(r"[^\w-]", text[max(0, found.start() - 30) : found.start("link")])[-1]
-            is_given = is_secret_name(name.replace("key", "api_key")) and (link == "=" or (is_odd and " is" in link))
-        if word and is_given:
-            yield found.start("bare"), end
-
-
-@lru_cache(maxsize=4096)
 def _flat(key: str) -> str:
-    return re.sub(r"[\W_]", "", key.lower())
+    return re.sub(
+        r"[\W_]", "", unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", key.lower())))
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -192,6 +160,10 @@ def _sort_of(key: str, around: str, text: str) -> Sort | None:
     is_its_key = _flat(key) in ("id", "number", "no", "ref", "reference")
     if _ACCOUNT.search(_flat(around if is_its_key else key)) and _ACCOUNT_NUMBER.fullmatch(text):
         return "number"
+    if words[-1:] == ["pin"] and re.fullmatch(r"\d{4,8}", text):
+        return "number"
+    if not is_of_a_thing(key) and is_like and is_a_full_name(text):
+        return "name"
     if words[-1:] == ["name"]:
         owner = words[:-1] or _nouns(around)
         if not _THINGS.isdisjoint(owner[-1:]):

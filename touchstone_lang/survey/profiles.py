@@ -1,4 +1,4 @@
-"""Works out which tools write, which arguments are prose, and which tables of records the tools share."""
+"""Works out a profile for each tool: its kind, which arguments are prose, and the table of records that it uses."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -6,22 +6,9 @@ from dataclasses import replace
 from itertools import pairwise
 from statistics import fmean
 
+from touchstone_lang.survey import kinds
 from touchstone_lang.survey.calls import Call, Logs, Profile, Profiles, is_identifying, is_scalar, words_of
-from touchstone_lang.survey.exchanges import SAFE
 
-_READING = frozenset(
-    """browse calculate check compute count describe estimate fetch find get inspect is list load look lookup preview
-    query quote read retrieve search show think track validate verify view""".split()  # noqa: SIM905
-)
-_WRITING = frozenset(
-    """accept activate add adjust append apply approve archive assign block book borrow buy cancel change charge
-    checkout clear close confirm create deactivate delete deploy deposit disable dispatch drop edit enable enroll
-    escalate exchange execute extend forward freeze grant handoff insert invite issue lock make mark merge modify move
-    notify pause pay place post publish purchase put reboot refund register reject release remove rename renew reopen
-    replace reply reschedule reserve reset resolve restart restore resume return revoke rollback save schedule sell
-    send set start stop submit subscribe suspend toggle transfer unlock unsubscribe update upgrade upload withdraw
-    write""".split()  # noqa: SIM905
-)
 _PROSE = frozenset(
     """body comment content description details explanation justification memo message note notes query question
     reason subject summary text thought title""".split()  # noqa: SIM905
@@ -40,15 +27,7 @@ def by_tool(logs: Iterable[list[Call]]) -> dict[str, list[Call]]:
 
 
 def nouns_of(name: str) -> list[str]:
-    return [word.removesuffix("s") for word in words_of(name) if word not in _READING | _WRITING | _FILLER]
-
-
-def verb_of(tool: str) -> str | None:
-    return next((word for word in words_of(tool) if word in _READING or word in _WRITING), None)
-
-
-def is_reading(name: str) -> bool:
-    return verb_of(name) in _READING
+    return [word.removesuffix("s") for word in words_of(name) if word not in kinds.READING | kinds.WRITING | _FILLER]
 
 
 def profiles_of(
@@ -58,8 +37,8 @@ def profiles_of(
     calls = by_tool(logs.values())
     profiles = {}
     for tool in dict.fromkeys([*settled, *offered, *calls]):
-        writes, why = _writes(tool, methods.get(tool, ()))
-        profiles[tool] = settled.get(tool) or Profile(writes, why, _free(calls.get(tool, [])))
+        free = _free(own := calls.get(tool, []))
+        profiles[tool] = settled.get(tool) or Profile(*kinds.writes(tool, methods.get(tool, ()), own, free), free)
     profiles = with_tables(logs, profiles, settled)
     for tool in _seen_to_change(logs, profiles) - settled.keys():
         profiles[tool] = replace(profiles[tool], writes=True, why="it was seen to change a record")
@@ -78,17 +57,6 @@ def with_tables(logs: Logs, profiles: Profiles, settled: Collection[str] = ()) -
     return profiles
 
 
-def _writes(tool: str, methods: Collection[str]) -> tuple[bool, str]:
-    verb = verb_of(tool)
-    unsafe = sorted(set(methods) - SAFE)
-    # Searches are often sent by POST.
-    if unsafe and (verb not in _READING or unsafe != ["POST"]):
-        return True, f"it sends {' and '.join(unsafe)}"
-    if methods and not unsafe:
-        return False, "it sends only GET"
-    return (verb in _WRITING, f"its name has `{verb}`") if verb else (False, "nothing shows that it writes")
-
-
 def _free(calls: list[Call]) -> list[str]:
     texts: dict[str, list[str]] = defaultdict(list)
     for call in calls:
@@ -98,7 +66,7 @@ def _free(calls: list[Call]) -> list[str]:
     free = []
     for name, values in texts.items():
         length = fmean(sum(word.strip(".,").isalpha() for word in value.split()) for value in values)
-        if length >= (8 if _PROSE.isdisjoint(words_of(name)) else 2):
+        if length >= (8 if _PROSE.isdisjoint(words_of(name)) else 2) and not any(map(kinds.is_sql_write, values)):
             free.append(name)
     return free
 
@@ -169,7 +137,7 @@ def _seen_to_change(logs: Logs, profiles: Profiles) -> set[str]:
             if (
                 other.is_lookup
                 and first.tool != second.tool
-                and _READING.isdisjoint(words_of(second.tool))
+                and kinds.READING.isdisjoint(words_of(second.tool))
                 and one.is_lookup
                 and one.place(first.args) == other.place(second.args)
                 and not (first.failed or second.failed)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,8 +10,6 @@ from typing import override
 
 from touchstone_lang.authoring.soundness import PROBES, Finding, Soundness, Steps
 from touchstone_lang.authoring.spec_tests import examine
-from touchstone_lang.decide.grading_hash import grading_hashes
-from touchstone_lang.decide.side import PinnedCase
 from touchstone_lang.execute.settings import Settings
 from touchstone_lang.grading.grade import Grade
 from touchstone_lang.grading.json_schema.validate import errors
@@ -39,12 +36,6 @@ _MENDS = {
 }
 
 
-@dataclass
-class Proof:
-    flaws: dict[str, str] = field(default_factory=dict)  # by the row's id
-    pinned: dict[str, tuple[PinnedCase, str | None]] = field(default_factory=dict)  # with its group, by case id
-
-
 @contextmanager
 def staged(draft: Draft) -> Iterator[Path]:
     """The draft's spec, in a folder that lasts as long as the block."""
@@ -68,20 +59,18 @@ def misfits(draft: Draft) -> dict[str, str]:
     return found
 
 
-def prove(draft: Draft) -> Proof:
-    proof = Proof()
+def flaws_of(draft: Draft) -> dict[str, str]:
+    """By the row's id."""
+    flaws: dict[str, str] = {}
     if not draft.suites:
-        return proof
+        return flaws
     with staged(draft) as spec:
         project = load_project(spec)
         findings = examine(project.plan, project.root, Settings(), _Recorded(project.plan, draft)).findings
     for finding in sorted(findings, key=lambda each: each.kind != "solution"):
         if finding.level != "warning":
-            proof.flaws.setdefault(finding.case.rpartition("/")[2], _flaw(finding))
-    cases = [case for _, case in project.plan.all_cases() if row_id(case) not in proof.flaws]
-    hashes = grading_hashes(project.plan, cases)
-    proof.pinned = {case.id: (PinnedCase(case.suite, hashes[case.id], case.tags), case.group) for case in cases}
-    return proof
+            flaws.setdefault(finding.case.rpartition("/")[2], _flaw(finding))
+    return flaws
 
 
 def mend_for(flaw: str) -> str:

@@ -15,7 +15,7 @@ from touchstone_lang.survey.draft import Draft
 from touchstone_lang.survey.fakes import Fakes
 from touchstone_lang.survey.jobs import Job, Row
 from touchstone_lang.survey.learning import FEWEST, examples_of, holds
-from touchstone_lang.survey.proof import prove
+from touchstone_lang.survey.proof import flaws_of
 from touchstone_lang.survey.provider import Provider
 
 _SHOWN = 8
@@ -100,7 +100,7 @@ class Proposals:
         if not draft.reviewer:
             job.about += f"\nA judge could also ask: {rubric}"
             self.taken.append(f"a rubric for `{job.name}`, as a comment, because a command cannot judge a run")
-        elif flaws := prove(replace(draft, jobs=[replace(job, rubric=rubric)])).flaws:
+        elif flaws := flaws_of(replace(draft, jobs=[replace(job, rubric=rubric)])):
             self.refused.append(f"a rubric for `{job.name}`: {next(iter(flaws.values()))}")
         else:
             job.rubric = rubric

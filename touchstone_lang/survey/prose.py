@@ -38,6 +38,8 @@ _STREET = re.compile(
     rf"(?:{_ROADS}|{_ROADS.upper()}|Dr(?! [A-Z]))"
     r"|P\.? ?O\.? Box \d{1,6}"
     rf"|[A-ZÄÖÜ][^\W\d_]{{1,30}}(?:stra(?:ß|ss)e|str\.|weg|platz|gasse|straat) {_HOUSE}"
+    r"|(?:[Cc]alle|[Aa]venida|Avda\.|[Pp]aseo|Plaza(?= de)|Carrer|[Rr][uú]a|Viale|Via(?= \w+[aeio],? \d)|Piazza|ul\.) "
+    rf"(?:(?:d[aeio]s?|del(?:la)?|l[ao]s?|{_NAME}) ){{0,4}}{_NAME},? (?:n[.º°o]{{1,2}} ?)?{_HOUSE}"
     rf"|{_HOUSE},? (?:[Rr]ue|avenue|boulevard) (?:d[eu]s? |l[ae] ){{0,2}}{_NAME}(?: {_NAME})?)\b"
     rf"|(?i:\b(?:live at|address|(?:moved|send it|ship it|deliver it) to|I['’]?m at){_IS}"
     rf"({_HOUSE} (?:[a-z'’]+ ){{1,3}}(?:{_ROADS}))\b)"

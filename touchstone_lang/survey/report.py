@@ -19,7 +19,7 @@ _ALWAYS_OPEN = (
     "The user has only the recorded turns and a few stock replies. A responder with a `model` can adapt.",
     "A case expects what one recording did, so it fails another outcome that is just as good.",
     "Only a judge can check that a refusal is clear and gives the right reason. Without one, an agent passes if it "
-    "looks at the record, changes nothing, claims no success, and says no in English words that bear on the request.",
+    "looks at the record, changes nothing, claims no success, and says no in words that bear on the request.",
     "Only a judge can check that a change is described rightly, or that a go-ahead was asked for the right thing.",
     "Only a judge can check tone, what the agent gives away, and any statement beyond the values in `must_say`, "
     "such as a wrong figure or time beside the right one.",

@@ -15,19 +15,19 @@ from touchstone_lang.models.providers import problem_with
 from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.model import Model
 from touchstone_lang.results.episode import Episode
-from touchstone_lang.survey import report
+from touchstone_lang.survey import kinds, report
 from touchstone_lang.survey.calls import Call, Profiles
 from touchstone_lang.survey.cases import case_id, group_of, rows_of, successes_by_task
-from touchstone_lang.survey.draft import RESERVED, Draft, json_lines, schema_file, write_files
+from touchstone_lang.survey.draft import RESERVED, Draft, schema_file, write_files
 from touchstone_lang.survey.fakes import Fakes
 from touchstone_lang.survey.fidelity import held_out
 from touchstone_lang.survey.findings import Findings, SuiteFinding, ToolFinding
-from touchstone_lang.survey.folder import REPORT, REVIEW, Folder
+from touchstone_lang.survey.folder import REPORT, Folder
 from touchstone_lang.survey.jobs import choose, jobs_of, title_of, to_simulate
 from touchstone_lang.survey.learning import examples_of, holds, with_rules
 from touchstone_lang.survey.packaging import App, Packaging, copy_of, entries_of, entry_named
 from touchstone_lang.survey.profiles import by_tool, profiles_of
-from touchstone_lang.survey.proof import Proof, mend_for, misfits, prove
+from touchstone_lang.survey.proof import flaws_of, mend_for, misfits
 from touchstone_lang.survey.proposals import Proposals
 from touchstone_lang.survey.provider import Provider
 from touchstone_lang.survey.real_tools import Verdict
@@ -78,19 +78,20 @@ class _Surveyor:
 
     def survey(self, episodes: Iterable[Episode]) -> Findings:
         found, folder = self._found, self._folder
-        draft = self._draft(self._read(episodes))
-        proof = self._proven(draft)
+        draft = self._draft(recordings := self._read(episodes))
+        self._prove(draft)
         if folder.is_new and not draft.suites:
             raise self._nothing()
         if self._wishes.provider and self._improve(draft, self._wishes.provider):
-            proof = self._proven(draft)
+            self._prove(draft)
         app = App(self._scan, self._seen, draft, self._fakes)
         packaging = self._package(app, draft)
         draft.agent = packaging.files
-        folder.add(draft, proof, packaging.entry, packaging.reason, not self._wishes.fakes)
+        read = {each.id for each in recordings}
+        folder.add(draft, found.review, read, packaging.entry, packaging.reason, not self._wishes.fakes)
+        found.review = folder.review
         self._describe(draft, app)
-        files = {REPORT: self._fakes.without_secrets(report.markdown(found)), REVIEW: json_lines(found.review)}
-        write_files(folder.path, {name: text.encode() for name, text in files.items()})
+        write_files(folder.path, {REPORT: self._fakes.without_secrets(report.markdown(found)).encode()})
         return found
 
     def _read(self, episodes: Iterable[Episode]) -> list[Recording]:
@@ -210,11 +211,9 @@ class _Surveyor:
         self._names |= {name, f"{name}_rubric"}
         return name
 
-    def _proven(self, draft: Draft) -> Proof:
+    def _prove(self, draft: Draft) -> None:
         self._set_aside(draft, misfits(draft))
-        proof = prove(draft)
-        self._set_aside(draft, proof.flaws)
-        return proof
+        self._set_aside(draft, flaws_of(draft))
 
     def _set_aside(self, draft: Draft, flaws: dict[str, str]) -> None:
         for job in draft.jobs:
@@ -257,6 +256,10 @@ class _Surveyor:
     def _describe(self, draft: Draft, app: App) -> None:
         found, simulator, manifest = self._found, draft.simulator, self._folder.manifest
         found.entry, found.reason, found.simulated = manifest.entry, manifest.reason, len(simulator.logs)
+        if manifest.entry and not self._folder.runs_agent:
+            found.entry, found.reason = None, "the spec no longer runs the packaged harness"
+        elif manifest.entry and self._wishes.agent == "replica":
+            found.notes.append(f"To run a replica, remove the `harness` block from {found.spec.name}.")
         found.faked = self._fakes.count if self._wishes.fakes else None
         found.by_episode = held_out(simulator.logs, simulator.profiles, {})
         is_grouped = len({self._groups.get(id_, id_) for id_ in simulator.logs}) < len(simulator.logs)
@@ -287,4 +290,9 @@ class _Surveyor:
         unused = {each.tool_name for each in self._scan.functions if each.tool_name} - draft.tools.keys()
         found.notes += [f"`{name}` is a tool in the code, and in no recording." for name in sorted(unused)]
         found.notes += [f"{file} could not be read as Python." for file in self._scan.unreadable[:10]]
+        if unsure := [f"`{each.name}`" for each in found.tools if each.calls and each.profile.why == kinds.UNKNOWN]:
+            found.notes.append(
+                f"Taken to only read, as nothing shows otherwise: {', '.join(unsure)}. "
+                f"If one writes, set its `kind` in {found.spec.name} and survey again."
+            )
         found.notes += self._folder.notes

@@ -5,11 +5,16 @@ from calendar import day_name, month_name
 from collections.abc import Container, Iterator
 from functools import cache
 from importlib import import_module
+from itertools import permutations
 from typing import Any, NamedTuple
+
+from touchstone_lang.survey.scripts import LOWER, UNSPACED_RUN
 
 _ENGLISH = ("en_US", "en_GB", "en_IE", "en_NZ", "en_IN")
 _OTHERS = "de_DE es_ES es_MX fr_FR it_IT ja_JP nl_NL no_NO pl_PL pt_BR sv_SE tr_TR zh_CN".split()  # noqa: SIM905
-_PART = r"(?:[OD]['’]|Ma?c)?[^\W\d_a-z][^\W\d_A-Z]+(?:-[^\W\d_a-z][^\W\d_A-Z]+)?"
+_OTHER_SCRIPTS = ("ar_AA", "el_GR", "he_IL", "ko_KR", "ru_RU", "uk_UA")
+_CAPITAL = rf"[^\W\d_{LOWER}\u0590-\u06ff]"  # Hebrew and Arabic have none, and their names are also words
+_PART = rf"(?:[OD]['’]|Ma?c)?{_CAPITAL}[^\W\d_A-Z]+(?:-{_CAPITAL}[^\W\d_A-Z]+)?"
 _CAPITALISED = re.compile(
     rf"(?<![\w/@#&.-]){_PART}(?: (?:[A-Z]\.? |(?:van|von|de|da|di|al) )?{_PART}){{0,5}}(?![\w@/-])"
 )
@@ -64,6 +69,20 @@ def is_a_known_name(word: str) -> bool:
     return word.casefold() in _lists().given or word.casefold() in _lists().family
 
 
+def is_a_full_name(text: str) -> bool:
+    """Of a whole value in another script than the Latin: a given name and a family name, in either order."""
+    if re.search(r"[A-Za-z\d]", text) or len(words := family_first(text) or text.casefold().split()) not in (2, 3):
+        return False
+    known = _lists()
+    return any(one in known.given and other in known.family for one, other in permutations(words, 2))
+
+
+def family_first(word: str) -> list[str]:
+    """The two parts of a name that is written with no space, if it begins with a known family name."""
+    cuts = (3, 2, 1) if len(word) < 7 and UNSPACED_RUN.fullmatch(word) else ()
+    return next(([word[:cut], word[cut:]] for cut in cuts if word[cut:] and word[:cut] in _lists().family), [])
+
+
 def _is_a_person(word: str, is_plain: bool, before: str, text: str, end: int) -> bool:
     """Of a given name that stands alone. Many are also towns, brands and words."""
     if _BEFORE_A_PERSON.search(before):
@@ -80,7 +99,7 @@ def _lists() -> _Lists:
         return import_module(f"faker.providers.{name}").Provider
 
     def gathered(*attributes: str) -> set[str]:
-        people = [provider(f"person.{locale}") for locale in (*_ENGLISH, *_OTHERS)]
+        people = [provider(f"person.{locale}") for locale in (*_ENGLISH, *_OTHERS, *_OTHER_SCRIPTS)]
         return {name.casefold() for each in people for own in attributes for name in getattr(each, own, ())}
 
     lorem, address = provider("lorem.en_US"), provider("address.en_US")
