@@ -17,7 +17,7 @@ _SECRET_WORD = (
 )
 _SECRET_ABROAD = (
     r"contrase[nñ]a|(?<![a-z])senha|passwort|kennwort|wachtwoord|mot[_-]?de[_-]?passe|пароль|パスワード|密码"
-    r"|(?:clave|chave|cle)[_-]?(?:de[_-]?)?(?:api|acc?ess?o|secreta)"
+    r"|(?<![a-z])(?:clave|chave|cle)[_-]?(?:de[_-]?)?(?:api|acc?ess?o|secreta)"
 )
 _SECRET_NAME = re.compile(
     rf"(?i:{_SECRET_WORD}|{_SECRET_ABROAD}|authorization|^(?:set-)?cookie)$|(?:{_SECRET_ENDING})$"

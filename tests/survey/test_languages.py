@@ -69,3 +69,7 @@ def test_a_go_ahead_and_a_refusal_are_checked_in_spanish(workspace):
     scripts = [[lookup(0), "¿Sigo?", extend(0), "Listo."], [lookup(1), extend(1), "Listo."], ["Listo."]]
     scripts += [[lookup(3), "Eso no es posible."], [lookup(4), "La he ampliado."], [lookup(5), extend(5), no]]
     assert played(workspace, scripts)[0] == ["passed", "failed", "failed", "passed", "failed", "failed"]
+
+
+def test_an_english_field_that_ends_like_a_foreign_key_stays():
+    assert faked("Hi.", {"oracle_api": "v2", "cle_api": "x1"})[1] == {"oracle_api": "v2", "cle_api": "[REDACTED]"}
