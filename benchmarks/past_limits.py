@@ -159,7 +159,9 @@ STRUCTURE = {
         lambda: {SPEC: cases(1, loop='for x in load("rows.json")'), "rows.json": str([0] * 1_000_001)},
         lambda: {SPEC: cases(1, loop='for x in load("rows.jsonl")'), "rows.jsonl": f"{ROW}\n" * 1_000_001},
     ),
-    "varied cases": Limit("1,000,000 cases", lambda: VARIED.format(11) + cases(1, loop="for n in range(100_000)")),
+    "varied cases": Limit(
+        "1,000,000 cases", lambda: VARIED.format(11) + cases(1, loop="for n in range(100_000)"), None, False
+    ),
     "variations": Limit("1,000 variations", lambda: VARIED.format(1001), lambda: VARIED.format(1_000_000)),
     "candidates": Limit(
         "10,000 candidates",
@@ -186,7 +188,9 @@ COMPUTATION = {
         "250 MB",
         lambda: template("{% set n = namespace(x=[1]) %}{% for a in range(60) %}{% set n.x = n.x + n.x %}{% endfor %}"),
     ),
-    "doubling text": Limit("longer than", lambda: 'let x0 = "xxxxxxxx"\n' + each(40, "let xNEXT = xTHIS + xTHIS\n")),
+    "doubling text": Limit(
+        "longer than", lambda: 'let x0 = "xxxxxxxx"\n' + each(40, "let xNEXT = xTHIS + xTHIS\n"), None, False
+    ),
     "many loops": Limit(
         "50,000,000 steps",
         lambda: RANGE + each(11, "let xTHIS = [0 in r for n in range(950)]\n"),

@@ -11,7 +11,7 @@ _SETTLED_BY_TYPE = ("bool", "string", "number")
 
 def coerce(found: Term, wanted: Type, place: str) -> Term:
     """`found` as a `wanted`, with a check on its value where its type alone cannot tell."""
-    if found.is_broken or (found.type.kind in _SETTLED_BY_TYPE and (wanted is found.type or wanted is ANY)):
+    if (found.type.kind in _SETTLED_BY_TYPE and (wanted is found.type or wanted is ANY)) or found.is_broken:
         return found
     if found.form == "const" and found.type is STRING and found.data.strip() and _takes_text(wanted):
         return found  # as most prompts are: it needs no check to be built and run

@@ -49,7 +49,8 @@ def compile_spec(spec: Path, options: Options | None = None, files: Files | None
     first, *others = _matrices(root)
     plan = _plan(first, root)
     for matrix in others:
-        _plan(matrix, root)
+        if not session.is_stopped:
+            _plan(matrix, root)
     return Compilation(None if session.failed else plan, session.diagnostics, session, root)
 
 
