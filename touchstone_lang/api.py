@@ -24,10 +24,10 @@ from touchstone_lang.project import Project, find_spec, load_project
 from touchstone_lang.report import formats
 from touchstone_lang.report.cleaning import Cleaner
 from touchstone_lang.results.positions import Positions
-from touchstone_lang.results.run import Run, TrialDetail, TrialResult
+from touchstone_lang.results.run import Opened, Run, TrialDetail, TrialResult
 from touchstone_lang.semantics.session import Options
 from touchstone_lang.spelling import suggest
-from touchstone_lang.store import runs
+from touchstone_lang.store import runs, sources
 from touchstone_lang.store.database import Database
 from touchstone_lang.stored import open_run
 from touchstone_lang.syntax.writing import literal
@@ -70,8 +70,7 @@ def load(
     spec = find_spec(path)
     env_files = EnvFiles(spec.parent).load() if dotenv else None
     settings = {name: value if isinstance(value, str) else literal(value) for name, value in (params or {}).items()}
-    with collecting_rarely():
-        return Spec(load_project(spec, Options(settings, matrix, _several(models), trials)), env_files)
+    return Spec(spec, Options(settings, matrix, _several(models), trials), env_files)
 
 
 def load_results(path: PathLike | None = None, *, run: str | None = None) -> "Results":
@@ -83,15 +82,24 @@ def load_results(path: PathLike | None = None, *, run: str | None = None) -> "Re
 
 
 class Spec:
-    """A spec that has passed its checks, as it was when it was loaded."""
+    """A spec that has passed its checks. It is checked again before it is used, if any of its files has changed."""
 
-    def __init__(self, project: Project, env_files: EnvFiles | None = None) -> None:
-        self._project, self._env_files, plan = project, env_files, project.plan
-        self.path = project.spec
-        self.warnings = project.warnings
-        self.cases = list(dict.fromkeys(case.id for _, case in plan.all_cases()))
-        self.candidates = [candidate.name for candidate in plan.candidates]
-        self.gates = list(plan.gates)
+    def __init__(self, path: Path, options: Options, env_files: EnvFiles | None = None) -> None:
+        self.path, self._options, self._env_files = path, options, env_files
+        self._sources: Opened = {}
+        self._current()
+
+    def _current(self) -> Project:
+        """A run reads graders and tools from disk, so an old plan would pass new code off as old."""
+        if not sources.hold(self._sources, self.path.parent):
+            with collecting_rarely():
+                self._project = load_project(self.path, self._options)
+            plan, self.warnings = self._project.plan, self._project.warnings
+            self._sources = sources.digests(plan.reading, self.path.parent)
+            self.cases = list(dict.fromkeys(case.id for _, case in plan.all_cases()))
+            self.candidates = [candidate.name for candidate in plan.candidates]
+            self.gates = list(plan.gates)
+        return self._project
 
     def __repr__(self) -> str:
         return f"<Spec {self.path.name}: {len(self.cases):,} cases, candidates {self.candidates}, gates {self.gates}>"
@@ -101,7 +109,7 @@ class Spec:
         from touchstone_lang.harbor.dataset import compile_dataset
         from touchstone_lang.harbor.environment_files import IMAGE
 
-        return compile_dataset(self._project.plan, self._project.spec, Path(out), image or IMAGE, on)
+        return compile_dataset(self._current().plan, self.path, Path(out), image or IMAGE, on)
 
     def run(self, **options: Unpack[RunOptions]) -> "Results":
         """Run what is not stored yet, grade it and decide. A failed gate is a result, not an exception."""
@@ -130,7 +138,7 @@ class Spec:
 
     @contextmanager
     def _running(self, options: RunOptions) -> Iterator[tuple[Callable[[], "Results"], Callable[[], None]]]:
-        project, settings = self._project, _settings(options)
+        project, settings = self._current(), _settings(options)
         variables = self._env_files.in_use() if self._env_files else nullcontext()
         with variables, collecting_rarely(), closing(Database(project.root)) as database:
             execution, is_cancelled = Execution(project.plan, project.spec, database, settings), False

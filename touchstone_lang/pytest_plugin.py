@@ -47,12 +47,16 @@ class Runner:
 _RUNNER = pytest.StashKey[Runner]()
 
 
+def dollars(text: str) -> float:
+    return float(text.removeprefix("$"))
+
+
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("touchstone", "gates of Touchstone specs")
     group.addoption("--touchstone", action="store_true", help="collect the gates of .tstone files as tests")
     group.addoption(
         "--touchstone-budget",
-        type=float,
+        type=dollars,
         default=0.0,
         metavar="DOLLARS",
         help="what the whole session may spend on models (default: nothing)",

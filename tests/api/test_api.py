@@ -175,3 +175,23 @@ def test_each_spec_runs_with_the_keys_of_its_own_folder(workspace, server, monke
     specs["a"].run(on_trial=start_the_other)
     specs["b"].run()
     assert [each["authorization"] for each in server.headers] == ["Bearer key-of-project-a", "Bearer key-of-project-b"]
+
+
+def test_a_spec_is_loaded_again_when_one_of_its_files_has_changed(workspace, server):
+    workspace.write("def check(text):\n    return True", "checks.py")
+    sums(workspace, server.url, 2, lines='require python("checks.py:check", output)')
+    spec = ts.load(workspace.spec)
+    assert len(spec.run().trials) == 2
+    sums(workspace, server.url, 3, lines='require python("checks.py:check", output)')
+    assert len(spec.run().trials) == len(spec.cases) == 3
+    workspace.write("def renamed(text):\n    return True", "checks.py")
+    with pytest.raises(ts.SpecError, match="check"):
+        spec.run()
+
+
+def test_a_refusal_by_a_server_that_was_sent_no_key_says_so(workspace, server):
+    server.reply = lambda body: Response(status=401)
+    sums(workspace, server.url, 1)
+    with pytest.raises(ts.UserError) as refusal:
+        ts.load(workspace.spec).run()
+    assert "no key is sent" in refusal.value.hint

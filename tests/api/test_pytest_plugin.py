@@ -51,7 +51,7 @@ def test_nothing_is_spent_without_a_budget_and_specs_share_one(workspace, server
     done = run_pytest(workspace, "--touchstone")
     assert (done.returncode, server.requests) == (1, [])
     assert "2 failed" in done.stdout and "--touchstone-budget" in done.stdout
-    done = run_pytest(workspace, "--touchstone", "--touchstone-budget", "0.03")
+    done = run_pytest(workspace, "--touchstone", "--touchstone-budget", "$0.03")
     assert ("1 failed, 1 passed" in done.stdout, len(server.requests)) == (True, 6)
 
 

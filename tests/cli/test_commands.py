@@ -85,3 +85,7 @@ def test_check_and_a_stored_run_load_nothing_heavy(workspace):
         imported = {line.rpartition("|")[2].strip() for line in process.communicate(timeout=60)[1].splitlines()}
         assert process.returncode == 0 and "pydantic" in imported
         assert not imported & {"litellm", "scipy", "numpy", "harbor", "aiohttp", "asyncio", "jinja2"}
+
+
+def test_another_command_s_flag_leads_to_this_one_s(workspace):
+    assert "Did you mean '--only'" in workspace.touchstone("run", "--candidate", "m").err

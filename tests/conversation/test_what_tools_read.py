@@ -1,3 +1,4 @@
+import importlib
 import json
 import shutil
 import sqlite3
@@ -19,11 +20,16 @@ def play(stage, spec=TOOL):
 
 def set_rate(workspace, rate):
     workspace.write(rate, "rate")
+    workspace.write("cat ./rate", "show.sh")
+    workspace.write('{"at": "rates"}', "settings.json")
     workspace.write(f"RATE = {rate}", "shop_rates/table.py")
     shutil.rmtree(workspace.root / "rates", ignore_errors=True)
     workspace.write(rate, f"rates/{rate}")
     with sqlite3.connect(workspace.root / "shop.db") as database:
-        database.execute(f"PRAGMA user_version = {rate}")
+        database.executescript(
+            f"PRAGMA user_version = {rate}; CREATE TABLE IF NOT EXISTS log (n); DROP TABLE IF EXISTS rate;"
+            f"CREATE TABLE rate AS SELECT {rate}"
+        )
 
 
 READERS = {
@@ -42,8 +48,15 @@ READERS = {
     "a program, a folder": RUN + "def rate():\n    return run('grep', '-rh', '[0-9]', 'ra' + 'tes')",
     "a C library": "import ctypes\ndef rate():\n    c, read = ctypes.CDLL(None), ctypes.create_string_buffer(1)\n"
     "    c.read(c.open(b'rate', 0), read, 1)\n    return read.value.decode()",
+    "a file open to be written": "def rate():\n    return open('ra' + 'te', 'r+').read()",
+    "a script": RUN + "def rate():\n    return run('sh', 'sho' + 'w.sh')",
+    "a folder in a settings file": "import ctypes, json\ndef rate():\n    c = ctypes.CDLL(None)\n"
+    "    return 3 if c.access(json.load(open('settings.json'))['at'].encode() + b'/2', 0) else 2",
+    "a setting in .env": "import os\ndef rate():\n    return dict(os.environ)['SHOP' + 'RATE']",
     "SQLite": "import sqlite3\ndef rate():\n"
     "    return sqlite3.connect('shop' + '.db').execute('PRAGMA user_version').fetchone()[0]",
+    "SQLite, beside a log": "import sqlite3\ndef rate():\n    with sqlite3.connect('shop.db') as shop:\n"
+    "        shop.execute('INSERT INTO log VALUES (1)')\n    return shop.execute('SELECT * FROM rate').fetchone()[0]",
     "a module elsewhere": "import os, sys\nsys.path.insert(0, os.getcwd())\nfrom shop_rates.table import RATE\n"
     "del sys.path[0]\ndef rate():\n    return RATE",
 }
@@ -53,11 +66,15 @@ READERS = {
 def test_a_change_to_what_a_tool_reads_runs_it_again(stage, reader):
     stage.workspace.write(READERS[reader], "evals/t.py")
     stage.workspace.write("", "ledger")
+    has_env = reader.endswith(".env")
     set_rate(stage.workspace, "2")
+    stage.workspace.write("SHOPRATE=2\nSHOP_TOKEN=the-first-key" * has_env, ".env")
     assert play(stage) == ("2", 2)
+    stage.workspace.write("SHOPRATE=2\nSHOP_TOKEN=the-next-key" * has_env, ".env")
     stage.workspace.write("Unrelated.", "notes.md")
     assert (play(stage), stage.calls["cached"]) == (("2", 0), 1)
     set_rate(stage.workspace, "3")
+    stage.workspace.write("SHOPRATE=3" * has_env, ".env")
     assert "has changed" in stage.workspace.touchstone("baseline", "-o", "pinned.json").err
     assert play(stage) == ("3", 1)
     sys.modules.pop("shop_rates", None)
@@ -122,6 +139,38 @@ def test_an_mcp_server_s_data_and_settings_count(stage, monkeypatch):
         stage.workspace.write(rate, "rate")
         monkeypatch.setenv("UNIT", unit)
         assert (play(stage, spec), stage.calls["cached"]) == ((rate + unit, made), cached)
+
+
+def test_an_mcp_server_s_package_counts(stage):
+    stage.workspace.write(
+        SERVER.replace('open("rate").read()', "RATE").replace("os, sys", "os, sys\nfrom .logic import RATE"),
+        "src/shop/server.py",
+    )
+    command = json.dumps([sys.executable, "-B", "-m", "shop.server"])
+    spec = f'tool rate {{\nmcp = {command}\nenv = {{ UNIT: "%", PYTHONPATH: "src" }}\n}}\n{CASE}'
+    for rate, made in (("2", 2), ("2", 0), ("3", 1)):
+        stage.workspace.write(f"RATE = '{rate}'", "src/shop/logic.py")
+        assert play(stage, spec) == (f"{rate}%", made)
+
+
+def test_a_module_that_the_caller_imported_before_an_edit_is_read_again(stage, monkeypatch):
+    stage.workspace.write("from shop_logic import RATE\ndef rate():\n    return RATE", "evals/t.py")
+    stage.workspace.write("RATE = 2", "src/shop_logic.py")
+    monkeypatch.syspath_prepend(stage.workspace.root / "src")
+    assert importlib.import_module("shop_logic").RATE == 2
+    stage.workspace.write("RATE = 3", "src/shop_logic.py")
+    assert play(stage) == ("3", 2)
+    del sys.modules["shop_logic"]
+
+
+def test_a_tool_works_as_it_does_elsewhere_and_no_path_gives_its_key_away(stage, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", "a-key-that-names-a-file")
+    code = "import os, pickle\nclass Files:\n    stat = os.stat\ndef rate():\n    Files().stat('.')\n"
+    code += "    os.path.exists(os.environ['SHOP_API_KEY'])\n"
+    code += "    return pickle.loads(pickle.dumps(os.stat)) in os.supports_dir_fd"
+    stage.workspace.write(code, "evals/t.py")
+    assert play(stage) == ("true", 2)
+    assert not any(b"a-key-that" in file.read_bytes() for file in stage.workspace.root.glob(".touchstone/store.db*"))
 
 
 def test_the_store_grows_with_the_files_and_not_with_their_square(stage):

@@ -202,6 +202,28 @@ def test_without_the_answers_a_changed_file_of_the_users_code_leaves_the_gate_op
         assert (gate["difference"], "with another longest" in str(gate)) == (difference, difference is None)
 
 
+def test_a_pin_holds_in_a_clone_until_what_its_grader_reads_differs(write, touchstone, tmp_path, monkeypatch):
+    code = "import glob, os\nWORDS = [open(each).read() for each in glob.glob('words*.txt')]\n"
+    (tmp_path / "check.py").write_text(code + "def said(text):\n    return 'It' in text or not os.getenv('STRICT')")
+    (tmp_path / "words1.txt").write_text("a\nb\n")
+    monkeypatch.setenv("STRICT", "1")
+    write(test='python("check.py:said", output)')
+    touchstone("run", "--report", "report.html")
+    assert touchstone(*PIN)[0] == 0
+
+    def in_a_clone():
+        shutil.rmtree(".touchstone")
+        return str(touchstone("run")[1]["gates"]).partition("(with another ")[2].partition(")")[0]
+
+    (tmp_path / "words1.txt").write_bytes(b"a\r\nb\r\n")
+    assert in_a_clone() == ""
+    monkeypatch.delenv("STRICT")
+    assert in_a_clone() == "$STRICT"
+    monkeypatch.setenv("STRICT", "1")
+    (tmp_path / "words2.txt").write_text("c")
+    assert in_a_clone() == "set of files beside the spec"
+
+
 def test_a_comment_in_the_users_code_needs_no_new_baseline_and_pinning_says_what_it_replaces(
     write, touchstone, tmp_path, capsys
 ):

@@ -206,3 +206,12 @@ def test_recorded_answers_are_stored_once_however_often_the_spec_changes(workspa
         assert workspace.run().candidate()["passed"] == 1
     with sqlite3.connect(next((workspace.root / ".touchstone").glob("*.db"))) as store:
         assert len(store.serialize()) < 2_500_000  # its `output` and its one step
+
+
+def test_a_run_s_record_has_the_pass_rate_of_its_report_when_trials_are_errors(workspace):
+    replies = iter(["yes", Response(status=400), "no", "no"])
+    with ModelServer(lambda body: next(replies)) as server:
+        spec = f'model m {{\nid = "m"\nendpoint = "{server.url}"\nconcurrency = 1\n}}\n'
+        workspace.write(spec + 'case c for q in ["a", "b"] {\nprompt = q\nrequire output == "yes"\n}')
+        assert workspace.run("--trials", 2).json["candidates"][0]["pass_rate"] == 0.5
+    assert workspace.touchstone("runs", "--json").json["runs"][0]["pass_rates"] == {"m": 0.5}

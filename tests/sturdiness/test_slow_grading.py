@@ -85,6 +85,14 @@ def test_a_python_grader_that_hangs_or_dies_is_one_error(workspace, server, monk
     assert reason in first[1]
 
 
+def test_a_death_among_quick_trials_that_travel_together_costs_the_others_nothing(workspace, server):
+    workspace.write("import os\ndef check(n):\n    return n % 50 != 49 or os._exit(7)", "checks.py")
+    case = 'case c for n in range(200) {\nprompt = "{{ n }}"\nrequire python("checks.py:check", n) and output != ""\n}'
+    workspace.write(f'model m {{\nid = "m"\nendpoint = "{server.url}"\n}}\n{case}')
+    found = [outcome for outcome, _ in outcomes(touchstone_lang.load(workspace.spec).run())]
+    assert found == ["error" if n % 50 == 49 else "passed" for n in range(200)]
+
+
 def test_a_grader_that_keeps_hanging_gets_less_time_and_can_still_pass(workspace, server, monkeypatch):
     monkeypatch.setenv("TOUCHSTONE_PYTHON_TIMEOUT", "0.4")
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0}, raising=False)

@@ -62,7 +62,6 @@ class Misses:
             return "not reached last time"
         if outcome == "error":
             return "earlier error"
-        # All that is left is a file that a tool opens, or the address that a variable such as OPENAI_BASE_URL gives.
-        tools = self._plan.variations[job.candidate.variation].tools
-        is_python = case.conversation and any(tools[key].python for key in case.conversation.tools)
-        return "tools or environment changed" if is_python else "server changed"
+        # All that is left is what a tool reads, a value behind `env(...)`, or an address such as OPENAI_BASE_URL's.
+        is_plain = case.conversation is None and case.environment is None and job.candidate.harness is None
+        return "server changed" if is_plain else "tools or environment changed"

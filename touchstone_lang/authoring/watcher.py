@@ -19,6 +19,7 @@ from touchstone_lang.errors import UserError
 from touchstone_lang.execute.conclude import conclude
 from touchstone_lang.execute.execution import Execution
 from touchstone_lang.execute.settings import Settings
+from touchstone_lang.harnesses.fingerprints import A_FOLDER
 from touchstone_lang.harnesses.reloading import forget_modules
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.project import SpecError, compile_file
@@ -119,8 +120,9 @@ class Watcher:
             return None if self._stale else Cycle(changed, self._followed(), time.monotonic() - began, refusal)
         if outcome is None:
             return None
-        read = (self._spec.parent / path for path in opened.of_run(self._store(), outcome[0].id))
-        if files := {Path(os.path.normpath(path)) for path in read if path.is_file()}:
+        root, read = self._spec.parent, opened.of_run(self._store(), outcome[0].id)
+        found = {Path(os.path.normpath(root / path)) for path, then in read.items() if then not in (None, A_FOLDER)}
+        if files := {path for path in found if path.exists() and not root.is_relative_to(path)}:
             self._paths |= files
             self._follower.follow_too(files)
         earlier, self._standing = self._standing, standing_of(*outcome, self._standing)

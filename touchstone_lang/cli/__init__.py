@@ -13,6 +13,7 @@ from touchstone_lang.garbage import as_one_command
 
 _COMMANDS = Path(__file__).parent / "commands"
 _ELSEWHERE = {"eval": "run", "view": "serve", "validate": "check", "list": "runs"}  # as other tools call them
+_ALIKE = {"--model": "--candidate", "--candidate": "--only", "--case": "--only", "--tag": "--only"}
 
 
 class _Commands(click.Group):
@@ -67,6 +68,7 @@ def invoke(arguments: list[str]) -> int:
     try:
         code = touchstone.main(arguments, "touchstone", standalone_mode=False)
     except click.ClickException as error:
+        error = _with_its_own_flag(error)
         error.show()
         if "--json" in arguments:
             from touchstone_lang.cli.output import error_document, print_json
@@ -81,6 +83,14 @@ def invoke(arguments: list[str]) -> int:
         print_error(error if isinstance(error, UserError) else _explained(error), "--json" in arguments)
         return 2
     return code if isinstance(code, int) else 0
+
+
+def _with_its_own_flag(error: click.ClickException) -> click.ClickException:
+    if not isinstance(error, click.NoSuchOption) or error.ctx is None:
+        return error
+    alike = _ALIKE.get(error.option_name)
+    has_it = any(alike in param.opts for param in error.ctx.command.params)
+    return click.UsageError(f"{error.message} Did you mean {alike!r}?", error.ctx) if has_it else error
 
 
 def _explained(error: OSError) -> UserError:

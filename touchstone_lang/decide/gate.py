@@ -57,6 +57,10 @@ def _with_lines_owed(gate: Gate, baseline: Side) -> Gate:
     return gate.model_copy(update={"lines": tuple(lines.values())}) if sets else gate
 
 
+def _named(file: str) -> str:
+    return "set of files beside the spec" if file == "." else file
+
+
 def _with_pinned_tags(cases: list[Case], baseline: Side) -> list[Case]:
     """Taking a tag off a case, like deleting it, counts only once the baseline is pinned again."""
     pinned = baseline.pinned_cases
@@ -125,7 +129,7 @@ class _Evidence:
             if self.stale and (stale := [case for case in ids if case in self.stale]):
                 reason = f"the baseline was graded differently on {wording.listed(stale)}"
                 if self.baseline and (files := changed_files(self.candidate, self.baseline)):
-                    reason += f" (with another {wording.listed(files)})"
+                    reason += f" (with another {wording.listed([_named(each) for each in files])})"
                 reason += ", and its answers are not here to regrade, or were to other questions"
                 advice = f"pin it again: run the baseline's prompt and model with today's grading, then {self.pinning}"
                 return Check(line, "inconclusive", f"{reason}; {advice}", "baseline")

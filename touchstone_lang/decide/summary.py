@@ -37,8 +37,8 @@ class Summary:
 
 def summary_of(results: Results) -> Summary:
     tallies = results.tallies
-    shapes = Counter(map(itemgetter(0, 1), tallies.values()))
-    graded_cases = len(tallies) - shapes.pop((0, 0), 0)
+    shapes = _shapes(results)
+    graded_cases = shapes.total()
     passed = sum(wins * cases for (wins, _), cases in shapes.items())
     graded = sum(tries * cases for (_, tries), cases in shapes.items())
     errors = sum(map(itemgetter(2), tallies.values()))
@@ -65,6 +65,17 @@ def summary_of(results: Results) -> Summary:
         latency_p50=quantile(latencies, 0.5) if latencies else None,
         latency_p95=quantile(latencies, 0.95) if latencies else None,
     )
+
+
+def pass_rate_of(results: Results) -> float | None:
+    return _all_of_k(_shapes(results)).get(1)
+
+
+def _shapes(results: Results) -> Counter[tuple[int, int]]:
+    """How many cases have each number of passed and of graded trials."""
+    shapes = Counter(map(itemgetter(0, 1), results.tallies.values()))
+    del shapes[0, 0]
+    return shapes
 
 
 def chances_of_all(wins: int, tries: int) -> Iterator[float]:

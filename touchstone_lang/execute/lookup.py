@@ -8,7 +8,7 @@ from itertools import batched
 from touchstone_lang.execute.jobs import Job
 from touchstone_lang.execute.settings import Settings
 from touchstone_lang.grading.trace import Attempt
-from touchstone_lang.harnesses.opened_files import are_unchanged
+from touchstone_lang.harnesses.fingerprints import are_unchanged
 from touchstone_lang.plan.plan import Flags, Plan
 from touchstone_lang.store import answers, opened, runs
 from touchstone_lang.store.answers import Stored

@@ -6,8 +6,8 @@ here too, where calls are counted and stored, and the verifier is handed their v
 
 import asyncio
 import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AsyncExitStack, ExitStack, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute import agents
 from touchstone_lang.execute.jobs import Job
-from touchstone_lang.execute.services import Serve
+from touchstone_lang.execute.replay import Need
 from touchstone_lang.execute.workshop import GRADED_AT_ONCE, Workshop
 from touchstone_lang.execute.workspaces import Workspaces, environment_of
 from touchstone_lang.grading.grade import Grade, ungraded
@@ -76,22 +76,15 @@ async def run(workshop: Workshop, jobs: list[Job]) -> None:
 def _handing_replies(workshop: Workshop, jobs: list[Job], tasks: _Tasks) -> Iterator[None]:
     """In the block, whatever a judge or an embedder says about a trial goes into that trial's task too."""
 
-    def bound(bind: Callable[..., Serve], job: Job, attempt: Attempt, stack: AsyncExitStack) -> Serve:
-        serve = bind(job, attempt, stack)
+    def on_reply(job: Job, need: Need, reply: Any) -> None:
+        if need.service in MODEL_SERVICES and job.position in positions:
+            hand(tasks[job.candidate.variation, job.case.id] / "tests", need.arguments, reply)
 
-        async def served(*arguments: Any) -> Any:
-            reply = await serve(*arguments)
-            hand(tasks[job.candidate.variation, job.case.id] / "tests", arguments, reply)
-            return reply
-
-        return served
-
-    with ExitStack() as stack:
-        for name in MODEL_SERVICES.intersection(name for job in jobs for name in workshop.services_of(job)):
-            service = workshop.service(name)
-            vars(service)["bind"] = partial(bound, service.bind)
-            stack.callback(vars(service).pop, "bind")
+    positions, workshop.on_reply = {job.position for job in jobs}, on_reply
+    try:
         yield
+    finally:
+        workshop.on_reply = None
 
 
 async def _answered(workshop: Workshop, jobs: list[Job]) -> list[_Answered]:

@@ -44,6 +44,7 @@ class Workshop:
         self.calls = ledger.calls
         self.results: dict[int, TrialResult] = {}
         self.on_trial: Callable[[TrialResult], None] | None = None
+        self.on_reply: Callable[[Job, replay.Need, Any], None] | None = None  # of a service, to a trial's grading
         self.halt: Exception | None = None  # why no further trial is started; a spent budget spares free ones
         self.opened = OpenedFiles(root, plan.reading.paths)  # by its tools
         self.graded_with = OpenedFiles(root, plan.reading.paths, by_graders=True)
@@ -193,6 +194,8 @@ class Workshop:
                     bound[step.service] = self.service(step.service).bind(job, attempt, stack)
                 try:
                     reply = await bound[step.service](*step.arguments)
+                    if self.on_reply is not None:
+                        self.on_reply(job, step, reply)
                 except Fault as fault:
                     reply = fault
                 work = work._replace(replies=[*step.replies, reply])

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, update_wrapper
 from types import FrameType
 from typing import Any, Literal
 from urllib.parse import unquote, urlsplit
@@ -14,9 +14,11 @@ from urllib.parse import unquote, urlsplit
 How = Literal["read", "imported", "probed", "handed", "written"]
 Note = Callable[[str, How], None]  # is given an absolute path
 
+_IMPORTERS = ("importlib._bootstrap", "_frozen_importlib", "importlib.metadata", "importlib_metadata")
 _OWN: ContextVar[Note | None] = ContextVar("note", default=None)
 _IS_NOTING = ContextVar("is_noting", default=False)  # taking note touches files too
 _WATCHING: list[Note] = []
+_WRITES = os.O_WRONLY | os.O_TRUNC | os.O_APPEND | os.O_EXCL
 _PACKAGE = __name__.partition(".")[0]
 
 
@@ -55,7 +57,9 @@ def _database(name: Any) -> list[tuple[Any, How]]:
 
 
 _TOUCHED: dict[str, Callable[..., list[tuple[Any, How]]]] = {
-    "open": lambda path, _, flags: [(path, "written" if flags & (os.O_WRONLY | os.O_RDWR) else "read")],
+    "open": lambda path, _, flags: [
+        (path, "written" if flags & _WRITES else "handed" if flags & os.O_RDWR else "read")
+    ],
     "os.listdir": lambda path: [(path or ".", "read")],
     "os.scandir": lambda path: [(path or ".", "read")],
     "os.rename": lambda old, new, *_: [(old, "written"), (new, "written")],
@@ -74,7 +78,7 @@ def _heard(event: str, arguments: tuple[Any, ...]) -> None:
     token = _IS_NOTING.set(True)
     try:
         caller = sys._getframe().f_back
-        if caller and caller.f_code.co_filename.startswith("<frozen importlib"):
+        if caller and caller.f_globals.get("__name__", "").startswith(_IMPORTERS):
             return  # it lists every folder that it might import from
         for note in [own] if (own := _OWN.get()) else () if _is_ours(caller) else {*_WATCHING}:
             for path, how in _TOUCHED[event](*arguments):
@@ -94,14 +98,27 @@ def _is_ours(frame: FrameType | None) -> bool:
     return False
 
 
+class _Probe:
+    """Stands in for a function of `os` that Python does not audit. It too binds to no class and pickles by name."""
+
+    __name__: str
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        update_wrapper(self, function)
+        self._function, self.__module__ = function, "os"
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        _heard("probe", arguments)
+        return self._function(*arguments, **named)
+
+    def __reduce__(self) -> str:
+        return self.__name__
+
+
 @cache
 def _listen() -> None:
-    from wrapt import wrap_function_wrapper
-
-    def probe(function: Callable[..., Any], _: object, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
-        _heard("probe", arguments)
-        return function(*arguments, **named)
-
     sys.addaudithook(_heard)
-    for name in ("stat", "lstat", "access"):  # Python audits none of these
-        wrap_function_wrapper(os, name, probe)
+    for function in (os.stat, os.lstat, os.access):
+        setattr(os, function.__name__, probe := _Probe(function))
+        for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks, os.supports_effective_ids):
+            able.update([probe] if function in able else [])

@@ -1,32 +1,60 @@
-"""The paths and variables that stand in a source file, in any language. A program or a C library reads them unheard."""
+"""The paths and variables that stand in a source or a settings file. A program or a C library reads them unheard."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
-# A string, with what would make it a subscript, a map's key or a comparison.
+_CODE = {".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb", ".go", ".sql", ".sh"}
+_SETTINGS = {".json", ".yaml", ".yml", ".toml", ".ini", ".cfg"}
+_QUOTES_NEEDLESS = {".sh", ".yaml", ".yml", ".ini", ".cfg"}
+_OF_THE_MACHINE = {"HOME", "PATH", "PWD", "USER", "SHELL", "TERM", "TMPDIR", "VIRTUAL_ENV", "XDG_CACHE_HOME"}
+_LARGEST_CODE, _LARGEST_SETTINGS = 1_000_000, 20_000  # bytes; past that it is a bundle, or data
+
+# A string, with what would make it a subscript, a comparison or a map's key.
 _STRING = re.compile(r"""([\w)\]]\[|[=!]= ?)?(["'`])((?:(?!\2).){0,500}+)\2(:)?""")
-_PATH_IN_TEXT = re.compile(r"[\w.-]*+(?:/[\w./-]*+|(?<=\w))")
-_UP_TO_A_PATTERN = re.compile(r"[^/]*[*?{%$].*")
-_VARIABLE = re.compile(r"""\b(?:environ\[|environ\.get\(|getenv\()\s*["'](\w+)""")
-_LARGEST = 1_000_000  # characters; past that it is data or a bundle
+_WORD = re.compile(r"[\w./-]+")
+_PATTERN = re.compile(r"[^/]*[*?{%$].*")
+_IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*+\)|.+)", re.MULTILINE)
+_VARIABLE = re.compile(r"""\b(?:environ\[|environ\.get\(|getenv\()\s*["'](\w+)|["']([A-Z][A-Z0-9]*_[A-Z0-9_]+)["']""")
 
 
-def source_text(path: Path) -> str:
-    try:
-        with path.open(errors="replace") as file:
-            return file.read(_LARGEST)
-    except OSError:
-        return ""
+class Source:
+    """Any other kind of file names nothing."""
+
+    def __init__(self, path: Path, *, or_settings: bool) -> None:
+        self._suffix, self._text = path.suffix, ""
+        if path.suffix in _CODE or (or_settings and path.suffix in _SETTINGS):
+            with suppress(OSError):
+                if path.stat().st_size <= (_LARGEST_CODE if path.suffix in _CODE else _LARGEST_SETTINGS):
+                    self._text = path.read_text(errors="replace")
+
+    def paths(self) -> set[str]:
+        """Whole strings, the words with a dot or a slash in longer ones, and modules. Of a pattern, its folder."""
+        texts = [text for before, _, text, is_key in _STRING.findall(self._text) if not before and not is_key]
+        words = _WORD.findall(self._text if self._suffix in _QUOTES_NEEDLESS else " ".join(texts))
+        names = {*(_PATTERN.sub("", text) for text in texts), *(word for word in words if "." in word or "/" in word)}
+        names |= {name.lstrip("/") for name in names}  # what follows `{ROOT}`
+        if self._suffix == ".py":
+            names.update(module_files(self._modules()))
+        elif self._suffix in _CODE:  # JavaScript leaves a module's ending out
+            names |= {os.path.splitext(name)[0] + self._suffix for name in names if name.startswith(".")}  # noqa: PTH122
+        return {name for name in names if name.strip("./") and "\0" not in name}
+
+    def variables(self) -> set[str]:
+        found = _VARIABLE.findall(self._text) if self._suffix == ".py" else ()
+        return {read or named for read, named in found} - _OF_THE_MACHINE
+
+    def _modules(self) -> Iterator[str]:
+        for package, names in _IMPORT.findall(self._text):
+            yield from (f"{package}.{name}" for name in _WORD.findall(names))
 
 
-def named_paths(source: str) -> Iterator[str]:
-    """Whole strings, and the words with a dot or a slash in longer ones. Of a pattern, the folder that it starts in."""
-    for is_subscript, _, text, is_key in _STRING.findall(source):
-        if not is_subscript and not is_key:
-            words = (word for word in _PATH_IN_TEXT.findall(text) if "." in word or "/" in word)
-            yield from (each for each in (_UP_TO_A_PATTERN.sub("", text), *words) if each.strip("./"))
-
-
-def named_variables(source: str) -> list[str]:
-    return _VARIABLE.findall(source)
+def module_files(modules: Iterable[str]) -> Iterator[str]:
+    """Where each module, and each package above it, would lie under a folder that Python imports from."""
+    for module in modules:
+        parts = [part for part in module.split(".") if part]
+        for path in ("/".join(parts[: n + 1]) for n in range(len(parts))):
+            for top in ("", "src/"):
+                yield from (f"{top}{path}.py", f"{top}{path}/__init__.py")

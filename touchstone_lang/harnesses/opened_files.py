@@ -5,18 +5,20 @@ import sys
 import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import product
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
-from touchstone_lang.data.folders import content_of, is_taken
+from touchstone_lang.data.folders import is_taken
 from touchstone_lang.harnesses.file_access import How, handed_to_a_program, modules_since, watching
-from touchstone_lang.harnesses.named_files import named_paths, named_variables, source_text
-from touchstone_lang.harnesses.reloading import forget_modules
-from touchstone_lang.plan.secrets import setting_in
+from touchstone_lang.harnesses.fingerprints import A_FOLDER, VARIABLE, fingerprint, is_env_file, tables_in
+from touchstone_lang.harnesses.named_files import Source, module_files
+from touchstone_lang.harnesses.reloading import forget_modules, were_edited_since_start
+from touchstone_lang.plan.base import digest
 from touchstone_lang.results.run import Opened
+from touchstone_lang.scrub import environment_secrets
 
-_NOT_DATA = {".git", ".touchstone", ".env", "__pycache__", "site-packages", "node_modules"}
-_A_FOLDER, _VARIABLE = "folder", "$"
+_NOT_DATA = {".git", ".touchstone", "__pycache__", "site-packages", "node_modules"}
 _IMPORTED: set[Path] = set()  # the project's modules that tools brought into this process
 
 
@@ -24,7 +26,7 @@ class OpenedFiles:
     """Of a whole run, since code may read a file once and keep it. What the code itself changes is left out.
 
     `compiled` are the files that the spec was compiled from. They count only if the code opens or names them.
-    What graders read is compared between machines, so it leaves out variables and a named folder's list of files.
+    What graders read is compared between machines, so it leaves out `.env` files and a folder's other files.
     """
 
     def __init__(self, root: Path, compiled: Collection[Path], *, by_graders: bool = False) -> None:
@@ -38,15 +40,21 @@ class OpenedFiles:
         self._written: set[str] = set()
         self._news: dict[str, str | bool | None] = {}
         self._modules: set[str] | None = None
+        self._scanned: set[Path] = set()
+        self._entries = cache(_entries)
 
     @contextmanager
     def watching(self) -> Iterator[None]:
         """Code that runs in this process. What it imported for an earlier run is read anew."""
         if self._modules is None:
-            forget_modules(_IMPORTED)
+            # The caller's own imports stay, with whatever it has patched in them, unless it holds outdated code.
+            loaded = {*self._own_modules(set())} - _IMPORTED
+            forget_modules(_IMPORTED | loaded if were_edited_since_start(loaded) else _IMPORTED)
             _IMPORTED.clear()
             self._modules = set()
             self._note_modules()
+            for folder in (self._root, Path.cwd(), self._project):  # a settings library reads every variable
+                self.note(str(folder / ".env"), "probed")
         try:
             with watching(self.note):
                 yield
@@ -67,43 +75,52 @@ class OpenedFiles:
                 self._note_all_in(path)
             elif how != "handed" or os.path.isfile(path):  # noqa: PTH113  (False for an overlong name)
                 is_sure = how in ("read", "imported") and not is_folder
-                self._add(key, _A_FOLDER if how == "probed" and is_folder else None, is_sure=is_sure)
+                self._add(key, A_FOLDER if how == "probed" and is_folder else None, is_sure=is_sure)
+                for table in tables_in(self._root, key) if how == "handed" and not self._by_graders else ():
+                    self._add(table, None, is_sure=False)
+                if how != "probed":
+                    self._note_named_in(path)
 
     def note_sources(self, paths: Iterable[str]) -> None:
-        """What these files name, from any folder above them or from the current one. The plan covers their own text."""
-        for path in (self._root / each for each in paths):
-            self.note(os.path.normpath(path), "written")
-            source, folders = source_text(path), {Path.cwd(), self._root, *filter(self._is_data, path.parents)}
-            for name, folder in product({*named_paths(source)}, folders):
-                self.note(os.path.normpath(folder / name), "handed")
-            for name in () if self._by_graders else named_variables(source):
-                self._add(_VARIABLE + name, None, is_sure=False)
+        """What these files name. The plan covers their own text."""
+        for path in (Path(os.path.normpath(self._root / each)) for each in paths):
+            self.note(str(path), "written")
+            self._note_named_in(path)
 
     def note_command(self, command: Sequence[str], folder: Path) -> None:
         for path, how in handed_to_a_program(command, folder):
             self.note(os.path.normpath(path), how)
+        modules = (f"{name}.__main__" for flag, name in pairwise(command) if flag == "-m")
+        self._note_named(module_files(modules), folder)
 
     def settle(self) -> None:
         """When the code has run. Only a change to a file shows that a program or a C library writes it."""
         with self._lock:
-            for key in [key for key in self._unsure if _state(self._root, key) != self._read[key]]:
+            for key in [key for key in self._unsure if fingerprint(self._root, key) != self._read[key]]:
                 self._leave_out(key)
 
     def digests(self) -> Opened:
         with self._lock:
-            return dict(self._read)
+            found = _discreet(self._read)
+        if self._by_graders:
+            names: dict[str, list[str]] = {}
+            for key in sorted(key for key, state in found.items() if state and key not in self._unsure):
+                names.setdefault(os.path.dirname(key) or ".", []).append(key)  # noqa: PTH120
+            listed = (folder for folder in names if found.get(folder) not in (None, A_FOLDER))
+            found |= {folder: f"{A_FOLDER} {digest(names[folder])}" for folder in listed}
+        return found
 
     def news(self) -> Mapping[str, str | bool | None]:
         """The entries since the last call. False takes one back."""
         with self._lock:
             news, self._news = self._news, {}
-        return news
+        return _discreet(news)
 
     def _add(self, key: str, state: str | None, *, is_sure: bool) -> None:
         if key in self._written:
             return
-        if key not in self._read or (self._read[key] == _A_FOLDER and state is None):
-            self._read[key] = self._news[key] = state or _state(self._root, key)
+        if key not in self._read or (self._read[key] == A_FOLDER and state is None):
+            self._read[key] = self._news[key] = state or fingerprint(self._root, key)
             self._unsure.add(key)
         if is_sure:
             self._unsure.discard(key)
@@ -113,6 +130,21 @@ class OpenedFiles:
         self._unsure.discard(key)
         if self._read.pop(key, False) is not False:
             self._news[key] = False
+
+    def _note_named_in(self, path: Path) -> None:
+        if path not in self._scanned:
+            self._scanned.add(path)
+            source = Source(path, or_settings=not self._by_graders)
+            self._note_named(source.paths(), path.parent)
+            for name in source.variables():
+                self._add(VARIABLE + name, None, is_sure=False)
+
+    def _note_named(self, names: Iterable[str], near: Path) -> None:
+        """From `near` or any folder above it, from the spec's folder, or from the current one."""
+        if names := [*names]:
+            for folder in {Path.cwd(), self._root, *filter(self._is_data, (near, *near.parents))}:
+                for name in (name for name in names if name.partition("/")[0] in self._entries(folder)):
+                    self.note(os.path.normpath(folder / name), "handed")
 
     def _note_all_in(self, folder: Path) -> None:
         for parent, folders, names in folder.walk():
@@ -124,21 +156,27 @@ class OpenedFiles:
 
     def _note_modules(self) -> list[Path]:
         assert self._modules is not None
-        paths = [*filter(self._is_data, map(Path, modules_since(self._modules)))]
+        paths = self._own_modules(self._modules)
         for path in paths:
             self.note(str(path), "imported")
         return paths
 
+    def _own_modules(self, known: set[str]) -> list[Path]:
+        return [*filter(self._is_data, map(Path, modules_since(known)))]
+
     def _is_data(self, path: Path) -> bool:
-        is_ours = path.is_relative_to(self._project) and not path.is_relative_to(sys.prefix)
-        return is_ours and _NOT_DATA.isdisjoint(path.relative_to(self._project).parts)
+        if not path.is_relative_to(self._project) or path.is_relative_to(sys.prefix):
+            return False
+        is_setting = self._by_graders and is_env_file(path)
+        return not is_setting and _NOT_DATA.isdisjoint(path.relative_to(self._project).parts)
 
 
-def are_unchanged(opened: Opened, root: Path) -> bool:
-    return all(
-        (root / key).is_dir() if then == _A_FOLDER else _state(root, key) == then for key, then in opened.items()
-    )
+def _entries(folder: Path) -> set[str]:
+    """What a path that leads anywhere from this folder can begin with."""
+    return {"", ".", "..", *(each.name for each in folder.glob("*"))}
 
 
-def _state(root: Path, key: str) -> str | None:
-    return setting_in(key[1:]) if key.startswith(_VARIABLE) else content_of(root / key)
+def _discreet[T](entries: Mapping[str, T]) -> dict[str, T]:
+    """Code may name a file after a key."""
+    secrets = environment_secrets() if entries else ()
+    return {path: state for path, state in entries.items() if not any(secret in path for secret in secrets)}

@@ -3,10 +3,20 @@
 import importlib
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from importlib.util import cache_from_source
 from pathlib import Path
+
+
+def were_edited_since_start(paths: Collection[Path]) -> bool:
+    """Nothing records when a module was imported, so any edit in the life of this process counts."""
+    if not paths:
+        return False
+    import psutil
+
+    started = psutil.Process().create_time()
+    return any(path.exists() and path.stat().st_mtime > started for path in paths)
 
 
 def forget_modules(paths: Iterable[Path]) -> None:

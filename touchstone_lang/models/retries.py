@@ -25,6 +25,7 @@ _FAILED_CALLS_IN_AN_OUTAGE = 8
 _SECONDS_PRESUMED_DOWN = 5.0
 
 _REFUSED = ("was refused access", "check its key, and that the key may use this model")
+_NO_KEY = 'no key is sent to an `endpoint` unless its `model` block has `api_key = env("NAME")`'
 _FATAL = {
     Cause.BAD_KEY: _REFUSED,
     Cause.FORBIDDEN: _REFUSED,
@@ -70,6 +71,7 @@ class Retries:
         self.answered = 0
         self._name = f"model `{model.name}`"
         self._declared = model.retries
+        self._has_no_key = bool(model.endpoint and not (model.api_key or model.headers))
         self._secrets = secrets
         self._halt = halt
         self._failed_in_a_row = 0
@@ -93,6 +95,7 @@ class Retries:
         detail = readable(self._secrets.scrub_message(failure.detail))
         if cause in _FATAL and not (cause is Cause.FORBIDDEN and self.answered):
             problem, hint = _FATAL[cause]
+            hint = _NO_KEY if self._has_no_key and _FATAL[cause] is _REFUSED else hint
             raise self._halt.set(f"{self._name} {problem}: {detail}", hint)
         if cause not in _RETRIES:
             raise CallError(f"{self._name}: {detail}")

@@ -21,10 +21,15 @@ def secret_names(part: object) -> Iterator[str]:
             yield from secret_names(item)
 
 
-def setting_in(name: str) -> str | None:
+def setting(name: str, value: str | None) -> str | None:
     """A digest of a variable's value, less any credential: a new key changes no answer, and a new address may."""
-    value = None if is_secret_name(name) else os.environ.get(name)
-    return None if value is None else digest(os.fsencode(scrub_secrets(value, ())).hex(), 8)
+    if value is None or is_secret_name(name):
+        return None
+    return digest(os.fsencode(scrub_secrets(value, ())).hex(), 8)
+
+
+def setting_in(name: str) -> str | None:
+    return setting(name, os.environ.get(name))
 
 
 def settings_in(*variables: Mapping[str, str | Secret]) -> list[str]:

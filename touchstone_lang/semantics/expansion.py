@@ -1,6 +1,5 @@
 """Makes the cases of a checked declaration: one, or one for each row."""
 
-from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,6 +8,7 @@ from touchstone_lang.grading.frame import Evaluate, Frame
 from touchstone_lang.grading.values import Value, as_text
 from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.case import Case
+from touchstone_lang.semantics.blank_cells import warn_of_blank_cells
 from touchstone_lang.semantics.blocks.case import Declared
 from touchstone_lang.semantics.functions import UNKNOWN_COLUMNS
 from touchstone_lang.semantics.session import Abandoned
@@ -39,16 +39,16 @@ def expand(declared: Declared, columns: list[Path], work: CaseWork) -> list[Case
     if session.is_stopped:
         raise Abandoned
     maker = _Maker(declared, columns)
-    cases: list[Case] = []
+    made: list[tuple[int, Case]] = []
     firsts: dict[object, tuple[Diagnostic, int]] = {}
-    counts: Counter[object] = Counter()
+    counts: dict[object, int] = {}
     for index, row in enumerate(rows):
         try:
             try:
                 frame, maker.characters = Frame(), 0
                 try:
                     if case := maker.make(row, frame):
-                        cases.append(case)
+                        made.append((index, case))
                 finally:
                     work.add(frame, maker.characters)
             except Fault as fault:
@@ -56,7 +56,7 @@ def expand(declared: Declared, columns: list[Path], work: CaseWork) -> list[Case
         except Mistake as mistake:
             key = (mistake.diagnostic.code, mistake.diagnostic.span)
             firsts.setdefault(key, (mistake.diagnostic, index))
-            counts[key] += 1
+            counts[key] = counts.get(key, 0) + 1
             if mistake.diagnostic.code == "limit":  # every other row would take as long to refuse
                 break
     for key_, (diagnostic, index) in firsts.items():
@@ -65,12 +65,14 @@ def expand(declared: Declared, columns: list[Path], work: CaseWork) -> list[Case
             session.in_row(diagnostic, rows[index], index + 1, counts[key_] - 1) if generated else diagnostic
         )
     if maker.incomplete or firsts:
-        cases.clear()  # the traceback would keep them until the next collection
+        made.clear()  # the traceback would keep them until the next collection
         raise Abandoned
-    if not cases:
+    if not made:
         why, hint = ("no row meets its `if`", "loosen the `if`") if rows else ("its list is empty", "add rows")
         session.warn("no-cases", f"this makes no cases, because {why}", declared.span, f"{hint}, or remove the case")
-    return cases
+    if declared.rows is not None:
+        warn_of_blank_cells(declared, columns, made)
+    return [case for _, case in made]
 
 
 class _Maker:

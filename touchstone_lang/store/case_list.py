@@ -8,6 +8,7 @@ from touchstone_lang.store.answers import encode
 
 View = Literal["all", "failed", "errors", "disagree"]
 
+_BORDER = b"\x01"  # between what a case's trials did and how they were graded; no cleaned text holds it
 _SCHEMA = """
 -- `failed` and `errors` have a digit for each candidate, which is 1 if any of its trials came out so.
 CREATE TABLE cases (
@@ -49,6 +50,7 @@ class CaseList(Scratch):
 
     def __init__(self) -> None:
         super().__init__(_SCHEMA)
+        self.execute("PRAGMA cache_size = -4096")  # a correction looks each case up by an id, in no order
         self._sought = ""  # the words that `found` is for
 
     def put(self, entries: Iterable[Entry]) -> None:
@@ -61,10 +63,18 @@ class CaseList(Scratch):
         with self.using() as connection:
             connection.executemany("UPDATE cases SET listed = 0 WHERE id = ?", zip(ids))
 
-    def put_text(self, case: str, text: str) -> None:
+    def put_text(self, case: str, trials: str, grades: str) -> None:
         with self.using() as connection:
             statement = "INSERT OR REPLACE INTO texts SELECT number, ? FROM cases WHERE id = ?"
-            connection.execute(statement, (_searchable(text), case))
+            connection.execute(statement, (_searchable(trials) + _BORDER + _searchable(grades), case))
+            self._sought = ""
+
+    def put_grades(self, grades: Iterable[tuple[str, str]]) -> None:
+        """By case, in place of those in its text."""
+        statement = """UPDATE texts SET text = CAST(substr(text, 1, instr(text, ?1)) || ?2 AS BLOB)
+            WHERE number = (SELECT number FROM cases WHERE id = ?3)"""
+        with self.using() as connection:
+            connection.executemany(statement, [(_BORDER, _searchable(text), case) for case, text in grades])
             self._sought = ""
 
     def suites_and_tags(self) -> tuple[list[str], list[str]]:

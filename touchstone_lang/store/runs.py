@@ -11,6 +11,8 @@ from hashlib import sha256
 from itertools import batched, islice
 from typing import Any, NamedTuple
 
+from touchstone_lang.decide.summary import pass_rate_of
+from touchstone_lang.decide.tally import results_of
 from touchstone_lang.errors import UserError
 from touchstone_lang.plan.plan import Flags, Plan
 from touchstone_lang.results.positions import Positions
@@ -33,7 +35,7 @@ class RunEntry(NamedTuple):
     spec: str  # the spec's file name
     started: float
     status: Status
-    facts: dict[str, Any]  # calls, only, matrix, options, note, and each candidate's outcomes
+    facts: dict[str, Any]  # calls, only, matrix, options, note, and each candidate's outcomes and pass rate
 
     @property
     def flags(self) -> Flags | None:
@@ -93,6 +95,7 @@ def end(database: Database, entry: RunEntry, run: Run, evidence: object = None) 
     for trial in run.trials:
         outcomes[trial.candidate][trial.outcome] += 1
     facts = entry.facts | {"calls": asdict(run.calls), "note": run.note, "outcomes": outcomes}
+    facts["pass_rates"] = {name: pass_rate_of(results) for name, results in results_of(run).items()}
     with database.writing() as connection:
         update = "UPDATE runs SET status = ?, facts = ? WHERE number = ?"
         connection.execute(update, (run.status, encode(facts), entry.number))

@@ -6,6 +6,7 @@ from pathlib import Path
 from touchstone_lang.bundled import STDLIB
 from touchstone_lang.data.folders import content_of
 from touchstone_lang.plan.plan import Reading
+from touchstone_lang.results.run import Opened
 from touchstone_lang.store import attachments
 from touchstone_lang.store.database import Database
 
@@ -21,8 +22,12 @@ def digests(reading: Reading, root: Path) -> dict[str, str | None]:
 
 def are_unchanged(database: Database, run: str) -> bool:
     """False also where they are not on record."""
-    read: dict[str, str | None] = attachments.read(database, run, "sources") or {}
-    return bool(read) and all(content_of(database.folder.parent / path) == then for path, then in read.items())
+    return hold(attachments.read(database, run, "sources") or {}, database.folder.parent)
+
+
+def hold(read: Opened, root: Path) -> bool:
+    """Whether what `digests` gave is still so."""
+    return bool(read) and all(content_of(root / path) == then for path, then in read.items())
 
 
 def _saved(path: Path) -> float:

@@ -16,7 +16,7 @@ class Row(NamedTuple):
     when: str
     trials: int
     errors: int
-    rates: dict[str, float]  # the share of each candidate's graded trials that passed
+    rates: dict[str, float]  # each candidate's pass rate
 
 
 class Point(NamedTuple):
@@ -53,5 +53,5 @@ def _row(entry: RunEntry) -> Row:
     outcomes: dict[str, dict[str, int]] = entry.facts.get("outcomes", {})
     graded = {name: each["passed"] + each["failed"] for name, each in outcomes.items()}
     errors, moment = sum(each["error"] for each in outcomes.values()), datetime.fromtimestamp(entry.started, UTC)
-    rates = {name: outcomes[name]["passed"] / count for name, count in graded.items() if count}
+    rates = {name: rate for name, rate in entry.facts.get("pass_rates", {}).items() if rate is not None}
     return Row(entry, f"{moment.day} {moment:%b, %H:%M}", sum(graded.values()) + errors, errors, rates)

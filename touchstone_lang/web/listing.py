@@ -1,7 +1,7 @@
 """The cases page's view of one run: filtered, searched and paged in SQLite, and kept in step with corrections."""
 
 import threading
-from collections.abc import Iterable, Set
+from collections.abc import Set
 from functools import lru_cache
 from typing import Any
 
@@ -11,13 +11,12 @@ from touchstone_lang.store.case_list import CaseList, Entry, Filters
 from touchstone_lang.web.search_text import SearchText, folded
 
 _AT_ONCE = 32  # cases whose text is read while other requests wait
-_BORDER = "\x01"  # between what a case's trials did and how they were graded; no cleaned text holds it
 
 
 class Listing:
     def __init__(self, cases: Cases, graded: Regraded | None) -> None:
         """`graded` is given for a run that the review room has."""
-        self._list, self._lock = _Regradable(), threading.Lock()
+        self._list, self._lock = CaseList(), threading.Lock()
         self._unread: list[str] = []  # the cases whose text the search does not have yet
         self._stale: list[str] = []  # those of which it has all but the grades
         self._take(cases, graded, set(), {*cases.ids})
@@ -43,7 +42,7 @@ class Listing:
             with self._lock:
                 if ids := self._unread[-_AT_ONCE:]:
                     for case, parts in zip(ids, self._text.whole(ids), strict=True):
-                        self._list.put_text(case, _BORDER.join(parts))
+                        self._list.put_text(case, *parts)
                     del self._unread[-_AT_ONCE:]
                 elif ids := self._stale[-_AT_ONCE:]:
                     self._list.put_grades(zip(ids, self._text.of_grades(ids), strict=True))
@@ -80,17 +79,3 @@ def _standing(*cells: str) -> tuple[str, str, bool]:
     failed, errors = ("".join(["01"[letter in cell] for cell in cells]) for letter in "fe")
     rates = {cell.count("p") / graded for cell in cells if (graded := len(cell) - cell.count("e"))}
     return failed, errors, len(rates) > 1
-
-
-class _Regradable(CaseList):
-    def __init__(self) -> None:
-        super().__init__()
-        self.execute("PRAGMA cache_size = -4096")  # a correction looks each case up by an id, in no order
-
-    def put_grades(self, texts: Iterable[tuple[str, str]]) -> None:
-        """Replaces what follows the border in each case's text."""
-        statement = """UPDATE texts SET text = CAST(substr(text, 1, instr(text, ?1)) || ?2 AS BLOB)
-            WHERE number = (SELECT number FROM cases WHERE id = ?3)"""
-        with self.using() as connection:
-            connection.executemany(statement, [(_BORDER.encode(), text, case) for case, text in texts])
-            self._sought = ""

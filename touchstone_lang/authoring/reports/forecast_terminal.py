@@ -12,6 +12,8 @@ from touchstone_lang.report.wording import UNKNOWN, counted, dollars, printable,
 
 _CASES_SHOWN = 3
 
+_MAY_REPLAY = ("tools or environment changed", "earlier error", "not reached last time")
+
 
 def render(forecast: Forecast, every_case: bool = False) -> RenderableType:
     return Group(_table(forecast), *_reasons(forecast, every_case), Text(), *_closing(forecast))
@@ -84,6 +86,12 @@ def _closing(forecast: Forecast) -> Iterator[Text]:
             yield Text(f"Estimated from {counted(total.samples, 'stored attempt')}.", "dim")
         if any(each.misses and not each.estimate.samples for each in forecast.candidates):
             yield Text("A few cases run with `touchstone run --only CASE` would give it figures to go by.", "dim")
+        if any(
+            miss.reason in _MAY_REPLAY and miss.case.conversation
+            for each in forecast.candidates
+            for miss in each.misses
+        ):
+            yield Text("A conversation's steps before its first difference are replayed, which costs less.", "dim")
         if forecast.may_stop_early:
             yield Text("The run stops early if its gates are decided, and then costs less.", "dim")
     if unfinished := sum(each.unfinished for each in forecast.candidates):

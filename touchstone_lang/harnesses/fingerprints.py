@@ -1,0 +1,80 @@
+"""How a file, a folder or a variable that code has read stands now, in a form that holds no secret."""
+
+import os
+import sqlite3
+from contextlib import closing
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any
+
+from touchstone_lang.data.folders import content_of
+from touchstone_lang.plan.base import digest
+from touchstone_lang.plan.secrets import setting, setting_in
+from touchstone_lang.results.run import Opened
+
+A_FOLDER = "folder"  # in place of a digest, where its list of files does not count
+VARIABLE = "$"  # before its name, in place of a path
+_TABLE = "//"  # between a SQLite file's path and the name of one of its tables
+_DATABASES = ("", ".db", ".db3", ".sqlite", ".sqlite3")
+_LARGEST_TEXT, _LARGEST_BY_TABLE = 50_000_000, 20_000_000  # bytes
+
+
+def fingerprint(root: Path, key: str) -> str | None:
+    if key.startswith(VARIABLE):
+        return setting_in(key.removeprefix(VARIABLE))
+    if _TABLE in key:
+        file, _, table = key.partition(_TABLE)
+        rows = _selected(root / file, 'SELECT * FROM "{}"'.format(table.replace('"', '""')))
+        return None if rows is None else blake2b(repr(rows).encode(), digest_size=16).hexdigest()
+    if is_env_file(path := root / key):
+        return _settings(path)
+    # SQLite keeps its latest changes in a log beside the database.
+    log = Path(f"{path}-wal")
+    if _size(log):
+        return digest([content_of(path), content_of(log)])
+    if 0 < _size(path) <= _LARGEST_TEXT and path.is_file() and b"\0" not in (text := path.read_bytes()):
+        return blake2b(text.replace(b"\r\n", b"\n"), digest_size=16).hexdigest()  # git may write either ending
+    return content_of(path)
+
+
+def tables_in(root: Path, key: str) -> list[str]:
+    """The keys of a database's tables. Where a tool writes to one, as to a log, the others still count."""
+    if not (path := root / key).is_file() or not 0 < _size(path) <= _LARGEST_BY_TABLE or path.suffix not in _DATABASES:
+        return []
+    tables = _selected(path, "SELECT name FROM sqlite_master WHERE type = 'table'")
+    return [f"{key}{_TABLE}{name}" for (name,) in tables or ()]
+
+
+def are_unchanged(opened: Opened, root: Path) -> bool:
+    return all(
+        (root / key).is_dir() if then and then.startswith(A_FOLDER) else fingerprint(root, key) == then
+        for key, then in opened.items()
+        if _TABLE not in key or key.partition(_TABLE)[0] not in opened
+    )
+
+
+def is_env_file(path: Path) -> bool:
+    return path.name == ".env" or path.name.startswith(".env.")
+
+
+def _settings(path: Path) -> str | None:
+    if not _size(path) or not path.is_file():
+        return None
+    from dotenv import dotenv_values
+
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        values = dotenv_values(stream=file, interpolate=False)
+    settings = sorted((name, found) for name, value in values.items() if (found := setting(name, value)))
+    return digest(settings, 8) if settings else None
+
+
+def _selected(path: Path, query: str) -> list[Any] | None:
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
+            return database.execute(query).fetchall()
+    except sqlite3.Error:
+        return None
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if os.access(path, os.R_OK) else 0
