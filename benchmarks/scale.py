@@ -81,6 +81,16 @@ def long_answers(folder, size, url):
     return 'model a { answers = load("answers.jsonl") }\n' + from_rows(folder, size)
 
 
+def long_prompts(folder, size, url):
+    (folder / "policy.txt").write_text("The policy says one more thing. " * 3200)
+    return models(url) + from_rows(folder, size // 2).replace("row.question", 'row.question + file("policy.txt")')
+
+
+def quick_python(folder, size, url):
+    (folder / "checks.py").write_text("def short(text):\n    return len(text) < 500\n")
+    return models(url) + from_rows(folder, size // 2, f'require python("checks.py:short", output)\n{CHECKS}')
+
+
 def judged(folder, size, url):
     judge = f'model c {{\nid = "c"\nendpoint = "{url}"\n}}\njudge sound {{\nmodel = c\nrubric = "Is it right?"\n}}\n'
     return models(url) + judge + from_rows(folder, size // 2, f"require sound()\n{CHECKS}")
@@ -123,6 +133,8 @@ SHAPES = {
     "cases": (cases, 100_000, "trials of 50,000 cases"),
     "judged": (judged, 20_000, "trials with a judge"),
     "long": (long_answers, 1000, "recorded answers of 100 KB"),
+    "prompts": (long_prompts, 2000, "trials of 1,000 prompts of 100 KB"),
+    "python": (quick_python, 20_000, "trials with a Python grader"),
     "graders": (graders, 500, "graders on 200 trials"),
     "written": (written, 10_000, "cases written out"),
     "files": (files, 1000, "imports, each with a data file"),

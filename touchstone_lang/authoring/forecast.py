@@ -71,7 +71,7 @@ class Forecast:
 def forecast(plan: Plan, spec: Path, settings: Settings) -> Forecast:
     with _store(spec.parent) as database:
         entry = next(runs.entries(database, spec.name), None)
-        last = runs.load(database, entry) if entry else None
+        last = runs.load(database, entry, plan) if entry else None
         baselines = Baselines(plan, spec.parent, database, settings.only)
         with Graders(plan.gradings, spec.parent).at_work() as graders:
             judges = JudgeCalls(plan, database, last, graders, settings.fresh)

@@ -14,6 +14,7 @@ _LETTERS = ["A", "B", "C", "D"]
 _LETTERED = re.compile(
     r"(?:^|\s)\(?([A-Za-z])[).:][ \t]+([^\n]{1,200}?)(?=\s+\(?[A-Za-z][).:][ \t]|[ \t]*$)", re.MULTILINE
 )
+_SECOND = [letter + mark for letter in "Bb" for mark in ").:"]  # far quicker to rule out than the pattern
 _MOST_LABELS = 20
 _LONGEST_LABEL = 40
 
@@ -31,7 +32,8 @@ class Options:
             with suppress(Fault):
                 options = evaluate(Frame(None, case.values)) or _LETTERS
                 return [f"{label}) {text}" for label, text in options.items()] if type(options) is dict else options
-        lettered = dict(_LETTERED.findall(request(case)))
+        prompt = request(case)
+        lettered = dict(_LETTERED.findall(prompt)) if any(each in prompt for each in _SECOND) else {}
         if list(map(str.upper, lettered))[:2] == ["A", "B"]:
             return [f"{label}) {text}" for label, text in lettered.items()]
         return self._labels

@@ -87,7 +87,12 @@ def write_dataset(
         "dataset": {"name": f"{owner}/{slug(plan.matrix or plan.name)}"},
         "tasks": listed,
     }
-    groups[""] = {**beside, **jobs, PLAN: plan.to_json() + b"\n", "dataset.toml": tomli_w.dumps(manifest).encode()}
+    groups[""] = {
+        **beside,
+        **jobs,
+        PLAN: b"".join([*plan.json_pieces(), b"\n"]),
+        "dataset.toml": tomli_w.dumps(manifest).encode(),
+    }
     changes = sync(out, groups)
     written = sum(map(bool, changes.written))
     return Dataset(tasks, list(jobs), written, len(changes.removed), list(_notes(plan, task_files.verifiers)))

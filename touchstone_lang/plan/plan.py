@@ -22,6 +22,7 @@ from touchstone_lang.plan.spec_test import SpecTest
 from touchstone_lang.plan.training import Training
 
 FORMAT = 1
+_CASES_A_PIECE = 50
 
 
 class Variation(Frozen):
@@ -126,11 +127,21 @@ class Plan(Frozen):
         ]
         return self.model_copy(update={"candidates": candidates})
 
-    def to_json(self, indent: int | None = None) -> bytes:
+    def to_json(self) -> bytes:
+        return b"".join(self.json_pieces())
+
+    def json_pieces(self) -> Iterator[bytes]:
+        """With long prompts the whole can be as large as all else in memory."""
         plan, shared = without_shared(self, {name: each.cases for name, each in self.variations.items()})
-        body = self.__pydantic_serializer__.to_json(plan, exclude_defaults=True, exclude={"format"}, indent=indent)
-        head = b'{"format":%d,' % self.format + (b'"shared":%s,' % canonical(shared) if shared else b"")
-        return b"".join((head, memoryview(body)[1:]))
+        yield b'{"format":%d,' % self.format + (b'"shared":%s,' % canonical(shared) if shared else b"")
+        yield _json(plan, "format", "variations")[1:-1] + b',"variations":{'
+        for index, (name, variation) in enumerate(plan.variations.items()):
+            yield b'%s%s:%s,"cases":[' % (b"," * bool(index), canonical(name), _json(variation, "cases")[:-1])
+            for start in range(0, len(variation.cases), _CASES_A_PIECE):
+                some = Variation.model_construct(name="", cases=variation.cases[start : start + _CASES_A_PIECE])
+                yield b"," * bool(start) + _json(some, "name").removeprefix(b'{"cases":[')[:-2]
+            yield b"]}"
+        yield b"}}"
 
     @classmethod
     def from_json(cls, text: bytes | str) -> "Plan":
@@ -144,3 +155,7 @@ class Plan(Frozen):
             )
         restore_shared(fields)
         return cls.model_validate(fields)
+
+
+def _json(part: Frozen, *without: str) -> bytes:
+    return part.__pydantic_serializer__.to_json(part, exclude_defaults=True, exclude={*without})

@@ -2,12 +2,10 @@
 
 import os
 import time
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict
 from functools import partial
-from hashlib import sha256
 from itertools import batched, islice
 from typing import Any, NamedTuple
 
@@ -18,7 +16,7 @@ from touchstone_lang.plan.plan import Flags, Plan
 from touchstone_lang.results.positions import Positions
 from touchstone_lang.results.run import Calls, Details, Run, Status, StreamedRun, TrialDetail, TrialResult
 from touchstone_lang.scrub import environment_secrets, holds_secret
-from touchstone_lang.store import attachments, sources
+from touchstone_lang.store import attachments, plans, sources
 from touchstone_lang.store.answers import decode, encode
 from touchstone_lang.store.database import Damage, Database, StoreError
 
@@ -48,17 +46,15 @@ class RunEntry(NamedTuple):
 
 
 def begin(database: Database, spec: str, plan: Plan, only: Sequence[str]) -> RunEntry:
-    body, started = plan.without_recordings().to_json(), time.time()
-    digest = sha256(body).hexdigest()[:32]
+    kept, started = plan.without_recordings(), time.time()
+    digest = plans.digest_of(kept)
     facts: dict[str, Any] = {"only": list(only), "matrix": plan.matrix}
     options = (plan.flags or Flags()).model_dump()
     if not (plan.flags and holds_secret(options, environment_secrets())):
         facts["options"] = options
     read = sources.digests(plan.reading, database.folder.parent)
     with database.writing() as connection:
-        stored = connection.execute("SELECT body FROM plans WHERE digest = ?", (digest,)).fetchone()
-        if stored is None or _unpacked(stored[0]) != body:  # a damaged copy is mended, for the earlier runs too
-            connection.execute("INSERT OR REPLACE INTO plans VALUES (?, ?)", (digest, zlib.compress(body, 1)))
+        plans.keep(database, kept, digest)
         id_ = _new_id(started)
         while connection.execute("SELECT 1 FROM runs WHERE id = ?", (id_,)).fetchone():
             id_ = _new_id(started)
@@ -153,49 +149,16 @@ def find(database: Database, wanted: str | None, spec: str | None = None) -> Run
     return found[0]
 
 
-def plan_of(database: Database, entry: RunEntry, likely: Plan | None = None) -> Plan:
-    """Where the run's plan equals `likely`, they share their cases, and no second copy is made."""
-    body = _plan_body(database, entry)
-    kept = likely and likely.without_recordings()
-    return kept if kept is not None and kept.to_json() == body else Plan.from_json(body)
-
-
-def shape_of(database: Database, entry: RunEntry) -> tuple[str | None, int]:
-    """Its matrix and its trials for each case, without building its plan."""
-    query = "SELECT json_extract(:plan, '$.matrix'), ifnull(json_extract(:plan, '$.trials'), 1)"
-    text = _plan_body(database, entry).decode()
-    with database.guarded():
-        matrix, trials = database.connection.execute(query, {"plan": text}).fetchone()
-    return matrix, trials
-
-
-def _plan_body(database: Database, entry: RunEntry) -> bytes:
-    query = "SELECT body FROM plans JOIN runs ON plan = digest WHERE number = ?"
-    with database.guarded():
-        row = database.connection.execute(query, (entry.number,)).fetchone()
-    if row is None or (body := _unpacked(row[0])) is None:
-        message = f"the store {database.path} is damaged: the plan of run {entry.id} cannot be read"
-        raise StoreError(message, "run the spec again, which reuses the stored answers")
-    return body
-
-
-def _unpacked(body: bytes) -> bytes | None:
-    try:
-        return zlib.decompress(body)
-    except (zlib.error, TypeError):
-        return None
-
-
-def load(database: Database, entry: RunEntry) -> Run:
-    run, facts = stream(database, entry), entry.facts
+def load(database: Database, entry: RunEntry, likely: Plan | None = None) -> Run:
+    run, facts = stream(database, entry, likely), entry.facts
     trials, calls = list(run.trials), Calls(**facts.get("calls", {}))
     note, graded_with = facts.get("note", ""), attachments.read(database, run.id, "graded with") or {}
     return Run(run.id, entry.started, run.status, run.plan, trials, run.details, calls, run.only, note, graded_with)
 
 
 def stream(database: Database, entry: RunEntry, likely: Plan | None = None) -> StreamedRun:
-    """As `load`, with the trials left in the store. `likely` is as for `plan_of`."""
-    plan = plan_of(database, entry, likely)
+    """As `load`, with the trials left in the store. For both, `likely` is as for `plans.of_run`."""
+    plan = plans.of_run(database, entry.id, likely)
     if (flags := entry.flags) and flags != Flags():
         plan = plan.model_copy(update={"flags": flags})
     positions = Positions(plan)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from touchstone_lang.plan.plan import Flags
 from touchstone_lang.semantics.session import Options
-from touchstone_lang.store import runs
+from touchstone_lang.store import plans, runs
 from touchstone_lang.store.database import Database
 
 
@@ -21,11 +21,11 @@ def latest_run(spec: Path, given: Options) -> Latest | None:
         return None
     database, fallback = Database(spec.parent), None
     for entry in runs.entries(database, spec.name):
-        matrix, trials = runs.shape_of(database, entry)
+        matrix = entry.facts.get("matrix")
         if given.matrix not in (None, matrix):
             continue
         kept = entry.flags
-        flags = kept or Flags(trials=trials if trials > 1 else None)
+        flags = kept or Flags(trials=trials if (trials := plans.of_run(database, entry.id).trials) > 1 else None)
         own, both = Options().over(flags, matrix), given.over(flags, matrix)
         latest = Latest(entry, both, not (kept or given.settings or given.models))
         if both == own:
