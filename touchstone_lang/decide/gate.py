@@ -1,5 +1,6 @@
 """Decides one gate: chooses the cases that each line reads, and adds up the lines' verdicts."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cache
@@ -14,7 +15,7 @@ from touchstone_lang.decide.side import Side, changed_files, graded_differently
 from touchstone_lang.decide.tally import Tally, in_order, shared_cases
 from touchstone_lang.decide.verdicts import Check, Flip, GateResult, Verdict
 from touchstone_lang.plan.case import Case
-from touchstone_lang.plan.gate import Gate, GateLine, Measure
+from touchstone_lang.plan.gate import CaseIndex, Gate, GateLine, Measure
 
 _WHOLE_RUN = Look()
 
@@ -92,11 +93,15 @@ class _Evidence:
         if baseline and not len(self.shared) == len(self.ids) == len(self.theirs):
             self.added = tuple(case for case in self.ids if case not in self.theirs)
             self.vanished = gate.select([case for case in baseline.cases if case.id not in self.ours])
+        self._select, self._select_vanished = CaseIndex(self.cases).select, CaseIndex(self.vanished).select
+        # How many different things it tests in each way. Two margins on one difference are one thing.
+        tested = {(line.compares, line.statistic, line.scope, line.measure, line.k) for line in gate.lines}
+        self._families = Counter(each[:2] for each in tested)
         self.stale = set(graded_differently(candidate, baseline)) if baseline else set()
         self.groups = {case.id: case.group for case in self.vanished if case.group} | dict(candidate.results.groups)
 
     def check(self, line: GateLine) -> Check:
-        cases = line.scope.select(self.cases)
+        cases = self._select(line.scope)
         if self.baseline is None and (line.compares or line.relative):
             reason = f"{self.gate.pinned} does not exist yet; pin a run with {self.pinning}"
             return Check(line, "inconclusive", reason, "baseline")
@@ -133,13 +138,13 @@ class _Evidence:
                 reason += ", and its answers are not here to regrade, or were to other questions"
                 advice = f"pin it again: run the baseline's prompt and model with today's grading, then {self.pinning}"
                 return Check(line, "inconclusive", f"{reason}; {advice}", "baseline")
-            if not ids and not (self.shared and self.gate.pinned and line.scope.select(self.vanished)):
+            if not ids and not (self.shared and self.gate.pinned and self._select_vanished(line.scope)):
                 return Check(
                     line, "inconclusive", f"the candidate and the baseline share no case{self.advice}", "baseline"
                 )
         # Dropping the cases that a candidate gets wrong, or never reaching them, must not get it through.
         owed = self.gate.pinned or not self.candidate.whole
-        missing = [case.id for case in line.scope.select(self.vanished)] if owed else []
+        missing = [case.id for case in self._select_vanished(line.scope)] if owed else []
         if not ids and not missing:
             return Check(line, "inconclusive", "there is no case for it to read", "unknown")
         by_interval = line.compares or line.statistic != "mean"
@@ -154,7 +159,7 @@ class _Evidence:
         else:
             sample = rates(ids, self.ours, self.groups, line.measure, line.k)
         if by_interval:
-            rule = Rule.of(line, self.look, self._family(line))
+            rule = Rule.of(line, self.look, self._families[line.compares, line.statistic])
             return check_interval(rule, sample, errors, "group" if sample.units < len(ids) else "case")
         by_case = rates(ids, self.ours, {}, line.measure, line.k) if self.groups else sample
         return check_rate(line, by_case, sample.interval(), errors)
@@ -173,13 +178,6 @@ class _Evidence:
         if theirs is not None and line.statistic == "total":  # of as many trials, whatever the baseline had
             theirs *= len(trials) + unrun
         return check_usage(line, trials, unrun, theirs)
-
-    def _family(self, line: GateLine) -> int:
-        """How many different things the gate tests as this line does. Two margins on one difference are one thing."""
-        alike = [
-            other for other in self.gate.lines if (other.compares, other.statistic) == (line.compares, line.statistic)
-        ]
-        return len({(other.scope, other.measure, other.k) for other in alike})
 
     def _errors(self, line: GateLine, ids: list[str], missing: int) -> str:
         """What the line could not read, in words; empty if there is nothing."""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from math import fsum
 
 Interval = tuple[float, float]
@@ -29,8 +30,12 @@ def counted_interval(counts: Mapping[float, float], floor: float, z: float = Z95
     """The interval for values from `floor` to 1, given how often each occurs."""
     if not counts:
         return floor, 1.0
-    values = condensed(counts)
-    return _lower(values, floor, z), 0.0 - _lower(negated(values), -1.0, z)
+    return _interval(tuple(condensed(counts)), floor, z)
+
+
+@lru_cache(1024)  # small suites and tags often have equal counts
+def _interval(counted: tuple[tuple[float, float], ...], floor: float, z: float) -> Interval:
+    return _lower([*counted], floor, z), 0.0 - _lower(negated([*counted]), -1.0, z)
 
 
 def shown_above(values: Counted, mu: float, floor: float, z: float) -> bool:

@@ -1,5 +1,6 @@
 """A gate: what must hold of a candidate before it ships."""
 
+from functools import cached_property
 from typing import Literal
 
 from touchstone_lang.plan.base import Frozen
@@ -29,6 +30,26 @@ class Scope(Frozen):
         if self.case is not None:
             cases = [case for case in cases if case.id == self.case or case.id.startswith(f"{self.case}/")]
         return cases
+
+
+class CaseIndex:
+    """Selects for many scopes in turn, as for a line that is divided by suite or tag."""
+
+    def __init__(self, cases: list[Case]) -> None:
+        self._cases = cases
+
+    def select(self, scope: Scope) -> list[Case]:
+        if scope.suite is None and scope.tag is None:
+            return scope.select(self._cases)
+        return scope.select(self._parts.get(("suite", scope.suite) if scope.tag is None else ("tag", scope.tag), []))
+
+    @cached_property
+    def _parts(self) -> dict[tuple[str, str | None], list[Case]]:
+        parts: dict[tuple[str, str | None], list[Case]] = {}
+        for case in self._cases:
+            for part in (("suite", case.suite), *(("tag", tag) for tag in dict.fromkeys(case.tags))):
+                parts.setdefault(part, []).append(case)
+        return parts
 
 
 class GateLine(Frozen):

@@ -6,6 +6,7 @@ from touchstone_lang.decide.audit import BEST_TO_WORST, Standing, trust_by_suite
 from touchstone_lang.decide.decision import Decision
 from touchstone_lang.decide.verdicts import Verdict
 from touchstone_lang.plan.case import Case
+from touchstone_lang.plan.gate import CaseIndex
 from touchstone_lang.plan.plan import Plan
 
 STANDINGS: dict[Standing, str] = {
@@ -45,8 +46,9 @@ class JudgeMarks:
         if not self.overall:
             return ""
         plan, gate = self._plan, self._plan.gates[name]
-        cases = gate.select(plan.cases_of(next(each for each in plan.candidates if each.name == gate.candidate)))
-        read = (case for line in gate.lines if not line.reads_usage for case in line.scope.select(cases))
+        candidate = next(each for each in plan.candidates if each.name == gate.candidate)
+        cases = CaseIndex(gate.select(plan.cases_of(candidate)))
+        read = (case for line in gate.lines if not line.reads_usage for case in cases.select(line.scope))
         return self._worst({judge for case in read for judge in plan.judges_of(case)})
 
     def doubt_in(self, judge: str) -> str:

@@ -11,11 +11,10 @@ from touchstone_lang.syntax.source import Span
 
 
 def check_size(line: GateLine, cases: list[Case], staged_units: int | None, span: Span, session: Session) -> None:
-    """`staged_units` is the size of the whole run if it may stop early, which makes its last look stricter."""
+    """`cases` are those that it reads. `staged_units` is the size of a run that may stop early, and so is stricter."""
     asks_for_a_gain = line.kind == "no_worse" and not line.limit
     if asks_for_a_gain or not (line.compares or line.statistic in ("low", "high")):
         return
-    cases = line.scope.select(cases)
     units = count_units(cases)
     needed = fewest_to_pass(line, z_for(ERROR if staged_units is None else final_error(staged_units)))
     if needed is not None and units >= needed:

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from touchstone_lang.plan.gate import Gate, GateLine
+from touchstone_lang.plan.gate import CaseIndex, Gate, GateLine
 from touchstone_lang.plan.plan import Candidate, Plan
 from touchstone_lang.semantics.arguments import bind
 from touchstone_lang.semantics.body import Body, read_body
@@ -77,13 +77,14 @@ def _lines(gate: Gate, body: Body, scope: Scope, plan: Plan, candidate: Candidat
         raise Mistake("empty-selection", "no case is held out at this share", body.span("holdout"), "add cases")
     staged_units = count_units(every_case) if gate.stop_early else None
     lines: list[GateLine] = []
+    index = CaseIndex(cases)
     for written in body.lines:
         span = scope.span(written.test if isinstance(written, tree.Line) else written)
         with scope.session.recovering():
             for line in lower_gate_line(written, scope, cases):
                 _check_line(line, gate, plan, span)
                 if not scope.session.failed:
-                    check_size(line, cases, staged_units, span, scope.session)
+                    check_size(line, index.select(line.scope), staged_units, span, scope.session)
                 lines.append(line)
     return tuple(lines)
 
