@@ -80,6 +80,14 @@ def test_a_change_to_what_a_tool_reads_runs_it_again(stage, reader):
     sys.modules.pop("shop_rates", None)
 
 
+def test_a_project_inside_python_s_prefix_is_followed(stage, monkeypatch):
+    monkeypatch.setattr(sys, "prefix", str(stage.workspace.root.parent))
+    stage.workspace.write("def rate():\n    return open('rate').read()", "evals/t.py")
+    for rate in "23":
+        stage.workspace.write(rate, "rate")
+        assert play(stage)[0] == rate
+
+
 def test_a_file_that_is_edited_during_the_run_still_counts(stage):
     stage.workspace.write("def rate():\n    return open('rate').read()", "evals/t.py")
     stage.workspace.write("2", "rate")
