@@ -96,6 +96,13 @@ def test_a_new_value_behind_env_makes_new_attempts_and_a_new_key_does_not(worksp
         assert (result["candidates"][0]["passed"], result["calls"]["cached"]) == (passed, cached)
 
 
+def test_a_harness_that_lacks_a_file_is_told_how_to_get_it(workspace):
+    workspace.write("def run(prompt):\n    return open(__file__.replace('agent.py', 'system.md')).read()", "agent.py")
+    workspace.write(OURS + case('require output != ""'))
+    printed = " ".join(workspace.touchstone("run").out.split())
+    assert "FileNotFoundError" in printed and "folder = dir(" in printed
+
+
 def test_a_direct_harness_gets_the_real_address_and_its_key_is_never_stored(workspace, server, monkeypatch):
     monkeypatch.setenv("REAL_KEY", "real-key-0123456789")
     workspace.write("def run(prompt, ask, api_key):\n    return ask(prompt)['content'] + api_key\n", "agent.py")

@@ -194,7 +194,9 @@ def test_without_the_answers_a_changed_file_of_the_users_code_leaves_the_gate_op
     (tmp_path / "longest").write_text("8")
     assert "has changed" in touchstone(*PIN)[1]["error"]
     touchstone("run")
-    assert touchstone("compare", pinned, "latest")[0] == 3
+    assert touchstone("compare", pinned, "latest")[1]["gates"][0]["difference"] == 0
+    (tmp_path / "longest").write_text("9")
+    assert "could not be regraded" in str(touchstone("compare", pinned, "latest")[1])
     for longest, difference in (("8", None), ("7", 0)):
         shutil.rmtree(".touchstone")
         (tmp_path / "longest").write_text(longest)

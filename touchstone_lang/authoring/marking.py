@@ -19,12 +19,10 @@ from touchstone_lang.plan.model import Model
 from touchstone_lang.plan.plan import Candidate, Plan
 from touchstone_lang.results.run import Calls
 from touchstone_lang.store.database import Database
-from touchstone_lang.store.runs import RunEntry
 
 if TYPE_CHECKING:
     from touchstone_lang.harnesses.loop import Ask
 
-_NO_RUN = RunEntry(0, "", "", 0.0, "running", {})
 _RUN_STANDARD_INPUT = 'file=$(mktemp) && cat > "$file" && chmod +x "$file" && "$file"'
 
 
@@ -68,7 +66,7 @@ class Marking:
         from touchstone_lang.execute.driver import Driver
 
         database = Database(self._root)
-        workshop = Workshop(self._plan, self._root, database, Ledger(database, _NO_RUN), self._settings)
+        workshop = Workshop(self._plan, self._root, database, Ledger(database), self._settings)
         self.calls, self._waiting = workshop.calls, enumerate(papers)
         driver = Driver(workshop)
         try:

@@ -135,6 +135,9 @@ class _Evidence:
                 reason = f"the baseline was graded differently on {wording.listed(stale)}"
                 if self.baseline and (files := changed_files(self.candidate, self.baseline)):
                     reason += f" (with another {wording.listed([_named(each) for each in files])})"
+                if not self.gate.pinned:
+                    advice = "run both with the same grading, or pin the first and hold a gate to it"
+                    return Check(line, "inconclusive", f"{reason}, and could not be regraded; {advice}", "baseline")
                 reason += ", and its answers are not here to regrade, or were to other questions"
                 advice = f"pin it again: run the baseline's prompt and model with today's grading, then {self.pinning}"
                 return Check(line, "inconclusive", f"{reason}; {advice}", "baseline")

@@ -18,9 +18,6 @@ from touchstone_lang.plan.plan import Plan
 from touchstone_lang.results.run import Calls
 from touchstone_lang.spelling import suggest
 from touchstone_lang.store.database import Database
-from touchstone_lang.store.runs import RunEntry
-
-_NO_RUN = RunEntry(0, "", "", 0.0, "running", {})  # an audit stores verdicts, and no trials
 
 
 def audit_spec(plan: Plan, root: Path, wanted: Sequence[str], settings: Settings) -> tuple[tuple[Trust, ...], Calls]:
@@ -35,7 +32,7 @@ def audit_spec(plan: Plan, root: Path, wanted: Sequence[str], settings: Settings
         raise UserError(f"judge `{names[0]}` has no audit" if names else "this spec has no judge to audit", hint)
     database = Database(root)
     audits = Audits(plan, database, names, settings.fresh)
-    workshop = Workshop(plan, root, database, Ledger(database, _NO_RUN), settings)
+    workshop = Workshop(plan, root, database, Ledger(database), settings)
     workshop.calls.cached = audits.cached
     if audits.calls_needed:
         _ask(audits, workshop)

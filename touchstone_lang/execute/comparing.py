@@ -2,19 +2,24 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 from touchstone_lang.decide.comparison import compare, pairs
 from touchstone_lang.decide.decision import Decision, with_judges
 from touchstone_lang.decide.pinned import Pinned, pin
-from touchstone_lang.decide.side import Side, sides_of
+from touchstone_lang.decide.side import Side, graded_differently, sides_of
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute.conclude import distrusted, standings_of
+from touchstone_lang.execute.ledger import Ledger
+from touchstone_lang.execute.lookup import has_read_what_is_there
 from touchstone_lang.execute.regrading import Regrading
+from touchstone_lang.execute.settings import Settings
+from touchstone_lang.execute.workshop import Workshop
 from touchstone_lang.results.run import Run
 from touchstone_lang.spelling import suggest
-from touchstone_lang.store import runs
+from touchstone_lang.store import runs, sources
 from touchstone_lang.store.database import Database
 from touchstone_lang.store.pinned import read_pinned
 
@@ -34,10 +39,23 @@ def compare_results(first: Named, second: Named, margin: float | None, database:
     after = _chosen(new.candidates if isinstance(new, Pinned) else sides_of(new), second)
     for baseline, candidate in pairs(before, after):
         if database is not None and candidate.plan is not None:
-            before[baseline.name] = Regrading(baseline, pinned.run, candidate.plan, candidate.name, database).side()
+            regrading = Regrading(baseline, pinned.run, candidate.plan, candidate.name, database)
+            if regrading.needs_only_code and graded_differently(candidate, baseline) and isinstance(new, Run):
+                _regrade_by_code(regrading, new, database)
+            before[baseline.name] = regrading.side()
     judges = standings_of(new, database) if database is not None and isinstance(new, Run) else ()
     pinned_file = first.given if old is pinned else None
     return with_judges(compare(before, after, margin, pinned_file, distrusted(judges)), judges)
+
+
+def _regrade_by_code(regrading: Regrading, run: Run, database: Database) -> None:
+    """The graders on disk stand for the run's only while they are the same."""
+    from touchstone_lang.execute.driver import Driver
+
+    if sources.are_unchanged(database, run.id) and has_read_what_is_there(database, run.id):
+        workshop = Workshop(run.plan, database.folder.parent, database, Ledger(database), Settings(offline=True))
+        with closing(Driver(workshop)) as driver:
+            driver.complete({}, [], regrading)
 
 
 def _opened(given: str, database: Database | None) -> Run | Pinned:

@@ -17,10 +17,12 @@ if TYPE_CHECKING:
 _MOST_WAITING_TRIALS = 1000
 _MOST_RESERVED = 32 << 20  # bytes
 _GATHERING = 0.25  # seconds; each commit takes room of its own, so on a full disk they are made few
+_NO_RUN = runs.RunEntry(0, "", "", 0.0, "running", {})
 
 
 class Ledger:
-    def __init__(self, database: Database, entry: runs.RunEntry) -> None:
+    def __init__(self, database: Database, entry: runs.RunEntry = _NO_RUN) -> None:
+        """Without a run it keeps what is paid for, and no trials."""
         self._database = database
         self._entry = entry
         self.calls = Calls()

@@ -86,6 +86,12 @@ class Regrading:
     def needs_calls(self) -> bool:
         return bool(self._waiting)
 
+    @property
+    def needs_only_code(self) -> bool:
+        """Whether `gather` has work to do, and none that asks a model or runs a command."""
+        reads = {name for case in self._waiting.values() for name in self._reads(case)}
+        return self.needs_calls and reads & services.NAMES <= {"python", "state"}
+
     def to_grade(self) -> Iterator[tuple[Case, list[tuple[Job, Attempt]]]]:
         """The answers whose grading needs a service, case by case."""
         positions = count(-1, -1)  # apart from those of the run's own trials

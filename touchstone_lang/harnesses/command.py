@@ -75,6 +75,8 @@ class Process:
             return {"output": "", "stop": "time_limit", "latency": latency}
         if not done.ok:
             printed = (done.stderr or done.stdout).strip()[-_SHOWN:]
+            if "No such file" in (last := printed.rpartition("\n")[2]) and (FOLDER in last or "'/" not in last):
+                printed += '\nOf the project, it is given only its code. Give it more with `folder = dir("...")`.'
             raise CallError(f"harness `{name}` exited with {done.exit_code}: {printed or 'it printed nothing'}")
         try:
             result = Result.model_validate_json(await box.read(_RESULT, _MAX_RESULT) or b"{}")

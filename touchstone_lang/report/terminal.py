@@ -68,7 +68,7 @@ def _errors(run: Run, clean: Cleaner) -> Iterator[RenderableType]:
     yield Text(f"{counted(len(errors), 'trial')} could not be graded and count neither way{retried}", "bold yellow")
     for (candidate, reason), count in reasons.most_common(_REASONS_SHOWN):
         times = f" ({count:,} times)" if count > 1 and len(sample) == len(errors) else ""
-        yield Padding(Text(printable(f"{candidate}{times}: {clean(reason)[:600]}")), (0, 0, 0, 2), expand=False)
+        yield Padding(Text(printable(f"{candidate}{times}: {clean(reason, 600)}")), (0, 0, 0, 2), expand=False)
     if any(missed):
         yield Text("A miss is a call that its tool has no data for. Record more, or edit the simulator.", "yellow")
     yield Text()

@@ -19,7 +19,6 @@ from touchstone_lang.harbor.job_files import PLAN
 from touchstone_lang.models.exchange import BudgetSpent
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.store.database import Database
-from touchstone_lang.store.runs import RunEntry
 from touchstone_lang.train.folder import FORMAT
 from touchstone_lang.train.reward_files import REWARD_FOLDER, stand_in
 from touchstone_lang.train.rewards import Rewards
@@ -38,7 +37,7 @@ def serve(folder: Path, budget: float | None) -> None:
     # Each process of a training has its own store, so the folder can be on a network disk.
     with TemporaryDirectory(prefix="touchstone-reward-") as home:
         database = Database(Path(home))
-        ledger = Ledger(database, RunEntry(0, "", "", 0.0, "running", {}))  # it keeps verdicts, and no trials
+        ledger = Ledger(database)
         # A trainer ends no rollout before it has begun them all, so none may wait for room.
         workshop = Workshop(plan, root, database, ledger, Settings(budget=budget, width=sys.maxsize))
         driver, rewards = Driver(workshop), Rewards(workshop)
