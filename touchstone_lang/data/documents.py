@@ -7,13 +7,22 @@ that might have happened, or it refuses, the standard library reads the text aga
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from itertools import islice
 from typing import Any
 
 import orjson
 
-from touchstone_lang.data.files import CONFLICT_MARKER, MAX_ROWS, DataError, lines_in, merge_conflict, too_many_rows
-from touchstone_lang.data.outline import Outline, has_deep_line
+from touchstone_lang.data.files import (
+    CONFLICT_MARKER,
+    MAX_ROWS,
+    DataError,
+    has_too_many_lines,
+    lines_in,
+    merge_conflict,
+    too_many_rows,
+)
+from touchstone_lang.data.outline import Outline, looks_deep
 from touchstone_lang.grading.json_text import MAX_DEPTH, MAX_DIGITS, BadNumber, decoder, lone_surrogate, too_deep
 
 MAX_VALUES = 20_000_000
@@ -23,31 +32,42 @@ _TOO_DEEP = f"lists and maps are nested more than {MAX_DEPTH} deep, the limit"
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 
 
-def check_json(pieces: Iterable[bytes]) -> None:
-    """Refuses what is past a limit, before any of it is in memory as values."""
-    outline, line = Outline(), 1
-    for content in pieces:
-        _check_count(outline.add(content))
-        if _has_long_digits(content):
-            _check_integers(content.decode(errors="replace"), line)
-        line += content.count(b"\n")
-    if outline.is_too_deep():
-        raise DataError(_TOO_DEEP)
+def check_json(pieces: Collection[bytes]) -> None:
+    """Refuses what is past a limit, before any of it is in memory as values. Ordinary files are cleared at a glance."""
+    if _is_small(pieces):
+        return
+    if any(map(_has_long_digits, pieces)):
+        line = 1
+        for content in pieces:
+            if _has_long_digits(content):
+                _check_integers(content.decode(errors="replace"), line)
+            line += content.count(b"\n")
+    if sum(content.count(b",") for content in pieces) > MAX_VALUES or any(map(looks_deep, pieces)):
+        outline = Outline()
+        for content in pieces:
+            _check_count(outline.add(content))
+        if outline.is_too_deep():
+            raise DataError(_TOO_DEEP)
 
 
-def check_json_lines(pieces: Iterable[bytes]) -> None:
+def check_json_lines(pieces: Collection[bytes]) -> None:
     """The same for JSON Lines. A piece that looks to be past a limit is parsed, to name the line."""
-    before = 0
-    for content in pieces:
-        count = lines_in(content)
-        if before + count > MAX_ROWS:
-            raise too_many_rows()
+    if has_too_many_lines(pieces):
+        raise too_many_rows()
+    before = counted = 0
+    for place, content in enumerate(() if _is_small(pieces) else pieces):
         for source in content.splitlines() if len(content) > MAX_VALUES else ():
             if len(source) > MAX_VALUES:
                 _check_count(Outline().add(source))
-        if has_deep_line(content) or _has_long_digits(content):
+        if _has_long_digits(content) or (looks_deep(content) and Outline().add(content).is_too_deep()):
+            before += sum(map(lines_in, islice(pieces, counted, place)))
+            counted = place
             parse_json_lines([content.decode("utf-8-sig", "replace").encode()], before)
-        before += count
+
+
+def _is_small(pieces: Collection[bytes]) -> bool:
+    """Too small to have too many values. Deep nesting or a long integer in it is found soon enough by parsing."""
+    return sum(map(len, pieces)) <= MAX_VALUES
 
 
 def parse_json(text: str) -> Any:
@@ -67,6 +87,8 @@ def parse_json_lines(pieces: Iterable[bytes], before: int = 0) -> tuple[list[Any
     lines: list[int] = []
     for content in pieces:
         sources = content.splitlines()  # of bytes, so that U+2028 within a string ends no line
+        if before + len(sources) > MAX_ROWS:
+            raise too_many_rows()
         filled = {number: line for number, line in enumerate(sources, before + 1) if line and not line.isspace()}
         rows += _rows(content, filled, is_first=not rows)
         lines += filled

@@ -1,11 +1,10 @@
 """From a path to text."""
 
 import gzip
-import os
 import stat
 import zlib
 from codecs import getincrementaldecoder
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -37,16 +36,15 @@ class DataError(UserError):
 def read_text(path: Path) -> str:
     """The text of a UTF-8 file, gzipped or not, with its line endings as they are."""
     try:
-        return "".join(read_pieces(path))
+        return "".join(decoded(byte_pieces(path)))
     except DataError as error:
         raise error.within(path) from None
 
 
-def read_pieces(path: Path) -> Iterator[str]:
-    """The text, in pieces that end where lines do."""
+def decoded(pieces: Iterable[bytes]) -> Iterator[str]:
     line = 1
     decoder = getincrementaldecoder("utf-8-sig")()
-    for piece in byte_pieces(path):
+    for piece in pieces:
         if line == 1 and piece.startswith(_LFS_POINTER):
             raise DataError("this is a Git LFS pointer, not the file itself", "fetch it with `git lfs pull`")
         try:
@@ -57,12 +55,8 @@ def read_pieces(path: Path) -> Iterator[str]:
         line += piece.count(b"\n")
 
 
-def may_be_large(path: Path) -> bool:
-    """Large enough to have too many rows or values. Any other limit is found soon enough by parsing."""
-    return path.suffix.lower() == ".gz" or (os.path.isfile(path) and path.stat().st_size > MAX_ROWS)  # noqa: PTH113
-
-
 def byte_pieces(path: Path) -> Iterator[bytes]:
+    """The content, in pieces that end where lines do."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -94,6 +88,12 @@ def lines_in(piece: bytes) -> int:
     """As many as `splitlines` gives."""
     returns = piece.count(b"\r") - piece.count(b"\r\n") if b"\r" in piece else 0
     return piece.count(b"\n") + returns + (not piece.endswith((b"\n", b"\r")))
+
+
+def has_too_many_lines(pieces: Collection[bytes]) -> bool:
+    """Every 101st byte clears most files. One that it clears wrongly is refused as it is parsed."""
+    about = 101 * sum(lines_in(piece[::101]) for piece in pieces)
+    return about > MAX_ROWS // 2 and sum(map(lines_in, pieces)) > MAX_ROWS
 
 
 def _check_size(size: int) -> None:

@@ -1,10 +1,11 @@
 """From a data file to a value."""
 
+from collections import deque
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from touchstone_lang.data.documents import check_json, check_json_lines, parse_json, parse_json_lines
-from touchstone_lang.data.files import DataError, byte_pieces, empty_file, may_be_large, read_pieces, read_text
+from touchstone_lang.data.files import DataError, byte_pieces, decoded, empty_file, read_text
 from touchstone_lang.data.tables import check_table, parse_table
 
 __all__ = ["SUFFIXES", "DataError", "Loaded", "load", "read_text"]
@@ -36,14 +37,15 @@ def load(path: Path) -> Loaded:
 
 
 def _parse(path: Path, suffix: str) -> Loaded:
-    if may_be_large(path):
-        _CHECKS[suffix](byte_pieces(path))
+    pieces = deque(byte_pieces(path))
+    _CHECKS[suffix](pieces)
+    texts = decoded(pieces.popleft() for _ in range(len(pieces)))  # each is let go once it is read
     if suffix in (".jsonl", ".ndjson"):
-        rows, lines = parse_json_lines(map(str.encode, read_pieces(path)))
+        rows, lines = parse_json_lines(map(str.encode, texts))
         if not rows:
             raise empty_file()
         return Loaded(rows, lines)
-    text = read_text(path)
+    text = "".join(texts)
     if not text or text.isspace():
         raise empty_file()
     if suffix == ".json":

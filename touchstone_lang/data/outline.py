@@ -9,7 +9,6 @@ from touchstone_lang.grading.json_text import MAX_DEPTH
 _STRETCH = 256 * 1024
 _SQUARE = bytes.maketrans(b"{}", b"[]")
 _UNMARKED = bytes(range(256)).translate(None, b'"[]{},')
-_NOT_OPENING = bytes(range(256)).translate(None, b"[{\n")
 _PLAIN = re.compile(rb"[^\\]|\Z")
 
 
@@ -33,9 +32,10 @@ class Outline:
         return b"[]" in left and left.count(b"[") == left.count(b"]")
 
 
-def has_deep_line(lines: bytes) -> bool:
-    opens_enough = b"[" * (MAX_DEPTH + 1) in lines.translate(_SQUARE, _NOT_OPENING)
-    return opens_enough and Outline().add(lines).is_too_deep()
+def looks_deep(content: bytes) -> bool:
+    """Whether it seems to open or close many brackets with nothing between. A parser finds what this misses."""
+    sample = content[:: MAX_DEPTH // 8].translate(_SQUARE)
+    return b"[" * 8 in sample or b"]" * 8 in sample
 
 
 def _marks(lines: bytes) -> Iterator[bytes]:

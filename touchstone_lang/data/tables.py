@@ -5,8 +5,8 @@ import io
 import math
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Collection, Iterator
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from touchstone_lang.data.files import (
@@ -16,7 +16,7 @@ from touchstone_lang.data.files import (
     SAVE_AS_UTF8,
     DataError,
     empty_file,
-    lines_in,
+    has_too_many_lines,
     merge_conflict,
     too_many_rows,
 )
@@ -37,13 +37,11 @@ class _Record(NamedTuple):
     cells: list[str]
 
 
-def check_table(pieces: Iterable[bytes]) -> None:
-    """Refuses too many rows before any is in memory, up to the first cell that may hold a line break."""
-    rows, is_plain = 0, True
-    for piece in pieces:  # to their end, since that measures a compressed file
-        is_plain = is_plain and (b'"' not in piece or _ROW_A_LINE.fullmatch(piece) is not None)
-        if is_plain and (rows := rows + lines_in(piece)) > MAX_ROWS:
-            raise too_many_rows()
+def check_table(pieces: Collection[bytes]) -> None:
+    """Refuses too many rows before any is parsed, up to the first cell that may hold a line break."""
+    plain = takewhile(lambda piece: b'"' not in piece or _ROW_A_LINE.fullmatch(piece), pieces)
+    if has_too_many_lines(pieces) and has_too_many_lines([*plain]):
+        raise too_many_rows()
 
 
 def parse_table(text: str, usual_separator: str) -> tuple[list[dict[str, str]], list[int]]:
