@@ -71,6 +71,15 @@ def test_references_include_templates(editor):
 
 
 @pytest.mark.parametrize(
+    ("template", "uses"),
+    [("{{ a }} {{ a }}", 2), ("{% if a %}{{ a | upper }}{% endif %}{{ a }}", 3), ("{{ a | default('a') }}", 1)],
+)
+def test_references_include_repeats_in_a_template(editor, template, uses):
+    text = f'let ‸a = "x"\nlet b = "{template}"\n'
+    assert len(editor.ask(types.TEXT_DOCUMENT_REFERENCES, text, context=types.ReferenceContext(False))) == uses
+
+
+@pytest.mark.parametrize(
     ("call", "active"),
     [
         ("ours.polite(‸", "word: string"),

@@ -74,7 +74,7 @@ def rename(symbol: Symbol, new: str, specs: Iterable[Path], buffers: Buffers) ->
 
 
 def _left_behind(error: Diagnostic, old: str, before: _Compiled, after: _Compiled) -> list[Span]:
-    """The index lacks labels, and a name's repeats in one template. Once the rest is renamed, each is an error."""
+    """The index lacks labels, and some repeats in templates. Once the rest is renamed, each is an error."""
     span, source = error.span, before.sources.get(error.span.source.name)
     found = [word for word in _WORD.finditer(span.source.text, span.start, span.end) if word[0] == old]
     if source is None or len(found) != 1:

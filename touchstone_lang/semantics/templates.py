@@ -1,6 +1,8 @@
 """Lowers a template. One that only names values becomes concatenation; any other is rendered by Jinja."""
 
 import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from itertools import islice
 
 from touchstone_lang.semantics.coercion import coerce
@@ -50,9 +52,8 @@ def lower_paths(paths: list[list[str]], template: Span, scope: Scope) -> list[Te
 
     if any(len(keys) > MAX_NESTING for keys in paths):
         raise Mistake("limit", f"this template reads more than {MAX_NESTING} keys deep", template, "use `let`")
-    written, terms = _places(template), []
-    for keys in paths:
-        places = written.get(tuple(keys)) or [template[1:]] * len(keys)
+    terms = []
+    for keys, places in zip(paths, _places([*map(tuple, paths)], template), strict=True):
         node: tree.Expression = tree.Name(*places[0], keys[0])
         for key, (start, end) in zip(keys[1:], places[1:], strict=True):
             node = tree.Field(node.start, end, node, tree.Name(start, end, key))
@@ -60,13 +61,17 @@ def lower_paths(paths: list[list[str]], template: Span, scope: Scope) -> list[Te
     return terms
 
 
-def _places(template: Span) -> dict[tuple[str, ...], list[tuple[int, int]]]:
-    """Where each key of a path stands, the first time that the path or a longer one is written in a tag."""
-    text, found = template.source.text, {}
+def _places(paths: list[tuple[str, ...]], template: Span) -> Iterator[list[tuple[int, int]]]:
+    """Where each key of each path stands. A path that is written more often than it is read, as when a string or a
+    loop's variable is spelled like it, is given the first place of itself or a longer one."""
+    text, first, written = template.source.text, {}, defaultdict(list)
     for tag in _TAG.finditer(text, template.start, template.end):
         for path in _PATH.finditer(text, *tag.span()):
             keys = [*islice(_KEY.finditer(text, *path.span()), MAX_NESTING)]
+            names, places = tuple(key[0] for key in keys), [key.span() for key in keys]
+            written[names].append(places)
             for length in range(1, len(keys) + 1):
-                if (names := tuple(key[0] for key in keys[:length])) not in found:
-                    found[names] = [key.span() for key in keys[:length]]
-    return found
+                first.setdefault(names[:length], places[:length])
+    in_turn = {names: iter(written[names]) for names, count in Counter(paths).items() if len(written[names]) == count}
+    for names in paths:
+        yield next(in_turn[names]) if names in in_turn else first.get(names) or [template[1:]] * len(names)
