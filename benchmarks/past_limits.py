@@ -10,7 +10,7 @@ from benchmarks.scale import by_hand
 # A spec's text, or files by their names. A number stands for that many zero bytes.
 Input = str | dict[str, str | bytes | int]
 SPEC = "spec.tstone"
-NEAR_THE_SIZE_LIMIT = 38_000  # cases of 26 words and marks
+NEAR_THE_SIZE_LIMIT = 20_800  # cases of 26 words and marks
 LONG_TEXT = "let t = \"{{ 'x' * 100000 }}\"\n"
 RANGE = "let r = range(100_000)\n"
 VARIED = "param p = 1\nmatrix x {{ vary p in range({}) }}\n"
@@ -58,6 +58,10 @@ def loading(name, content):
     return {SPEC: f'let rows = load("{name}")', name: content}
 
 
+def importing(count, text):
+    return {SPEC: each(count, 'import "THIS.tstone" as fTHIS\n')} | {f"{n}.tstone": text for n in range(count)}
+
+
 def template(text):
     return f'let x = "{text}"'
 
@@ -79,15 +83,15 @@ TEXTS = {
     "characters": Limit("10,000,000 characters", lambda: "# " + "x" * 10_000_000, lambda: {SPEC: 2**32}, False),
     "lines": Limit("500,000 lines", lambda: 'let x = """' + "a\n" * 500_001 + '"""', can_come_last=False),
     "tokens": Limit(
-        "1,000,000 words and marks", lambda: "let x = [" + "1," * 4_000_000 + "]", lambda: written(38_500), False
+        "550,000 words and marks", lambda: "let x = [" + "1," * 4_000_000 + "]", lambda: written(21_200), False
     ),
     "statement": Limit(
         "statement is longer than 200,000",
         lambda: "let x = [" + "\n" * 200_000 + "1]\nlet y = 1",
-        lambda: after(30_000, "let x = [" + "1," * 100_000 + "]"),
+        lambda: after(13_000, "let x = [" + "1," * 100_000 + "]"),
         can_come_last=False,
     ),
-    "brackets": Limit("64 deep", lambda: "let x = " + "[" * 65 + "]" * 65, lambda: "let x = " + "[" * 900_000),
+    "brackets": Limit("64 deep", lambda: "let x = " + "[" * 65 + "]" * 65, lambda: "let x = " + "[" * 500_000),
     "blocks": Limit("64 deep", lambda: "suite s {\n" * 65 + "}\n" * 65),
     "operators": Limit("64 deep", lambda: "let x = 1" + " + 1" * 2000),
 }
@@ -95,7 +99,7 @@ STRUCTURE = {
     "statements": Limit(
         "10,000 statements",
         lambda: "grader g {\n" + "require a\n" * 10_001 + "}",
-        lambda: "grader g {\n" + "require a\n" * 330_000 + "}",
+        lambda: "grader g {\n" + "require a\n" * 180_000 + "}",
         can_come_last=False,
     ),
     "models": Limit("1,000 `model`", lambda: each(1001, 'model mTHIS { id = "openai/mTHIS" }\n')),
@@ -109,6 +113,12 @@ STRUCTURE = {
         ),
     ),
     "large import": Limit("10,000,000 characters", lambda: {SPEC: 'import "large.tstone"', "large.tstone": 2**32}),
+    "many imports": Limit(
+        "with its imports",
+        lambda: importing(30, "#\n" * 10_000),
+        lambda: importing(10, written(NEAR_THE_SIZE_LIMIT)),
+        can_come_last=False,
+    ),
     "definitions": Limit("100 deep", lambda: each(200, "let xTHIS = xNEXT\n") + "let x200 = 1\n"),
     "expression": Limit(
         "200,000 parts", lambda: cases(1, "let a0 = output\n" + each(18, "let aNEXT = aTHIS + aTHIS\n"))
@@ -137,7 +147,10 @@ STRUCTURE = {
         can_come_last=False,
     ),
     "varied parts": Limit(
-        "2,000,000 parts", lambda: VARIED.format(1000) + cases(600), lambda: VARIED.format(10) + written(38_000), False
+        "2,000,000 parts",
+        lambda: VARIED.format(1000) + cases(600),
+        lambda: VARIED.format(20) + written(NEAR_THE_SIZE_LIMIT),
+        False,
     ),
     "grading's depth": Limit(
         "nested too deeply",
@@ -192,9 +205,9 @@ COMPUTATION = {
         "longer than", lambda: 'let x0 = "xxxxxxxx"\n' + each(40, "let xNEXT = xTHIS + xTHIS\n"), None, False
     ),
     "many loops": Limit(
-        "50,000,000 steps",
-        lambda: RANGE + each(11, "let xTHIS = [0 in r for n in range(950)]\n"),
-        lambda: RANGE + each(501, "let xTHIS = [n for n in r if n < 0]\n"),
+        "10,000,000 steps",
+        lambda: RANGE + each(3, "let xTHIS = [0 in r for n in range(950)]\n"),
+        lambda: RANGE + each(101, "let xTHIS = [n for n in r if n < 0]\n"),
     ),
     "many values": Limit("250 MB", lambda: RANGE + each(60, "let xTHIS = r[1:]\n")),
     "slow cases": Limit(

@@ -4,7 +4,8 @@
     python -m benchmarks.refusals rows --forms slow --keep work/
 
 Each limit has a `small` input. A `slow` one does the most work of its own kind before it is refused. `last` is the
-small one at the end of a sound spec near the size limit. Exits with 1 if any is not refused within 2 s of CPU.
+small one at the end of a sound spec near the size limit. Exits with 1 if any is not refused, or takes more than 1.5
+times the CPU of checking that sound spec, which is timed at the start and again beside a row that seems to miss.
 """
 
 import argparse
@@ -15,11 +16,11 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from shutil import rmtree
 
-from benchmarks.past_limits import LIMITS, NEAR_THE_SIZE_LIMIT, after, write
+from benchmarks.past_limits import LIMITS, NEAR_THE_SIZE_LIMIT, after, write, written
 from benchmarks.scale import spent
 
 FORMS = ("small", "slow", "last")
-MOST_SECONDS = 2
+MOST_TIMES = 1.5
 CAP_MB = 1000
 
 
@@ -36,6 +37,18 @@ def cap():
     resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 
 
+def make_reference(folder):
+    write(folder, written(NEAR_THE_SIZE_LIMIT))
+
+
+def reference_seconds(folder):
+    code, output, (cpu, _, memory) = spent(["check", "spec.tstone"], folder, cap)
+    if code:
+        sys.exit(f"the sound spec was refused:\n{output}")
+    print(f"| (a sound spec) | | {cpu:.2f} | {memory:.0f} | |", flush=True)
+    return cpu
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("limits", nargs="*", help=", ".join(LIMITS))
@@ -48,6 +61,8 @@ def main():
     print("| Limit | Form | CPU s | Peak MB | |\n|---|---|---|---|---|")
     # Inputs are not made in this process, whose size would count toward the peak of every command that it starts.
     with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1) as maker:
+        maker.submit(make_reference, sound := Path(scratch, "sound")).result()
+        reference = reference_seconds(sound)
         for name in arguments.limits or LIMITS:
             for form in arguments.forms:
                 folder = (arguments.keep or Path(scratch)) / f"{name}-{form}".replace(" ", "-")
@@ -55,7 +70,9 @@ def main():
                     continue
                 code, output, (cpu, _, memory) = spent(["check", "spec.tstone"], folder, cap)
                 is_refused = code == 2 and LIMITS[name].words in output
-                misses += bool(verdict := "missed" * (cpu > MOST_SECONDS) if is_refused else "not refused")
+                # The machine may have become busier.
+                is_slow = cpu > MOST_TIMES * reference and cpu > MOST_TIMES * reference_seconds(sound)
+                misses += bool(verdict := "missed" * is_slow if is_refused else "not refused")
                 print(f"| {name} | {form} | {cpu:.2f} | {memory:.0f} | {verdict} |", flush=True)
                 if not arguments.keep:
                     rmtree(folder)

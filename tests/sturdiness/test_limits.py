@@ -74,6 +74,35 @@ def test_cases_that_would_end_just_past_the_total_are_refused_near_their_start(t
     assert refusal.message.endswith("(in item 3)")
 
 
+@pytest.mark.parametrize("setting", ["join([word for word in row.words])", "row.text + row.text"])
+def test_cases_within_the_totals_may_come_longest_first(tmp_path, monkeypatch, setting):
+    limits = {"MAX_STEPS": 1000, "MAX_CASE_STEPS": 10_000, "MAX_BYTES": 100_000, "MAX_CASE_BYTES": 1_000_000}
+    for name, most in limits.items():
+        monkeypatch.setattr(work_limits, name, most)
+    lengths = [500 // rank + 1 for rank in range(1, 500)]
+    (tmp_path / "rows.json").write_text(json.dumps([{"words": ["a"] * n, "text": "a" * 50 * n} for n in lengths]))
+    assert codes_of(tmp_path, cases(1, f"system = {setting}", 'for row in load("rows.json")')) == []
+
+
+def test_a_few_slow_cases_may_come_before_many_quick_ones(tmp_path, monkeypatch):
+    monkeypatch.setattr(work_limits, "MAX_STEPS", 250)
+    monkeypatch.setattr(work_limits, "MAX_CASE_STEPS", 10_000)
+    spec = cases(1, "system = string(len([m for m in range(100) if m < n]))", "for n in range({})").replace(
+        "{}", "SLOW"
+    )
+    spec += cases(1, loop="for n in range(1000)").replace("a0", "b")
+    assert codes_of(tmp_path, spec.replace("SLOW", "50")) == []
+    assert codes_of(tmp_path, spec.replace("SLOW", "101")) == ["limit"]
+
+
+def test_loaded_rows_allow_more_steps(tmp_path, monkeypatch):
+    monkeypatch.setattr(work_limits, "MAX_CONSTANT_STEPS", 100)
+    (tmp_path / "rows.json").write_text(json.dumps([0] * 1000))
+    filtered = 'let xTHIS = [n for n in load("rows.json") if n > THIS]\n'
+    assert codes_of(tmp_path, each(20, filtered)) == []
+    assert codes_of(tmp_path, each(21, filtered)) == ["limit"]
+
+
 def test_a_suite_whose_lines_would_be_too_many_is_refused_near_its_start(tmp_path, monkeypatch):
     monkeypatch.setattr(session, "MAX_SPARE_PARTS", 1000)
     monkeypatch.setattr(session, "PARTS_A_BLOCK", 100)
@@ -136,7 +165,8 @@ DEEP, LONG = "[" * 101 + "]" * 101, "9" * 1001
     ],
     ids=lambda value: str(value)[:12],
 )
-def test_a_large_file_is_refused_before_any_of_it_is_parsed(tmp_path, name, last, problem, line):
+def test_a_large_file_is_refused_before_any_of_it_is_parsed(tmp_path, monkeypatch, name, last, problem, line):
+    monkeypatch.setattr(documents, "MAX_VALUES", 2_000_000)
     (path := tmp_path / name).write_text(f'"a" mistake\n"{"x" * 2_000_000}"\n{last}', newline="")
     with pytest.raises(DataError, match=problem) as caught:
         load(path)
@@ -144,10 +174,20 @@ def test_a_large_file_is_refused_before_any_of_it_is_parsed(tmp_path, name, last
 
 
 @pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
-def test_a_large_file_that_only_looks_past_a_limit_is_read(tmp_path, name):
+def test_a_large_file_that_only_looks_past_a_limit_is_read(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(documents, "MAX_VALUES", 2_000_000)
     row = f"[{json.dumps([DEEP, LONG, f'"{DEEP}\\'] * 2000)}, {DEEP[2:-2]}, {LONG[1:]}, 0.{LONG}, {LONG}e-999]"
     (path := tmp_path / name).write_text(row)
     assert load(path).value == (json.loads(row) if name == "a.json" else [json.loads(row)])
+
+
+def test_what_a_sample_of_the_bytes_misses_is_refused_as_it_is_parsed(tmp_path, monkeypatch):
+    monkeypatch.setattr(documents, "MAX_ROWS", 10)
+    monkeypatch.setattr(documents, "MAX_VALUES", 100)
+    for text, problem in (("1\n" * 11, "rows, the limit"), (" ".join(DEEP), "100 deep")):
+        (path := tmp_path / "a.jsonl").write_text(text)
+        with pytest.raises(DataError, match=problem):
+            load(path)
 
 
 def test_a_table_may_have_more_lines_than_rows(tmp_path):

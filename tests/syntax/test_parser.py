@@ -109,7 +109,7 @@ def test_nesting_below_the_limit_parses():
 
 
 # At these sizes a quadratic scan would not finish.
-SIZE = 300_000
+SIZE = 250_000
 
 
 @pytest.mark.parametrize(

@@ -15,14 +15,13 @@ from touchstone_lang.semantics.blocks.case import MAIN, Declared, check_count, m
 from touchstone_lang.semantics.blocks.environment import MADE
 from touchstone_lang.semantics.blocks.matrix import Matrix
 from touchstone_lang.semantics.candidates import candidates_of, checked_pairs
-from touchstone_lang.semantics.expansion import expand, given_columns
+from touchstone_lang.semantics.expansion import count_of, expand, given_columns, work_of
 from touchstone_lang.semantics.files import Files
 from touchstone_lang.semantics.kinds import KINDS
 from touchstone_lang.semantics.modules import load_module
 from touchstone_lang.semantics.scope import Module, World
 from touchstone_lang.semantics.selectors import variation_name
 from touchstone_lang.semantics.session import Options, Session
-from touchstone_lang.semantics.work_limits import CaseWork
 from touchstone_lang.spelling import suggest
 from touchstone_lang.syntax.diagnostic import Diagnostic
 
@@ -83,7 +82,7 @@ def _plan(matrix: Matrix, base: Module) -> Plan | None:
     if session.is_stopped:
         return None
     roots, declared = [root for root, _ in varied], [declarations for _, declarations in varied]
-    work = CaseWork(sum(map(_count, declared)))
+    work = work_of([each for declarations in declared for each in declarations])
     variants: dict[str, list[Declared]] = {}
     for each in (declaration for declarations in declared for declaration in declarations):
         variants.setdefault(each.id, []).append(each)
@@ -137,7 +136,7 @@ def _varied(matrix: Matrix, choices: list[dict[str, str]], base: Module) -> list
 
 
 def _count(declarations: list[Declared]) -> int:
-    return sum(1 if each.rows is None else len(each.rows) for each in declarations)
+    return sum(map(count_of, declarations))
 
 
 def _check_count(cases: int, latest: list[Declared]) -> None:
@@ -164,7 +163,7 @@ def _declarations(matrix: Matrix, root: Module, check_all: bool) -> list[Declare
     left_out = [case for name in own if name not in chosen for case in suites[name].cases]
     unrun = left_out + (loose if matrix.suites else []) if check_all else []
     _check_count(_count(unrun), unrun)
-    work = CaseWork(_count(unrun))
+    work = work_of(unrun)
     for declaration in unrun:
         with session.recovering():
             expand(declaration, [], work)

@@ -1,6 +1,9 @@
 """Makes the cases of a checked declaration: one, or one for each row."""
 
+from bisect import bisect_right
 from collections.abc import Iterable
+from contextlib import suppress
+from itertools import accumulate
 from typing import Any
 
 from touchstone_lang.grading.faults import Fault, Lack, Unfinished
@@ -13,7 +16,7 @@ from touchstone_lang.semantics.blocks.case import Declared
 from touchstone_lang.semantics.functions import UNKNOWN_COLUMNS
 from touchstone_lang.semantics.session import Abandoned
 from touchstone_lang.semantics.terms import COLUMN, ROW
-from touchstone_lang.semantics.work_limits import CaseWork
+from touchstone_lang.semantics.work_limits import CaseWork, Cost
 from touchstone_lang.syntax.diagnostic import Diagnostic, Mistake
 
 _HASH_LENGTH = 10
@@ -32,6 +35,25 @@ def given_columns(variants: Iterable[Declared]) -> list[Path]:
             reads = reads - {UNKNOWN_COLUMNS} | (every - graded)
         paths.update(tuple(read.split("\0")[1:]) for read in reads if read[0] == COLUMN)
     return sorted(paths)
+
+
+def count_of(declared: Declared) -> int:
+    return 1 if declared.rows is None else len(declared.rows)
+
+
+def work_of(declarations: list[Declared]) -> CaseWork:
+    starts = [*accumulate(map(count_of, declarations), initial=0)]
+
+    def cost_of(number: int) -> Cost:
+        place = bisect_right(starts, number) - 1
+        declared, frame = declarations[place], Frame()
+        with suppress(Fault, Mistake, Abandoned):  # it is reported in its turn
+            maker = _Maker(declared, [])
+            maker.make(declared.rows[number - starts[place]] if declared.rows else None, frame)
+            return Cost.of(frame, maker.characters)
+        return Cost.of(frame, 0)
+
+    return CaseWork(starts[-1], cost_of)
 
 
 def expand(declared: Declared, columns: list[Path], work: CaseWork) -> list[Case]:

@@ -10,6 +10,7 @@ from touchstone_lang.data.load import load, read_text
 from touchstone_lang.semantics.types import Type, infer
 from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.diagnostic import Diagnostic
+from touchstone_lang.syntax.grammar import grammar
 from touchstone_lang.syntax.parser import parse
 from touchstone_lang.syntax.size import MAX_CHARACTERS
 from touchstone_lang.syntax.source import Source
@@ -76,6 +77,9 @@ class Files:
     def spec(self, path: Path) -> Parsed:
         source = self.source(path, read_spec)
         return checked_part((source, *self._cached("spec", path, lambda: parse(source))))
+
+    def tokens(self, path: Path) -> int:
+        return self._cached("tokens", path, lambda: grammar().lexer.count(self.source(path, read_spec).text))
 
     def real(self, path: Path) -> Path:
         return self._cached("real", path, path.resolve)

@@ -5,7 +5,7 @@ from pathlib import Path
 from touchstone_lang.bundled import STDLIB
 from touchstone_lang.semantics.bindings import declare_let
 from touchstone_lang.semantics.body import check_header, misplaced
-from touchstone_lang.semantics.files import display
+from touchstone_lang.semantics.files import display, read_spec
 from touchstone_lang.semantics.kinds import KINDS
 from touchstone_lang.semantics.scope import Module, Scope, Symbol, World, declare
 from touchstone_lang.semantics.terms import Term, broken, constant
@@ -13,6 +13,8 @@ from touchstone_lang.semantics.types import Type
 from touchstone_lang.spelling import suggest
 from touchstone_lang.syntax import tree
 from touchstone_lang.syntax.diagnostic import Mistake
+from touchstone_lang.syntax.size import MAX_CHARACTERS, MAX_TOKENS, USE_A_DATA_FILE
+from touchstone_lang.syntax.source import Span
 
 MAX_IMPORT_DEPTH = 32
 MAX_BLOCKS = {"matrix": 100, "gate": 100, "model": 1000}  # each is held against every case, or every other of its kind
@@ -72,7 +74,7 @@ def _import(statement: tree.Import, scope: Scope, importing: tuple[Path, ...]) -
         if not name.isidentifier():
             raise Mistake("bad-import", f"`{name}` cannot be used as a name", span, "add `as NAME`")
         path = _standard(target, scope) if isinstance(target, list) else scope.path(target.value)
-        scope.session.open(path, span, scope.session.files.spec)
+        _check_size(world, path, span)
         real = scope.session.files.real(path)
         if cycle := [each for each in importing if scope.session.files.real(each) == real]:
             chain = " -> ".join(display(each) for each in (*importing[importing.index(cycle[0]) :], path))
@@ -84,6 +86,18 @@ def _import(statement: tree.Import, scope: Scope, importing: tuple[Path, ...]) -
                 "limit", f"imports go more than {MAX_IMPORT_DEPTH} deep", span, "import it from the spec itself"
             )
         symbol.module = world.modules.get(path) or load_module(world, path, f"{scope.module.prefix}{name}.", importing)
+
+
+def _check_size(world: World, path: Path, span: Span) -> None:
+    """Before the file is parsed. One that is too long by itself is refused as that."""
+    files = world.session.files
+    text = world.session.open(path, span, lambda path: files.source(path, read_spec)).text
+    if path in world.modules or len(text) > MAX_CHARACTERS:
+        return
+    characters = len(text) + sum(len(each.source.text) for each in world.modules.values())
+    if characters > MAX_TOKENS and sum(map(files.tokens, (*world.modules, path))) > MAX_TOKENS:
+        message = f"with its imports, the spec is longer than {MAX_TOKENS:,} words and marks"
+        raise Mistake("limit", message, span, USE_A_DATA_FILE)
 
 
 def _standard(names: list[tree.Name], scope: Scope) -> Path:

@@ -232,6 +232,8 @@ class Session:
             entries = table.value.items() if type(table.value) is dict else ()
             self.origins |= {id(part): (table, key) for key, part in entries if type(part) in (dict, list)}
             self.origins[id(table.value)] = (table, None)
+            parts = [table.value, *(part for _, part in entries)]
+            self._work.allow_for(sum(len(part) for part in parts if type(part) in (dict, list)))
         return table.value
 
     def _line(self, path: Path, line: int) -> Span:

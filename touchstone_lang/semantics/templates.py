@@ -64,7 +64,8 @@ def lower_paths(paths: list[list[str]], template: Span, scope: Scope) -> list[Te
 def _places(paths: list[tuple[str, ...]], template: Span) -> Iterator[list[tuple[int, int]]]:
     """Where each key of each path stands. A path that is written more often than it is read, as when a string or a
     loop's variable is spelled like it, is given the first place of itself or a longer one."""
-    text, first, written = template.source.text, {}, defaultdict(list)
+    text, written = template.source.text, defaultdict(list)
+    first: dict[tuple[str, ...], list[tuple[int, int]]] = {}
     for tag in _TAG.finditer(text, template.start, template.end):
         for path in _PATH.finditer(text, *tag.span()):
             keys = [*islice(_KEY.finditer(text, *path.span()), MAX_NESTING)]

@@ -1,5 +1,11 @@
 """Bounds the work that a spec can ask of the compiler. It is counted, not timed, so every machine refuses alike."""
 
+from collections.abc import Callable
+from functools import cached_property
+from random import Random
+from typing import NamedTuple
+
+from touchstone_lang.data.files import MAX_ROWS
 from touchstone_lang.grading.faults import Lack
 from touchstone_lang.grading.frame import Frame
 from touchstone_lang.grading.values import Value
@@ -10,7 +16,8 @@ MAX_BYTES = 250_000_000
 MAX_CHARACTERS = 300_000_000
 MAX_DEPTH = 128
 # For all the values that read no row. Together they may make no more than one may.
-MAX_CONSTANT_STEPS = 50_000_000
+MAX_CONSTANT_STEPS = 10_000_000
+STEPS_A_ROW = 20  # more for each row that is loaded, up to as many as one file may have
 # For all cases.
 MAX_CASE_STEPS = 200_000_000
 MAX_CASE_BYTES = 1_000_000_000
@@ -18,6 +25,7 @@ MAX_CASE_BYTES = 1_000_000_000
 _SHORT = 100  # a list or map of this size is measured sooner than it is remembered
 _WRITTEN_ITEM = 3  # the least that an item takes as JSON
 _SEARCHED_IN_A_STEP = 20
+_FEWEST_SAMPLED, _MOST_SAMPLED = 3, 64
 
 
 class TooLarge(Lack):
@@ -68,7 +76,10 @@ class ConstantWork:
     """The work of the values that read no row, each of which is computed in a frame of its own."""
 
     def __init__(self) -> None:
-        self._steps = self._made = 0
+        self._steps = self._made = self._rows = 0
+
+    def allow_for(self, rows: int) -> None:
+        self._rows = min(self._rows + rows, MAX_ROWS)
 
     def frame(self, is_stopped: bool) -> Frame:
         frame = Frame()
@@ -78,29 +89,61 @@ class ConstantWork:
     def add(self, frame: Frame) -> None:
         self._steps += frame.memo["steps"]
         self._made = frame.memo["made"]
-        if self._steps > MAX_CONSTANT_STEPS:
-            raise TooLarge(f"with this, the loops of the spec take more than {MAX_CONSTANT_STEPS:,} steps")
+        if self._steps > (most := MAX_CONSTANT_STEPS + STEPS_A_ROW * self._rows):
+            raise TooLarge(f"with this, the loops of the spec take more than {most:,} steps")
+
+
+class Cost(NamedTuple):
+    steps: float
+    made: float
+
+    @staticmethod
+    def of(frame: Frame, characters: int) -> "Cost":
+        """`characters` is the text that a case takes from its row, which a plan repeats wherever it is used."""
+        return Cost(frame.memo.get("steps", 0), max(frame.memo.get("made", 0), characters))
 
 
 class CaseWork:
-    """The work of a known number of cases. Once they have done more than one may, they are held to their share of the
-    totals, so a spec that would end past them is refused near its start."""
+    """The work of a known number of cases. Once they have done more than one may, a spec is refused if both their rate
+    and a sample of all its cases would end past a total. The rate alone would refuse one whose largest come first."""
 
-    def __init__(self, cases: int) -> None:
+    def __init__(self, cases: int, cost_of: Callable[[int], Cost]) -> None:
         self._cases = cases
-        self._done = self._steps = self._made = 0
+        self._cost_of = cost_of
+        self._done = 0
+        self._steps = self._made = 0.0
 
     def add(self, frame: Frame, characters: int) -> None:
-        """`characters` is the text that the case takes from its row, which a plan repeats wherever it is used."""
+        steps, made = Cost.of(frame, characters)
         self._done += 1
-        self._steps += frame.memo.get("steps", 0)
-        self._made += max(frame.memo.get("made", 0), characters)
-        if frame.memo.get("steps", 0) > MAX_STEPS or frame.memo.get("made", 0) > MAX_BYTES:
+        self._steps += steps
+        self._made += made
+        if steps > MAX_STEPS or frame.memo.get("made", 0) > MAX_BYTES:
             return  # it has been refused by itself
-        if self._steps > MAX_STEPS and self._steps * self._cases > MAX_CASE_STEPS * self._done:
+        if self._steps > MAX_STEPS and self._passes(MAX_CASE_STEPS, self._steps, lambda: self._typical.steps):
             raise TooLarge(f"at this rate, the loops of all cases take more than {MAX_CASE_STEPS:,} steps")
-        if self._made > MAX_BYTES and self._made * self._cases > MAX_CASE_BYTES * self._done:
+        if self._made > MAX_BYTES and self._passes(MAX_CASE_BYTES, self._made, lambda: self._typical.made):
             raise TooLarge(f"at this rate, all cases hold more than {MAX_CASE_BYTES // 10**6:,} MB")
+
+    def _passes(self, most: int, used: float, typical: Callable[[], float]) -> bool:
+        return used > most or (used * self._cases > most * self._done and typical() * self._cases > most)
+
+    @cached_property
+    def _typical(self) -> Cost:
+        steps, made = [], []
+        for number in Random(0).sample(range(self._cases), min(self._cases, _MOST_SAMPLED)):
+            cost = self._cost_of(number)
+            steps.append(cost.steps)
+            made.append(cost.made)
+            if len(steps) >= _FEWEST_SAMPLED and (sum(steps) > MAX_STEPS or sum(made) > MAX_BYTES):
+                break
+        return Cost(_low_mean(steps), _low_mean(made))
+
+
+def _low_mean(sample: list[float]) -> float:
+    """With its largest quarter cut down to the next, so that a few large cases do not stand for many."""
+    ceiling = sorted(sample)[(len(sample) - 1) * 3 // 4]
+    return sum(min(each, ceiling) for each in sample) / len(sample)
 
 
 def within_bounds(value: Value, deepest: int = MAX_DEPTH) -> Value:

@@ -6,7 +6,7 @@ from touchstone_lang.syntax.source import Source, Span
 
 MAX_CHARACTERS = 10_000_000
 MAX_LINES = 500_000
-MAX_TOKENS = 1_000_000
+MAX_TOKENS = 550_000  # also of a spec and its imports together
 MAX_STATEMENT_TOKENS = 200_000
 USE_A_DATA_FILE = "move its data to a file and `load` it"
 

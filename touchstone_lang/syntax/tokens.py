@@ -48,6 +48,9 @@ class Lexer:
                 token.start = end - len(value)
                 yield token
 
+    def count(self, text: str) -> int:
+        return re.subn(self._any, "", text.rstrip())[1]
+
     def has_more_than(self, count: int, text: str) -> bool:
         return len(text) > count and re.match(f"(?:{self._any}){{{count + 1}}}+", text) is not None
 
