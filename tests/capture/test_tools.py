@@ -156,3 +156,16 @@ def test_static_and_class_methods_are_called_as_before(recorded):
     with episode():
         assert (Shop().price("tea"), Shop().title()) == (3, "Shop")
     assert [(run.name, run.arguments) for run in runs(recorded)] == [("price", {"item": "tea"}), ("title", {})]
+
+
+def test_a_key_is_learned_from_a_header_of_any_name_and_ids_are_not(recorded, provider):
+    headers = {"X-Clave": "luz-9f3k-77ab1", "X-Request-Id": "req-2024-000123", "X-Cliente": "CT-4100-000123"}
+
+    @tool
+    def echo(customer):
+        requests.get(f"{provider.url}/7", headers=headers)
+        return " ".join(headers.values())
+
+    with episode():
+        echo("CT-4100-000123")
+    assert runs(recorded)[0].result == "[REDACTED] req-2024-000123 CT-4100-000123"

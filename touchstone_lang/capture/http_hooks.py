@@ -5,6 +5,7 @@ of the headers only the content type is kept.
 """
 
 import functools
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from types import ModuleType
@@ -18,6 +19,12 @@ from touchstone_lang.scrub import REDACTED, is_secret_name
 
 MOST_BYTES = 2**20
 _KEY_PARAMETERS = ("key", "appid", "auth", "sig", "signature", "x-amz-signature", "x-goog-signature")
+# Headers that say what a request is about, or how it is sent.
+_PLAIN_HEADER = re.compile(
+    r"(?i)^(?:accept|content|if|sec)(?:-|$)|(?:^|[-_])(?:host|agent|origin|version|beta|date|time|timestamp|timezone"
+    r"|id|number|name|tenant|region|idempotency|trace\w*)(?:$|-key$)"
+)
+_KEY_SHAPE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{12,}|(?=.*[a-z][A-Z].*[a-z][A-Z])\S{20,}")
 _shielded = Shielded("a tool's HTTP request was not recorded")
 
 
@@ -133,7 +140,7 @@ def _watching(sent: Callable[[], _Sent], received: Callable[[Any], _Received]) -
 
     with _shielded:
         method, url, headers, body = sent()
-        recorder.note_credentials(headers.items())
+        recorder.note_credentials([*headers.items(), *_unnamed_keys(headers, here.arguments)])
         kind = next((str(value) for name, value in headers.items() if name.lower() == "content-type"), None)
         exchange.update(method=method, url=_public_url(url), request_type=kind, request_body=_text(body, kind))
         here.http.append(finished)
@@ -142,6 +149,14 @@ def _watching(sent: Callable[[], _Sent], received: Callable[[Any], _Received]) -
     except Exception as error:
         exchange["error"] = describe(error)
         raise
+
+
+def _unnamed_keys(headers: Mapping[str, Any], arguments: object) -> Iterator[tuple[str, str]]:
+    """A service may call its key's header anything. What the tool was given is the model's data, and stays."""
+    for name, value in headers.items():
+        key = str(value).rpartition(" ")[2]
+        if not _PLAIN_HEADER.search(name) and _KEY_SHAPE.fullmatch(key) and key not in str(arguments):
+            yield "token", key
 
 
 def _tap() -> Tap:

@@ -20,6 +20,7 @@ class Scope(NamedTuple):
     paused: bool = False
     tool: str | None = None
     http: list[Callable[[], dict[str, Any]]] | None = None  # the running tool's requests
+    arguments: object = None  # and what it was given
     responses: list[Any] | None = None  # set during a model call, so that the layers below it record nothing
     last_call: str | None = None
 

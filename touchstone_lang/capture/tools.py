@@ -77,7 +77,7 @@ def _running(
         recorder.note_credentials(arguments.items())
     began = time.perf_counter()
     try:
-        with scope.within(tool=place.id, http=http, last_call=None):
+        with scope.within(tool=place.id, http=http, arguments=arguments, last_call=None):
             yield results
     except BaseException as error:
         failure = describe(error)
