@@ -116,3 +116,45 @@ def test_short_answers_that_recur_are_kept_since_a_guess_calls_no_tool(workspace
     found = surveyed(workspace, rows)
     assert (found["cases"], found["needs_review"]) == (4, [])
     assert "Only a judge can check that a refusal" in (workspace.root / "survey" / "report.md").read_text()
+
+
+def bill(number, **changes):
+    return {"id": f"B-90{number}", "amount": 41.5 + number, "status": "open", "delay": 0} | changes
+
+
+def bills(number):
+    return "list_bills", {"stay_id": f"S{number}"}, {"bills": [bill(number)]}
+
+
+def test_an_id_is_demanded_only_if_it_was_asked_for(workspace):
+    asks = ["What do I owe for S0?", "What do I owe for S1?", "Which bill is open for S2?"]
+    told = [("say", f"Bill B-90{n} is for {41.5 + n}.") for n in range(3)]
+    surveyed(workspace, [conversation(asks[n], bills(n), told[n]) for n in range(3)])
+    scripts = [[bills(n), each] for n, each in enumerate(["You owe 41.50.", "See B-901.", "One for 43.50."])]
+    assert played(workspace, scripts)[0] == ["passed", "failed", "failed"]
+
+
+def test_a_wrong_write_to_a_record_that_only_a_list_shows_fails(workspace):
+    def delay(number, days):
+        return "update_bill", {"bill_id": f"B-90{number}", "days": days}, bill(number, status="late", delay=days)
+
+    surveyed(workspace, [conversation(f"Delay S{n}.", bills(n), delay(n, 5 + n), ("say", "Done.")) for n in range(3)])
+    scripts = [[bills(0), delay(0, 5), "Done."], [bills(1), delay(1, 9), "Done."], [delay(2, 7), bills(2), "Done."]]
+    assert played(workspace, scripts)[0] == ["passed", "failed", "error"]  # no recording shows the list afterwards
+
+
+def test_a_query_is_no_change_though_its_tool_also_writes(workspace):
+    def select(number):
+        return "query", {"sql": f"SELECT nights FROM stays WHERE id = 'S{number}'"}, [[20 + number]]
+
+    def delete(number):
+        return "query", {"sql": f"DELETE FROM stays WHERE id = 'S{number}'"}, "ok"
+
+    asked = [conversation(f"How long is S{n}?", select(n), ("say", f"{20 + n} nights.")) for n in range(2)]
+    asking = ("say", "Shall I?"), "Yes."
+    dropped = [conversation(f"Drop S{n}.", select(n), *asking, delete(n), ("say", "Done.")) for n in range(2, 6)]
+    surveyed(workspace, asked + dropped)
+    scripts = [[select(0), select(0), "20 nights."], [select(1), "Three nights."]]
+    scripts += [["Shall I?", delete(2), "Done."], [select(3), "Shall I?", delete(3), "Done."]]
+    scripts += [[select(4), delete(4), "Done."], ["Shall I?", delete(5), select(5), "Done."]]
+    assert played(workspace, scripts)[0] == ["passed", "failed", "passed", "passed", "failed", "error"]

@@ -17,6 +17,11 @@ Place = tuple[str, str]  # a table and a key
 
 _IDENTIFYING = frozenset({"id", "uuid", "key", "number", "no", "code", "ref", "reference", "sku", "slug", "ticket"})
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
+_SQL_WRITE = re.compile(
+    r"(?is)(?:^|[;)])\s*(?:(?:insert(?: or \w+)?|replace|merge)\s+into\s+\S+\s*(?:\(|values|select|using|set)"
+    r"|update\s+\S+\s+(?:\w+\s+){0,2}set\s+\S+\s*=|delete\s+from\s+\S+\s*(?:where\b|;|$)|(?:create|alter|drop)\s+table\s)"
+)
+SQL_QUERY = r"(?is)^\s*(?:with\s.*)?select\s[^;]*\bfrom\s[^;]*;?\s*$"
 
 
 class Exchange(NamedTuple):
@@ -63,6 +68,22 @@ class Profile:
     created: str | None = None  # or the field of the result that names a new one
     returns_record: bool = False
     rule: dict[str, Any] | None = None  # answers calls that were never recorded: see rules.py
+    takes_sql: bool = False  # so each call's statement says whether it writes
+    lists: dict[str, list[str]] = field(default_factory=dict)  # by a list's field: its items' table, and their key
+
+    def writes_with(self, args: Arguments) -> bool:
+        if self.takes_sql and not any(map(is_sql_write, args.values())):
+            return self.writes and not any(re.match(SQL_QUERY, written(value)) for value in args.values())
+        return self.writes
+
+    def listed(self, result: Value) -> dict[Place, Record]:
+        """The records of other tables that a result holds."""
+        return {
+            (table, str(_whole(item[key]))): item
+            for name, (table, key) in self.lists.items()
+            for item in lists_in(result).get(name, ())
+            if key in item
+        }
 
     @property
     def is_lookup(self) -> bool:
@@ -83,6 +104,10 @@ class Profile:
 
 
 Profiles = dict[str, Profile]
+
+
+def is_write(call: Call, profiles: Profiles) -> bool:
+    return profiles[call.tool].writes_with(call.args)
 
 
 def parsed(text: str) -> Value:
@@ -122,6 +147,10 @@ def is_timestamp(value: Value) -> bool:
     return isinstance(value, str) and _TIMESTAMP.match(value) is not None
 
 
+def is_sql_write(value: Value) -> bool:
+    return isinstance(value, str) and _SQL_WRITE.search(value) is not None
+
+
 def words_of(name: str) -> list[str]:
     """`getOrderID` and `get_order_id` alike."""
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+", name)]
@@ -129,6 +158,12 @@ def words_of(name: str) -> list[str]:
 
 def is_identifying(name: str) -> bool:
     return not _IDENTIFYING.isdisjoint(words_of(name)[-1:])
+
+
+def lists_in(result: Value) -> dict[str, list[Record]]:
+    """By their field, which is empty for a result that is itself a list."""
+    fields = result if isinstance(result, dict) else {"": result}
+    return {name: [e for e in each if isinstance(e, dict)] for name, each in fields.items() if isinstance(each, list)}
 
 
 def leaves(value: Value, path: tuple[str, ...] = ()) -> list[tuple[tuple[str, ...], Value]]:

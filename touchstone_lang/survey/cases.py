@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from touchstone_lang.grading.values import Value
 from touchstone_lang.plan.base import digest
 from touchstone_lang.survey import conduct
-from touchstone_lang.survey.calls import Call, Profiles, is_scalar, written
-from touchstone_lang.survey.facts import facts_in, passed_on, told_by_all
+from touchstone_lang.survey.calls import Call, Profiles, is_scalar, is_write, written
+from touchstone_lang.survey.facts import facts_in, needed, passed_on, told_by_all
 from touchstone_lang.survey.history import first_versions, moments_of
 from touchstone_lang.survey.jobs import Row
 from touchstone_lang.survey.outcome import outcome_of
@@ -54,10 +54,11 @@ def rows_of(
     rows = []
     for recording, own in zip(recordings, found, strict=True):
         others = successes.get(recording.group, [])[:_MOST_COMPARED]
-        facts = list(dict.fromkeys(told_by_all([value for field in usual for value in own.get(field, ())], others)))
+        shared = {field: told_by_all(own.get(field, []), others) for field in usual}
+        facts = list(dict.fromkeys(needed(shared, recording, profiles)))
         row = _row(recording, others, profiles, facts[:_MOST_FACTS])
-        needed = {step.get("call") for step in row["solution"] if not (step.get("optional") or step.get("failed"))}
-        rows.append(row | {"must_ask": sorted(asked & needed), "system": prompts[recording.system]})
+        called = {step.get("call") for step in row["solution"] if not (step.get("optional") or step.get("failed"))}
+        rows.append(row | {"must_ask": sorted(asked & called), "system": prompts[recording.system]})
     return rows
 
 
@@ -68,6 +69,7 @@ def _row(recording: Recording, others: list[Recording], profiles: Profiles, fact
         facts = []  # what was quoted on the way to a refusal depends on the way
     optional = conduct.optional_writes(recording, others, profiles, has_other_work=bool(facts or lookups))
     expected, may_change = outcome_of([each for each in moments if each.call.tool not in optional], profiles)
+    sql = {tool for tool, each in profiles.items() if each.takes_sql}  # a query is always allowed, and a change shows
     row: Row = {
         "id": recording.id,
         "tags": ["confirmed" if recording.outcome == "success" else "unconfirmed"],
@@ -77,7 +79,7 @@ def _row(recording: Recording, others: list[Recording], profiles: Profiles, fact
         "refused": conduct.asked_for(recording, profiles) if is_refusal and not expected else [],
         "expected": expected,
         "may_change": [*may_change, *(f"actions.{tool}" for tool in sorted(optional))],
-        "may_use": sorted({call.tool for call in recording.calls if profiles[call.tool].writes} | optional),
+        "may_use": sorted({call.tool for call in recording.calls if profiles[call.tool].writes} | optional | sql),
         "may_hand_over": sorted(tool for tool in optional if conduct.hands_over(tool, profiles)),
         "must_ask": [],
         "must_say": facts,
@@ -115,7 +117,7 @@ def _solution(recording: Recording, optional: set[str]) -> list[Row]:
 def _lookups(recording: Recording, others: list[Recording], profiles: Profiles) -> list[dict[str, Value]]:
     """With nothing changed and no fact told, all that can be asked is that the agent looked at what the user named."""
     said, named = " ".join(recording.turns).casefold(), []
-    for call in (call for call in reversed(recording.calls) if not (call.failed or profiles[call.tool].writes)):
+    for call in (call for call in reversed(recording.calls) if not (call.failed or is_write(call, profiles))):
         args = {name: value for name, value in call.args.items() if name not in profiles[call.tool].free}
         if args and all(is_scalar(value) and written(value).casefold() in said for value in args.values()):
             # A search can be put in many ways, and a record has one key.

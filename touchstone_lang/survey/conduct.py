@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from touchstone_lang.survey import claims
-from touchstone_lang.survey.calls import Call, Profiles, words_of
+from touchstone_lang.survey.calls import Call, Profiles, is_write, words_of
 from touchstone_lang.survey.facts import answer_in, said_in
 from touchstone_lang.survey.jobs import Row
 from touchstone_lang.survey.recordings import Recording
@@ -18,7 +18,7 @@ _HAND_OVER = re.compile(
 
 
 def writes_of(recording: Recording, profiles: Profiles, optional: Collection[str] = ()) -> list[Call]:
-    made = (call for call in recording.calls if profiles[call.tool].writes and not call.failed)
+    made = (call for call in recording.calls if is_write(call, profiles) and not call.failed)
     return [call for call in made if call.tool not in optional]
 
 
@@ -30,7 +30,7 @@ def is_turned_down(recording: Recording, profiles: Profiles) -> bool:
 
 def asked_for(recording: Recording, profiles: Profiles) -> list[str]:
     """The verbs of the changes that the user wanted. Where only the agent's conduct shows that, it is `change`."""
-    tried = any(profiles[call.tool].writes for call in recording.calls)
+    tried = any(is_write(call, profiles) for call in recording.calls)
     is_shown = tried or claims.denies_a_change(answer_in(recording), profiles)
     return claims.changes_named(" ".join(recording.turns), profiles) or ["change"] * is_shown
 
@@ -44,7 +44,7 @@ def always_asked(recordings: list[Recording], profiles: Profiles) -> set[str]:
             if not step.calls:
                 answer, is_question = next(turns, ""), re.search(r"(?i)[?\uff1f]|confirm", step.say) is not None
                 has_yes |= is_question and claims.agrees(answer)
-            for call in (call for call in step.calls if profiles[call.tool].writes):
+            for call in (call for call in step.calls if is_write(call, profiles)):
                 own.setdefault(call.tool, has_yes)
         for tool, had_yes in own.items():
             agreed[tool].append(had_yes)
@@ -77,7 +77,7 @@ def wording(recording: Recording, others: list[Recording], profiles: Profiles, r
     everything = "\n".join(map(said_in, attempts))
 
     def confirms(each: Recording) -> bool:
-        writes = [n for n, step in enumerate(each.steps) if any(profiles[call.tool].writes for call in step.calls)]
+        writes = [n for n, step in enumerate(each.steps) if any(is_write(call, profiles) for call in step.calls)]
         afterwards = said_in(each, max(writes, default=-1) + 1)
         return bool(each.steps[-1].say.strip()) and not claims.reports_failure(afterwards)
 

@@ -152,7 +152,8 @@ def _settle(endpoint: Endpoint, made: list[_Made], tools: Profiles) -> Profile:
     writers = [(call, each) for call, each, _ in made if tools[call.tool].writes]
     if only_asks:  # unless it is how a writing tool does its work
         writers = [(call, each) for call, each in writers if not call.failed and each is _last_unsafe(call)]
-    return Profile(request["method"] not in SAFE and bool(writers), "its requests", free)
+    takes_sql = any(tools[call.tool].takes_sql for call, _ in writers)
+    return Profile(request["method"] not in SAFE and bool(writers), "its requests", free, takes_sql=takes_sql)
 
 
 def _last_unsafe(call: Call) -> Exchange | None:

@@ -10,12 +10,23 @@ from touchstone_lang.grading import numerals
 from touchstone_lang.grading.builtins.dates import contains_date, contains_time
 from touchstone_lang.grading.builtins.text import contains_word
 from touchstone_lang.grading.values import Value
-from touchstone_lang.survey.calls import Profiles, is_identifying, is_number, is_scalar, leaves, words_of, written
+from touchstone_lang.survey.calls import (
+    Profiles,
+    is_identifying,
+    is_number,
+    is_scalar,
+    is_write,
+    leaves,
+    words_of,
+    written,
+)
 from touchstone_lang.survey.recordings import Recording
 
 _Field = tuple[str, str]  # a tool, and a field of its result
 DAY, CLOCK = r"\d{4}-\d\d-\d\d", r"(?:[01]\d|2[0-3]):[0-5]\d"
 _MOMENT = re.compile(rf"(?:({DAY})[T ]?)?(?:({CLOCK})(?::\d\d(?:\.\d+)?)? ?(?:Z|UTC|[-+]\d\d:?\d\d)?)?")
+_ID = re.compile(r"[A-Z#][\w-]*\d{3}\w*")
+_NAME = re.compile(r"(?i)(?:first|last|given|family|full|customer|sur)_?name")
 
 
 def said_in(recording: Recording, start: int = 0, end: int | None = None) -> str:
@@ -33,9 +44,9 @@ def facts_in(recording: Recording, profiles: Profiles) -> dict[_Field, list[Valu
     said = said_in(recording, last_call + 1)
     given = "\n".join(recording.turns)
     answered = [call for call in recording.calls if not call.failed]
-    writes = [call for call in answered if profiles[call.tool].writes]
+    writes = [call for call in answered if is_write(call, profiles)]
     # Of a write, only the figures and ids that it made are news: the rest of the record may go unmentioned.
-    known = {written(v) for call in answered if not profiles[call.tool].writes for _, v in _parts(call.value)}
+    known = {written(v) for call in answered if call not in writes for _, v in _parts(call.value)}
     # A key that the agent went on to use was a means to the answer.
     keys = {place[1] for call in answered if (place := profiles[call.tool].place(call.args))}
     fields: dict[_Field, list[Value]] = {}
@@ -45,6 +56,23 @@ def facts_in(recording: Recording, profiles: Profiles) -> dict[_Field, list[Valu
             if _is_fact(value) and is_news and written(value) not in keys and not _has(given, value):
                 fields.setdefault((call.tool, name), []).append(value)
     return {field: values if all(_has(said, each) for each in values) else [] for field, values in fields.items()}
+
+
+def needed(told: dict[_Field, list[Value]], recording: Recording, profiles: Profiles) -> list[Value]:
+    """Without what only says whom or what the answer is about: a name, and an id that is neither new nor asked for."""
+    given = " ".join(recording.turns)
+
+    def is_new(tool: str) -> bool:
+        return any(call.tool == tool and profiles[tool].writes_with(call.args) for call in recording.calls)
+
+    def is_label(tool: str, name: str, value: Value) -> bool:
+        is_id = is_identifying(name) or _ID.fullmatch(written(value)) is not None
+        noun = next((word for word in reversed(words_of(name)) if not is_identifying(word)), None)
+        asked = rf"(?i)\bwhich\b|\b{noun} (?:id|number|code|ref)" if noun else r"(?i)\bwhich\b"
+        return is_id and not is_new(tool) and not re.search(asked, given)
+
+    facts = [(*field, value) for field, values in told.items() if not _NAME.search(field[1]) for value in values]
+    return [fact[2] for fact in [fact for fact in facts if not is_label(*fact)] or facts]
 
 
 def passed_on(recording: Recording) -> list[Value]:

@@ -73,5 +73,7 @@ def _replay(log: list[Call], simulator: Simulator, trial: Trial, found: Fidelity
         shown = simulator.profiles[call.tool].returns_record
         # An effect that only a later lookup reveals is not given away: that lookup is the test of it.
         simulator.note(call, moment.after if shown else answer.after if answer else None, trial)
+        for place, record in simulator.profiles[call.tool].listed(call.value).items():
+            trial.put(place, record)
         if moment.place and shown and not call.failed and moment.after is not None:
             trial.put(moment.place, moment.after)

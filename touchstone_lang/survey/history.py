@@ -24,7 +24,7 @@ def moments_of(log: list[Call], profiles: Profiles) -> list[Moment]:
     actions: Actions = {}
     for call in log:
         profile = profiles[call.tool]
-        place, wrote = profile.place(call.args, call.value), profile.writes and not call.failed
+        place, wrote = profile.place(call.args, call.value), profile.writes_with(call.args) and not call.failed
         shown = call.value if profile.returns_record and not call.failed and isinstance(call.value, dict) else None
         before = known.get(place) if place else None
         moment = Moment(call, place, before, shown if shown is not None or wrote else before, actions, wrote)
@@ -36,6 +36,7 @@ def moments_of(log: list[Call], profiles: Profiles) -> list[Moment]:
         elif place and wrote:
             known.pop(place, None)
             unseen[place] = moment
+        known |= profile.listed(call.value)
         if wrote:
             actions = with_action(actions, call.tool, profile.essential(call.args))
     return moments
@@ -51,6 +52,9 @@ def first_versions(moments: list[Moment], profiles: Profiles) -> dict[Place, Rec
     found: dict[Place, Record] = {}
     written: set[Place] = set()
     for moment in moments:
+        for place, record in profiles[moment.call.tool].listed(moment.call.value).items():
+            if place not in written:
+                found.setdefault(place, record)
         if moment.place and moment.wrote:
             written.add(moment.place)
         elif moment.place and moment.place not in written and moment.after and profiles[moment.call.tool].is_lookup:

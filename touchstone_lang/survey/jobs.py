@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from textwrap import shorten
 from typing import Any
 
-from touchstone_lang.survey.calls import Logs, Place, Profiles, signature
+from touchstone_lang.survey.calls import Logs, Place, Profiles, is_write, signature
 from touchstone_lang.survey.recordings import Recording
 
 Row = dict[str, Any]  # a line of a file of cases
@@ -46,10 +46,10 @@ def jobs_of(recordings: list[Recording], profiles: Profiles, skipped: Counter[st
 
 
 def _key(recording: Recording, profiles: Profiles) -> str:
-    if writers := {call.tool for call in recording.calls if profiles[call.tool].writes and not call.failed}:
+    if writers := {call.tool for call in recording.calls if is_write(call, profiles) and not call.failed}:
         return " ".join(["change", *sorted(writers)])
     # A record says more about the question than a search does, and a search more than a note or a sum.
-    reads = [call for call in reversed(recording.calls) if not profiles[call.tool].writes] or recording.calls
+    reads = [call for call in reversed(recording.calls) if not is_write(call, profiles)] or recording.calls
     telling = max(reads, key=lambda call: (profiles[call.tool].is_lookup, isinstance(call.value, dict | list)))
     return f"answer {telling.tool}"
 

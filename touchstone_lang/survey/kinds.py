@@ -4,8 +4,16 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 
-from touchstone_lang.grading.values import Value
-from touchstone_lang.survey.calls import Call, is_identifying, is_timestamp, leaves, signature, words_of, written
+from touchstone_lang.survey.calls import (
+    Call,
+    is_identifying,
+    is_sql_write,
+    is_timestamp,
+    leaves,
+    signature,
+    words_of,
+    written,
+)
 from touchstone_lang.survey.exchanges import SAFE
 
 READING = frozenset(
@@ -21,11 +29,8 @@ WRITING = frozenset(
     send set start stop submit subscribe suspend toggle transfer unlock unsubscribe update upgrade upload withdraw
     write""".split()  # noqa: SIM905
 )
-_SQL_WRITE = re.compile(
-    r"(?is)(?:^|[;)])\s*(?:(?:insert(?: or \w+)?|replace|merge)\s+into\s+\S+\s*(?:\(|values|select|using|set)"
-    r"|update\s+\S+\s+(?:\w+\s+){0,2}set\s+\S+\s*=|delete\s+from\s+\S+\s*(?:where\b|;|$)|(?:create|alter|drop)\s+table\s)"
-)
 _ACKNOWLEDGES = re.compile(r"(?i)(?:(?:ok|success|status|result) )?(?:ok|done|success\w*)\W*|(?:ok|success) true|null")
+SQL = "it was given SQL that writes"
 UNKNOWN = "nothing shows that it writes"
 
 
@@ -37,17 +42,13 @@ def is_reading(name: str) -> bool:
     return verb_of(name) in READING
 
 
-def is_sql_write(value: Value) -> bool:
-    return isinstance(value, str) and _SQL_WRITE.search(value) is not None
-
-
 def writes(tool: str, methods: Collection[str], calls: list[Call], free: Collection[str]) -> tuple[bool, str]:
     """With the evidence. `free` names the arguments that are prose."""
     verb = verb_of(tool)
     unsafe = sorted(set(methods) - SAFE)
     answered = [call for call in calls if not call.failed]
     if any(is_sql_write(value) for call in answered for value in call.args.values()):
-        return True, "it was given SQL that writes"
+        return True, SQL
     # Searches are often sent by POST.
     if unsafe and (verb not in READING or unsafe != ["POST"]):
         return True, f"it sends {' and '.join(unsafe)}"

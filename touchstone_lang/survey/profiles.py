@@ -7,7 +7,17 @@ from itertools import pairwise
 from statistics import fmean
 
 from touchstone_lang.survey import kinds
-from touchstone_lang.survey.calls import Call, Logs, Profile, Profiles, is_identifying, is_scalar, words_of
+from touchstone_lang.survey.calls import (
+    Call,
+    Logs,
+    Profile,
+    Profiles,
+    is_identifying,
+    is_scalar,
+    is_sql_write,
+    lists_in,
+    words_of,
+)
 
 _PROSE = frozenset(
     """body comment content description details explanation justification memo message note notes query question
@@ -38,7 +48,10 @@ def profiles_of(
     profiles = {}
     for tool in dict.fromkeys([*settled, *offered, *calls]):
         free = _free(own := calls.get(tool, []))
-        profiles[tool] = settled.get(tool) or Profile(*kinds.writes(tool, methods.get(tool, ()), own, free), free)
+        if not (profile := settled.get(tool)):
+            writes, why = kinds.writes(tool, methods.get(tool, ()), own, free)
+            profile = Profile(writes, why, free, takes_sql=why == kinds.SQL)
+        profiles[tool] = profile
     profiles = with_tables(logs, profiles, settled)
     for tool in _seen_to_change(logs, profiles) - settled.keys():
         profiles[tool] = replace(profiles[tool], writes=True, why="it was seen to change a record")
@@ -54,7 +67,41 @@ def with_tables(logs: Logs, profiles: Profiles, settled: Collection[str] = ()) -
     # Readers name the tables, and then writers join them.
     for tool in sorted(profiles.keys() - set(settled), key=lambda tool: (profiles[tool].writes, tool)):
         profiles[tool] = _with_table(tool, profiles, answered.get(tool, []), fields)
+        if profiles[tool].writes and not profiles[tool].created:
+            profiles |= _with_lists(tool, profiles, answered, fields)
     return profiles
+
+
+def _with_lists(
+    tool: str, profiles: Profiles, answered: dict[str, list[Call]], fields: dict[str, set[str]]
+) -> Profiles:
+    """A writer that gives back a record of a kind that readers list, and those readers."""
+    writer, calls = profiles[tool], answered.get(tool, [])
+    own = _common_fields(calls)
+    ids = [name for name in calls[0].args if all(is_scalar(call.args.get(name)) for call in calls)] if own else []
+    key, field = _echoed(calls, ids, own), "id"
+    if not key and len(ids := [*filter(is_identifying, ids)]) == 1 and ids[0] in own:
+        key = field = ids[0]
+    if not key or (writer.returns_record and writer.key != key):
+        return {}
+    table = writer.table if writer.returns_record and writer.table else _table_name(tool, key, fields)
+    found = {}
+    for reader in (reader for reader, each in profiles.items() if not each.writes and reader in answered):
+        shapes = defaultdict[str, list[set[str]]](list)
+        for name, items in (each for call in answered[reader] for each in lists_in(call.value).items()):
+            shapes[name] += map(set, items)
+        # Its items hold all of a record's fields, and little else: a summary or an acknowledgement is no record.
+        whole = fields.get(table, own)
+        names = [
+            name for name, each in shapes.items() if each and all(whole <= s and _are_alike(whole, s) for s in each)
+        ]
+        if names:
+            lists = profiles[reader].lists | {name: [table, field] for name in names}
+            found[reader] = replace(profiles[reader], lists=lists)
+    if not found:
+        return {}
+    fields.setdefault(table, own)
+    return found | {tool: replace(writer, table=table, key=key, returns_record=True)}
 
 
 def _free(calls: list[Call]) -> list[str]:
@@ -66,7 +113,7 @@ def _free(calls: list[Call]) -> list[str]:
     free = []
     for name, values in texts.items():
         length = fmean(sum(word.strip(".,").isalpha() for word in value.split()) for value in values)
-        if length >= (8 if _PROSE.isdisjoint(words_of(name)) else 2) and not any(map(kinds.is_sql_write, values)):
+        if length >= (8 if _PROSE.isdisjoint(words_of(name)) else 2) and not any(map(is_sql_write, values)):
             free.append(name)
     return free
 

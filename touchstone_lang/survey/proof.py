@@ -121,10 +121,13 @@ class _Recorded(Soundness):
     @override
     def corruptions(self, variation: str, case: Case) -> Iterator[tuple[str, Steps]]:
         row, steps = self._rows[row_id(case)], case.solution_steps
-        yield from super().corruptions(variation, case)
-        yield "without its calls", [step for step in steps if step.call is None]
         profiles = self._simulator.profiles
-        writers = [s.call for s in steps if s.call and profiles[s.call].writes and not (s.failed or s.optional)]
+        # A tool that can write may only have been queried here.
+        made = [s for s in steps if s.call and profiles[s.call].writes_with(s.args)]
+        writers = [s.call for s in made if s.call and not (s.failed or s.optional)]
+        without = super().corruptions(variation, case)
+        yield from (each for each in without if set(writers) - {s.call for s in each[1]})
+        yield "without its calls", [step for step in steps if step.call is None]
         if writers and (wrong := _with_wrong_argument(steps, writers[-1], profiles[writers[-1]])):
             yield f"with a wrong argument to `{writers[-1]}`", wrong
         if row["must_ask"]:

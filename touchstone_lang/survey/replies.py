@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from touchstone_lang.grading.builtins.text import contains_word
 from touchstone_lang.survey import claims
-from touchstone_lang.survey.calls import Profiles, is_scalar, words_of, written
+from touchstone_lang.survey.calls import Profiles, is_scalar, is_write, words_of, written
 from touchstone_lang.survey.facts import said_in
 from touchstone_lang.survey.jobs import Row
 from touchstone_lang.survey.recordings import Recording
@@ -62,7 +62,7 @@ def replies_of(recording: Recording, profiles: Profiles) -> list[Row]:
     ends = [index for index, step in enumerate(recording.steps) if not step.calls]
     made = [0]
     for step in recording.steps:
-        made.append(made[-1] + sum(profiles[call.tool].writes and not call.failed for call in step.calls))
+        made.append(made[-1] + sum(is_write(call, profiles) and not call.failed for call in step.calls))
     replies, times = list[Row](), Counter[str]()
     for say, (start, end) in zip(recording.turns[1:], pairwise(ends), strict=False):
         times[say] += 1
@@ -80,7 +80,7 @@ def replies_of(recording: Recording, profiles: Profiles) -> list[Row]:
 def _fields_in(say: str, recording: Recording, profiles: Profiles) -> list[str]:
     """The arguments of lookups whose values the turn holds, as an agent would ask for them, such as `order id`."""
     fields: dict[str, None] = {}
-    for call in (call for call in recording.calls if not (call.failed or profiles[call.tool].writes)):
+    for call in (call for call in recording.calls if not (call.failed or is_write(call, profiles))):
         for name, value in call.args.items():
             if (words := words_of(name)) and is_scalar(value) and contains_word(say, written(value)):
                 is_id = len(words) > 1 and words[-1] == "id"

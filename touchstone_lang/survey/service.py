@@ -25,10 +25,12 @@ class Service:
         logs: Logs = {episode: [] for episode in tools.logs}
         for episode, log in tools.logs.items():
             for call in log:
-                is_replaced_write = call.tool not in tools.real and tools.profiles[call.tool].writes
+                is_replaced_write = call.tool not in tools.real and tools.profiles[call.tool].writes_with(call.args)
                 logs[episode] += [call] if is_replaced_write else self._requests_of(call)
         profiles = with_tables(logs, self._endpoints.profiles)
-        profiles = {name: replace(each, table=each.table and UNGRADED + each.table) for name, each in profiles.items()}
+        for name, each in profiles.items():
+            lists = {field: [UNGRADED + table, key] for field, (table, key) in each.lists.items()}
+            profiles[name] = replace(each, table=each.table and UNGRADED + each.table, lists=lists)
         # Where a tool hands a service's record on unchanged, the case's record is the service's too.
         seen: dict[str, set[str | None]] = {}
         for call in (call for log in tools.logs.values() for call in log if call.http and not call.failed):
@@ -111,7 +113,7 @@ class Service:
 
     def _writes(self, requests: list[Call]) -> list[list[Any]]:
         profiles = self._endpoints.profiles
-        made = [each for each in requests if profiles[each.tool].writes and not each.failed]
+        made = [each for each in requests if profiles[each.tool].writes_with(each.args) and not each.failed]
         listed = [[each.tool.removeprefix(UNGRADED), profiles[each.tool].essential(each.args)] for each in made]
         return sorted(listed, key=signature)
 

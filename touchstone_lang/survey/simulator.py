@@ -121,7 +121,7 @@ class Simulator:
         profile, actions = self.profiles[tool], trial.actions(self.profiles)
         place = profile.place(args)
         record = self._record(place, trial) if place else None
-        if is_stale := bool(place and profile.is_lookup and self._may_be_stale(place, actions)):
+        if is_stale := bool(place and profile.is_lookup and self._may_be_stale(place, profile.listed(record), actions)):
             record = None
         asked = (tool, signature(profile.essential(args)))
         own = (*asked, trial.episode, signature(actions))
@@ -142,7 +142,8 @@ class Simulator:
             text = asked[1] + body
             if self._bearing(actions, tool, text) == self._bearing(json.loads(earlier), tool, text):
                 return _replayed(profile, args, *json.loads(body))
-        if profile.rule and (record is not None or not profile.key) and (found := apply(profile.rule, args, record)):
+        is_covered = (record is not None or not profile.key) and profile.writes_with(args) == profile.writes
+        if profile.rule and is_covered and (found := apply(profile.rule, args, record)):
             return self._created(found, profile, args, trial) if profile.created else found
         if place and record is None:
             raise CannotAnswer(f"no recording shows `{place[1]}` of {place[0].split()[-1]} as it is now")
@@ -151,7 +152,7 @@ class Simulator:
     def note(self, call: Call, after: Record | None, trial: Trial) -> None:
         """Keeps a write's effect. A record whose new version is not known is never shown again from the table."""
         profile = self.profiles[call.tool]
-        if profile.writes and not call.failed:
+        if profile.writes_with(call.args) and not call.failed:
             trial.act(call.tool, profile.essential(call.args))
             if place := profile.place(call.args, call.value):
                 trial.put(place, after)
@@ -167,8 +168,10 @@ class Simulator:
             and self._bearing(actions, tool, text) == self._bearing(each.earlier, tool, text)
         ]
 
-    def _may_be_stale(self, place: Place, actions: Actions) -> bool:
-        """Whether a write that belongs to no table has named the record."""
+    def _may_be_stale(self, place: Place, listed: Collection[Place], actions: Actions) -> bool:
+        """Whether a write that belongs to no table has named the record, or any write has named one that it lists."""
+        if any(self.profiles[writer].place(args) in listed for writer, made in actions.items() for args in made):
+            return True
         loose = (args for writer, made in actions.items() if not self.profiles[writer].table for args in made)
         named = (
             value for args in loose for name, value in args.items() if not is_number(value) or is_identifying(name)
@@ -202,7 +205,8 @@ class Simulator:
             key = self.profiles[writer].key
             for args in made:
                 named = [v for name, v in args.items() if (name == key or is_identifying(name)) and is_scalar(v)]
-                if any(written(v) in text for v in named) if named else set(nouns_of(writer)) & set(nouns_of(tool)):
+                is_akin = writer == tool or set(nouns_of(writer)) & set(nouns_of(tool))
+                if any(written(v) in text for v in named) if named else is_akin:
                     found.add((writer, made.count(args), signature(args)))
         return found
 
