@@ -18,7 +18,7 @@ def first_number(body):
 @pytest.mark.follows("README.md")
 def test_readme(page):
     page.copy("quickstart", "examples/quickstart")
-    # .ci/run installs and tests with these very lines.
+    # .ci/run tests with this very line, and test_installs.py runs the whole of the next.
     assert page["pytest -n auto"] in (ROOT / ".ci/run").read_text()
     assert "Ship smol_360m" in page.command(page["run examples"].partition("uv run ")[2]).out
     page.write(PROBLEMS, "problems.csv")

@@ -45,6 +45,7 @@ def test_gates(page, monkeypatch):
     assert page.exit_codes("touchstone compare") == [0]
     assert page.exit_codes("$ touchstone run evals.tstone --model") == [0]
 
+    # test_installs.py runs the whole line.
     step = yaml.safe_load(page["workflow_dispatch"])["jobs"]["try"]["steps"][-1]
     assert page.command(step["run"].partition("@main ")[2].replace('"$MODEL"', "openai/gpt-5-nano")).code == 0
 

@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 from tests.support.harbor_jobs import agent, trajectory, user, write_trial
-from tests.support.needs import ROOT, program
+from tests.support.needs import program
 from tests.support.server import Response
 from tests.support.training import rows, sums_spec
 from tests.survey.logs import hotel, record
@@ -75,8 +75,6 @@ def test_promptfoo(page):
     call = Response(tool_calls=[("weather", {"city": "Oslo"})])
     page.server.reply = lambda body: "Cold." if body["messages"][1:] else call
     assert page.outcomes(page.models("local"), tool, case) == (1, 0, 0)
-    variable, *_, folder = page["pytest"].replace("=", " ").split()
-    assert variable in "".join(path.read_text() for path in (ROOT / folder).glob("*.py"))
 
 
 @pytest.mark.follows("docs/capture.md")
@@ -160,8 +158,6 @@ def test_training(page):
     assert len(named) == 3 and all((page.root / "data" / name).is_file() for name in named)
     imports = next(line for line in page["GRPOTrainer"].splitlines() if "touchstone" in line)
     assert page.command(f"(cd data && python -c '{imports}')").code == 0
-    variable, *_, file = page["pytest"].replace("=", " ").split()
-    assert variable in (ROOT / file).read_text()
 
     write_trial(page.root / "jobs/nightly", "sum", 1, trace=trajectory(user("6 * 7?"), agent("42")))
     assert page.exit_codes("jobs/nightly") == [0, 0]

@@ -1,4 +1,4 @@
-"""Runs the printed commands under the real TRL. Set TOUCHSTONE_TRL_ENV to a virtual environment that has it."""
+"""Runs the printed commands under the real TRL, which it installs in the virtual environment TOUCHSTONE_TRL_ENV."""
 
 import json
 import os
@@ -10,14 +10,14 @@ import pytest
 
 from tests.support.harbor_jobs import agent, trajectory, user, write_trial
 from tests.support.needs import ROOT
-from tests.support.pages import Page
+from tests.support.pages import Page, blocks
 from tests.support.server import ModelServer, Response
 from tests.support.training import sums_spec
 from tests.support.workspace import COMMAND
 from touchstone_lang.cli import invoke
 
 ENVIRONMENT = os.environ.get("TOUCHSTONE_TRL_ENV")
-pytestmark = pytest.mark.skipif(not ENVIRONMENT, reason="opt-in: set TOUCHSTONE_TRL_ENV to an environment with TRL")
+pytestmark = pytest.mark.skipif(not ENVIRONMENT, reason="opt-in: set TOUCHSTONE_TRL_ENV to an environment for TRL")
 
 BRIEF = "--max_steps 2 --logging_steps 1 --save_strategy no"
 FLAGS = {
@@ -25,6 +25,13 @@ FLAGS = {
     "dpo": "--gradient_accumulation_steps 1",
     "grpo": "--gradient_accumulation_steps 4 --num_generations 4 --max_completion_length 64",
 }
+
+
+@pytest.fixture(scope="module", autouse=True)
+def installed():
+    assert (Path(ENVIRONMENT) / "bin/pip").is_file(), "without a pip of its own, TRL would be installed elsewhere"
+    (line,) = re.findall(r"^pip install .*", "".join(blocks(ROOT / "docs/training.md")), re.MULTILINE)
+    with_trl(line)
 
 
 def run_printed(source, out, trainer, capsys, *options, flags=""):
