@@ -1,12 +1,17 @@
 """The examples of the pages on tools and traces."""
 
 import base64
+import os
+import socket
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from tests.support.claude import INSTALL, claude
 from tests.support.harbor_jobs import agent, trajectory, user, write_json
-from tests.support.needs import ROOT
+from tests.support.needs import ROOT, program
 from tests.support.server import Response
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
@@ -27,7 +32,7 @@ def case(*lines):
 
 
 @pytest.mark.follows("docs/conversations.md")
-def test_conversations(page):
+def test_conversations(page, monkeypatch):
     local = page.models("local")
     page.write('{"orders": {"1182": {"refunded": 0}}}', "shop.json")
     page.write(page["def refund"], "shop.py")
@@ -40,10 +45,21 @@ def test_conversations(page):
     uses = case("tools = [order, weather]", 'state = load("shop.json")', results)
     assert page.outcomes(local, page["tool order"], page["tool weather"], uses) == (1, 0, 0)
 
-    page.write((ROOT / "tests/conversation/counter_server.py").read_text(), "notes_server.py")
-    page.server.reply = script(("add", {"n": 2}), "Done.")
-    servers = page["tool notes"].replace('["python"', f'["{sys.executable}"')
-    assert page.outcomes(local, servers, case("tools = [notes]", 'require trace.succeeded("add")')) == (1, 0, 0)
+    # One file is both servers. The one at a URL has `search` in place of `token`, and finds the caller's header.
+    counter = (ROOT / "tests/conversation/counter_server.py").read_text()
+    page.write(counter, "notes_server.py")
+    searcher = page.write(counter.replace("def token(", "def search(query: str, "), "search_server.py")
+    page.server.reply = script(("add", {"n": 2}), ("search", {"query": "kettle"}), "Done.")
+    monkeypatch.setenv("SEARCH_AUTHORIZATION", "let-in")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    uses = case("tools = [notes, search]", 'require trace.succeeded("add") and trace.succeeded("search")')
+    with socket.create_server(("127.0.0.1", 0)) as door:
+        servers = page["tool notes"].replace("https://example.com", f"http://127.0.0.1:{door.getsockname()[1]}")
+        with subprocess.Popen([sys.executable, searcher, str(door.fileno())], pass_fds=[door.fileno()]) as search:
+            try:
+                assert page.outcomes(local, servers, uses) == (1, 0, 0)
+            finally:
+                search.kill()
 
     asks = script("What is the order number?", "Thank you.")
     page.server.reply = lambda body: asks(body) if body["model"] == "local" else "[END]"
@@ -71,8 +87,9 @@ def test_conversations(page):
     assert page.name("attempt")["output"] == "42"
 
 
+@program("bwrap")
 @pytest.mark.follows("docs/traces.md")
-def test_traces(page):
+def test_traces(page, monkeypatch):
     tools = 'tool Bash(command: string) { returns = "ok" }\ntool WebFetch(url: string) { returns = "ok" }'
     page.server.reply = script(("Bash", {"command": "pytest -q"}), "Done.")
     rows = '[{ calls: [{ name: "Bash", args: { command: "pytest -q" } }] }]'
@@ -85,5 +102,9 @@ def test_traces(page):
     write_json(page.root / "trajectory.json", trajectory(user("Hello"), agent("Done.", *calls)))
     page.python("read_attempt")
     assert [call["kind"] for call in page.name("attempt")["steps"][0]["calls"]] == ["read", "write"]
-    (candidate,) = page.plan(page.models("local") + page["tool_kinds"] + case("require trace.turns > 0")).candidates
-    assert candidate.harness.tool_kinds == {"mcp__db__*": "write", "mcp__db__query": "read"}
+
+    monkeypatch.setenv("TOUCHSTONE_ON", "sandbox")
+    page.write(claude(*((name, arguments) for _, name, arguments in calls)), "files/claude")
+    box = f'environment box {{\nfiles = dir("files")\nsetup = "{INSTALL}"\n}}'
+    kinds = case("environment = box", 'require [c.kind for c in trace.calls] == ["read", "write"]')
+    assert page.outcomes(page.models("local"), page["tool_kinds"], box, kinds) == (1, 0, 0)

@@ -26,6 +26,10 @@ def blocks(path, language=r"(?!text\n)\w+"):
     return re.findall(rf"^```{language}\n(.*?)^```", path.read_text(), re.DOTALL | re.MULTILINE)
 
 
+def _variables():
+    return os.environ | {"PATH": f"{Path(COMMAND).parent}{os.pathsep}{os.environ['PATH']}"}
+
+
 class Page(Workspace):
     """Examples are chosen by a piece of their text. `unused` holds those that the test has yet to take."""
 
@@ -80,10 +84,22 @@ class Page(Workspace):
         elif words[0] == "touchstone" and "<" not in words:
             result = self.touchstone(*words[1:])
         else:
-            env = os.environ | {"PATH": f"{Path(COMMAND).parent}{os.pathsep}{os.environ['PATH']}"}
-            done = subprocess.run(["bash", "-c", first], cwd=self.root, env=env, capture_output=True, text=True)
+            done = subprocess.run(
+                ["bash", "-c", first], cwd=self.root, env=_variables(), capture_output=True, text=True
+            )
             result = Result(done.returncode, done.stdout, done.stderr)
         return self.command(rest) if rest and not result.code else result
+
+    @contextlib.contextmanager
+    def background(self, line):
+        """The process of a line that ends in `&`, which lasts as long as the block."""
+        *words, last = shlex.split(line, comments=True)
+        assert last == "&"
+        with subprocess.Popen(words, cwd=self.root, env=_variables(), stdout=subprocess.PIPE, text=True) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
 
     def _until_it_waits(self, arguments):
         """Presses Ctrl-C after the first cycle."""

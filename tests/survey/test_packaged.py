@@ -1,12 +1,10 @@
 import re
-import runpy
 
 import pytest
 
 from tests.support.needs import program
 from tests.support.server import ModelServer
 from tests.survey.logs import every_row, extension, following, hotel, record, surveyed, written
-from touchstone_lang.demo.server import serving
 
 APP = """
 import json, os, pathlib, urllib.request
@@ -55,13 +53,15 @@ def test_the_shop_goes_from_capture_to_a_gate_that_a_worse_model_fails(page, mon
     page.copy("shop")
     for name in ("SHOP_MODEL", "TOUCHSTONE_HOME", "OPENAI_BASE_URL"):
         monkeypatch.delenv(name, raising=False)
-    capture, survey, _, *run = (line[2:].partition("#")[0] for line in page["customers.py"].splitlines())
+    capture, survey, serve, *run = (line[2:].partition("#")[0] for line in page["customers.py"].splitlines())
     assert page.command(capture).code == 0
     found = page.command(f"{survey} --json --per-job 1").json
     assert (found["agent"]["mode"], found["agent"]["entry"], found["cases"]) == ("packaged", "agent.py:answer", 4)
     assert found["tools"]["refund"]["replays"] == {"same": 8}
     assert all(each["real"] for each in found["tools"].values())
-    with serving(runpy.run_path(str(page.root / "models.py"))["MODELS"]) as url:
+    page.write((page.root / "models.py").read_text().replace("8123", "0"), "models.py")  # any free port
+    with page.background(serve) as models:
+        url = models.stdout.readline().split()[-1]
         runs = [page.command(line.replace("http://127.0.0.1:8123/v1", f"{url} --json")) for line in run]
     assert [each.code for each in runs] == [0, 1]
     assert runs[0].candidate()["name"] == "careful(harness: packaged)"
