@@ -14,6 +14,8 @@ FILES = {
     "shop.py": f"OTHER = {OWN!r}\ndef refund():\n    return 'ok'\n",
     "check.py": "import helper\ndef ok(text):\n    return True\n",
     "helper.py": f"KEY = {KEY!r}\n",
+    "reader.py": "def ok(text):\n    return bool(open('words.txt').read())\n",
+    "words.txt": KEY,
     "state.json": json.dumps({"k": KEY}),
     "users.csv": "name,password\nann,swordfish\n",
     "repo/settings.ini": f"k = {KEY}\n",
@@ -21,6 +23,7 @@ FILES = {
 CASES = {
     "shop.py": "tools = [refund]",
     "helper.py": 'require python("check.py:ok", output)',
+    "words.txt": 'require python("reader.py:ok", output)',
     "state.json": 'state = load("state.json")',
     "users.csv": 'state = { users: load("users.csv") }',
     "repo/settings.ini": "environment = repo",
@@ -70,8 +73,8 @@ def test_a_case_whose_task_would_copy_a_secret_does_not_go_to_rl(tmp_path, capsy
     assert [secret for secret in (KEY, OWN, "swordfish") if secret.encode() in written] == []
     assert [case["why"].partition("a secret from ")[2] or None for case in manifest(out)["cases"]] == list(CASES)
     counts = manifest(out)["counts"]
-    assert (counts["rl_tasks"], counts["rl_tasks_with_secrets"]) == (1, 8)
-    assert "would hold a secret: 8 cases. See shop.py (1), helper.py (1)" in capsys.readouterr().out
+    assert (counts["rl_tasks"], counts["rl_tasks_with_secrets"]) == (1, 9)
+    assert "would hold a secret: 9 cases. See shop.py (1), helper.py (1)" in capsys.readouterr().out
 
 
 def test_an_answer_that_scrubbing_would_change_is_not_taught(tmp_path):

@@ -26,10 +26,13 @@ from touchstone_lang.harbor.job_files import chat_agent
 from touchstone_lang.harbor.jobs import JobTrial, Start, grade_of, job_name, run_job
 from touchstone_lang.harbor.sites import Site
 from touchstone_lang.harbor.task_files import KEPT_TURNS
+from touchstone_lang.harbor.trial_folder import read_object, read_trial
 from touchstone_lang.harbor.variables import masks_of
-from touchstone_lang.harbor.verifier import MODEL_SERVICES
+from touchstone_lang.harbor.verifier import CASE_FILE, MODEL_SERVICES
+from touchstone_lang.harnesses.fingerprints import VARIABLE
 from touchstone_lang.models.exchange import BudgetSpent, CallError
-from touchstone_lang.plan.case import Message
+from touchstone_lang.plan.case import Case, Message
+from touchstone_lang.results.run import Opened
 from touchstone_lang.sandbox.box import Box
 
 _VERIFIER_SERVICES = {"python", "state", "workspace", *MODEL_SERVICES}
@@ -60,6 +63,7 @@ async def run(workshop: Workshop, jobs: list[Job]) -> None:
         # Each run has its own tasks: another may be compiling a different spec, and `harbor view` reads them later.
         cases = {(job.candidate.variation, job.case.id): job.case for job in ours}
         tasks = write_tasks(workshop.plan, cases, workshop.root, workshop.database.folder / _DATASETS / job_name())
+        _note_graders(workshop, cases, tasks)
         by_site: dict[Site, list[_Answered]] = {}
         with _handing_replies(workshop, ours, tasks):
             for each in await _answered(workshop, ours):
@@ -70,6 +74,19 @@ async def run(workshop: Workshop, jobs: list[Job]) -> None:
                 await _grade(workshop, own, tasks, site)
     if workshop.halt is None:
         await agents.run(workshop, [job for job in jobs if agents.needs_harbor(workshop, job)])
+
+
+def _note_graders(workshop: Workshop, cases: Mapping[tuple[str, str], Case], tasks: _Tasks) -> None:
+    """What verifiers were given, before it can be edited."""
+    for key, case in cases.items():
+        if code := workshop.plan.gradings[case.grading].python:
+            workshop.graded_with.note_sources(file.path for file in code)
+            _note_read(workshop, read_object(f"{tasks[key]}/tests/{CASE_FILE}")["code"]["read"])
+
+
+def _note_read(workshop: Workshop, read: Opened) -> None:
+    for key in (key for key in read if not key.startswith(VARIABLE)):
+        workshop.graded_with.note(os.path.normpath(workshop.root / key), "read" if read[key] else "probed")
 
 
 @contextmanager
@@ -146,6 +163,8 @@ async def _grade(workshop: Workshop, answered: list[_Answered], tasks: _Tasks, s
     async def conduct(index: int, start: Start) -> None:
         await asyncio.to_thread(masks.hide_under, folder := await start({}))
         (job, own), grade = answered[index], grade_of(folder)
+        if workshop.plan.gradings[job.case.grading].python and (origin := read_trial(folder).origin()):
+            _note_read(workshop, origin.graded_with)  # which adds what it looked for in vain
         # What a judge is shown can differ in the verifier, as when it holds the timings that a command printed.
         if own and NOT_HANDED in grade.get("reason", ""):
             grade = own

@@ -3,13 +3,13 @@
 import os
 import pickle
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.harbor.job_agents import JobAgent, agent_of, names_of
 from touchstone_lang.harbor.job_tasks import GRADING, JobTask, TaskFinder
-from touchstone_lang.harbor.trial_folder import HarborTrial, read_object, trial_in
+from touchstone_lang.harbor.trial_folder import HarborTrial, Origin, read_object, trial_in
 from touchstone_lang.plan.case import Grading
 from touchstone_lang.plan.model import Model
 from touchstone_lang.plan.plan import Candidate, Plan, Variation
@@ -17,6 +17,7 @@ from touchstone_lang.results.run import Calls, Run, Status, StreamedRun, TrialDe
 from touchstone_lang.results.scratch import Scratch, needing_room
 
 _DEPTH = 3  # a folder of folders of jobs
+_SEVERAL = "several"  # in place of a fingerprint, where trials were graded with different versions of a file
 _FIGURES = ", ".join(TrialResult._fields[3:])
 _SCHEMA = f"""
 {"".join(f"CREATE TABLE listing{depth} (name BLOB);" for depth in range(_DEPTH))}
@@ -42,17 +43,22 @@ def read_jobs(path: Path) -> Run:
     plan = run.plan.model_copy(update={"variations": variations, "trials": max(trial.number for trial in trials)})
     note = f"{jobs.unfinished} of the trials that Harbor planned did not finish" if jobs.unfinished else ""
     started = jobs.started() or path.stat().st_mtime
-    return Run(run.id, started, run.status, plan, trials, run.details, Calls(recorded=len(trials)), note=note)
+    calls = Calls(recorded=len(trials))
+    return Run(run.id, started, run.status, plan, trials, run.details, calls, note=note, graded_with=jobs.graded_with)
 
 
 class Jobs:
     """Each distinct agent entry is a candidate and each task a case. Trials are numbered in the order they began.
 
     The list of trials is kept on disk, and the plan of `run` holds no cases: see `tasks`. A task that was compiled from
-    `spec` becomes its case again, even when its folder is gone.
+    `spec` becomes its case again, even when its folder is gone. A trial that `is_outdated` is only counted.
     """
 
-    def __init__(self, folders: Sequence[Path], spec: Plan | None = None) -> None:
+    def __init__(
+        self, folders: Sequence[Path], spec: Plan | None = None, is_outdated: Callable[[Origin], bool] = lambda _: False
+    ) -> None:
+        self._is_outdated, self.outdated = is_outdated, 0
+        self.graded_with: dict[str, str | None] = {}
         self._finder, self._scratch = TaskFinder(spec), Scratch(_SCHEMA)
         self._agents: dict[JobAgent, int] = {}
         self.unfinished, self.secret_names = self._read(folders), frozenset(self._finder.secret_names)
@@ -108,8 +114,13 @@ class Jobs:
                 yield from self._trials_under(_Passing(f"{folder}/{os.fsdecode(name)}"), depth + 1)
 
     def _add(self, trial: HarborTrial) -> None:
-        variation, case_id = self._case_of(trial)
+        variation, case_id = self._case_of(trial, origin := trial.origin())
         agent = self._agents.setdefault(agent_of(trial.agent, variation), len(self._agents))
+        if origin and self._is_outdated(origin):
+            self.outdated += 1
+            return
+        for key, state in origin.graded_with.items() if origin else ():
+            self.graded_with[key] = state if self.graded_with.get(key, state) == state else _SEVERAL
         grade, stop = trial.grade(), None if trial.error else trial.stop
         # So that only its trajectory is left to read. The agent's entry may hold secrets.
         kept = pickle.dumps((trial._asdict() | {"folder": None, "agent": {}}, grade))
@@ -119,11 +130,11 @@ class Jobs:
         row = (agent, case_id, trial.started or None, os.fsencode(trial.folder), number, *figures)
         self._scratch.execute(f"INSERT INTO found VALUES ({', '.join('?' * len(row))})", row)
 
-    def _case_of(self, trial: HarborTrial) -> tuple[str, str]:
+    def _case_of(self, trial: HarborTrial, origin: Origin | None) -> tuple[str, str]:
         known = self._scratch.execute("SELECT variation, id FROM tasks WHERE name = ?", (trial.task,)).fetchone()
         if known is not None:
             return known[0], known[1]
-        task = self._finder.task_of(trial)
+        task = self._finder.task_of(trial, origin)
         row = (task.name, task.variation, task.case.id, pickle.dumps(task))
         self._scratch.execute("INSERT INTO tasks VALUES (?, ?, ?, ?)", row)
         return task.variation, task.case.id

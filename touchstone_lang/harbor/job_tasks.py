@@ -34,8 +34,8 @@ class TaskFinder:
         self._datasets: dict[Path, _Compiled] = {}
         self._shelves = lru_cache(_SHELVES_REMEMBERED)(_shelves)
 
-    def task_of(self, trial: HarborTrial) -> JobTask:
-        folder, name, origin = self._folder_of(trial), trial.task.rpartition("/")[2], trial.origin()
+    def task_of(self, trial: HarborTrial, origin: Origin | None) -> JobTask:
+        folder, name = self._folder_of(trial), trial.task.rpartition("/")[2]
         compiled = self._spec.get(name) or (self._dataset(folder.parent.parent).get(name) if folder else None)
         variation, case = compiled or (_named_case(origin) if origin else ("", _foreign_case(trial.task, folder)))
         source = {"path": str(folder)} if folder else trial.task_source

@@ -83,7 +83,7 @@ class TaskFiles:
             settings = _settings(environment, verifier, steps, seconds, self._image)
             # The verifier has these anyway. Named here, those that look like credentials are blanked by Harbor.
             if self._standalone and environment and (secrets := secret_variables(environment)):
-                settings["verifier"]["env"] = by_reference(secrets) | verifier.judging.env
+                settings["verifier"]["env"] = by_reference(secrets) | verifier.env
             top, _, tables = tomli_w.dumps(settings).partition("\n\n")
             self._common[key] = self._of_environment(environment, verifier), top, tables
         shared, top, tables = self._common[key]
@@ -125,8 +125,8 @@ def _settings(
         "timeout_sec": _AGENT_SECONDS if verifier.reads("workspace") else _VERIFIER_SECONDS,
         "environment_mode": "separate",
     }
-    if verifier.judging.env:
-        verifying["env"] = verifier.judging.env
+    if verifier.env:
+        verifying["env"] = verifier.env
     if not steps:
         command = f"{relink(environment.workdir)}; {_COLLECT_TRAJECTORY}" if environment else _COLLECT_TRAJECTORY
         verifying["collect"] = [{"command": command}]

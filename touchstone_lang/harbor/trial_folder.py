@@ -18,6 +18,7 @@ from touchstone_lang.grading.grade import Grade, ungraded
 from touchstone_lang.grading.scoring import LineResult
 from touchstone_lang.grading.trace import STOP_REASONS, Attempt, Stop, ToolKind
 from touchstone_lang.harbor.verifier import FORMAT, GRADE_FILE, ORIGIN_FILE
+from touchstone_lang.results.run import Opened
 from touchstone_lang.scrub import scrub_secrets
 
 TAMPERED = "tampered"  # beside a reward of 0, from `GuardedVerifier`
@@ -45,6 +46,7 @@ class Origin(NamedTuple):
     suite: str
     variation: str
     grading: str | None  # its hash as our verifier recorded it, since the dataset may have been compiled again
+    graded_with: Opened  # what its Python graders were given
 
 
 class HarborTrial(NamedTuple):
@@ -108,9 +110,9 @@ class HarborTrial(NamedTuple):
     def origin(self) -> Origin | None:
         """Of a task that Touchstone compiled."""
         for step, part in product(self._step_folders(), ("verifier", "agent")):
-            *named, grading = map(read_object(f"{step}/{part}/{ORIGIN_FILE}").get, Origin._fields)
+            *named, grading, read = map(read_object(f"{step}/{part}/{ORIGIN_FILE}").get, Origin._fields)
             if all(isinstance(each, str) for each in named):
-                return Origin._make([*named, grading if isinstance(grading, str) else None])
+                return Origin._make([*named, grading if isinstance(grading, str) else None, _map(read)])
         return None
 
     def trajectories(self) -> list[Path]:

@@ -72,6 +72,7 @@ def _grade(tests: Path, logs: Path, stack: ExitStack) -> Grade:
     case, artifacts = json.loads((tests / CASE_FILE).read_bytes()), logs / "artifacts"
     origin = {"format": FORMAT, "case": case["id"], "suite": case["suite"], "variation": case["variation"]}
     origin["grading"] = case["grading"]
+    origin["graded_with"] = case["code"]["read"] if "code" in case else {}
     (logs / "verifier" / ORIGIN_FILE).write_text(json.dumps(origin))
     if "packages" in case:
         _find_packages(case.get("workdir"))
@@ -94,7 +95,14 @@ def _grade(tests: Path, logs: Path, stack: ExitStack) -> Grade:
         tree = case["oracle"]["tree"]
     if reached <= len(prompts):
         tree, reads = _so_far(tree, reached), []
-    return Grader(tree, reads).grade(Trial(attempt, case["messages"], _host(tests, logs, case, stack)), case["values"])
+    host = _host(tests, logs, case, stack)
+    if "code" in case:
+        from .verifier_code import ShippedCode
+
+        code = ShippedCode(tests, case["code"])
+        host, origin["graded_with"] = {**host, "python": code.call}, code.copy.read
+        stack.callback(lambda: (logs / "verifier" / ORIGIN_FILE).write_text(json.dumps(origin)))
+    return Grader(tree, reads).grade(Trial(attempt, case["messages"], host), case["values"])
 
 
 def _find_packages(workdir: str | None) -> None:
@@ -165,12 +173,6 @@ def is_handed_replies(case: dict[str, Any]) -> bool:
 
 def _host(tests: Path, logs: Path, case: dict[str, Any], stack: ExitStack) -> Host:
     host: dict[str, Callable[..., Any]] = {"state": cache(lambda: json.loads((tests / "state.json").read_bytes()))}
-    if "code" in case:
-        from ..grading.user_code import UserCode
-
-        if (tests / case["code"]).is_dir():
-            os.chdir(tests / case["code"])  # as the spec's folder usually is, for a file that the code opens
-        host["python"] = UserCode(tests / case["code"]).call
     if is_handed_replies(case):
         from .handed_replies import handed_host
 

@@ -1,22 +1,19 @@
 """What goes into a task's tests/ folder, which only the verifier sees."""
 
-import ast
 import io
 import json
-import os
 import zipfile
 from functools import cache
 from importlib import metadata
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-from touchstone_lang.data.folders import is_taken
-from touchstone_lang.errors import UserError
 from touchstone_lang.grading.chat import content_text
 from touchstone_lang.grading.evaluator import Tree
 from touchstone_lang.grading.table import BUILTINS, REFINEMENTS
 from touchstone_lang.harbor import verifier
 from touchstone_lang.harbor.environment_files import secret_variables
 from touchstone_lang.harbor.file_sets import Program
+from touchstone_lang.harbor.grader_files import GraderFiles, arguments_in
 from touchstone_lang.harbor.judge_settings import JudgeSettings
 from touchstone_lang.harbor.loop_files import StateFiles
 from touchstone_lang.harbor.oracle import oracle_tree
@@ -58,11 +55,12 @@ class VerifierFiles:
         self._oracle_tree: Tree | None = None if held_to == grading.tree else held_to
         self._builtins = sorted(_builtin_modules(grading.tree))
         self._states = StateFiles(root)
-        self._code, code_files = _user_code(grading, root)
+        self.code = GraderFiles(grading.python, root) if grading.python else None
+        self.env = (self.code.env if self.code else {}) | judging.env
         modules = sorted({*grading.packages, *(name for file in grading.python for name in file.packages)})
         self.requirements = sorted({pin for module in modules for pin in _pins(module)})
         self.unknown_modules = [module for module in modules if not _pins(module)]
-        self._shared = {"test.sh": _TEST_SH, ARCHIVE: _archive(), **code_files}
+        self._shared = {"test.sh": _TEST_SH, ARCHIVE: _archive()}
         self._image = {"Dockerfile": _dockerfile(image, self.requirements)} if self.requirements else {}
 
     def reads(self, what: str) -> bool:
@@ -84,8 +82,9 @@ class VerifierFiles:
         document = {"format": verifier.FORMAT, "id": case.id, "suite": case.suite, "variation": variation}
         document |= {"messages": case.messages, "values": case.values, "grading": hashed}
         document |= {"reads": grading.reads, "tree": grading.tree, "builtins": self._builtins}
-        if grading.python:
-            document["code"] = self._code
+        code_files: dict[str, bytes] = {}
+        if self.code:
+            document["code"], code_files = self.code.packed(self.code.needs(arguments_in(grading.tree, case.values)))
         if grading.python or grading.packages:
             document["packages"] = True
         if self.judging.document:
@@ -103,7 +102,7 @@ class VerifierFiles:
             document |= {"workdir": environment.workdir if environment else WORKDIR, "secrets": [*self.judging.env]}
         # With an image of its own, a verifier would lack all that the environment sets up.
         files = {**self._shared, **({} if environment else self._image), **self._states.files(case, grading)}
-        return files | {verifier.CASE_FILE: json.dumps(document, separators=(",", ":")).encode() + b"\n"}
+        return files | code_files | {verifier.CASE_FILE: json.dumps(document, separators=(",", ":")).encode() + b"\n"}
 
 
 def _builtin_modules(tree: Tree) -> set[str]:
@@ -114,37 +113,6 @@ def _builtin_modules(tree: Tree) -> set[str]:
         used += [each.check for name, each in REFINEMENTS.items() if json.dumps(name) in json.dumps(data)]
     own = {function.__module__ for function in used if function.__module__.startswith("touchstone_lang.grading.")}
     return own.union(*map(_builtin_modules, children))
-
-
-def _user_code(grading: Grading, root: Path) -> tuple[str, dict[str, bytes]]:
-    """The folder that stands for the spec's, and the files. It is nested as deep as any path climbs above it."""
-    paths = [PurePosixPath(os.path.normpath(file.path)) for file in grading.python]
-    paths += [named for path in paths[:] for named in _files_named(path, root)]
-    folder = "code" + "/spec" * max((path.parts.count("..") for path in paths), default=0)
-    files = {}
-    for path in paths:
-        if path.is_absolute():
-            raise UserError(f"{path} cannot go into a Harbor task", "name it by a path relative to the spec")
-        try:
-            files[os.path.normpath(folder / path)] = (root / path).read_bytes()
-        except OSError as error:
-            raise UserError(f"cannot read {root / path}: {error.strerror}") from None
-    return folder, files
-
-
-def _files_named(source: PurePosixPath, root: Path) -> list[PurePosixPath]:
-    """The data beside a file of code that it names in a string, and so may open."""
-    try:
-        nodes = ast.walk(ast.parse((root / source).read_bytes()))
-        strings = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
-        names = {part for each in strings for part in PurePosixPath(each).parts if is_taken(part)} - {"/", ".."}
-        folders, found = [source.parent], list[PurePosixPath]()
-        for folder in folders:
-            for path in (folder / each.name for each in (root / folder).iterdir() if each.name in names):
-                (folders if (root / path).is_dir() and not (root / path).is_symlink() else found).append(path)
-        return sorted(path for path in found if (root / path).is_file())
-    except (OSError, SyntaxError):
-        return []
 
 
 @cache
@@ -167,10 +135,14 @@ def _dockerfile(image: str, requirements: list[str]) -> bytes:
 def _archive() -> bytes:
     """The evaluator as one file that Python runs in place. Not compressed, since zlib's output varies by version."""
     package = Path(__file__).parents[1]
-    members = {"__main__.py": _MAIN, "touchstone_lang/__init__.py": b"", "touchstone_lang/harbor/__init__.py": b""}
+    members = {
+        "__main__.py": _MAIN,
+        "touchstone_lang/__init__.py": b"",
+    }
+    members |= {f"touchstone_lang/{name}/__init__.py": b"" for name in ("harbor", "harnesses")}
     names = "verifier", "verifier_bench", "verifier_desk", "verifier_fence", "judge_host", "handed_replies"
-    own = [package / "harbor" / f"{name}.py" for name in names]
-    for path in (*own, *(package / "grading").rglob("*.py")):
+    own = [package / "harbor" / f"{name}.py" for name in (*names, "verifier_code")]
+    for path in (*own, package / "harnesses/file_access.py", *(package / "grading").rglob("*.py")):
         members[path.relative_to(package.parent).as_posix()] = path.read_bytes()
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:

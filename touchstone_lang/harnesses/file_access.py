@@ -1,4 +1,9 @@
-"""Hears of the files that the user's Python code touches. Grading processes load it, so it imports little."""
+"""Hears of the files that the user's Python code touches. Grading processes load it, so it imports little.
+
+Verifiers load it too, so it keeps to Python 3.9.
+"""
+
+from __future__ import annotations
 
 import os
 import sys
@@ -13,6 +18,7 @@ from urllib.parse import unquote, urlsplit
 # `probed` is a look at whether it exists. What is `handed` to a program or a C library may be read or written there.
 How = Literal["read", "imported", "probed", "handed", "written"]
 Note = Callable[[str, How], None]  # is given an absolute path
+OF_THE_MACHINE = {"HOME", "PATH", "PWD", "USER", "SHELL", "TERM", "TMPDIR", "VIRTUAL_ENV", "XDG_CACHE_HOME"}
 
 _IMPORTERS = ("importlib._bootstrap", "_frozen_importlib", "importlib.metadata", "importlib_metadata")
 _OWN: ContextVar[Note | None] = ContextVar("note", default=None)
@@ -47,7 +53,7 @@ def modules_since(known: set[str]) -> list[str]:
 
 
 def handed_to_a_program(command: Any, folder: Any = None) -> list[tuple[Any, How]]:
-    words = [*map(os.fsdecode, command if isinstance(command, list | tuple) else [command])]
+    words = [*map(os.fsdecode, command if isinstance(command, (list, tuple)) else [command])]
     words += [part.strip("'\"").rpartition("=")[2] for word in words for part in word.split()]
     return [(os.path.join(os.fsdecode(folder or ""), word), "handed") for word in words if word]  # noqa: PTH118
 
@@ -82,7 +88,7 @@ def _heard(event: str, arguments: tuple[Any, ...]) -> None:
             return  # it lists every folder that it might import from
         for note in [own] if (own := _OWN.get()) else () if _is_ours(caller) else {*_WATCHING}:
             for path, how in _TOUCHED[event](*arguments):
-                if isinstance(path, str | bytes | os.PathLike):
+                if isinstance(path, (str, bytes, os.PathLike)):
                     note(os.path.abspath(os.fsdecode(path)), how)  # noqa: PTH100
     finally:
         _IS_NOTING.reset(token)
@@ -120,5 +126,7 @@ def _listen() -> None:
     sys.addaudithook(_heard)
     for function in (os.stat, os.lstat, os.access):
         setattr(os, function.__name__, probe := _Probe(function))
+        if accessor := getattr(sys.modules.get("pathlib"), "_NormalAccessor", None):  # before Python 3.11
+            setattr(accessor, function.__name__, probe)
         for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks, os.supports_effective_ids):
             able.update([probe] if function in able else [])

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from touchstone_lang.harnesses.file_access import OF_THE_MACHINE
+from touchstone_lang.harnesses.spelled_paths import Spelled, spelled_paths
+
 _CODE = {".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb", ".go", ".sql", ".sh"}
 _SETTINGS = {".json", ".yaml", ".yml", ".toml", ".ini", ".cfg"}
 _QUOTES_NEEDLESS = {".sh", ".yaml", ".yml", ".ini", ".cfg"}
-_OF_THE_MACHINE = {"HOME", "PATH", "PWD", "USER", "SHELL", "TERM", "TMPDIR", "VIRTUAL_ENV", "XDG_CACHE_HOME"}
 _LARGEST_CODE, _LARGEST_SETTINGS = 1_000_000, 20_000  # bytes; past that it is a bundle, or data
 
 # A string, with what would make it a subscript, a comparison or a map's key.
@@ -42,9 +44,17 @@ class Source:
             names |= {os.path.splitext(name)[0] + self._suffix for name in names if name.startswith(".")}  # noqa: PTH122
         return {name for name in names if name.strip("./") and "\0" not in name}
 
+    def spelled(self, file: str) -> set[Spelled]:
+        """For copying, where `paths` would take too much of Python code. `file` is its own path."""
+        return (
+            spelled_paths(self._text, file)
+            if self._suffix == ".py"
+            else {Spelled(each, is_string=True) for each in self.paths()}
+        )
+
     def variables(self) -> set[str]:
         found = _VARIABLE.findall(self._text) if self._suffix == ".py" else ()
-        return {read or named for read, named in found} - _OF_THE_MACHINE
+        return {read or named for read, named in found} - OF_THE_MACHINE
 
     def _modules(self) -> Iterator[str]:
         for package, names in _IMPORT.findall(self._text):

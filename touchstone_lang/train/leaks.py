@@ -8,6 +8,7 @@ from pathlib import Path
 from touchstone_lang.data.load import load
 from touchstone_lang.errors import UserError
 from touchstone_lang.harbor.file_sets import read_sets
+from touchstone_lang.harbor.grader_files import GraderFiles, arguments_in
 from touchstone_lang.plan.base import Frozen, digest
 from touchstone_lang.plan.environment import FileSet
 from touchstone_lang.scrub import holds_secret
@@ -20,6 +21,7 @@ class Leaks:
     def __init__(self, secrets: Sequence[str]) -> None:
         self._secrets = secrets
         self._found: dict[tuple[str, ...], str | None] = {}
+        self._code: dict[str, GraderFiles] = {}
 
     def place_in(self, posed: Posed, spec: Path) -> str | None:
         """The first file that holds one, or else the block. A file that cannot be read is refused when it is copied."""
@@ -31,7 +33,11 @@ class Leaks:
         case, variation, grading, plan = posed.case, posed.variation, posed.grading, posed.source.run.plan
         conversation = case.conversation
         paths = conversation.files(variation.tools) if conversation else set()
-        for path in sorted(paths.union(file.path for file in grading.python)):
+        if grading.python:
+            if case.grading not in self._code:
+                self._code[case.grading] = GraderFiles(grading.python, root)
+            paths = paths | self._code[case.grading].needs(arguments_in(grading.tree, case.values)).files
+        for path in sorted(paths):
             yield self._once(("file", path), path, partial(_file_text, root / path))
         for part in conversation.state.loaded if conversation and conversation.state else ():
             # As data too: the file may be compressed, or a table whose column is named like a credential.

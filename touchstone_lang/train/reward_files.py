@@ -1,28 +1,31 @@
 """The folder that `touchstone reward` grades from: a plan, and copies of the files that it names."""
 
+import json
 import os
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.harbor.file_sets import Program, read_sets, under
+from touchstone_lang.harbor.grader_files import GraderFiles, arguments_in, stand_in
 from touchstone_lang.harbor.job_files import PLAN
 from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.environment import Environment, FileSet
 from touchstone_lang.plan.plan import Plan
 
 REWARD_FOLDER = "reward"
-
-
-def stand_in(plan: Plan) -> str:
-    """The folder beside the plan that stands for the spec's. It is nested as deep as any path climbs above it."""
-    paths = (*_paths(plan), *_server_folders(plan))
-    return "files" + "/spec" * max((PurePosixPath(path).parts.count("..") for path in paths), default=0)
+LAYOUT = "files.json"  # which folder stands for the spec's, and what the Python graders were given
 
 
 def reward_files(plan: Plan, root: Path) -> dict[str, bytes]:
     """By their path in the folder. `root` is the spec's folder."""
-    top, files = stand_in(plan), {}
+    paths, files = [*_paths(plan), *_server_folders(plan)], dict[str, bytes]()
+    layout = {"folder": stand_in("files", root, paths)}
+    if code := [file for grading in plan.gradings.values() for file in grading.python]:
+        graders, cases = GraderFiles(code, root), (case for _, case in plan.all_cases())
+        given = (word for case in cases for word in arguments_in(plan.gradings[case.grading].tree, case.values))
+        layout, files = graders.packed(graders.needs(given), "files", paths)
+    top, files[LAYOUT] = layout["folder"], json.dumps(layout).encode()
     for path in _paths(plan):
         if not PurePosixPath(path).is_absolute():  # which is read from where it is
             try:
@@ -65,7 +68,6 @@ def _server_folders(plan: Plan) -> list[str]:
 
 def _paths(plan: Plan) -> list[str]:
     def named() -> Iterator[str]:
-        yield from (file.path for grading in plan.gradings.values() for file in grading.python)
         for variation, case in plan.all_cases():
             yield from case.conversation.files(variation.tools) if case.conversation else ()
 

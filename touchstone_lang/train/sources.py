@@ -15,7 +15,7 @@ from touchstone_lang.plan.plan import Plan, Variation
 from touchstone_lang.results.run import Run, StreamedRun, TrialDetail, TrialResult
 from touchstone_lang.results.scratch import Scratch, needing_room
 from touchstone_lang.train.reasons import LeftOut
-from touchstone_lang.train.trust import TaskChecker
+from touchstone_lang.train.trust import CurrentGrading, TaskChecker
 
 # A posing is the case at `place` in a plan's variation, or else a job's pickled `task` and objection.
 _SCHEMA = """
@@ -33,16 +33,20 @@ class Source:
     compiled_from: Plan | None = None  # the spec, as it is now, that some of those tasks may come from
     distrusted: frozenset[str] = frozenset()  # the judges whose audit failed or is incomplete
     notes: tuple[str, ...] = ()  # how it falls short of what the user may expect
-    lost: Mapping[LeftOut, int] = field(default_factory=dict)  # trials that regrading left out of `run`
+    lost: Mapping[LeftOut, int] = field(default_factory=dict)  # trials that are left out of `run`
     regraded: bool = False
     flags: str = ""  # the options that the spec was compiled with
     secret_names: frozenset[str] = frozenset()  # of the specs that the jobs' tasks were compiled from
 
 
 @needing_room()
-def job_source(folders: Sequence[Path], spec: Plan | None = None) -> Source:
-    jobs = Jobs(folders, spec)
-    return Source(jobs.run, jobs=tuple(folders), tasks=jobs.tasks, compiled_from=spec, secret_names=jobs.secret_names)
+def job_source(folders: Sequence[Path], spec: Plan | None = None, root: Path = Path()) -> Source:
+    """`root` is the spec's folder."""
+    jobs = Jobs(folders, spec, CurrentGrading(spec, root).differs_from) if spec else Jobs(folders)
+    lost = {LeftOut.OUTDATED: jobs.outdated} if jobs.outdated else {}
+    return Source(
+        jobs.run, jobs=tuple(folders), tasks=jobs.tasks, compiled_from=spec, lost=lost, secret_names=jobs.secret_names
+    )
 
 
 class Posed(NamedTuple):

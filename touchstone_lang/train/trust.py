@@ -1,12 +1,16 @@
 """Which grades can be relied on: not those of a judge that failed its audit, nor of lines that have changed."""
 
 import json
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from touchstone_lang.decide.grading_hash import grading_hashes
+from touchstone_lang.harbor.grader_files import GraderFiles, arguments_in
 from touchstone_lang.harbor.job_tasks import JobTask
-from touchstone_lang.harbor.trial_folder import read_object
+from touchstone_lang.harbor.trial_folder import Origin, read_object
 from touchstone_lang.harbor.verifier import CASE_FILE, is_handed_replies
+from touchstone_lang.harnesses.fingerprints import fingerprint
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.results.run import Run
 from touchstone_lang.store.database import Database
@@ -40,6 +44,28 @@ def _compiled(task: JobTask) -> dict[str, Any]:
 
 def grades_only_its_run(task: JobTask) -> bool:
     return is_handed_replies(_compiled(task))
+
+
+class CurrentGrading:
+    """Held against what each trial's verifier recorded, since its task may have been compiled again."""
+
+    def __init__(self, spec: Plan, root: Path) -> None:
+        self._gradings = spec.gradings
+        self._cases = {(each.name, case.id): case for each, case in spec.all_cases()}
+        self._hashes = {name: grading_hashes(spec, each.cases) for name, each in spec.variations.items()}
+        self._code = cache(lambda key: GraderFiles(spec.gradings[key].python, root))
+        self._fingerprint = cache(partial(fingerprint, root))
+
+    def differs_from(self, origin: Origin) -> bool:
+        if origin.grading is None or (case := self._cases.get((origin.variation, origin.case))) is None:
+            return False
+        if origin.grading != self._hashes[origin.variation].get(case.id):
+            return True
+        if not (grading := self._gradings[case.grading]).python:
+            return False
+        code = self._code(case.grading)
+        now = code.record(code.needs(arguments_in(grading.tree, case.values)))
+        return any(now.get(key, self._fingerprint(key)) != then for key, then in origin.graded_with.items())
 
 
 class TaskChecker:

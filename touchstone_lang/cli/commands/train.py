@@ -137,7 +137,7 @@ def command(
         plan = own.run.plan if own else _compiled(spec, options, latest)
     given = {name: value for name, value in flags.items() if value is not None}
     training = chosen_training(plan, block).model_copy(update=given)
-    found = [job_source(jobs, plan)] if jobs else []
+    found = [job_source(jobs, plan, spec.parent if spec else Path())] if jobs else []
     with ExitStack() as stack:
         if spec and plan and not own and (latest or not jobs or named_candidates(plan, training)):
             plans = [plan, *(source.run.plan for source in found)]

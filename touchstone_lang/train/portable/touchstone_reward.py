@@ -184,8 +184,8 @@ def _prepared(task: str) -> tuple[dict[str, Any], Any, dict[str, Any]]:
     if "touchstone_lang" not in sys.modules:
         sys.path.insert(0, str(tests / "verifier.zip"))
     from touchstone_lang.grading.grade import Grader
-    from touchstone_lang.grading.user_code import UserCode
+    from touchstone_lang.harbor.verifier_code import ShippedCode
 
     case = json.loads((tests / "case.json").read_bytes())
-    host = {"python": UserCode(tests / case["code"]).call} if "code" in case else {}
+    host = {"python": ShippedCode(tests, case["code"]).call} if "code" in case else {}
     return case, Grader(case["tree"], case["reads"]), host

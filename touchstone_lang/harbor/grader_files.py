@@ -1,0 +1,233 @@
+"""Chooses what travels with a grading's Python code. Datasets get published, so it is only what the code points at."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase, translate
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+from touchstone_lang.data.folders import is_taken
+from touchstone_lang.errors import UserError
+from touchstone_lang.grading.evaluator import Tree
+from touchstone_lang.harbor.file_sets import Program
+from touchstone_lang.harbor.owned_folder import LEDGER
+from touchstone_lang.harbor.verifier_code import ALIAS, NAMES, UNSET, hashed, is_settings_file, mark_of
+from touchstone_lang.harnesses.fingerprints import A_FOLDER, VARIABLE, fingerprint
+from touchstone_lang.harnesses.named_files import Source
+from touchstone_lang.harnesses.opened_files import _project_of
+from touchstone_lang.harnesses.spelled_paths import HOLE, Spelled
+from touchstone_lang.plan.base import digest
+from touchstone_lang.plan.case import PythonFile
+from touchstone_lang.scrub import environment_secrets, is_secret_name
+
+_LONGEST_PATH, _MOST_HOLES = 1000, 4  # past these it is a message
+
+
+@dataclass
+class Needs:
+    """Paths are from the spec's folder."""
+
+    files: set[str] = field(default_factory=set)
+    entered: set[str] = field(default_factory=set)  # the folders that the code may look in
+    listed: dict[str, set[str]] = field(default_factory=dict)  # those that it lists, with the files that it finds
+    absolute: set[str] = field(default_factory=set)  # of the project, where no copy can stand
+
+
+class GraderFiles:
+    """What this misses, `verifier_code` turns into an error."""
+
+    def __init__(self, code: Iterable[PythonFile], root: Path) -> None:
+        self._root = root = root.resolve()
+        self._project = _project_of(root)
+        self._sources = sorted({os.path.normpath(file.path) for file in code})
+        if absolute := next(filter(os.path.isabs, self._sources), None):
+            raise UserError(f"{absolute} cannot go into a Harbor task", "name it by a path relative to the spec")
+        self._homes = {".", *map(_folder_of, self._sources)}
+        top = Path(os.path.commonpath([self._path(home) for home in self._homes]))
+        bound = self._project if (self._project / ".git").exists() else top.parent
+        self._entries, self._matches = cache(self._entries_now), cache(self._matches_now)
+        self._content, self._names = cache(self._content_now), cache(self._names_now)
+        self._fingerprint, self._needs = cache(lambda key: fingerprint(root, key)), lru_cache(64)(self._needs_now)
+        self._is_within, self._key = cache(lambda key: self._path(key).is_relative_to(bound)), cache(self._key_now)
+        self._fillings: set[str] = set()  # every word that would fill a hole
+        self._spelled, self._words, names = set[Spelled](), set[str](), set[str]()
+        read, unread = set[str](), {*self._sources}
+        while unread:  # a script that the code names can name files in its turn
+            for file in unread:
+                source = Source(root / file, or_settings=False)
+                if spelled := source.spelled(file):
+                    self._spelled |= spelled
+                    self._homes.add(_folder_of(file))
+                names |= source.variables()
+            secrets = environment_secrets()
+            self._variables = {name: os.environ.get(name) for name in sorted(names)}
+            self._passed = [n for n, value in self._variables.items() if not is_secret_name(n) and value not in secrets]
+            self._words = {each.path for each in self._spelled if each.is_string and HOLE not in each.path}
+            self._values = {*filter(None, map(self._variables.get, self._passed))}
+            read |= unread
+            unread = self._needs_now(frozenset()).files - read
+        # Under another name, so that one such as PYTHONPATH reaches only the grader.
+        self.env = {f"{ALIAS}{n}": f"${{{name}:-{UNSET}}}" for n, name in enumerate(self._passed)}
+
+    def needs(self, arguments: Iterable[str]) -> Needs:
+        given = frozenset(arguments)
+        starts = {word.partition("/")[0] for word in given}
+        is_idle = self._fillings.isdisjoint(given) and starts.isdisjoint(("", ".", ".."))
+        is_idle = is_idle and all(self._entries(home).keys().isdisjoint(starts) for home in self._homes)
+        return self._needs(frozenset() if is_idle else given)  # most arguments are expected answers
+
+    def record(self, needs: Needs) -> dict[str, str | None]:
+        """As `Run.graded_with` has it."""
+        keys = [*sorted(needs.files.difference(self._sources)), *(VARIABLE + name for name in self._passed)]
+        found = {key: self._fingerprint(key) for key in keys}
+        for folder, files in sorted(needs.listed.items()):
+            data = sorted(files.difference(self._sources))
+            found[folder] = f"{A_FOLDER} {digest(data)}" if data or folder in self._homes else self._fingerprint(folder)
+        return found
+
+    def packed(
+        self, needs: Needs, top: str = "code", beside: Iterable[str] = ()
+    ) -> tuple[dict[str, Any], dict[str, bytes]]:
+        """For `verifier_code`: its settings and its files. `beside` are other paths that `top` must have room for."""
+        folder = stand_in(top, self._root, (*needs.entered, *beside))
+        files = {os.path.normpath(f"{folder}/{file}"): self._content(file) for file in sorted(needs.files)}
+        if all(file.startswith("../") for file in needs.files):
+            files[f"{folder}/.keep"] = b""
+        files |= {f"{NAMES}/{hashed(each)}": self._names(each) for each in sorted(needs.entered)}
+        # What a listing that was not understood could find, it could find in any folder.
+        unsure = {each.path.rpartition("/")[2] for each in self._spelled if each.is_listing and HOLE in each.path}
+        whole = [
+            each
+            for each in sorted(needs.listed)
+            if not any(
+                fnmatchcase(name, pattern.replace(HOLE, "*")) and not is_folder
+                for pattern in unsure
+                for name, is_folder in self._entries(each).items()
+                if self._key(each, name) not in needs.files and _may_travel(name)
+            )
+        ]
+        settings = {"folder": folder, "listed": whole, "absolute": sorted(map(hashed, needs.absolute))}
+        variables = {
+            name: mark_of(value if name in self._passed else value and "") for name, value in self._variables.items()
+        }
+        return {**settings, "passed": self._passed, "variables": variables, "read": self.record(needs)}, files
+
+    def _needs_now(self, arguments: frozenset[str]) -> Needs:
+        needs, handed = Needs({*self._sources}), self._values | arguments
+        given, words = {each for each in handed if self._path(each).is_relative_to(self._project)}, self._words | handed
+        # A plain string may be joined to a folder that could not be told.
+        loose = {*given, *(each for each in self._words if each.strip("./") and "/" not in each)}
+        spelled = {*self._spelled, *map(Spelled, given)}
+        spelled |= {Spelled(f"{home}/{word}") for word in loose for home in self._homes if not word.startswith("/")}
+        for path, is_listing, _ in spelled:
+            if path.startswith("/"):
+                if self._path(path).is_relative_to(self._project) and os.path.exists(path):  # noqa: PTH110
+                    needs.absolute.add(os.path.normpath(path))
+            elif len(path) < _LONGEST_PATH and path.count(HOLE) <= _MOST_HOLES:
+                for start in self._homes if path.startswith(f"{HOLE}/") else ["."]:
+                    self._follow(start, path.split("/"), is_listing, handed if is_listing else words, needs)
+        for folder in {*needs.entered, *map(_folder_of, needs.files), "."}:
+            top = os.path.commonpath([self._path(folder), self._project])
+            above = (each for each in (self._path(folder), *self._path(folder).parents) if each.is_relative_to(top))
+            needs.entered.update(os.path.relpath(each, self._root) for each in above)
+        return needs
+
+    def _follow(self, folder: str, parts: list[str], is_glob: bool, words: set[str], needs: Needs) -> None:
+        if not parts or not (folder in self._homes or self._is_within(folder)):
+            return
+        part, *rest = parts
+        if part in ("", ".", ".."):
+            self._follow(self._key(folder, part), rest, is_glob, words, needs)
+            return
+        needs.entered.add(folder)
+        is_wild, entries = is_glob and not {*"*?["}.isdisjoint(part), self._entries(folder)
+        if is_wild and {*parts} <= {"*", "**"} and (folder in self._homes or not folder.strip("./")):
+            return  # all that lies beside the code, of which it can want only a part
+        if is_wild or HOLE in part:
+            by_word = self._matches(folder, part, is_wild)
+            fitting = (each for word in ("", *(by_word.keys() & words)) for each in by_word.get(word, ()))
+            names = [name for name, filling in fitting if filling <= words]
+        else:
+            names = [part] if part in entries and self._travels(folder, part) else []
+        found = needs.listed.setdefault(folder, set()) if is_wild and HOLE not in part else set()
+        if is_wild and part == "**":
+            self._follow(folder, rest or ["*"], is_glob, words, needs)
+            rest = parts
+        for name, key in ((name, self._key(folder, name)) for name in names):
+            if not entries[name] and not rest:
+                needs.files.add(key)
+                found.add(key)
+            elif entries[name] and not (is_wild and (self._root / key).is_symlink()):
+                self._follow(key, rest or ["*"] * is_wild, is_glob, words, needs)
+
+    def _matches_now(self, folder: str, part: str, is_wild: bool) -> dict[str, list[tuple[str, set[str]]]]:
+        """The names that fit, with what fills their holes, by the first of those."""
+        pieces = (translate(each)[:-2] if is_wild else re.escape(each) for each in part.split(HOLE))
+        pattern, found = re.compile("(.+)".join(pieces)), dict[str, list[tuple[str, set[str]]]]()
+        for match in filter(None, map(pattern.fullmatch, self._entries(folder))):
+            if self._travels(folder, match[0]):
+                self._fillings.update(match.groups())
+                found.setdefault((*match.groups(), "")[0], []).append((match[0], {*match.groups()}))
+        return found
+
+    def _travels(self, folder: str, name: str) -> bool:
+        return _may_travel(name) and _may_travel((self._root / folder / name).resolve().name)
+
+    def _entries_now(self, folder: str) -> dict[str, bool]:
+        """Whether each is a folder. What Touchstone wrote is no part of the project."""
+        paths = (each for each in self._path(folder).glob("*") if is_taken(each.name) or is_settings_file(each.name))
+        found = {each: os.path.isdir(each) for each in paths if not os.path.exists(each / LEDGER)}  # noqa: PTH110, PTH112
+        return {each.name: is_folder for each, is_folder in found.items() if is_folder or os.path.isfile(each)}  # noqa: PTH113
+
+    def _names_now(self, folder: str) -> bytes:
+        names = {hashed(self._key(folder, name)): _may_travel(name) for name in self._entries(folder)}
+        return json.dumps(names, sort_keys=True).encode()
+
+    def _content_now(self, file: str) -> bytes:
+        try:
+            content = (self._root / file).read_bytes()
+        except OSError as error:
+            raise UserError(f"cannot read {self._root / file}: {error.strerror}") from None
+        return Program(content) if os.access(self._root / file, os.X_OK) else content
+
+    def _path(self, key: str) -> Path:
+        return Path(os.path.normpath(self._root / key))
+
+    def _key_now(self, folder: str, name: str) -> str:
+        return os.path.relpath(f"{self._root}/{folder}/{name}", self._root)
+
+
+def stand_in(top: str, root: Path, paths: Iterable[str]) -> str:
+    """The folder that stands for the spec's. It is nested as deep as any path climbs above it."""
+    depth = max((path.split("/").count("..") for path in paths), default=0)
+    return "/".join((top, *(("spec",) * depth + root.resolve().parts[1:])[-depth:][:depth]))
+
+
+def _folder_of(file: str) -> str:
+    return file.rpartition("/")[0] or "."
+
+
+def _may_travel(name: str) -> bool:
+    return is_taken(name) and not is_settings_file(name)
+
+
+def arguments_in(tree: Tree, values: list[Any], *, is_given: bool = False) -> Iterator[str]:
+    """The words that are known to be handed to `python(...)`."""
+    form, data, *children = tree
+    if is_given and form in ("const", "slot"):
+        yield from _words_in(values[data] if form == "slot" else data)
+    is_call = form == "call" and data[0] == "python"
+    for child in children[is_call:]:
+        yield from arguments_in(child, values, is_given=is_given or is_call)
+
+
+def _words_in(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _words_in(each)
+    elif isinstance(value, str | int) and 0 < len(word := str(value)) < _LONGEST_PATH and HOLE not in word:
+        yield word

@@ -1,0 +1,165 @@
+"""Runs the user's Python graders away from their project. Missing what was left behind is an error, never a score.
+
+It travels with the grading package, so it keeps to the same rules: Python 3.9 and the standard library.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from ..grading.faults import GradingError
+from ..grading.user_code import UserCode
+from ..harnesses.file_access import OF_THE_MACHINE, How, watching
+
+NAMES = "names"  # has a file for each folder of the project that the code may look in, with its entries hashed
+ALIAS, UNSET = "TOUCHSTONE_GRADER_", "touchstone-unset"  # Harbor cannot pass on that a variable is not set
+_SETTINGS = (".env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".ssh", ".aws")
+
+# Both outlast a call, since code may look once and keep what it found, in a module that many tasks share.
+_COPIES: dict[Path, Copy] = {}
+_MISSED: list[str] = []
+
+
+def hashed(key: str) -> str:
+    return sha256(os.fsencode(key)).hexdigest()[:12]
+
+
+def mark_of(value: str | None) -> str | None:
+    """Too short to give the value away."""
+    return None if value is None else hashed(value)[:6]
+
+
+def is_settings_file(name: str) -> bool:
+    return name.endswith(_SETTINGS) or name.startswith(".env.")
+
+
+class Copy:
+    """The part of a project that `GraderFiles` packed into `top`."""
+
+    def __init__(self, top: Path, settings: dict[str, Any]) -> None:
+        self.top, self._settings = top.resolve(), settings
+        self.folder: Path = self.top / settings["folder"]
+        self.read: dict[str, str | None] = dict(settings["read"])
+        self._names: dict[str, dict[str, bool] | None] = {}
+
+    def lack(self, path: str, how: How) -> str | None:
+        """Why touching it here is not as it was in the project, and what to do."""
+        with suppress(OSError, ValueError):  # a word of a command may be no path at all
+            return self._lack(path, how)
+        return None
+
+    def _lack(self, path: str, how: How) -> str | None:
+        key, is_here = os.path.relpath(path, self.folder), os.path.exists(path)  # noqa: PTH110
+        if how == "written" or key in self._settings["listed"] or (is_here and how == "probed"):
+            return None
+        if is_here:
+            wanted = {name for name, travels in (self._names_in(key) or {}).items() if travels}
+            if not wanted or wanted <= {
+                hashed(os.path.normpath(f"{key}/{each.name}")) for each in Path(path).iterdir()
+            }:
+                return None
+            return (
+                f"a Python grader lists the folder `{key}`, of which only a part was copied for it. Write out the "
+                f'files that it needs, as in `Path("{key}").glob("*.txt")`, and compile again'
+            )
+        if hashed(path) in self._settings["absolute"]:
+            return f"a Python grader looks for {path}, which is not here. Give it a path from the spec's folder"
+        if not self._may_have_existed(key):
+            if how != "handed" and Path(path).is_relative_to(self.top):
+                self.read[key] = None
+            return None
+        if is_settings_file(Path(key).name):
+            return f"a Python grader looks for `{key}`, which is never copied. Have it read `os.environ` instead"
+        return (
+            f"a Python grader looks for `{key}`, which was not copied for it. Write that path in a string anywhere in "
+            f'its code, as in `NEEDS = ["{key}"]`, or `Path("{key}").glob("*")` for a folder, and compile again'
+        )
+
+    def _may_have_existed(self, key: str) -> bool:
+        folder = os.path.normpath(f"{key}/..")
+        if (names := self._names_in(folder)) is not None:
+            return hashed(key) in names
+        if not folder.strip("./"):  # above all that was copied
+            return (self.folder / key).resolve().is_relative_to(self.top)
+        return not (self.folder / folder).exists() and self._may_have_existed(folder)
+
+    def _names_in(self, folder: str) -> dict[str, bool] | None:
+        if folder not in self._names:
+            file = self.top / NAMES / hashed(folder)
+            self._names[folder] = json.loads(file.read_bytes()) if file.exists() else None
+        return self._names[folder]
+
+
+class ShippedCode:
+    def __init__(self, tests: Path, settings: dict[str, Any]) -> None:
+        self.copy = copy = Copy(tests, settings)
+        _COPIES[copy.top], self._code, self._marks = copy, UserCode(copy.folder), settings["variables"]
+        passed = {name: os.environ.pop(f"{ALIAS}{n}", UNSET) for n, name in enumerate(settings["passed"])}
+        self._given = {name: value for name, value in passed.items() if value != UNSET}
+        for name in passed:
+            if (mark := mark_of(self._given.get(name, os.environ.get(name)))) != self._marks[name]:
+                copy.read[f"${name}"] = mark
+
+    def call(self, target: str, arguments: list[Any], named: dict[str, Any]) -> Any:
+        """The `python` host service."""
+        try:
+            with self._as_in_the_project(), watching(self._note):
+                return self._code.call(target, arguments, named)
+        finally:
+            if _MISSED:  # whatever the code made of it
+                raise GradingError(_MISSED[0]) from None
+
+    def find_spec(self, name: str, folders: Any = None, *_: Any) -> None:
+        """As Python's last finder, it is asked only for a module that is missing."""
+        for folder in folders or sys.path:
+            for ending in (".py", "/__init__.py"):
+                os.access(f"{folder or '.'}/{name.rpartition('.')[2]}{ending}", os.F_OK)
+
+    def _note(self, path: str, how: How) -> None:
+        copy = next(filter(None, map(_COPIES.get, Path(path).parents)), self.copy)
+        if not _MISSED and (lack := copy.lack(path, how)):
+            _MISSED.append(lack)
+
+    def _note_unset(self, name: str) -> None:
+        frame: Any = sys._getframe(2)
+        while frame.f_globals.get("__name__") in ("os", "collections.abc", "_collections_abc"):
+            frame = frame.f_back
+        is_theirs = any(map(_COPIES.get, Path(frame.f_code.co_filename).parents))
+        if is_theirs and name not in OF_THE_MACHINE and self._marks.get(name, "") is not None:
+            advice = f'Write its name out, as in `os.environ.get("{name}")`, and compile again'
+            if name in self._marks:
+                advice = "It was set when compiling. Export it for this job; a credential is never passed on"
+            _MISSED.append(f"a Python grader reads the variable {name}, which is not set here. {advice}")
+
+    @contextmanager
+    def _as_in_the_project(self) -> Iterator[None]:
+        folder, plain, note = Path.cwd(), type(os.environ), self._note_unset
+        before = {name: os.environ.get(name) for name in self._given}
+
+        def get(variables: Any, name: str) -> str:
+            try:
+                return plain.__getitem__(variables, name)
+            except KeyError:
+                note(name)
+                raise
+
+        os.chdir(self.copy.folder)
+        os.environ.update(self._given)
+        os.environ.__class__ = type(plain.__name__, (plain,), {"__getitem__": get})
+        sys.meta_path.append(self)
+        try:
+            yield
+        finally:
+            sys.meta_path.remove(self)
+            os.environ.__class__ = plain
+            for name in before:
+                os.environ.pop(name, None)
+            os.environ.update({name: value for name, value in before.items() if value is not None})
+            os.chdir(folder)
