@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import tomllib
 import venv
 from pathlib import Path
 
+import httpx
 import pytest
 
 from tests.agents.conftest import PARSER, TESTS
@@ -143,6 +145,13 @@ def rewards(page):
 def test_harbor(quiz):
     assert quiz.exit_codes("harbor lint", without=["on Docker"]) == [0] * 4
     assert rewards(quiz) == [1]
+
+    quiz.root = quiz.root.parent
+    assert quiz.touchstone("run", "quiz.tstone", "--via", "harbor", "--model", f"m@{quiz.server.url}").code == 0
+    (view,) = re.findall(r"`(harbor view .*?)`", (ROOT / "docs/harbor.md").read_text())
+    with quiz.background(f"{view} --port 0 &") as viewer:
+        url = next(found[1] for line in viewer.stdout if (found := re.search(r"running on (\S+)", line)))
+        assert len(httpx.get(f"{url}/api/jobs", trust_env=False).json()["items"]) == 1
 
 
 @containers.asked_for

@@ -95,7 +95,8 @@ class Page(Workspace):
         """The process of a line that ends in `&`, which lasts as long as the block."""
         *words, last = shlex.split(line, comments=True)
         assert last == "&"
-        with subprocess.Popen(words, cwd=self.root, env=_variables(), stdout=subprocess.PIPE, text=True) as process:
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        with subprocess.Popen(words, cwd=self.root, env=_variables(), **pipes) as process:
             try:
                 yield process
             finally:
