@@ -39,8 +39,9 @@ from touchstone_lang.sandbox.box import Box
 Asker = Callable[[Job], Awaitable[Attempt]]
 
 _OURS = Harness(name="")
-# Of what the lines read, these reach the verifier just as they reach the store.
-_SAME_IN_VERIFIER = {"output", "workspace", "diff", "python"}
+# Of what the lines read, these reach the verifier just as they reach the store. Python graders run
+# here, where their files are and what they read is recorded.
+_SAME_IN_VERIFIER = {"output", "workspace", "diff"}
 
 
 def prepare(workshop: Workshop, jobs: list[Job]) -> None:

@@ -18,7 +18,7 @@ from touchstone_lang.harbor.owned_folder import LEDGER
 from touchstone_lang.harbor.verifier_code import ALIAS, NAMES, UNSET, hashed, is_settings_file, mark_of
 from touchstone_lang.harnesses.fingerprints import A_FOLDER, VARIABLE, fingerprint
 from touchstone_lang.harnesses.named_files import Source
-from touchstone_lang.harnesses.opened_files import _project_of
+from touchstone_lang.harnesses.opened_files import project_of
 from touchstone_lang.harnesses.spelled_paths import HOLE, Spelled
 from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.case import PythonFile
@@ -42,7 +42,7 @@ class GraderFiles:
 
     def __init__(self, code: Iterable[PythonFile], root: Path) -> None:
         self._root = root = root.resolve()
-        self._project = _project_of(root)
+        self._project = project_of(root)
         self._sources = sorted({os.path.normpath(file.path) for file in code})
         if absolute := next(filter(os.path.isabs, self._sources), None):
             raise UserError(f"{absolute} cannot go into a Harbor task", "name it by a path relative to the spec")

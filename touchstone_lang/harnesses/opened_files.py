@@ -32,7 +32,7 @@ class OpenedFiles:
     def __init__(self, root: Path, compiled: Collection[Path], *, by_graders: bool = False) -> None:
         self.id = os.urandom(8).hex()
         self._root, self._compiled, self._by_graders = root, compiled, by_graders
-        self._project = _project_of(root)
+        self._project = project_of(root)
         # A project may hold its Python, and may as well lie in Python's prefix, as /usr/src/app does.
         self._pythons = [each for each in (sys.prefix, sys.base_prefix) if not root.is_relative_to(each)]
         self._lock = threading.RLock()
@@ -173,7 +173,7 @@ class OpenedFiles:
         return not is_setting and _NOT_DATA.isdisjoint(path.relative_to(self._project).parts)
 
 
-def _project_of(root: Path) -> Path:
+def project_of(root: Path) -> Path:
     """A home folder can be a checkout too, of its owner's settings."""
     checkouts = (each for each in (root, *root.parents) if (each / ".git").exists() and each != Path.home())
     return next(checkouts, root)
