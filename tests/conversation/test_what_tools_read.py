@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.conversation.agents import call, calls, outcome, script
+from touchstone_lang.harnesses.named_files import Source
 
 CASE = 'case c {\nprompt = "Go."\ntools = [rate]\nrequire trace.last("rate").result == "2"\n}'
 TOOL = 'tool rate() { python = "evals/t.py:rate" }\n' + CASE
@@ -114,13 +115,20 @@ def test_editing_a_grader_or_the_cases_beside_a_tool_s_data_runs_no_tool(stage):
         assert play(stage, spec)[1] == made
 
 
-def test_a_setting_in_the_environment_counts_and_a_key_does_not(stage, monkeypatch):
-    code = "import os\ndef rate():\n    os.getenv('SHOP_API_KEY')\n    return os.environ['SHOP_URL'][-1]"
+@pytest.mark.parametrize("name", ["'SHOP_URL'", "'shop_url'.upper()"])
+def test_a_setting_in_the_environment_counts_and_a_key_does_not(stage, monkeypatch, name):
+    code = f"import os\ndef rate():\n    os.getenv('SHOP_API_KEY')\n    return os.getenv({name})[-1]"
     stage.workspace.write(code, "evals/t.py")
     for key, rate, made, cached in (("first-key", "2", 2, 0), ("other-key", "2", 0, 1), ("other-key", "3", 1, 1)):
         monkeypatch.setenv("SHOP_API_KEY", key)
         monkeypatch.setenv("SHOP_URL", f"db://me:{key}@shop/{rate}")
         assert (play(stage), stage.calls["cached"]) == ((rate, made), cached)
+
+
+def test_the_fields_of_a_settings_class_are_variables(tmp_path):
+    code = "class Shop(BaseSettings):\n    model_config = dict(env_prefix='shop_')\n\n    rate: int = 2\nother: int"
+    (tmp_path / "settings.py").write_text(code)
+    assert Source(tmp_path / "settings.py", or_settings=False).variables() == {"SHOP_RATE"}
 
 
 SERVER = """import json, os, sys

@@ -215,3 +215,12 @@ def test_a_run_s_record_has_the_pass_rate_of_its_report_when_trials_are_errors(w
         workspace.write(spec + 'case c for q in ["a", "b"] {\nprompt = q\nrequire output == "yes"\n}')
         assert workspace.run("--trials", 2).json["candidates"][0]["pass_rate"] == 0.5
     assert workspace.touchstone("runs", "--json").json["runs"][0]["pass_rates"] == {"m": 0.5}
+
+
+def test_a_python_grader_works_in_the_spec_s_folder_wherever_the_run_starts(workspace):
+    workspace.write("", "evals/rules/banned.txt")
+    workspace.write("import os\nRULES = os.listdir('rules')\ndef ok(text):\n    return not RULES", "evals/checks.py")
+    with ModelServer("Hello") as server:
+        case = 'case c {\nprompt = "Hi"\nrequire python("checks.py:ok", output)\n}'
+        workspace.write(f'model m {{\nid = "m"\nendpoint = "{server.url}"\n}}\n{case}', "evals/e.tstone")
+        assert workspace.touchstone("run", "evals", "--json").json["candidates"][0]["failed"] == 1

@@ -70,6 +70,8 @@ def verified(root, spec, python=sys.executable):
         ("open(given).read()", "data/banned.txt", {"banned.txt"}),
         ("given", "../beside.txt", set()),
         ('os.environ.get("NEVER_SET", "bad")', "", set()),
+        ('"notes.txt" not in text', "", set()),
+        ('importlib.import_module("tempfile")._candidate_tempdir_list()', "", set()),
     ],
 )
 def test_a_task_holds_what_the_code_points_at_and_no_more(tmp_path, finds, given, held):

@@ -34,10 +34,11 @@ _START = "import sys; sys.path[:] = sys.argv[1:]; from touchstone_lang.execute.g
 
 
 class _Process:
-    def __init__(self) -> None:
+    def __init__(self, root: Path) -> None:
         # In a session of its own, Ctrl-C does not reach it, and what it starts can be ended with it.
         self.popen = subprocess.Popen(
-            [sys.executable, "-P", "-c", _START, *map(str, sys.path)],
+            [sys.executable, "-P", "-c", _START, *map(os.path.abspath, sys.path)],
+            cwd=root,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
@@ -187,7 +188,7 @@ class GradingPool:
                 process = self._idle.pop()
             else:
                 try:
-                    process = _Process()
+                    process = _Process(self._setup.root)
                 except OSError as error:
                     hint = "run it again when the machine is less busy: the answers are stored"
                     raise UserError(f"cannot start a process to grade in: {error}", hint) from None

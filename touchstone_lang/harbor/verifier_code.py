@@ -16,11 +16,12 @@ from typing import Any
 
 from ..grading.faults import GradingError
 from ..grading.user_code import UserCode
-from ..harnesses.file_access import OF_THE_MACHINE, How, watching
+from ..harnesses.file_access import How, watching
 
 NAMES = "names"  # has a file for each folder of the project that the code may look in, with its entries hashed
 ALIAS, UNSET = "TOUCHSTONE_GRADER_", "touchstone-unset"  # Harbor cannot pass on that a variable is not set
 _SETTINGS = (".env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".ssh", ".aws")
+_OF_KEYS = (".env.", "secrets.", ".secrets", "credentials.", "id_rsa", "id_ecdsa", "id_ed25519")
 
 # Both outlast a call, since code may look once and keep what it found, in a module that many tasks share.
 _COPIES: dict[Path, Copy] = {}
@@ -37,7 +38,7 @@ def mark_of(value: str | None) -> str | None:
 
 
 def is_settings_file(name: str) -> bool:
-    return name.endswith(_SETTINGS) or name.startswith(".env.")
+    return name.endswith(_SETTINGS) or name.startswith(_OF_KEYS)
 
 
 class Copy:
@@ -75,6 +76,8 @@ class Copy:
             if how != "handed" and Path(path).is_relative_to(self.top):
                 self.read[key] = None
             return None
+        if how == "handed" and not (self.folder / key).parent.exists():  # the word itself may be no file
+            key = os.path.dirname(key)  # noqa: PTH120
         if is_settings_file(Path(key).name):
             return f"a Python grader looks for `{key}`, which is never copied. Have it read `os.environ` instead"
         return (
@@ -123,42 +126,32 @@ class ShippedCode:
                 os.access(f"{folder or '.'}/{name.rpartition('.')[2]}{ending}", os.F_OK)
 
     def _note(self, path: str, how: How) -> None:
-        copy = next(filter(None, map(_COPIES.get, Path(path).parents)), self.copy)
-        if not _MISSED and (lack := copy.lack(path, how)):
+        copy = next(filter(None, map(_COPIES.get, Path(path).parents)), None)
+        if how == "variable":  # a library's own are none of the project's
+            lack = self._lack_of_variable(Path(path).name) if copy else None
+        else:
+            lack = (copy or self.copy).lack(path, how)
+        if lack and not _MISSED:
             _MISSED.append(lack)
 
-    def _note_unset(self, name: str) -> None:
-        frame: Any = sys._getframe(2)
-        while frame.f_globals.get("__name__") in ("os", "collections.abc", "_collections_abc"):
-            frame = frame.f_back
-        is_theirs = any(map(_COPIES.get, Path(frame.f_code.co_filename).parents))
-        if is_theirs and name not in OF_THE_MACHINE and self._marks.get(name, "") is not None:
-            advice = f'Write its name out, as in `os.environ.get("{name}")`, and compile again'
-            if name in self._marks:
-                advice = "It was set when compiling. Export it for this job; a credential is never passed on"
-            _MISSED.append(f"a Python grader reads the variable {name}, which is not set here. {advice}")
+    def _lack_of_variable(self, name: str) -> str | None:
+        if name in os.environ or self._marks.get(name, "") is None:
+            return None
+        advice = f'Write its name out, as in `os.environ.get("{name}")`, and compile again'
+        if name in self._marks:
+            advice = "It was set when compiling. Export it for this job; a credential is never passed on"
+        return f"a Python grader reads the variable {name}, which is not set here. {advice}"
 
     @contextmanager
     def _as_in_the_project(self) -> Iterator[None]:
-        folder, plain, note = Path.cwd(), type(os.environ), self._note_unset
-        before = {name: os.environ.get(name) for name in self._given}
-
-        def get(variables: Any, name: str) -> str:
-            try:
-                return plain.__getitem__(variables, name)
-            except KeyError:
-                note(name)
-                raise
-
+        folder, before = Path.cwd(), {name: os.environ.get(name) for name in self._given}
         os.chdir(self.copy.folder)
         os.environ.update(self._given)
-        os.environ.__class__ = type(plain.__name__, (plain,), {"__getitem__": get})
         sys.meta_path.append(self)
         try:
             yield
         finally:
             sys.meta_path.remove(self)
-            os.environ.__class__ = plain
             for name in before:
                 os.environ.pop(name, None)
             os.environ.update({name: value for name, value in before.items() if value is not None})

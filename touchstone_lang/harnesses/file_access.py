@@ -1,6 +1,6 @@
-"""Hears of the files that the user's Python code touches. Grading processes load it, so it imports little.
+"""Hears of the files and variables that the user's Python code touches.
 
-Verifiers load it too, so it keeps to Python 3.9.
+Grading processes and verifiers load it, so it imports little and keeps to Python 3.9.
 """
 
 from __future__ import annotations
@@ -16,8 +16,8 @@ from typing import Any, Literal
 from urllib.parse import unquote, urlsplit
 
 # `probed` is a look at whether it exists. What is `handed` to a program or a C library may be read or written there.
-How = Literal["read", "imported", "probed", "handed", "written"]
-Note = Callable[[str, How], None]  # is given an absolute path
+How = Literal["read", "imported", "probed", "handed", "written", "variable"]
+Note = Callable[[str, How], None]  # is given an absolute path; for a variable, FILE_THAT_ASKS/NAME
 OF_THE_MACHINE = {"HOME", "PATH", "PWD", "USER", "SHELL", "TERM", "TMPDIR", "VIRTUAL_ENV", "XDG_CACHE_HOME"}
 
 _IMPORTERS = ("importlib._bootstrap", "_frozen_importlib", "importlib.metadata", "importlib_metadata")
@@ -26,6 +26,7 @@ _IS_NOTING = ContextVar("is_noting", default=False)  # taking note touches files
 _WATCHING: list[Note] = []
 _WRITES = os.O_WRONLY | os.O_TRUNC | os.O_APPEND | os.O_EXCL
 _PACKAGE = __name__.partition(".")[0]
+_IN_ANY_THREAD = (__name__, f"{_PACKAGE}.capture")
 
 
 @contextmanager
@@ -75,6 +76,7 @@ _TOUCHED: dict[str, Callable[..., list[tuple[Any, How]]]] = {
     "subprocess.Popen": lambda _, command, folder, *__: handed_to_a_program(command, folder),
     "os.system": handed_to_a_program,
     "probe": lambda path=None, *_: [(path, "probed")],
+    "getenv": lambda file, name: [] if name in OF_THE_MACHINE else [(f"{file}/{name}", "variable")],
 }
 
 
@@ -98,7 +100,7 @@ def _is_ours(frame: FrameType | None) -> bool:
     """A thread that the user's code starts, or borrows from a pool, inherits no context and runs none of our code."""
     while frame is not None:
         name = frame.f_globals.get("__name__", "")
-        if name != __name__ and name.partition(".")[0] == _PACKAGE:
+        if name.partition(".")[0] == _PACKAGE and not name.startswith(_IN_ANY_THREAD):
             return True
         frame = frame.f_back
     return False
@@ -121,8 +123,26 @@ class _Probe:
         return self.__name__
 
 
+def _file_that_asks(frame: FrameType | None) -> str | None:
+    """For a variable. None where it is ours, or where Python goes through them all, which is no use of each."""
+    while frame and frame.f_globals.get("__name__") in ("os", "collections.abc", "_collections_abc"):
+        frame = frame.f_back if frame.f_code.co_name in ("get", "getenv", "__contains__") else None
+    if frame is None or frame.f_globals.get("__name__", "").partition(".")[0] == _PACKAGE:
+        return None
+    return frame.f_code.co_filename if os.path.isabs(frame.f_code.co_filename) else None  # noqa: PTH117
+
+
 @cache
 def _listen() -> None:
+    variables: Any = type(os.environ)
+    plain = variables.__getitem__
+
+    def get(self: object, name: str) -> Any:
+        if _WATCHING and (file := _file_that_asks(sys._getframe().f_back)):
+            _heard("getenv", (file, name))
+        return plain(self, name)
+
+    variables.__getitem__ = get
     sys.addaudithook(_heard)
     for function in (os.stat, os.lstat, os.access):
         setattr(os, function.__name__, probe := _Probe(function))

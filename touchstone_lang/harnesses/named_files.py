@@ -20,6 +20,9 @@ _WORD = re.compile(r"[\w./-]+")
 _PATTERN = re.compile(r"[^/]*[*?{%$].*")
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*+\)|.+)", re.MULTILINE)
 _VARIABLE = re.compile(r"""\b(?:environ\[|environ\.get\(|getenv\()\s*["'](\w+)|["']([A-Z][A-Z0-9]*_[A-Z0-9_]+)["']""")
+_SETTINGS_CLASS = re.compile(r"^class \w+\([\w.]*BaseSettings\b.*\n((?:[ \t].*\n?|\n)*+)", re.MULTILINE)
+_PREFIX = re.compile(r"""env_prefix["']?\s*[=:]\s*["'](\w*)""")
+_FIELD = re.compile(r"^[ \t]+([A-Za-z]\w*): *\S", re.MULTILINE)
 
 
 class Source:
@@ -54,7 +57,13 @@ class Source:
 
     def variables(self) -> set[str]:
         found = _VARIABLE.findall(self._text) if self._suffix == ".py" else ()
-        return {read or named for read, named in found} - OF_THE_MACHINE
+        return {*(read or named for read, named in found), *self._settings_fields()} - OF_THE_MACHINE
+
+    def _settings_fields(self) -> Iterator[str]:
+        """pydantic-settings goes through all variables, and takes those named after a class's fields."""
+        for body in _SETTINGS_CLASS.findall(self._text) if self._suffix == ".py" else ():
+            prefix = next(iter(_PREFIX.findall(body)), "")
+            yield from (f"{prefix}{field}".upper() for field in _FIELD.findall(body))
 
     def _modules(self) -> Iterator[str]:
         for package, names in _IMPORT.findall(self._text):

@@ -71,7 +71,9 @@ class OpenedFiles:
             if not self._is_data(path := Path(name)) or (how == "imported" and path in self._compiled):
                 return
             key, is_folder = os.path.relpath(path, self._root), os.path.isdir(path)  # noqa: PTH112
-            if how == "written":
+            if how == "variable":
+                self._add(VARIABLE + path.name, None, is_sure=False)
+            elif how == "written":
                 self._leave_out(key)
             elif how == "handed" and is_folder:
                 self._note_all_in(path)

@@ -40,10 +40,13 @@ class _Speller:
                     self._bound.setdefault(ast.unparse(target), []).append(value)
 
     def paths(self) -> Iterator[Spelled]:
+        compared = {
+            each for node in self._nodes if isinstance(node, ast.Compare) for each in ast.iter_child_nodes(node)
+        }
         for node in self._nodes:
             if isinstance(node, ast.Call) and (pattern := self._listing(node)):
                 yield Spelled(pattern, is_listing=True)
-            elif isinstance(node, ast.expr):
+            elif isinstance(node, ast.expr) and not (isinstance(node, ast.Constant) and node in compared):
                 yield Spelled(self._of(node), is_string=isinstance(node, ast.Constant))
 
     def _of(self, node: ast.expr) -> str:

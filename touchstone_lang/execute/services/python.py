@@ -1,5 +1,7 @@
 """`python("file.py:function", ...)`, which the process that grades a trial answers itself."""
 
+from contextlib import chdir
+
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute.services import BaseService
 from touchstone_lang.grading.evaluator import Tree
@@ -11,7 +13,8 @@ class Service(BaseService):
         code = UserCode(self.workshop.root)
         for target in {each for grading in self.workshop.plan.gradings.values() for each in _targets(grading.tree)}:
             try:
-                code.function(target)
+                with chdir(self.workshop.root):  # as in that process
+                    code.function(target)
             except (Exception, SystemExit) as error:
                 raise UserError(f"cannot load {target}: {user_traceback(error)}", "no call has been made") from None
 
