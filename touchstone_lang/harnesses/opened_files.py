@@ -33,8 +33,10 @@ class OpenedFiles:
         self.id = os.urandom(8).hex()
         self._root, self._compiled, self._by_graders = root, compiled, by_graders
         self._project = project_of(root)
+        self._inside = _as_prefix(self._project)
         # A project may hold its Python, and may as well lie in Python's prefix, as /usr/src/app does.
-        self._pythons = [each for each in (sys.prefix, sys.base_prefix) if not root.is_relative_to(each)]
+        pythons = (each for each in (sys.prefix, sys.base_prefix) if not root.is_relative_to(each))
+        self._pythons = tuple(map(_as_prefix, pythons))
         self._lock = threading.RLock()
         self._heard: set[tuple[str, How]] = set()
         self._read: dict[str, str | None] = {}
@@ -49,12 +51,15 @@ class OpenedFiles:
     def watching(self) -> Iterator[None]:
         """Code that runs in this process. What it imported for an earlier run is read anew."""
         if self._modules is None:
-            # The caller's own imports stay, with whatever it has patched in them, unless it holds outdated code.
-            loaded = {*self._own_modules(set())} - _IMPORTED
-            forget_modules(_IMPORTED | loaded if were_edited_since_start(loaded) else _IMPORTED)
-            _IMPORTED.clear()
             self._modules = set()
-            self._note_modules()
+            # The caller's own imports stay, with whatever it has patched in them, unless it holds outdated code.
+            loaded = {*self._own_modules(self._modules)} - _IMPORTED
+            kept = set() if were_edited_since_start(loaded) else loaded
+            forget_modules((_IMPORTED | loaded) - kept)
+            _IMPORTED.clear()
+            self._modules.intersection_update(sys.modules)
+            for path in sorted(kept):
+                self.note(str(path), "imported")
             for folder in (self._root, Path.cwd(), self._project):  # a settings library reads every variable
                 self.note(str(folder / ".env"), "probed")
         try:
@@ -68,7 +73,7 @@ class OpenedFiles:
             return
         with self._lock:
             self._heard.add((name, how))
-            if not self._is_data(path := Path(name)) or (how == "imported" and path in self._compiled):
+            if not self._is_data(name) or ((path := Path(name)) in self._compiled and how == "imported"):
                 return
             key, is_folder = os.path.relpath(path, self._root), os.path.isdir(path)  # noqa: PTH112
             if how == "variable":
@@ -166,13 +171,19 @@ class OpenedFiles:
         return paths
 
     def _own_modules(self, known: set[str]) -> list[Path]:
-        return [*filter(self._is_data, map(Path, modules_since(known)))]
+        return [*map(Path, filter(self._is_data, modules_since(known)))]
 
-    def _is_data(self, path: Path) -> bool:
-        if not path.is_relative_to(self._project) or any(map(path.is_relative_to, self._pythons)):
+    def _is_data(self, path: Path | str) -> bool:
+        """Compares text: every loaded module comes here, and `Path.is_relative_to` is far too slow for that."""
+        text = f"{path}/"
+        if not text.startswith(self._inside) or text.startswith(self._pythons):
             return False
-        is_setting = self._by_graders and is_env_file(path)
-        return not is_setting and _NOT_DATA.isdisjoint(path.relative_to(self._project).parts)
+        is_setting = self._by_graders and is_env_file(Path(path))
+        return not is_setting and _NOT_DATA.isdisjoint(text.removeprefix(self._inside).split("/"))
+
+
+def _as_prefix(folder: Path | str) -> str:
+    return f"{Path(folder)}/".replace("//", "/")
 
 
 def project_of(root: Path) -> Path:
