@@ -38,7 +38,7 @@ class Graders:
         from touchstone_lang.execute.grading_pool import GradingPool
 
         if self._opened:
-            self._opened.note_sources({file.path for each in self._gradings.values() for file in each.python})
+            self._opened.note_sources({path for each in self._gradings.values() for path in each.sources})
         return GradingPool(self._root, self._gradings)
 
     def prepare(self) -> None:

@@ -55,7 +55,7 @@ def write_dataset(
     """`root` is the spec's folder. `image` is any image with bash and Python 3.9 or later.
 
     `site` is where the job files run their trials. A dataset that is not `standalone` is for `touchstone run`, which
-    asks the judges and masks secrets itself.
+    runs the tools, asks the judges and masks secrets itself.
     """
     if not re.fullmatch(r"\w[\w.\-/:@]*", image, re.ASCII):
         raise UserError(f"`{image}` is not the name of an image", f"write it like {IMAGE}")
@@ -71,7 +71,7 @@ def write_dataset(
             tasks.append(Task(name, variation.name, case))
             groups[f"{TASKS}/{name}"] = files
             listed.append({"name": f"{owner}/{name}", "digest": _digest(files, remembered)})
-    beside, reworded = loop_files(plan, root), dict[tuple[str, str], Task]()
+    beside, reworded = loop_files(plan, root) if standalone else {}, dict[tuple[str, str], Task]()
     for candidate in plan.candidates:
         kit, variation = Kit.of(candidate, root), plan.variations[candidate.variation]
         beside |= kit.files(candidate)

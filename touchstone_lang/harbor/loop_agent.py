@@ -17,7 +17,7 @@ from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.harbor.box import box_of
 from touchstone_lang.harbor.chat_agent import ChatAgent
 from touchstone_lang.harbor.kit import Kit
-from touchstone_lang.harbor.loop_files import loop_folder
+from touchstone_lang.harbor.loop_files import tools_in
 from touchstone_lang.harbor.names import task_name
 from touchstone_lang.harbor.rig import Rig, Seat
 from touchstone_lang.harbor.task_files import keep_workspace
@@ -95,8 +95,8 @@ class _Job:
         self, candidate: Candidate, case: Case, task: str, environment: BaseEnvironment, player: Player | None = None
     ) -> Attempt:
         if candidate.name not in self._rigs:
-            root, kit = self._dataset / loop_folder(self._plan), Kit.compiled(candidate, self._dataset)
-            self._rigs[candidate.name] = Rig(self._plan, candidate, root, kit)
+            (root, guard), kit = tools_in(self._dataset), Kit.compiled(candidate, self._dataset)
+            self._rigs[candidate.name] = Rig(self._plan, candidate, root, kit, guard)
         self._begun[task] += 1
         rig, number, turns = self._rigs[candidate.name], self._begun[task], count(1)
         box = await box_of(environment) if rig.needs_box(case) else None

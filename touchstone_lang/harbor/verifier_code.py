@@ -42,10 +42,10 @@ def is_settings_file(name: str) -> bool:
 
 
 class Copy:
-    """The part of a project that `GraderFiles` packed into `top`."""
+    """The part of a project that `CodeFiles` packed into `top`."""
 
-    def __init__(self, top: Path, settings: dict[str, Any]) -> None:
-        self.top, self._settings = top.resolve(), settings
+    def __init__(self, top: Path, settings: dict[str, Any], who: str = "a Python grader") -> None:
+        self.top, self._settings, self._who = top.resolve(), settings, who
         self.folder: Path = self.top / settings["folder"]
         self.read: dict[str, str | None] = dict(settings["read"])
         self._names: dict[str, dict[str, bool] | None] = {}
@@ -67,11 +67,11 @@ class Copy:
             }:
                 return None
             return (
-                f"a Python grader lists the folder `{key}`, of which only a part was copied for it. Write out the "
+                f"{self._who} lists the folder `{key}`, of which only a part was copied for it. Write out the "
                 f'files that it needs, as in `Path("{key}").glob("*.txt")`, and compile again'
             )
         if hashed(path) in self._settings["absolute"]:
-            return f"a Python grader looks for {path}, which is not here. Give it a path from the spec's folder"
+            return f"{self._who} looks for {path}, which is not here. Give it a path from the spec's folder"
         if not self._may_have_existed(key):
             if how != "handed" and Path(path).is_relative_to(self.top):
                 self.read[key] = None
@@ -79,9 +79,9 @@ class Copy:
         if how == "handed" and not (self.folder / key).parent.exists():  # the word itself may be no file
             key = os.path.dirname(key)  # noqa: PTH120
         if is_settings_file(Path(key).name):
-            return f"a Python grader looks for `{key}`, which is never copied. Have it read `os.environ` instead"
+            return f"{self._who} looks for `{key}`, which is never copied. Have it read `os.environ` instead"
         return (
-            f"a Python grader looks for `{key}`, which was not copied for it. Write that path in a string anywhere in "
+            f"{self._who} looks for `{key}`, which was not copied for it. Write that path in a string anywhere in "
             f'its code, as in `NEEDS = ["{key}"]`, or `Path("{key}").glob("*")` for a folder, and compile again'
         )
 

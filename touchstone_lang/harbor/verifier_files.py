@@ -11,9 +11,9 @@ from touchstone_lang.grading.chat import content_text
 from touchstone_lang.grading.evaluator import Tree
 from touchstone_lang.grading.table import BUILTINS, REFINEMENTS
 from touchstone_lang.harbor import verifier
+from touchstone_lang.harbor.code_files import CodeFiles, arguments_in
 from touchstone_lang.harbor.environment_files import secret_variables
 from touchstone_lang.harbor.file_sets import Program
-from touchstone_lang.harbor.grader_files import GraderFiles, arguments_in
 from touchstone_lang.harbor.judge_settings import JudgeSettings
 from touchstone_lang.harbor.loop_files import StateFiles
 from touchstone_lang.harbor.oracle import oracle_tree
@@ -55,7 +55,7 @@ class VerifierFiles:
         self._oracle_tree: Tree | None = None if held_to == grading.tree else held_to
         self._builtins = sorted(_builtin_modules(grading.tree))
         self._states = StateFiles(root)
-        self.code = GraderFiles(grading.python, root) if grading.python else None
+        self.code = CodeFiles(grading.sources, root) if grading.python else None
         self.env = (self.code.env if self.code else {}) | judging.env
         modules = sorted({*grading.packages, *(name for file in grading.python for name in file.packages)})
         self.requirements = sorted({pin for module in modules for pin in _pins(module)})

@@ -93,6 +93,8 @@ def _python(tool: Tool, target: str, code: UserCode, watching: Watching) -> Back
         with watching():
             function = code.function(target)
         signature = inspect.signature(function)
+    except UserError:
+        raise
     except (Exception, SystemExit) as error:
         raise UserError(f"cannot load {target}: {user_traceback(error)}", "no call has been made") from None
     wanted = signature.parameters.get("state")
@@ -117,7 +119,7 @@ def _python(tool: Tool, target: str, code: UserCode, watching: Watching) -> Back
                 with watching():
                     result = call() if is_async else await in_thread(call)
                     return await result if inspect.isawaitable(result) else result
-            except (ToolError, CannotAnswer):
+            except (ToolError, CannotAnswer, UserError):
                 raise
             except (Exception, SystemExit) as error:
                 while error.__traceback__ and error.__traceback__.tb_frame.f_code.co_filename == __file__:

@@ -30,15 +30,15 @@ _IN_ANY_THREAD = (__name__, f"{_PACKAGE}.capture")
 
 
 @contextmanager
-def watching(note: Note) -> Iterator[None]:
-    """The code in the block, and the threads that work for it meanwhile."""
+def watching(note: Note, *, in_any_thread: bool = True) -> Iterator[None]:
+    """The code in the block, and with `in_any_thread` all code that runs meanwhile and is not ours."""
     _listen()
     token = _OWN.set(note)
-    _WATCHING.append(note)
+    _WATCHING.append(for_others := note if in_any_thread else lambda *_: None)
     try:
         yield
     finally:
-        _WATCHING.remove(note)
+        _WATCHING.remove(for_others)
         _OWN.reset(token)
 
 

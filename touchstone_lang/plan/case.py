@@ -26,6 +26,10 @@ class Grading(Frozen):
     python: tuple[PythonFile, ...] = ()
     judges: tuple[str, ...] = ()
 
+    @property
+    def sources(self) -> list[str]:
+        return [file.path for file in self.python]
+
 
 class Case(Frozen):
     id: str

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from touchstone_lang.data.load import load
 from touchstone_lang.errors import UserError
+from touchstone_lang.harbor.code_files import CodeFiles, arguments_in
 from touchstone_lang.harbor.file_sets import read_sets
-from touchstone_lang.harbor.grader_files import GraderFiles, arguments_in
+from touchstone_lang.harbor.loop_files import case_paths, tool_code
 from touchstone_lang.plan.base import Frozen, digest
 from touchstone_lang.plan.environment import FileSet
 from touchstone_lang.scrub import holds_secret
@@ -21,7 +22,8 @@ class Leaks:
     def __init__(self, secrets: Sequence[str]) -> None:
         self._secrets = secrets
         self._found: dict[tuple[str, ...], str | None] = {}
-        self._code: dict[str, GraderFiles] = {}
+        self._code: dict[str, CodeFiles] = {}
+        self._tool_data: dict[str, set[str]] = {}
 
     def place_in(self, posed: Posed, spec: Path) -> str | None:
         """The first file that holds one, or else the block. A file that cannot be read is refused when it is copied."""
@@ -33,9 +35,14 @@ class Leaks:
         case, variation, grading, plan = posed.case, posed.variation, posed.grading, posed.source.run.plan
         conversation = case.conversation
         paths = conversation.files(variation.tools) if conversation else set()
+        if conversation and any(variation.tools[key].files for key in conversation.tools):
+            if (run := posed.source.run.id) not in self._tool_data:  # all tools' data is chosen together
+                code = tool_code(plan, root)
+                self._tool_data[run] = code.needs(()).files - case_paths(plan) if code else set()
+            paths = paths | self._tool_data[run]
         if grading.python:
             if case.grading not in self._code:
-                self._code[case.grading] = GraderFiles(grading.python, root)
+                self._code[case.grading] = CodeFiles(grading.sources, root)
             paths = paths | self._code[case.grading].needs(arguments_in(grading.tree, case.values)).files
         for path in sorted(paths):
             yield self._once(("file", path), path, partial(_file_text, root / path))

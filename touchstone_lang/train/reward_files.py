@@ -2,31 +2,38 @@
 
 import json
 import os
-from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from touchstone_lang.errors import UserError
+from touchstone_lang.harbor.code_files import CodeFiles, arguments_in, stand_in
 from touchstone_lang.harbor.file_sets import Program, read_sets, under
-from touchstone_lang.harbor.grader_files import GraderFiles, arguments_in, stand_in
 from touchstone_lang.harbor.job_files import PLAN
+from touchstone_lang.harbor.loop_files import LAYOUT, case_paths, tool_code
 from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.environment import Environment, FileSet
 from touchstone_lang.plan.plan import Plan
 
 REWARD_FOLDER = "reward"
-LAYOUT = "files.json"  # which folder stands for the spec's, and what the Python graders were given
 
 
 def reward_files(plan: Plan, root: Path) -> dict[str, bytes]:
     """By their path in the folder. `root` is the spec's folder."""
-    paths, files = [*_paths(plan), *_server_folders(plan)], dict[str, bytes]()
-    layout = {"folder": stand_in("files", root, paths)}
-    if code := [file for grading in plan.gradings.values() for file in grading.python]:
-        graders, cases = GraderFiles(code, root), (case for _, case in plan.all_cases())
+    code = {}
+    if sources := [path for grading in plan.gradings.values() for path in grading.sources]:
+        graders, cases = CodeFiles(sources, root), (case for _, case in plan.all_cases())
         given = (word for case in cases for word in arguments_in(plan.gradings[case.grading].tree, case.values))
-        layout, files = graders.packed(graders.needs(given), "files", paths)
-    top, files[LAYOUT] = layout["folder"], json.dumps(layout).encode()
-    for path in _paths(plan):
+        code["graders"] = graders, graders.needs(given)
+    if tools := tool_code(plan, root):
+        code["tools"] = tools, tools.needs(())
+    named, entered = sorted(case_paths(plan)), (folder for _, needs in code.values() for folder in needs.entered)
+    paths, files = [*named, *_server_folders(plan), *entered], dict[str, bytes]()
+    layout: dict[str, Any] = {"folder": (top := stand_in("files", root, paths))}
+    for who, (chosen, needs) in code.items():
+        layout[who], packed = chosen.packed(needs, "files", paths)
+        files |= packed
+    files[LAYOUT] = json.dumps(layout).encode()
+    for path in named:
         if not PurePosixPath(path).is_absolute():  # which is read from where it is
             try:
                 content = (root / path).read_bytes()
@@ -64,11 +71,3 @@ def _server_folders(plan: Plan) -> list[str]:
     """Where MCP servers are started, which may hold none of the files that are copied."""
     servers = (tool.mcp for variation in plan.variations.values() for tool in variation.tools.values() if tool.mcp)
     return [os.path.normpath(server.folder) for server in servers if not PurePosixPath(server.folder).is_absolute()]
-
-
-def _paths(plan: Plan) -> list[str]:
-    def named() -> Iterator[str]:
-        for variation, case in plan.all_cases():
-            yield from case.conversation.files(variation.tools) if case.conversation else ()
-
-    return sorted(set(map(os.path.normpath, named())))

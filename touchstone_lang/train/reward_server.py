@@ -5,7 +5,7 @@ import json
 import os
 import sys
 import threading
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
@@ -16,15 +16,14 @@ from touchstone_lang.execute.graders import Graders
 from touchstone_lang.execute.ledger import Ledger
 from touchstone_lang.execute.settings import Settings
 from touchstone_lang.execute.workshop import Workshop
+from touchstone_lang.harbor.copied_files import CopiedFiles
 from touchstone_lang.harbor.job_files import PLAN
-from touchstone_lang.harbor.verifier_code import Copy
-from touchstone_lang.harnesses.file_access import How
-from touchstone_lang.harnesses.opened_files import OpenedFiles
+from touchstone_lang.harbor.loop_files import LAYOUT
 from touchstone_lang.models.exchange import BudgetSpent
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.store.database import Database
 from touchstone_lang.train.folder import FORMAT
-from touchstone_lang.train.reward_files import LAYOUT, REWARD_FOLDER
+from touchstone_lang.train.reward_files import REWARD_FOLDER
 from touchstone_lang.train.rewards import Rewards
 
 
@@ -45,34 +44,18 @@ def serve(folder: Path, budget: float | None) -> None:
         ledger = Ledger(database)
         # A trainer ends no rollout before it has begun them all, so none may wait for room.
         workshop = Workshop(plan, root, database, ledger, Settings(budget=budget, width=sys.maxsize))
-        if "read" in layout:
-            workshop.graders = Graders(plan.gradings, root, _Lacks(top, layout))
+        if "graders" in layout:
+            workshop.graders = Graders(plan.gradings, root, CopiedFiles(top, layout["graders"], "a Python grader"))
             workshop.watchdog = workshop.graders.watchdog
-            os.chdir(root)  # for a grader that opens a path from the spec's folder
-        driver, rewards = Driver(workshop), Rewards(workshop)
+        tools = CopiedFiles(top, layout["tools"], "a Python tool") if "tools" in layout else None
+        os.chdir(root)  # for code that opens a path from the spec's folder
+        driver, rewards = Driver(workshop), Rewards(workshop, tools)
         try:
             rewards.prepare()
             driver.complete({}, [], _Server(rewards, requests, replies))
         finally:
             driver.close()
             database.close()
-
-
-class _Lacks(OpenedFiles):
-    """Stops the training when a Python grader misses something that it had in the project."""
-
-    def __init__(self, top: Path, layout: dict[str, Any]) -> None:
-        self._copy = Copy(top, layout)
-        super().__init__(self._copy.folder, ())
-        for name in (name for name, mark in layout["variables"].items() if mark and name not in os.environ):
-            raise UserError(f"a Python grader reads the variable {name}, which is not set here", "export it")
-
-    def note(self, name: str, how: How) -> None:
-        if lack := self._copy.lack(name, how):
-            raise UserError(lack)
-
-    def note_sources(self, paths: Iterable[str]) -> None:
-        """To name a file is not to miss it."""
 
 
 def _take_the_pipes() -> tuple[BinaryIO, BinaryIO]:

@@ -18,6 +18,7 @@ from touchstone_lang.grading.trace import Attempt, final_answer
 from touchstone_lang.harbor.names import task_name
 from touchstone_lang.harnesses.conductor import Conductor
 from touchstone_lang.harnesses.loop import STEPS_PER_TURN, Ask
+from touchstone_lang.harnesses.opened_files import OpenedFiles
 from touchstone_lang.models.exchange import CallError
 from touchstone_lang.plan.conversation import Conversation, Limits
 from touchstone_lang.plan.model import Model
@@ -29,9 +30,10 @@ from touchstone_lang.train.rollout import Rollout, model_steps
 class Rewards:
     """`task` is as in `grpo.jsonl`. `rollout` is any name that one completion's calls and its grading share."""
 
-    def __init__(self, workshop: Workshop) -> None:
+    def __init__(self, workshop: Workshop, guard: OpenedFiles | None) -> None:
         self._workshop, plan = workshop, workshop.plan
-        self._conductor = Conductor(plan, workshop.root)
+        self._new_conductor = partial(Conductor, plan, workshop.root, guard)
+        self._conductor = self._new_conductor()
         self._rollouts: dict[str, Rollout] = {}
         students = {name: Candidate(name="student", model=Model(name=""), variation=name) for name in plan.variations}
         self._jobs = {
@@ -105,7 +107,7 @@ class Rewards:
         conductor = self._conductor
         if any(tool.mcp for tool in conductor.tools_of(variation, case)):
             # One conductor lets only a few servers run at once, and a trainer ends no rollout before it began them all.
-            conductor = Conductor(self._workshop.plan, self._workshop.root)
+            conductor = self._new_conductor()
         if case.environment is None:
             return await conductor.attempt(variation, case, ask)
         async with open_workspace(self._workshop, job) as workspace:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from touchstone_lang.decide.grading_hash import grading_hashes
-from touchstone_lang.harbor.grader_files import GraderFiles, arguments_in
+from touchstone_lang.harbor.code_files import CodeFiles, arguments_in
 from touchstone_lang.harbor.job_tasks import JobTask
 from touchstone_lang.harbor.trial_folder import Origin, read_object
 from touchstone_lang.harbor.verifier import CASE_FILE, is_handed_replies
@@ -53,7 +53,7 @@ class CurrentGrading:
         self._gradings = spec.gradings
         self._cases = {(each.name, case.id): case for each, case in spec.all_cases()}
         self._hashes = {name: grading_hashes(spec, each.cases) for name, each in spec.variations.items()}
-        self._code = cache(lambda key: GraderFiles(spec.gradings[key].python, root))
+        self._code = cache(lambda key: CodeFiles(spec.gradings[key].sources, root))
         self._fingerprint = cache(partial(fingerprint, root))
 
     def differs_from(self, origin: Origin) -> bool:

@@ -1,4 +1,4 @@
-"""Chooses what travels with a grading's Python code. Datasets get published, so it is only what the code points at."""
+"""Chooses what travels with Python graders and tools. Datasets get published, so only what the code points at."""
 
 import json
 import os
@@ -21,7 +21,6 @@ from touchstone_lang.harnesses.named_files import Source
 from touchstone_lang.harnesses.opened_files import project_of
 from touchstone_lang.harnesses.spelled_paths import HOLE, Spelled
 from touchstone_lang.plan.base import digest
-from touchstone_lang.plan.case import PythonFile
 from touchstone_lang.scrub import environment_secrets, is_secret_name
 
 _LONGEST_PATH, _MOST_HOLES = 1000, 4  # past these it is a message
@@ -37,13 +36,13 @@ class Needs:
     absolute: set[str] = field(default_factory=set)  # of the project, where no copy can stand
 
 
-class GraderFiles:
-    """What this misses, `verifier_code` turns into an error."""
+class CodeFiles:
+    """What this misses, `verifier_code` turns into an error. `sources` are paths from the spec's folder."""
 
-    def __init__(self, code: Iterable[PythonFile], root: Path) -> None:
+    def __init__(self, sources: Iterable[str], root: Path) -> None:
         self._root = root = root.resolve()
         self._project = project_of(root)
-        self._sources = sorted({os.path.normpath(file.path) for file in code})
+        self._sources = sorted({*map(os.path.normpath, sources)})
         if absolute := next(filter(os.path.isabs, self._sources), None):
             raise UserError(f"{absolute} cannot go into a Harbor task", "name it by a path relative to the spec")
         self._homes = {".", *map(_folder_of, self._sources)}
