@@ -76,7 +76,7 @@ def load(
 def load_results(path: PathLike | None = None, *, run: str | None = None) -> "Results":
     """A stored run of a spec or folder: the latest, or the one whose id starts or ends with `run`. Calls nothing."""
     with collecting_rarely():
-        found, database = open_run(None if path is None else os.fspath(path), run)
+        found, database = open_run(None if path is None else os.fspath(path), run, dotenv=False)
         with closing(database):
             return Results(found, conclude(found, database.folder.parent, database), database.folder.parent)
 

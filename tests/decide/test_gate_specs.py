@@ -114,7 +114,8 @@ def test_mistakes_are_named(compiled, body, code, words):
         ('candidate = new\nbaseline = pinned("none.json")\nrequire no_regression()', "not-pinned", "-o none.json"),
     ],
 )
-def test_gates_that_cannot_pass_are_warned_of(compiled, body, code, words):
+def test_gates_that_cannot_pass_are_warned_of(compiled, tmp_path, monkeypatch, body, code, words):
+    monkeypatch.chdir(tmp_path)
     result = compiled(body)
     (found,) = result.diagnostics
     assert result.plan is not None

@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import closing
 from importlib import metadata
@@ -65,9 +66,10 @@ def _needs(plan: Plan) -> Iterator[Item]:
     gradings = plan.gradings.values()
     modules = {name for each in gradings for name in each.packages}
     modules |= {name for each in gradings for file in each.python for name in file.packages}
+    modules |= {name for each in plan.variations.values() for tool in each.tools.values() for name in tool.packages}
     for name in sorted(modules):
         found = find_spec(name) is not None
-        detail = "installed" if found else "grading imports it; install it beside touchstone-lang"
+        detail = "installed" if found else f"the spec's code imports it; install it for {sys.executable}"
         yield Item("This spec", f"module {name}", found, detail, True)
 
 

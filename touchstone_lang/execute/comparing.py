@@ -13,7 +13,7 @@ from touchstone_lang.decide.side import Side, graded_differently, sides_of
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute.conclude import distrusted, standings_of
 from touchstone_lang.execute.ledger import Ledger
-from touchstone_lang.execute.lookup import has_read_what_is_there
+from touchstone_lang.execute.lookup import changed_reading
 from touchstone_lang.execute.regrading import Regrading
 from touchstone_lang.execute.settings import Settings
 from touchstone_lang.execute.workshop import Workshop
@@ -52,7 +52,7 @@ def _regrade_by_code(regrading: Regrading, run: Run, database: Database) -> None
     """The graders on disk stand for the run's only while they are the same."""
     from touchstone_lang.execute.driver import Driver
 
-    if sources.are_unchanged(database, run.id) and has_read_what_is_there(database, run.id):
+    if sources.are_unchanged(database, run.id) and not changed_reading(database, run.id):
         workshop = Workshop(run.plan, database.folder.parent, database, Ledger(database), Settings(offline=True))
         with closing(Driver(workshop)) as driver:
             driver.complete({}, [], regrading)

@@ -20,6 +20,7 @@ from touchstone_lang.execute import watchdog
 from touchstone_lang.execute.grading_process import MARK, Reply, Setup
 from touchstone_lang.execute.replay import Work
 from touchstone_lang.grading.faults import GradingError
+from touchstone_lang.grading.neighbours import own_import_path
 from touchstone_lang.plan.case import Grading
 
 PYTHON_TIMEOUT = "TOUCHSTONE_PYTHON_TIMEOUT"
@@ -37,7 +38,7 @@ class _Process:
     def __init__(self, root: Path) -> None:
         # In a session of its own, Ctrl-C does not reach it, and what it starts can be ended with it.
         self.popen = subprocess.Popen(
-            [sys.executable, "-P", "-c", _START, *map(os.path.abspath, sys.path)],
+            [sys.executable, "-P", "-c", _START, *map(os.path.abspath, own_import_path())],
             cwd=root,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

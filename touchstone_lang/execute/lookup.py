@@ -8,7 +8,7 @@ from itertools import batched
 from touchstone_lang.execute.jobs import Job
 from touchstone_lang.execute.settings import Settings
 from touchstone_lang.grading.trace import Attempt
-from touchstone_lang.harnesses.fingerprints import are_unchanged
+from touchstone_lang.harnesses.fingerprints import CURRENT, first_changed
 from touchstone_lang.plan.plan import Flags, Plan
 from touchstone_lang.store import answers, opened, runs
 from touchstone_lang.store.answers import Stored
@@ -51,14 +51,18 @@ def currency_test(database: Database) -> Callable[[Attempt], bool]:
     @cache
     def holds(record: str) -> bool:
         read = opened.read(database, record)
-        return read is not None and are_unchanged(read, database.folder.parent)
+        return read is not None and first_changed(read, database.folder.parent) is None
 
     return lambda attempt: "tools_read" not in attempt or holds(attempt["tools_read"])
 
 
-def has_read_what_is_there(database: Database, run: str) -> bool:
-    """Whether the files that a run's tools and graders read are as they were."""
-    return are_unchanged(opened.of_run(database, run), database.folder.parent)
+def changed_reading(database: Database, run: str) -> str | None:
+    """A file or `$VARIABLE` that a run's tools or graders read, and that is not as it was.
+
+    A finished run may be looked at from any folder.
+    """
+    read = {key: then for key, then in opened.of_run(database, run).items() if key != CURRENT}
+    return first_changed(read, database.folder.parent)
 
 
 def look_up(

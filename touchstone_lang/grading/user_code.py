@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import importlib.util
 import json
+import os
 import sys
 import threading
 import traceback
@@ -12,23 +14,35 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Callable
 
+from . import neighbours
 from .faults import GradingError
 from .values import Value
 
 
 class UserCode:
-    """Loads each file once, afresh for each instance. A file can import the modules beside it."""
+    """Loads each file once, afresh for each instance. A file can import the modules beside it.
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    Copies of one project name it as `project`, and then share those modules.
+    """
+
+    def __init__(self, root: Path, project: str | None = None) -> None:
+        self._root, self._project = root, project or str(root)
         self._modules: dict[str, ModuleType] = {}
+        self._places: dict[str, tuple[Path, neighbours.Home]] = {}
         self._lock = threading.Lock()
 
     def function(self, target: str) -> Callable[..., Any]:
+        """Ask again before each call, since a function may import as it runs."""
         file, _, name = target.rpartition(":")
         with self._lock:
+            if file not in self._places:
+                home = neighbours.Home(self._project, os.path.normpath(Path(file).parent))
+                self._places[file] = (self._root / file).resolve(), home
+            path, home = self._places[file]
+            neighbours.enter(str(path).rpartition(os.sep)[0] or os.sep, home)
             if file not in self._modules:
-                self._modules[file] = _load((self._root / file).resolve())
+                with neighbours.loading(path, home):
+                    self._modules[file] = _load(path)
         found: Callable[..., Any] = getattr(self._modules[file], name)
         return found
 
@@ -59,14 +73,13 @@ def user_traceback(error: BaseException) -> str:
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if frame.filename != __file__ and not frame.filename.startswith("<frozen")
+        if frame.filename not in (__file__, neighbours.__file__, contextlib.__file__)
+        and not frame.filename.startswith("<frozen")
     ]
     return f"{type(error).__name__}: {error}\n{''.join(traceback.format_list(frames))}".rstrip()
 
 
 def _load(path: Path) -> ModuleType:
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
     name = f"_touchstone_{path.stem}_{abs(hash(path))}"
     spec = importlib.util.spec_from_loader(name, loader=None, origin=str(path))
     assert spec is not None

@@ -35,7 +35,7 @@ class CopiedFiles(OpenedFiles):
 
     def note(self, name: str, how: How) -> None:
         """A `.env` file may be missing, since the variables themselves were checked."""
-        if how in ("variable", "written") or is_env_file(path := Path(name)):
+        if how in ("variable", "written", "current") or is_env_file(path := Path(name)):
             return
         if lack := self._from_the_wrong_folder(path, how) or self._copy.lack(name, how):
             self._missed = self._missed or lack

@@ -58,7 +58,7 @@ class Copy:
 
     def _lack(self, path: str, how: How) -> str | None:
         key, is_here = os.path.relpath(path, self.folder), os.path.exists(path)  # noqa: PTH110
-        if how == "written" or key in self._settings["listed"] or (is_here and how == "probed"):
+        if how in ("written", "current") or key in self._settings["listed"] or (is_here and how == "probed"):
             return None
         if is_here:
             wanted = {name for name, travels in (self._names_in(key) or {}).items() if travels}
@@ -103,7 +103,7 @@ class Copy:
 class ShippedCode:
     def __init__(self, tests: Path, settings: dict[str, Any]) -> None:
         self.copy = copy = Copy(tests, settings)
-        _COPIES[copy.top], self._code, self._marks = copy, UserCode(copy.folder), settings["variables"]
+        _COPIES[copy.top], self._code, self._marks = copy, UserCode(copy.folder, "shipped"), settings["variables"]
         passed = {name: os.environ.pop(f"{ALIAS}{n}", UNSET) for n, name in enumerate(settings["passed"])}
         self._given = {name: value for name, value in passed.items() if value != UNSET}
         for name in passed:

@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, suppress
 from contextvars import ContextVar, copy_context
 from copy import deepcopy
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from touchstone_lang.errors import UserError
@@ -19,6 +20,7 @@ from touchstone_lang.grading.identity import identity
 from touchstone_lang.grading.user_code import UserCode, user_traceback
 from touchstone_lang.grading.values import Value
 from touchstone_lang.harnesses import CannotAnswer, ToolError
+from touchstone_lang.harnesses.loading import load_function
 from touchstone_lang.harnesses.states import TrialState
 from touchstone_lang.harnesses.toolbox import Arguments
 from touchstone_lang.models.exchange import CallError
@@ -89,14 +91,12 @@ def _replay(tool: Tool, rows: list[dict[str, Any]]) -> Backend:
 
 
 def _python(tool: Tool, target: str, code: UserCode, watching: Watching) -> Backend:
+    with watching():
+        function = load_function(code, target)
     try:
-        with watching():
-            function = code.function(target)
         signature = inspect.signature(function)
-    except UserError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise UserError(f"cannot load {target}: {user_traceback(error)}", "no call has been made") from None
+    except (TypeError, ValueError):
+        raise UserError(f"{target} is not a Python function", "name one that `def` made") from None
     wanted = signature.parameters.get("state")
     by_position = wanted is not None and wanted.kind is wanted.POSITIONAL_ONLY
     by_name = wanted is not None and not by_position and "state" not in (tool.parameters or {}).get("properties", ())
@@ -115,7 +115,7 @@ def _python(tool: Tool, target: str, code: UserCode, watching: Watching) -> Back
                 raise ToolError(f"invalid arguments: {error}") from None
             TRIAL.set(state)
             try:
-                call = partial(function, *first, **named)
+                call = partial(code.function(target), *first, **named)
                 with watching():
                     result = call() if is_async else await in_thread(call)
                     return await result if inspect.isawaitable(result) else result
@@ -124,7 +124,10 @@ def _python(tool: Tool, target: str, code: UserCode, watching: Watching) -> Back
             except (Exception, SystemExit) as error:
                 while error.__traceback__ and error.__traceback__.tb_frame.f_code.co_filename == __file__:
                     error.__traceback__ = error.__traceback__.tb_next
-                raise CallError(f"the tool `{tool.name}` raised {scrub_secrets(user_traceback(error))}") from None
+                said = f"the tool `{tool.name}` raised {scrub_secrets(user_traceback(error))}"
+                if isinstance(error, FileNotFoundError) and not str(error.filename or "/").startswith("/"):
+                    said += f"\nTools run in the current folder, {Path.cwd()}; begin paths at `Path(__file__).parent`"
+                raise CallError(said) from None
 
         return run
 

@@ -16,11 +16,13 @@ from typing import Any, Literal
 from urllib.parse import unquote, urlsplit
 
 # `probed` is a look at whether it exists. What is `handed` to a program or a C library may be read or written there.
-How = Literal["read", "imported", "probed", "handed", "written", "variable"]
+# The `current` folder is heard of when the code asks for it, or gives a path from it.
+How = Literal["read", "imported", "probed", "handed", "written", "variable", "current"]
 Note = Callable[[str, How], None]  # is given an absolute path; for a variable, FILE_THAT_ASKS/NAME
 OF_THE_MACHINE = {"HOME", "PATH", "PWD", "USER", "SHELL", "TERM", "TMPDIR", "VIRTUAL_ENV", "XDG_CACHE_HOME"}
 
 _IMPORTERS = ("importlib._bootstrap", "_frozen_importlib", "importlib.metadata", "importlib_metadata")
+_FILLING_IN = ("posixpath", "string", "collections")  # as `expandvars` and `Template` do for their caller
 _OWN: ContextVar[Note | None] = ContextVar("note", default=None)
 _IS_NOTING = ContextVar("is_noting", default=False)  # taking note touches files too
 _WATCHING: list[Note] = []
@@ -76,6 +78,7 @@ _TOUCHED: dict[str, Callable[..., list[tuple[Any, How]]]] = {
     "subprocess.Popen": lambda _, command, folder, *__: handed_to_a_program(command, folder),
     "os.system": handed_to_a_program,
     "probe": lambda path=None, *_: [(path, "probed")],
+    "getcwd": lambda: [(".", "current")],
     "getenv": lambda file, name: [] if name in OF_THE_MACHINE else [(f"{file}/{name}", "variable")],
 }
 
@@ -91,7 +94,9 @@ def _heard(event: str, arguments: tuple[Any, ...]) -> None:
         for note in [own] if (own := _OWN.get()) else () if _is_ours(caller) else {*_WATCHING}:
             for path, how in _TOUCHED[event](*arguments):
                 if isinstance(path, (str, bytes, os.PathLike)):
-                    note(os.path.abspath(os.fsdecode(path)), how)  # noqa: PTH100
+                    if not os.path.isabs(path := os.fsdecode(path)):  # noqa: PTH117
+                        note(os.getcwd(), "current")  # noqa: PTH109
+                    note(os.path.abspath(path), how)  # noqa: PTH100
     finally:
         _IS_NOTING.reset(token)
 
@@ -111,12 +116,12 @@ class _Probe:
 
     __name__: str
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], event: str) -> None:
         update_wrapper(self, function)
-        self._function, self.__module__ = function, "os"
+        self._function, self._event, self.__module__ = function, event, "os"
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
-        _heard("probe", arguments)
+        _heard(self._event, arguments)
         return self._function(*arguments, **named)
 
     def __reduce__(self) -> str:
@@ -127,6 +132,8 @@ def _file_that_asks(frame: FrameType | None) -> str | None:
     """For a variable. None where it is ours, or where Python goes through them all, which is no use of each."""
     while frame and frame.f_globals.get("__name__") in ("os", "collections.abc", "_collections_abc"):
         frame = frame.f_back if frame.f_code.co_name in ("get", "getenv", "__contains__") else None
+    while frame and frame.f_globals.get("__name__") in _FILLING_IN:
+        frame = frame.f_back
     if frame is None or frame.f_globals.get("__name__", "").partition(".")[0] == _PACKAGE:
         return None
     return frame.f_code.co_filename if os.path.isabs(frame.f_code.co_filename) else None  # noqa: PTH117
@@ -144,9 +151,10 @@ def _listen() -> None:
 
     variables.__getitem__ = get
     sys.addaudithook(_heard)
-    for function in (os.stat, os.lstat, os.access):
-        setattr(os, function.__name__, probe := _Probe(function))
+    for name, event in {"stat": "probe", "lstat": "probe", "access": "probe", "getcwd": "getcwd"}.items():
+        function = getattr(os, name)
+        setattr(os, name, probe := _Probe(function, event))
         if accessor := getattr(sys.modules.get("pathlib"), "_NormalAccessor", None):  # before Python 3.11
-            setattr(accessor, function.__name__, probe)
+            setattr(accessor, name, probe)
         for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks, os.supports_effective_ids):
             able.update([probe] if function in able else [])

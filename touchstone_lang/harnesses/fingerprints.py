@@ -13,13 +13,19 @@ from touchstone_lang.plan.secrets import setting, setting_in
 from touchstone_lang.results.run import Opened
 
 A_FOLDER = "folder"  # in place of a digest, where its list of files does not count
-VARIABLE = "$"  # before its name, in place of a path
+VARIABLE = "$"  # before its name, or the start of names and `*`, in place of a path
+CURRENT = "$."  # the current folder, from the spec's
 _TABLE = "//"  # between a SQLite file's path and the name of one of its tables
 _DATABASES = ("", ".db", ".db3", ".sqlite", ".sqlite3")
 _LARGEST_TEXT, _LARGEST_BY_TABLE = 50_000_000, 20_000_000  # bytes
 
 
 def fingerprint(root: Path, key: str) -> str | None:
+    if key == CURRENT:
+        return digest(os.fsencode(os.path.relpath(Path.cwd(), root.resolve())).hex(), 8)
+    if key.startswith(VARIABLE) and key.endswith("*"):
+        found = ((name, setting_in(name)) for name in sorted(os.environ) if name.startswith(key[1:-1]))
+        return digest([each for each in found if each[1]], 8)
     if key.startswith(VARIABLE):
         return setting_in(key.removeprefix(VARIABLE))
     if _TABLE in key:
@@ -45,12 +51,12 @@ def tables_in(root: Path, key: str) -> list[str]:
     return [f"{key}{_TABLE}{name}" for (name,) in tables or ()]
 
 
-def are_unchanged(opened: Opened, root: Path) -> bool:
-    return all(
-        (root / key).is_dir() if then and then.startswith(A_FOLDER) else fingerprint(root, key) == then
-        for key, then in opened.items()
-        if _TABLE not in key or key.partition(_TABLE)[0] not in opened
-    )
+def first_changed(opened: Opened, root: Path) -> str | None:
+    def holds(key: str, then: str | None) -> bool:
+        return (root / key).is_dir() if then and then.startswith(A_FOLDER) else fingerprint(root, key) == then
+
+    own = (each for each in opened.items() if _TABLE not in each[0] or each[0].partition(_TABLE)[0] not in opened)
+    return next((key for key, then in own if not holds(key, then)), None)
 
 
 def is_env_file(path: Path) -> bool:

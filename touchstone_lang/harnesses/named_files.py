@@ -20,6 +20,7 @@ _WORD = re.compile(r"[\w./-]+")
 _PATTERN = re.compile(r"[^/]*[*?{%$].*")
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*+\)|.+)", re.MULTILINE)
 _VARIABLE = re.compile(r"""\b(?:environ\[|environ\.get\(|getenv\()\s*["'](\w+)|["']([A-Z][A-Z0-9]*_[A-Z0-9_]+)["']""")
+_START_OF_NAMES = re.compile(r"""["']([A-Z][A-Z0-9_]*_)["']""")
 _SETTINGS_CLASS = re.compile(r"^class \w+\([\w.]*BaseSettings\b.*\n((?:[ \t].*\n?|\n)*+)", re.MULTILINE)
 _PREFIX = re.compile(r"""env_prefix["']?\s*[=:]\s*["'](\w*)""")
 _FIELD = re.compile(r"^[ \t]+([A-Za-z]\w*): *\S", re.MULTILINE)
@@ -58,6 +59,10 @@ class Source:
     def variables(self) -> set[str]:
         found = _VARIABLE.findall(self._text) if self._suffix == ".py" else ()
         return {*(read or named for read, named in found), *self._settings_fields()} - OF_THE_MACHINE
+
+    def variable_patterns(self) -> set[str]:
+        """Code that goes through the environment picks variables by the start of their names."""
+        return {f"{start}*" for start in _START_OF_NAMES.findall(self._text)} if "environ" in self._text else set()
 
     def _settings_fields(self) -> Iterator[str]:
         """pydantic-settings goes through all variables, and takes those named after a class's fields."""

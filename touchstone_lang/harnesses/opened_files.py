@@ -11,9 +11,9 @@ from pathlib import Path
 
 from touchstone_lang.data.folders import is_taken
 from touchstone_lang.harnesses.file_access import How, handed_to_a_program, modules_since, watching
-from touchstone_lang.harnesses.fingerprints import A_FOLDER, VARIABLE, fingerprint, is_env_file, tables_in
+from touchstone_lang.harnesses.fingerprints import A_FOLDER, CURRENT, VARIABLE, fingerprint, is_env_file, tables_in
 from touchstone_lang.harnesses.named_files import Source, module_files
-from touchstone_lang.harnesses.reloading import forget_modules, were_edited_since_start
+from touchstone_lang.harnesses.reloading import drop_doubtful_bytecode, forget_modules, were_edited_since_start
 from touchstone_lang.plan.base import digest
 from touchstone_lang.results.run import Opened
 from touchstone_lang.scrub import environment_secrets
@@ -73,6 +73,10 @@ class OpenedFiles:
             return
         with self._lock:
             self._heard.add((name, how))
+            if how == "current":
+                if not self._by_graders:  # which run in the spec's folder
+                    self._add(CURRENT, None, is_sure=True)
+                return
             if not self._is_data(name) or ((path := Path(name)) in self._compiled and how == "imported"):
                 return
             key, is_folder = os.path.relpath(path, self._root), os.path.isdir(path)  # noqa: PTH112
@@ -143,9 +147,10 @@ class OpenedFiles:
     def _note_named_in(self, path: Path) -> None:
         if path not in self._scanned:
             self._scanned.add(path)
+            drop_doubtful_bytecode(path)
             source = Source(path, or_settings=not self._by_graders)
             self._note_named(source.paths(), path.parent)
-            for name in source.variables():
+            for name in source.variables() | (set() if self._by_graders else source.variable_patterns()):
                 self._add(VARIABLE + name, None, is_sure=False)
 
     def _note_named(self, names: Iterable[str], near: Path) -> None:

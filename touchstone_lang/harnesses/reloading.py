@@ -19,6 +19,14 @@ def were_edited_since_start(paths: Collection[Path]) -> bool:
     return any(path.exists() and path.stat().st_mtime > started for path in paths)
 
 
+def drop_doubtful_bytecode(path: Path) -> None:
+    """Python trusts bytecode whose source has the same size and second, so it misses a quick edit."""
+    if path.suffix == ".py":
+        with suppress(OSError):
+            if (compiled := Path(cache_from_source(path))).stat().st_mtime_ns <= path.stat().st_ctime_ns:
+                compiled.unlink()
+
+
 def forget_modules(paths: Iterable[Path]) -> None:
     """The next import of any of these files reads its source."""
     sources = {os.path.realpath(path) for path in paths if path.suffix == ".py"}
@@ -33,7 +41,5 @@ def forget_modules(paths: Iterable[Path]) -> None:
             package, _, attribute = name.rpartition(".")
             getattr(sys.modules.get(package), "__dict__", {}).pop(attribute, None)
     for source in sources:
-        # Bytecode is matched by size and whole seconds, so it can hide a quick edit.
-        with suppress(OSError):
-            Path(cache_from_source(source)).unlink()
+        drop_doubtful_bytecode(Path(source))
     importlib.invalidate_caches()

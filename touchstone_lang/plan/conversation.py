@@ -42,12 +42,13 @@ class Tool(Frozen):
     replay: list[dict[str, Any]] | None = None  # rows of args, result and failed
     mcp: Server | None = None
     files: dict[str, str] = {}  # a digest of each source file, by its path
+    packages: tuple[str, ...] = ()  # the installed modules that a Python tool imports
     timeout: float = 60.0
 
     @cached_property
     def identity(self) -> str:
         """A hash of all that can change an attempt. Recorded calls can be large, and many cases share them."""
-        return digest(self.model_dump(mode="json", exclude_defaults=True, exclude={"key", "timeout"}), 32)
+        return digest(self.model_dump(mode="json", exclude_defaults=True, exclude={"key", "timeout", "packages"}), 32)
 
 
 class Rule(Frozen):

@@ -64,8 +64,9 @@ def _errors(run: Run, clean: Cleaner) -> Iterator[RenderableType]:
     reasons = Counter((each.result.candidate, each.grade.get("reason", "")) for each in run.details(sample))
     missed = [reason.startswith(MISS) for _, reason in reasons]
     lasting = [reason.startswith((MISS, "todo:")) for _, reason in reasons]
-    retried = "" if all(lasting) else f"; the next run retries {'those it can' if any(lasting) else 'them'}"
-    yield Text(f"{counted(len(errors), 'trial')} could not be graded and count neither way{retried}", "bold yellow")
+    verb, them = ("counts", "it") if len(errors) == 1 else ("count", "them")
+    retried = "" if all(lasting) else f"; the next run retries {'those it can' if any(lasting) else them}"
+    yield Text(f"{counted(len(errors), 'trial')} could not be graded and {verb} neither way{retried}", "bold yellow")
     for (candidate, reason), count in reasons.most_common(_REASONS_SHOWN):
         times = f" ({count:,} times)" if count > 1 and len(sample) == len(errors) else ""
         yield Padding(Text(printable(f"{candidate}{times}: {clean(reason, 600)}")), (0, 0, 0, 2), expand=False)

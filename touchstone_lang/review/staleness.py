@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from touchstone_lang.errors import UserError
-from touchstone_lang.execute.lookup import has_read_what_is_there
+from touchstone_lang.execute.lookup import changed_reading
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.results.run import Run
 from touchstone_lang.store import sources
@@ -14,7 +14,7 @@ _DECIDING = {"variations", "gradings", "judges", "gates", "responders"}
 
 def has_changed(spec: Path, run: Run, database: Database, *, gates: bool = True) -> bool:
     """A plan depends only on the files read and on the flags, and the flags are the run's own."""
-    if not has_read_what_is_there(database, run.id):
+    if changed_reading(database, run.id):
         return True
     if not spec.is_file() or sources.are_unchanged(database, run.id):
         return False

@@ -11,7 +11,7 @@ from touchstone_lang.decide.decision import Decision
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute.execution import Execution
 from touchstone_lang.execute.jobs import Job, jobs_of
-from touchstone_lang.execute.lookup import has_read_what_is_there, look_up
+from touchstone_lang.execute.lookup import changed_reading, look_up
 from touchstone_lang.execute.settings import Settings
 from touchstone_lang.plan.base import canonical
 from touchstone_lang.plan.plan import Plan
@@ -160,7 +160,7 @@ def _is_current(run: StreamedRun, plan: Plan, database: Database) -> bool:
     parts = () if run.plan.variations is plan.variations else zip_longest(_parts(run.plan), _parts(plan))
     if any(ours != theirs for ours, theirs in parts):
         return False
-    if not has_read_what_is_there(database, run.id):
+    if changed_reading(database, run.id):
         return False
     jobs = jobs_of(plan) if any(candidate.recordings for candidate in plan.candidates) else ()
     recorded = (job for job in jobs if job.candidate.recordings)

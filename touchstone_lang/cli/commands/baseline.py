@@ -29,6 +29,7 @@ def command(
     from touchstone_lang.decide.summary import summary_of
     from touchstone_lang.errors import UserError
     from touchstone_lang.execute.conclude import standings_of
+    from touchstone_lang.execute.lookup import changed_reading
     from touchstone_lang.project import find_spec
     from touchstone_lang.report import gates_json
     from touchstone_lang.report.wording import counted, percent, printable
@@ -45,7 +46,9 @@ def command(
             raise UserError(f"judge `{trust.judge}` {trust.summary}", hint)
     if not (force or run_id) and has_changed(find_spec(spec), run, database, gates=False):
         hint = f"run it again, which reuses the stored answers; or pin that run as it is with --run {run.id}"
-        raise UserError(f"the spec has changed since its latest run, {run.id}", hint)
+        read = changed_reading(database, run.id)
+        what = f"`{read}`, which a tool or grader reads," if read else "the spec"
+        raise UserError(f"{what} has changed since the latest run, {run.id}", hint)
     summaries = [summary_of(side.results) for side in pinned.candidates.values()]
     if not force and (errors := sum(summary.errors for summary in summaries)):
         message = f"run {run.id} has {counted(errors, 'error')}, and each would count against every later candidate"

@@ -4,7 +4,6 @@ import click
 
 from touchstone_lang.cli.options import json_option, run_option
 from touchstone_lang.cli.output import print_json
-from touchstone_lang.env_files import EnvFiles
 from touchstone_lang.errors import UserError
 
 
@@ -53,7 +52,6 @@ def command(source: str | None, run_id: str | None, files: tuple[Path, ...], as_
         decision = decide(run)
     else:
         run, database = open_run(source, run_id)
-        EnvFiles(database.folder.parent).load()  # so that its keys are known, and kept out of the report
         decision = conclude(run, database.folder.parent, database)
         spec = database.folder.parent / runs.find(database, run.id).spec
         if has_changed(spec, run, database):

@@ -2,21 +2,18 @@
 
 from contextlib import chdir
 
-from touchstone_lang.errors import UserError
 from touchstone_lang.execute.services import BaseService
 from touchstone_lang.grading.evaluator import Tree
-from touchstone_lang.grading.user_code import UserCode, user_traceback
+from touchstone_lang.grading.user_code import UserCode
+from touchstone_lang.harnesses.loading import load_function
 
 
 class Service(BaseService):
     def prepare(self) -> None:
         code = UserCode(self.workshop.root)
         for target in {each for grading in self.workshop.plan.gradings.values() for each in _targets(grading.tree)}:
-            try:
-                with chdir(self.workshop.root):  # as in that process
-                    code.function(target)
-            except (Exception, SystemExit) as error:
-                raise UserError(f"cannot load {target}: {user_traceback(error)}", "no call has been made") from None
+            with chdir(self.workshop.root):  # as in that process
+                load_function(code, target)
 
 
 def _targets(tree: Tree) -> list[str]:

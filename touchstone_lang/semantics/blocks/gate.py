@@ -9,6 +9,7 @@ from touchstone_lang.semantics.arguments import bind
 from touchstone_lang.semantics.body import Body, read_body
 from touchstone_lang.semantics.bounds import TEXT
 from touchstone_lang.semantics.coercion import before_the_trial
+from touchstone_lang.semantics.files import display
 from touchstone_lang.semantics.gate_lines import lower_gate_line
 from touchstone_lang.semantics.gate_size import check_size, count_units
 from touchstone_lang.semantics.kinds import Key, Kind, register
@@ -151,7 +152,7 @@ def _pinned(call: tree.Call, scope: Scope, span: Span) -> dict[str, Any]:
     session.read.add(path)
     # Not an error: the first baseline has to come from a run of this very spec.
     if not os.path.exists(path):  # noqa: PTH110  (False for an overlong name)
-        hint = f"run the spec, then `touchstone baseline {session.spec.name} -o {session.relative(path)}`"
+        hint = f"run the spec, then `touchstone baseline {display(session.spec)} -o {display(path)}`"
         session.warn("not-pinned", f"there is no file `{given['path']}`, so this gate cannot pass yet", span, hint)
     return {"pinned": session.relative(path), "baseline": given.get("candidate")}
 

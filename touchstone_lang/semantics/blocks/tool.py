@@ -171,7 +171,8 @@ def _python(written: str, schema: dict[str, Any], body: Body, scope: Scope) -> d
         if any(each.arg == "state" for each in (*function.args.args, *function.args.kwonlyargs)):
             keywords.append("state")
         check_arguments(function, int(by_position), keywords, body.span("python"))
-    return {"python": target, "files": {file.path: file.digest for file in files}}
+    packages = tuple(sorted({name for file in files for name in file.packages}))
+    return {"python": target, "files": {file.path: file.digest for file in files}, "packages": packages}
 
 
 def _recorded(rows: list[dict[str, Value]], name: str, body: Body, scope: Scope) -> list[dict[str, Value]]:

@@ -1,0 +1,22 @@
+"""Loads a tool's or a grader's function before any call is made."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from touchstone_lang.errors import UserError
+from touchstone_lang.grading.user_code import UserCode, user_traceback
+
+
+def load_function(code: UserCode, target: str) -> Callable[..., Any]:
+    try:
+        return code.function(target)
+    except (Exception, SystemExit) as error:
+        hint = "no call has been made"
+        if isinstance(error, ModuleNotFoundError):
+            hint = (
+                f"install its package for {sys.executable}, which runs Touchstone; "
+                "with `uv tool install`, add `--with PACKAGE`"
+            )
+        error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+        raise UserError(f"cannot load {target}: {user_traceback(error)}", hint) from None
