@@ -1,5 +1,6 @@
 import importlib
 import json
+import os
 import shutil
 import sqlite3
 import sys
@@ -7,6 +8,7 @@ import sys
 import pytest
 
 from tests.conversation.agents import call, calls, outcome, script
+from touchstone_lang.harnesses import fingerprints
 from touchstone_lang.harnesses.named_files import Source
 
 CASE = 'case c {\nprompt = "Go."\ntools = [rate]\nrequire trace.last("rate").result == "2"\n}'
@@ -201,3 +203,13 @@ def test_the_store_grows_with_the_files_and_not_with_their_square(stage):
         assert store.execute("SELECT sum(length(body)) FROM answers").fetchone()[0] < 250 * 2000
     stage.workspace.write("3", "p249")
     assert [*map(outcome, stage.run())].count("failed") == stage.calls["made"] == 1
+
+
+def test_a_remembered_file_is_read_again_when_it_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr(fingerprints, "_SETTLED", -1)
+    (file := tmp_path / "rate").write_text("2")
+    before, then = fingerprints.fingerprint(tmp_path, "rate"), file.stat()
+    while file.stat().st_ctime_ns == then.st_ctime_ns:
+        file.write_text("3")
+        os.utime(file, ns=(then.st_atime_ns, then.st_mtime_ns))
+    assert fingerprints.fingerprint(tmp_path, "rate") != before

@@ -102,6 +102,17 @@ def test_what_was_left_out_is_an_error_that_names_it(tmp_path, monkeypatch, find
     assert "OUR_API_KEY" not in next(tmp_path.glob("set/tasks/*/task.toml")).read_text()
 
 
+@pytest.mark.parametrize("python", PYTHONS)
+@pytest.mark.parametrize(("also", "outcome"), [("True", "failed"), ('open("NOTES.TXT".lower())', "error")])
+def test_many_files_travel_as_one_and_are_guarded_alike(tmp_path, also, outcome, python):
+    spec = project(tmp_path / "project", f'len([p.read_text() for p in Path("rules").glob("*.txt")]) == 31 and {also}')
+    for number in range(30):
+        (tmp_path / f"project/rules/more{number}.txt").write_text("bad")
+    grade, loose = verified(tmp_path, spec, python)
+    assert (grade["outcome"], loose) == (outcome, set()), grade
+    assert "rules/more7.txt" in json.loads((tmp_path / "logs/verifier/origin.json").read_text())["graded_with"]
+
+
 def test_compiling_into_the_project_changes_no_task(tmp_path, capsys):
     spec = project(tmp_path, 'list(HERE.parent.rglob("r?.txt"))')
     for _ in range(2):

@@ -122,7 +122,7 @@ class Watcher:
             return None
         root, read = self._spec.parent, opened.of_run(self._store(), outcome[0].id)
         found = {Path(os.path.normpath(root / path)) for path, then in read.items() if then not in (None, A_FOLDER)}
-        if files := {path for path in found if path.exists() and not root.is_relative_to(path)}:
+        if files := {path for path in found - self._paths - {root, *root.parents} if path.exists()}:
             self._paths |= files
             self._follower.follow_too(files)
         earlier, self._standing = self._standing, standing_of(*outcome, self._standing)

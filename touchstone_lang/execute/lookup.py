@@ -8,7 +8,7 @@ from itertools import batched
 from touchstone_lang.execute.jobs import Job
 from touchstone_lang.execute.settings import Settings
 from touchstone_lang.grading.trace import Attempt
-from touchstone_lang.harnesses.fingerprints import CURRENT, first_changed
+from touchstone_lang.harnesses.fingerprints import CURRENT, fingerprint, first_changed
 from touchstone_lang.plan.plan import Flags, Plan
 from touchstone_lang.store import answers, opened, runs
 from touchstone_lang.store.answers import Stored
@@ -48,10 +48,12 @@ def _start_of_the_work(plan: Plan, spec: str, database: Database, now: float) ->
 def currency_test(database: Database) -> Callable[[Attempt], bool]:
     """Tells whether the files that an attempt's tools read are as they were."""
 
+    now = cache(fingerprint)  # the records of many runs name the same files
+
     @cache
     def holds(record: str) -> bool:
         read = opened.read(database, record)
-        return read is not None and first_changed(read, database.folder.parent) is None
+        return read is not None and first_changed(read, database.folder.parent, now) is None
 
     return lambda attempt: "tools_read" not in attempt or holds(attempt["tools_read"])
 

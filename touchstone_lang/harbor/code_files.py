@@ -7,15 +7,25 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase, translate
 from functools import cache, lru_cache
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from touchstone_lang.data.folders import is_taken
 from touchstone_lang.errors import UserError
 from touchstone_lang.grading.evaluator import Tree
-from touchstone_lang.harbor.file_sets import Program
+from touchstone_lang.harbor.file_sets import Program, zipped
 from touchstone_lang.harbor.owned_folder import LEDGER
-from touchstone_lang.harbor.verifier_code import ALIAS, NAMES, UNSET, hashed, is_settings_file, mark_of
+from touchstone_lang.harbor.verifier_code import (
+    ALIAS,
+    NAMES,
+    PACKED,
+    SETTINGS,
+    UNSET,
+    hashed,
+    is_settings_file,
+    mark_of,
+)
 from touchstone_lang.harnesses.fingerprints import A_FOLDER, VARIABLE, fingerprint
 from touchstone_lang.harnesses.named_files import Source
 from touchstone_lang.harnesses.opened_files import project_of
@@ -26,7 +36,7 @@ from touchstone_lang.scrub import environment_secrets, is_secret_name
 _LONGEST_PATH, _MOST_HOLES = 1000, 4  # past these it is a message
 
 
-@dataclass
+@dataclass(eq=False)
 class Needs:
     """Paths are from the spec's folder."""
 
@@ -52,6 +62,7 @@ class CodeFiles:
         self._content, self._names = cache(self._content_now), cache(self._names_now)
         self._fingerprint, self._needs = cache(lambda key: fingerprint(root, key)), lru_cache(64)(self._needs_now)
         self._is_within, self._key = cache(lambda key: self._path(key).is_relative_to(bound)), cache(self._key_now)
+        self.archived = lru_cache(64)(self._archived_now)
         self._fillings: set[str] = set()  # every word that would fill a hole
         self._spelled, self._words, names = set[Spelled](), set[str](), set[str]()
         read, unread = set[str](), {*self._sources}
@@ -114,6 +125,12 @@ class CodeFiles:
             name: mark_of(value if name in self._passed else value and "") for name, value in self._variables.items()
         }
         return {**settings, "passed": self._passed, "variables": variables, "read": self.record(needs)}, files
+
+    def _archived_now(self, needs: Needs) -> tuple[dict[str, Any], dict[str, bytes]]:
+        """As `packed`, in one file that tasks can share."""
+        settings, files = self.packed(needs)
+        archive = zipped({**files, SETTINGS: json.dumps(settings).encode()})
+        return {"archive": sha256(archive).hexdigest()}, {PACKED: archive}
 
     def _needs_now(self, arguments: frozenset[str]) -> Needs:
         needs, handed = Needs({*self._sources}), self._values | arguments

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tarfile
 import tempfile
+import zipfile
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
@@ -52,6 +53,16 @@ def write_files(files: Mapping[str, bytes], folder: Path) -> Path:
         if isinstance(content, Program):
             (folder / path).chmod(0o755)
     return folder
+
+
+def zipped(files: Mapping[str, bytes]) -> bytes:
+    """Equal files give equal bytes. So it is not compressed, since zlib's output varies by version."""
+    with zipfile.ZipFile(whole := io.BytesIO(), "w") as archive:
+        for name, content in sorted(files.items()):
+            entry, mode = zipfile.ZipInfo(name), 0o100755 if isinstance(content, Program) else 0o100644
+            entry.create_system, entry.external_attr = 3, mode << 16
+            archive.writestr(entry, content)
+    return whole.getvalue()
 
 
 def under(folder: str, files: Mapping[str, bytes]) -> dict[str, bytes]:

@@ -72,7 +72,11 @@ def _grade(tests: Path, logs: Path, stack: ExitStack) -> Grade:
     case, artifacts = json.loads((tests / CASE_FILE).read_bytes()), logs / "artifacts"
     origin = {"format": FORMAT, "case": case["id"], "suite": case["suite"], "variation": case["variation"]}
     origin["grading"] = case["grading"]
-    origin["graded_with"] = case["code"]["read"] if "code" in case else {}
+    origin["graded_with"] = {}
+    if "code" in case:
+        from .verifier_code import ShippedCode, unpacked
+
+        origin["graded_with"] = unpacked(tests, case["code"])[1]["read"]
     (logs / "verifier" / ORIGIN_FILE).write_text(json.dumps(origin))
     if "packages" in case:
         _find_packages(case.get("workdir"))
@@ -97,8 +101,6 @@ def _grade(tests: Path, logs: Path, stack: ExitStack) -> Grade:
         tree, reads = _so_far(tree, reached), []
     host = _host(tests, logs, case, stack)
     if "code" in case:
-        from .verifier_code import ShippedCode
-
         code = ShippedCode(tests, case["code"])
         host, origin["graded_with"] = {**host, "python": code.call}, code.copy.read
         stack.callback(lambda: (logs / "verifier" / ORIGIN_FILE).write_text(json.dumps(origin)))

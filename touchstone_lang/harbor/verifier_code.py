@@ -19,6 +19,7 @@ from ..grading.user_code import UserCode
 from ..harnesses.file_access import How, watching
 
 NAMES = "names"  # has a file for each folder of the project that the code may look in, with its entries hashed
+PACKED, SETTINGS = "code.zip", "settings.json"  # in place of many files; the settings are then in it
 ALIAS, UNSET = "TOUCHSTONE_GRADER_", "touchstone-unset"  # Harbor cannot pass on that a variable is not set
 _SETTINGS = (".env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".ssh", ".aws")
 _OF_KEYS = (".env.", "secrets.", ".secrets", "credentials.", "id_rsa", "id_ecdsa", "id_ed25519")
@@ -26,6 +27,7 @@ _OF_KEYS = (".env.", "secrets.", ".secrets", "credentials.", "id_rsa", "id_ecdsa
 # Both outlast a call, since code may look once and keep what it found, in a module that many tasks share.
 _COPIES: dict[Path, Copy] = {}
 _MISSED: list[str] = []
+_UNPACKED: dict[str, Any] = {}  # temporary folders, by their archive's digest
 
 
 def hashed(key: str) -> str:
@@ -100,9 +102,27 @@ class Copy:
         return self._names[folder]
 
 
+def unpacked(tests: Path, settings: dict[str, Any]) -> tuple[Path, dict[str, Any]]:
+    """The folder that holds a task's code, and its whole settings."""
+    if (key := settings.get("archive")) is None:
+        return tests, settings
+    import tempfile
+    import zipfile
+
+    if key not in _UNPACKED:
+        folder = tempfile.TemporaryDirectory(prefix="touchstone-code-")
+        with zipfile.ZipFile(tests / PACKED) as files:
+            for entry in files.infolist():
+                Path(files.extract(entry, folder.name)).chmod(entry.external_attr >> 16)
+        _UNPACKED[key] = folder, json.loads(Path(folder.name, SETTINGS).read_bytes())
+    folder, settings = _UNPACKED[key]
+    return Path(folder.name), settings
+
+
 class ShippedCode:
     def __init__(self, tests: Path, settings: dict[str, Any]) -> None:
-        self.copy = copy = Copy(tests, settings)
+        top, settings = unpacked(tests, settings)
+        self.copy = copy = Copy(top, settings)
         _COPIES[copy.top], self._code, self._marks = copy, UserCode(copy.folder, "shipped"), settings["variables"]
         passed = {name: os.environ.pop(f"{ALIAS}{n}", UNSET) for n, name in enumerate(settings["passed"])}
         self._given = {name: value for name, value in passed.items() if value != UNSET}

@@ -1,8 +1,6 @@
 """What goes into a task's tests/ folder, which only the verifier sees."""
 
-import io
 import json
-import zipfile
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -13,7 +11,7 @@ from touchstone_lang.grading.table import BUILTINS, REFINEMENTS
 from touchstone_lang.harbor import verifier
 from touchstone_lang.harbor.code_files import CodeFiles, arguments_in
 from touchstone_lang.harbor.environment_files import secret_variables
-from touchstone_lang.harbor.file_sets import Program
+from touchstone_lang.harbor.file_sets import Program, zipped
 from touchstone_lang.harbor.judge_settings import JudgeSettings
 from touchstone_lang.harbor.loop_files import StateFiles
 from touchstone_lang.harbor.oracle import oracle_tree
@@ -43,6 +41,7 @@ from touchstone_lang.harbor.verifier import main
 
 main(*map(Path, sys.argv[1:]))
 """
+_MOST_LOOSE = 20  # files of Python graders in a task; past that, writing each into every task is most of a compile
 
 
 class VerifierFiles:
@@ -84,7 +83,10 @@ class VerifierFiles:
         document |= {"reads": grading.reads, "tree": grading.tree, "builtins": self._builtins}
         code_files: dict[str, bytes] = {}
         if self.code:
-            document["code"], code_files = self.code.packed(self.code.needs(arguments_in(grading.tree, case.values)))
+            needs = self.code.needs(arguments_in(grading.tree, case.values))
+            # An archive is unpacked in /tmp, where the agent's code could read it.
+            is_archived = len(needs.files) > _MOST_LOOSE and not self.reads("workspace")
+            document["code"], code_files = (self.code.archived if is_archived else self.code.packed)(needs)
         if grading.python or grading.packages:
             document["packages"] = True
         if self.judging.document:
@@ -133,7 +135,7 @@ def _dockerfile(image: str, requirements: list[str]) -> bytes:
 
 @cache
 def _archive() -> bytes:
-    """The evaluator as one file that Python runs in place. Not compressed, since zlib's output varies by version."""
+    """The evaluator as one file that Python runs in place."""
     package = Path(__file__).parents[1]
     members = {
         "__main__.py": _MAIN,
@@ -144,10 +146,4 @@ def _archive() -> bytes:
     own = [package / "harbor" / f"{name}.py" for name in (*names, "verifier_code")]
     for path in (*own, package / "harnesses/file_access.py", *(package / "grading").rglob("*.py")):
         members[path.relative_to(package.parent).as_posix()] = path.read_bytes()
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for name in sorted(members):
-            entry = zipfile.ZipInfo(name)
-            entry.create_system, entry.external_attr = 3, 0o100644 << 16
-            archive.writestr(entry, members[name])
-    return buffer.getvalue()
+    return zipped(members)

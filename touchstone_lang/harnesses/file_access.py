@@ -35,6 +35,7 @@ _IN_ANY_THREAD = (__name__, f"{_PACKAGE}.capture")
 def watching(note: Note, *, in_any_thread: bool = True) -> Iterator[None]:
     """The code in the block, and with `in_any_thread` all code that runs meanwhile and is not ours."""
     _listen()
+    _current.cache_clear()  # a C library may have changed it unheard
     token = _OWN.set(note)
     _WATCHING.append(for_others := note if in_any_thread else lambda *_: None)
     try:
@@ -83,7 +84,15 @@ _TOUCHED: dict[str, Callable[..., list[tuple[Any, How]]]] = {
 }
 
 
+@cache
+def _current() -> str:
+    """Asking each time would hand the interpreter to another thread at every look at a file."""
+    return os.getcwd()  # noqa: PTH109
+
+
 def _heard(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "os.chdir":
+        _current.cache_clear()
     if not _WATCHING or event not in _TOUCHED or _IS_NOTING.get():
         return
     token = _IS_NOTING.set(True)
@@ -95,8 +104,9 @@ def _heard(event: str, arguments: tuple[Any, ...]) -> None:
             for path, how in _TOUCHED[event](*arguments):
                 if isinstance(path, (str, bytes, os.PathLike)):
                     if not os.path.isabs(path := os.fsdecode(path)):  # noqa: PTH117
-                        note(os.getcwd(), "current")  # noqa: PTH109
-                    note(os.path.abspath(path), how)  # noqa: PTH100
+                        note(here := _current(), "current")
+                        path = f"{here.rstrip('/')}/{path}"
+                    note(os.path.normpath(path), how)
     finally:
         _IS_NOTING.reset(token)
 

@@ -2,9 +2,13 @@
 
 import os
 import sqlite3
+import time
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import lru_cache
 from hashlib import blake2b
 from pathlib import Path
+from stat import S_ISREG
 from typing import Any
 
 from touchstone_lang.data.folders import content_of
@@ -18,6 +22,7 @@ CURRENT = "$."  # the current folder, from the spec's
 _TABLE = "//"  # between a SQLite file's path and the name of one of its tables
 _DATABASES = ("", ".db", ".db3", ".sqlite", ".sqlite3")
 _LARGEST_TEXT, _LARGEST_BY_TABLE = 50_000_000, 20_000_000  # bytes
+_SETTLED = 2_000_000_000  # nanoseconds; within one tick of a disk's clock, a second change leaves the same stamp
 
 
 def fingerprint(root: Path, key: str) -> str | None:
@@ -28,10 +33,32 @@ def fingerprint(root: Path, key: str) -> str | None:
         return digest([each for each in found if each[1]], 8)
     if key.startswith(VARIABLE):
         return setting_in(key.removeprefix(VARIABLE))
+    file = f"{root}/{key.partition(_TABLE)[0]}"
+    try:
+        status = os.stat(file)  # noqa: PTH116  (a `Path` costs more than the call)
+    except (OSError, ValueError):
+        return None
+    is_settled = S_ISREG(status.st_mode) and time.time_ns() - status.st_ctime_ns > _SETTLED
+    if is_settled and not os.access(f"{file}-wal", os.F_OK):
+        return _remembered(root, key, (status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino))
+    return _of_file(root, key)
+
+
+@lru_cache(maxsize=200_000)
+def _remembered(root: Path, key: str, stamp: object) -> str | None:
+    return _of_file(root, key)
+
+
+def _of_file(root: Path, key: str) -> str | None:
     if _TABLE in key:
         file, _, table = key.partition(_TABLE)
-        rows = _selected(root / file, 'SELECT * FROM "{}"'.format(table.replace('"', '""')))
-        return None if rows is None else blake2b(repr(rows).encode(), digest_size=16).hexdigest()
+        whole = blake2b(digest_size=16)
+        try:
+            for rows in _selected(root / file, 'SELECT * FROM "{}"'.format(table.replace('"', '""'))):
+                whole.update(repr(rows).encode())
+        except sqlite3.Error:
+            return None
+        return whole.hexdigest()
     if is_env_file(path := root / key):
         return _settings(path)
     # SQLite keeps its latest changes in a log beside the database.
@@ -47,13 +74,16 @@ def tables_in(root: Path, key: str) -> list[str]:
     """The keys of a database's tables. Where a tool writes to one, as to a log, the others still count."""
     if not (path := root / key).is_file() or not 0 < _size(path) <= _LARGEST_BY_TABLE or path.suffix not in _DATABASES:
         return []
-    tables = _selected(path, "SELECT name FROM sqlite_master WHERE type = 'table'")
-    return [f"{key}{_TABLE}{name}" for (name,) in tables or ()]
+    try:
+        tables = _selected(path, "SELECT name FROM sqlite_master WHERE type = 'table'")
+        return [f"{key}{_TABLE}{name}" for rows in tables for (name,) in rows]
+    except sqlite3.Error:
+        return []
 
 
-def first_changed(opened: Opened, root: Path) -> str | None:
+def first_changed(opened: Opened, root: Path, now: Callable[[Path, str], str | None] = fingerprint) -> str | None:
     def holds(key: str, then: str | None) -> bool:
-        return (root / key).is_dir() if then and then.startswith(A_FOLDER) else fingerprint(root, key) == then
+        return (root / key).is_dir() if then and then.startswith(A_FOLDER) else now(root, key) == then
 
     own = (each for each in opened.items() if _TABLE not in each[0] or each[0].partition(_TABLE)[0] not in opened)
     return next((key for key, then in own if not holds(key, then)), None)
@@ -74,12 +104,11 @@ def _settings(path: Path) -> str | None:
     return digest(settings, 8) if settings else None
 
 
-def _selected(path: Path, query: str) -> list[Any] | None:
-    try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
-            return database.execute(query).fetchall()
-    except sqlite3.Error:
-        return None
+def _selected(path: Path, query: str) -> Iterator[list[Any]]:
+    with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
+        rows = database.execute(query)
+        while some := rows.fetchmany(1000):
+            yield some
 
 
 def _size(path: Path) -> int:

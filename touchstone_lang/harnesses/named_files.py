@@ -14,8 +14,8 @@ _SETTINGS = {".json", ".yaml", ".yml", ".toml", ".ini", ".cfg"}
 _QUOTES_NEEDLESS = {".sh", ".yaml", ".yml", ".ini", ".cfg"}
 _LARGEST_CODE, _LARGEST_SETTINGS = 1_000_000, 20_000  # bytes; past that it is a bundle, or data
 
-# A string, with what would make it a subscript, a comparison or a map's key.
-_STRING = re.compile(r"""([\w)\]]\[|[=!]= ?)?(["'`])((?:(?!\2).){0,500}+)\2(:)?""")
+# A string, with what would make it a subscript, a comparison or a map's key, also in `get`.
+_STRING = re.compile(r"""([\w)\]]\[|[=!]= ?|\.get\()?(["'`])((?:(?!\2).){0,500}+)\2(:)?""")
 _WORD = re.compile(r"[\w./-]+")
 _PATTERN = re.compile(r"[^/]*[*?{%$].*")
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*+\)|.+)", re.MULTILINE)

@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -19,6 +20,7 @@ from touchstone_lang.results.run import Opened
 from touchstone_lang.scrub import environment_secrets
 
 _NOT_DATA = {".git", ".touchstone", "__pycache__", "site-packages", "node_modules"}
+_MOST_SETTINGS = 20  # files of one kind in a folder; the rest are records, and are not searched for paths
 _IMPORTED: set[Path] = set()  # the project's modules that tools brought into this process
 
 
@@ -45,6 +47,7 @@ class OpenedFiles:
         self._news: dict[str, str | bool | None] = {}
         self._modules: set[str] | None = None
         self._scanned: set[Path] = set()
+        self._alike: Counter[tuple[Path, str]] = Counter()
         self._entries = cache(_entries)
 
     @contextmanager
@@ -148,7 +151,8 @@ class OpenedFiles:
         if path not in self._scanned:
             self._scanned.add(path)
             drop_doubtful_bytecode(path)
-            source = Source(path, or_settings=not self._by_graders)
+            self._alike[kind := (path.parent, path.suffix)] += 1
+            source = Source(path, or_settings=not self._by_graders and self._alike[kind] <= _MOST_SETTINGS)
             self._note_named(source.paths(), path.parent)
             for name in source.variables() | (set() if self._by_graders else source.variable_patterns()):
                 self._add(VARIABLE + name, None, is_sure=False)
