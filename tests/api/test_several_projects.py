@@ -1,7 +1,9 @@
 """One process runs the code of many specs, and each gets its own modules, folder and settings."""
 
+import asyncio
 import os
 import py_compile
+import subprocess
 import sys
 
 import pytest
@@ -54,6 +56,32 @@ def outcome(workspace):
 def test_each_spec_gets_its_own_module_of_a_name(project, spec, code, module):
     good, bad = (project(word, spec, {"code.py": code, module: f"IS = {word!r}"}) for word in ("good", "bad"))
     assert [outcome(each) for each in (good, bad, good)] == ["passed", "failed", "passed"]
+
+
+@pytest.mark.parametrize("code", [AT_THE_TOP, AS_IT_RUNS])
+def test_runs_that_start_together_keep_their_modules_apart(project, code):
+    slow = "import time\ntime.sleep(0.05)\n"
+    made = (project(word, TOOL, {"code.py": slow + code, "word.py": f"IS = {word!r}"}) for word in ("good", "bad"))
+    specs = [touchstone.load(each.root) for each in made] * 2
+
+    async def together():
+        return await asyncio.gather(*(each.run_async(fresh=True) for each in specs))
+
+    assert [each.trials[0].outcome for each in asyncio.run(together())] == ["passed", "failed"] * 2
+
+
+def test_what_a_test_patched_is_seen_by_that_test_alone(project):
+    test = (
+        "import word\ndef test(touchstone, monkeypatch):\n    monkeypatch.setattr(word, 'IS', 'good')\n"
+        "    assert touchstone.run('.').trials[0].outcome == 'passed'"
+    )
+    spec = TOOL.replace("code.py", "tools.py")
+    workspace = project("p", spec, {"tools.py": AT_THE_TOP, "word.py": "IS = 'bad'", "test_it.py": test})
+    assert outcome(workspace) == "failed"
+    done = subprocess.run([sys.executable, "-m", "pytest"], cwd=workspace.root, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+    results = touchstone.load(workspace.root).run()
+    assert (results.trials[0].outcome, results.calls.made) == ("failed", 0)
 
 
 @pytest.mark.parametrize("code", [AT_THE_TOP, AS_IT_RUNS])

@@ -113,6 +113,16 @@ def test_many_files_travel_as_one_and_are_guarded_alike(tmp_path, also, outcome,
     assert "rules/more7.txt" in json.loads((tmp_path / "logs/verifier/origin.json").read_text())["graded_with"]
 
 
+@program("bwrap")
+def test_many_files_are_recorded_via_harbor(tmp_path, url, capsys):
+    spec = project(tmp_path, 'not [p.read_text() for p in Path("rules").glob("*.txt")]', url=url)
+    for number in range(30):
+        (tmp_path / f"rules/more{number}.txt").write_text("bad")
+    assert invoke(["run", spec, "--json", "--via", "harbor"]) == 0
+    database, made = Database(tmp_path), json.loads(capsys.readouterr().out)["run"]
+    assert "rules/more7.txt" in runs.load(database, runs.find(database, made, "e.tstone")).graded_with
+
+
 def test_compiling_into_the_project_changes_no_task(tmp_path, capsys):
     spec = project(tmp_path, 'list(HERE.parent.rglob("r?.txt"))')
     for _ in range(2):

@@ -70,6 +70,7 @@ def searched(tmp_path, monkeypatch, finds):
     [
         (BESIDE, ["thirty days"], {"returns.md"}),
         ('(HERE / "prices.json").read_text()', "thirty days", {"prices.json"}),
+        ('sqlite3.connect(f"file:{HERE}/prices.json?mode=ro", uri=True) and "open"', "open", {"prices.json"}),
         ('(HERE / "absent.json").exists() or os.path.exists("absent.json")', "nothing", set()),
         ('(HERE.parent / ".env").exists() or os.environ["SHOP_REGION"]', "north", set()),
     ],
@@ -93,6 +94,25 @@ def test_what_a_tool_misses_is_an_error_though_it_hides_that(tmp_path, monkeypat
     with pytest.raises(UserError, match=said):
         searched(tmp_path, monkeypatch, finds)
     assert not list((tmp_path / "set").rglob("notes.txt"))
+
+
+def test_the_app_beside_the_spec_s_folder_is_copied(tmp_path):
+    spec = Path(project(tmp_path / "repo/evals", '""'))
+    (tmp_path / "repo/.git").mkdir()
+    (shop := tmp_path / "repo/the_shop").mkdir()
+    files = {"__init__": "", "core": "from .days import DAYS", "days": "DAYS = 30", "unused": ""}
+    for name, text in files.items():
+        (shop / f"{name}.py").write_text(text)
+    (spec.parent / "app/tools.py").write_text(
+        "import pathlib, sys\nsys.path.insert(0, str(pathlib.Path(__file__).parents[2]))\n"
+        "from the_shop.core import DAYS\ndef search():\n    return DAYS"
+    )
+    assert invoke(["compile", str(spec), "-o", str(tmp_path / "set")]) == 0
+    shutil.rmtree(tmp_path / "repo")
+    root, guard = tools_in(tmp_path / "set")
+    with guard.watching():
+        assert UserCode(root).function("app/tools.py:search")() == 30
+    assert not list(tmp_path.rglob("unused.py"))
 
 
 def test_a_setting_from_the_project_s_env_file_must_be_exported(tmp_path, monkeypatch):

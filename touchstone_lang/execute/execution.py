@@ -1,6 +1,7 @@
 """One run of a plan: grade what is stored, make the rest, and decide."""
 
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ from touchstone_lang.execute.settings import Settings
 from touchstone_lang.execute.stages import reason_to_stop, stages_of
 from touchstone_lang.execute.workshop import Workshop
 from touchstone_lang.grading.grade import ungraded
+from touchstone_lang.harnesses.loading import alone
 from touchstone_lang.models.attempts import from_recording
 from touchstone_lang.models.exchange import BudgetSpent
 from touchstone_lang.plan.plan import Plan
@@ -64,7 +66,7 @@ class Execution:
         status: Status = "stopped"
         note, refused = "", False
         try:
-            with workshop.watchdog.watching():
+            with self._in_its_turn(), workshop.watchdog.watching():
                 status, note = self._stages()
             self._settle()
         except KeyboardInterrupt:
@@ -88,6 +90,10 @@ class Execution:
         if status == "stopped" and decision.gates and all(each.verdict != "inconclusive" for each in decision.gates):
             runs.mark(self.database, run.id, "decided")  # so the next run is no continuation of it
         return run, decision
+
+    def _in_its_turn(self) -> AbstractContextManager[None]:
+        tools = (tool for each in self.plan.variations.values() for tool in each.tools.values())
+        return alone(lambda: self._cancelled) if any(tool.python for tool in tools) else nullcontext()
 
     def _settle(self) -> None:
         """Not after an interruption, which in watch mode comes from the user's own edit to a file."""
@@ -138,7 +144,7 @@ class Execution:
             for job, stored in self._with_recordings(batch):
                 if reason := job.case.todo or job.candidate.todo:
                     workshop.record(job, None, None, ungraded(reason))
-                elif stored is None:
+                elif stored is None or self._may_differ_here(stored):
                     if not settings.offline:
                         lanes.setdefault(lane_of(job, settings), []).append(job)
                 else:
@@ -154,6 +160,9 @@ class Execution:
         if lanes or to_grade or workshop.backlog or self.evidence.needs_calls:
             self._started().complete(lanes, to_grade, self.evidence, self._void_old_answers)
         workshop.ledger.flush()
+
+    def _may_differ_here(self, stored: Stored) -> bool:
+        return "tools_read" in stored.decoded and not self.settings.offline and self.workshop.opened.may_be_patched
 
     def _void_old_answers(self) -> None:
         """Were a fresh run to fail or be stopped, the next run would otherwise pass the old answers off as its own."""

@@ -8,7 +8,7 @@ from itertools import batched
 from touchstone_lang.execute.jobs import Job
 from touchstone_lang.execute.settings import Settings
 from touchstone_lang.grading.trace import Attempt
-from touchstone_lang.harnesses.fingerprints import CURRENT, fingerprint, first_changed
+from touchstone_lang.harnesses.fingerprints import CURRENT, PATCHABLE, fingerprint, first_changed
 from touchstone_lang.plan.plan import Flags, Plan
 from touchstone_lang.store import answers, opened, runs
 from touchstone_lang.store.answers import Stored
@@ -61,9 +61,9 @@ def currency_test(database: Database) -> Callable[[Attempt], bool]:
 def changed_reading(database: Database, run: str) -> str | None:
     """A file or `$VARIABLE` that a run's tools or graders read, and that is not as it was.
 
-    A finished run may be looked at from any folder.
+    A finished run may be looked at from any folder and process.
     """
-    read = {key: then for key, then in opened.of_run(database, run).items() if key != CURRENT}
+    read = {key: then for key, then in opened.of_run(database, run).items() if key not in (CURRENT, PATCHABLE)}
     return first_changed(read, database.folder.parent)
 
 

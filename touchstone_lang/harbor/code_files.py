@@ -65,14 +65,16 @@ class CodeFiles:
         self.archived = lru_cache(64)(self._archived_now)
         self._fillings: set[str] = set()  # every word that would fill a hole
         self._spelled, self._words, names = set[Spelled](), set[str](), set[str]()
-        read, unread = set[str](), {*self._sources}
+        read, unread, looks_above = set[str](), {*self._sources}, False
         while unread:  # a script that the code names can name files in its turn
-            for file in unread:
+            for file in sorted(unread):
                 source = Source(root / file, or_settings=False)
                 if spelled := source.spelled(file):
                     self._spelled |= spelled
                     self._homes.add(_folder_of(file))
                 names |= source.variables()
+                if looks_above := looks_above or source.extends_import_path():
+                    self._spelled |= self._imported_from_above(file, source)
             secrets = environment_secrets()
             self._variables = {name: os.environ.get(name) for name in sorted(names)}
             self._passed = [n for n, value in self._variables.items() if not is_secret_name(n) and value not in secrets]
@@ -82,6 +84,12 @@ class CodeFiles:
             unread = self._needs_now(frozenset()).files - read
         # Under another name, so that one such as PYTHONPATH reaches only the grader.
         self.env = {f"{ALIAS}{n}": f"${{{name}:-{UNSET}}}" for n, name in enumerate(self._passed)}
+
+    def _imported_from_above(self, file: str, source: Source) -> set[Spelled]:
+        """The project's modules, in any folder that the code may have put in `sys.path`."""
+        above = (os.path.relpath(each, self._root) for each in self._path(file).parents)
+        paths = (f"{folder}/{name}" for folder in filter(self._is_within, above) for name in source.module_files())
+        return {Spelled(path) for path in paths if self._path(path).is_file()}
 
     def needs(self, arguments: Iterable[str]) -> Needs:
         given = frozenset(arguments)

@@ -19,6 +19,7 @@ from touchstone_lang.results.run import Opened
 A_FOLDER = "folder"  # in place of a digest, where its list of files does not count
 VARIABLE = "$"  # before its name, or the start of names and `*`, in place of a path
 CURRENT = "$."  # the current folder, from the spec's
+PATCHABLE = "$!"  # the calling program had imported the project's code; this entry never holds
 _TABLE = "//"  # between a SQLite file's path and the name of one of its tables
 _DATABASES = ("", ".db", ".db3", ".sqlite", ".sqlite3")
 _LARGEST_TEXT, _LARGEST_BY_TABLE = 50_000_000, 20_000_000  # bytes

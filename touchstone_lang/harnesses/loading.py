@@ -1,11 +1,27 @@
 """Loads a tool's or a grader's function before any call is made."""
 
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.grading.user_code import UserCode, user_traceback
+
+_IN_THIS_PROCESS = threading.RLock()
+
+
+@contextmanager
+def alone(is_cancelled: Callable[[], bool] = lambda: False) -> Iterator[None]:
+    """A process has one set of modules, so runs that bring the user's code into it take turns."""
+    while not _IN_THIS_PROCESS.acquire(timeout=0.1):
+        if is_cancelled():
+            raise KeyboardInterrupt
+    try:
+        yield
+    finally:
+        _IN_THIS_PROCESS.release()
 
 
 def load_function(code: UserCode, target: str) -> Callable[..., Any]:

@@ -43,10 +43,17 @@ class Source:
         names = {*(_PATTERN.sub("", text) for text in texts), *(word for word in words if "." in word or "/" in word)}
         names |= {name.lstrip("/") for name in names}  # what follows `{ROOT}`
         if self._suffix == ".py":
-            names.update(module_files(self._modules()))
+            names.update(self.module_files())
         elif self._suffix in _CODE:  # JavaScript leaves a module's ending out
             names |= {os.path.splitext(name)[0] + self._suffix for name in names if name.startswith(".")}  # noqa: PTH122
         return {name for name in names if name.strip("./") and "\0" not in name}
+
+    def module_files(self) -> set[str]:
+        """Where what it imports would lie."""
+        return {*module_files(self._modules())} if self._suffix == ".py" else set()
+
+    def extends_import_path(self) -> bool:
+        return self._suffix == ".py" and ("sys.path" in self._text or "addsitedir" in self._text)
 
     def spelled(self, file: str) -> set[Spelled]:
         """For copying, where `paths` would take too much of Python code. `file` is its own path."""

@@ -1,18 +1,27 @@
 """What the user's code reads from the project. No spec names it, yet it can change an attempt or a grade."""
 
 import os
+import re
 import sys
 import threading
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 from pathlib import Path
 
 from touchstone_lang.data.folders import is_taken
 from touchstone_lang.harnesses.file_access import How, handed_to_a_program, modules_since, watching
-from touchstone_lang.harnesses.fingerprints import A_FOLDER, CURRENT, VARIABLE, fingerprint, is_env_file, tables_in
+from touchstone_lang.harnesses.fingerprints import (
+    A_FOLDER,
+    CURRENT,
+    PATCHABLE,
+    VARIABLE,
+    fingerprint,
+    is_env_file,
+    tables_in,
+)
 from touchstone_lang.harnesses.named_files import Source, module_files
 from touchstone_lang.harnesses.reloading import drop_doubtful_bytecode, forget_modules, were_edited_since_start
 from touchstone_lang.plan.base import digest
@@ -21,7 +30,8 @@ from touchstone_lang.scrub import environment_secrets
 
 _NOT_DATA = {".git", ".touchstone", "__pycache__", "site-packages", "node_modules"}
 _MOST_SETTINGS = 20  # files of one kind in a folder; the rest are records, and are not searched for paths
-_IMPORTED: set[Path] = set()  # the project's modules that tools brought into this process
+_OF_TESTS = re.compile(r"/(?:conftest|test_\w*|\w*_test|tests?/__init__)\.py$")
+_IMPORTED: set[Path] = set()  # the project's modules that tools and graders brought into this process
 
 
 class OpenedFiles:
@@ -63,6 +73,8 @@ class OpenedFiles:
             self._modules.intersection_update(sys.modules)
             for path in sorted(kept):
                 self.note(str(path), "imported")
+            if _has_app_code(kept):
+                self._add(PATCHABLE, "so", is_sure=True)
             for folder in (self._root, Path.cwd(), self._project):  # a settings library reads every variable
                 self.note(str(folder / ".env"), "probed")
         try:
@@ -70,6 +82,20 @@ class OpenedFiles:
                 yield
         finally:
             _IMPORTED.update(self._note_modules())
+
+    @contextmanager
+    def importing(self) -> Iterator[None]:
+        """What the block imports from the project is not the caller's."""
+        known = {*sys.modules}
+        try:
+            yield
+        finally:
+            _IMPORTED.update(self._own_modules(known))
+
+    @cached_property
+    def may_be_patched(self) -> bool:
+        """Whether the caller holds code of the project. A test may have patched it, which no file shows."""
+        return _has_app_code({*self._own_modules(set())} - _IMPORTED)
 
     def note(self, name: str, how: How) -> None:
         if (name, how) in self._heard:
@@ -189,6 +215,10 @@ class OpenedFiles:
             return False
         is_setting = self._by_graders and is_env_file(Path(path))
         return not is_setting and _NOT_DATA.isdisjoint(text.removeprefix(self._inside).split("/"))
+
+
+def _has_app_code(modules: Iterable[Path]) -> bool:
+    return any(not _OF_TESTS.search(str(each)) for each in modules)
 
 
 def _as_prefix(folder: Path | str) -> str:

@@ -3,10 +3,13 @@
 import importlib
 import os
 import sys
+import time
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from importlib.util import cache_from_source
 from pathlib import Path
+
+_BEFORE_ANY_IMPORT = 0.02  # seconds
 
 
 def were_edited_since_start(paths: Collection[Path]) -> bool:
@@ -16,6 +19,8 @@ def were_edited_since_start(paths: Collection[Path]) -> bool:
     import psutil
 
     started = psutil.Process().create_time()
+    if clock := getattr(time, "CLOCK_BOOTTIME", None):  # Linux gives the time of the boot in whole seconds
+        started += time.time() - time.clock_gettime(clock) - psutil.boot_time() + _BEFORE_ANY_IMPORT
     return any(path.exists() and path.stat().st_mtime > started for path in paths)
 
 
@@ -36,7 +41,7 @@ def forget_modules(paths: Iterable[Path]) -> None:
     for name, module in list(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__")
         if isinstance(file, str) and file.rpartition(os.sep)[2] in names and os.path.realpath(file) in sources:
-            del sys.modules[name]
+            sys.modules.pop(name, None)
             # `from package import module` would find the old one here, in a package that has no file of its own.
             package, _, attribute = name.rpartition(".")
             getattr(sys.modules.get(package), "__dict__", {}).pop(attribute, None)

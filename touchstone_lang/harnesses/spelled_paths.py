@@ -47,7 +47,10 @@ class _Speller:
             if isinstance(node, ast.Call) and (pattern := self._listing(node)):
                 yield Spelled(pattern, is_listing=True)
             elif isinstance(node, ast.expr) and not (isinstance(node, ast.Constant) and node in compared):
-                yield Spelled(self._of(node), is_string=isinstance(node, ast.Constant))
+                path = self._of(node)
+                if path.startswith("file:"):  # as SQLite takes it
+                    path = path.removeprefix("file:").partition("?")[0]
+                yield Spelled(path, is_string=isinstance(node, ast.Constant))
 
     def _of(self, node: ast.expr) -> str:
         if node not in self._known:
