@@ -120,4 +120,4 @@ def _origin_of(name: str) -> str | None:
 
 
 def _is_installed(path: str) -> bool:
-    return "-packages" in path or path.startswith(os.path.dirname(os.__file__))  # noqa: PTH120
+    return bool(re.search("/(site|dist)-packages", path)) or path.startswith(str(Path(os.__file__).parent))
