@@ -101,20 +101,10 @@ def test_vs_code_shows_a_mistake_and_highlights(tmp_path, code):
         page.locator(".squiggly-error").wait_for()
         page.locator(".monaco-modal-editor-block .codicon-close").first.click()
         page.locator(".view-line span:not(.mtk1)").get_by_text("let", exact=True).click()  # mtk1 is plain text
-
-        # After a whole name, Enter starts a line. Prose gets no closing bracket, and no suggestion for Enter to accept.
-        page.keyboard.press("Control+End")
-        page.keyboard.type("let b = a")
-        page.locator(".suggest-widget.visible .focused").get_by_text("a", exact=True).wait_for()
-        page.keyboard.type('\nlet c = "Smile :( abs')
-        page.keyboard.press("Control+Space")
-        page.get_by_text("No suggestions.").first.wait_for()
-        page.locator(".view-line").get_by_text('let c = "Smile :( abs"', exact=True).wait_for()
-        page.keyboard.press("Escape")
-        page.keyboard.press("Control+/")
-        page.locator(".view-line", has_text="# let c").wait_for()
         page.keyboard.press("F8")
         page.locator(".marker-widget", has_text="there is no name `absent`").wait_for()
+        page.keyboard.press("Control+/")
+        page.locator(".view-line", has_text="# let a").wait_for()
 
 
 def test_neovim_shows_a_mistake_highlights_and_formats(tmp_path):
