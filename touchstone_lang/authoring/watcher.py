@@ -210,5 +210,5 @@ class Watcher:
 def _imported(plan: Plan) -> set[str]:
     """The user's files that run in this process: graders and tools."""
     tools = (tool for variation in plan.variations.values() for tool in variation.tools.values())
-    graders = {file.path for grading in plan.gradings.values() for file in grading.python}
+    graders = {path for grading in plan.gradings.values() for path in grading.sources}
     return graders | {path for tool in tools if tool.python for path in tool.files}

@@ -88,7 +88,8 @@ class CodeFiles:
     def _imported_from_above(self, file: str, source: Source) -> set[Spelled]:
         """The project's modules, in any folder that the code may have put in `sys.path`."""
         above = (os.path.relpath(each, self._root) for each in self._path(file).parents)
-        paths = (f"{folder}/{name}" for folder in filter(self._is_within, above) for name in source.module_files())
+        folders = [*filter(self._is_within, above)]
+        paths = (f"{folder}/{name}" for name in source.module_files() for folder in folders)
         return {Spelled(path) for path in paths if self._path(path).is_file()}
 
     def needs(self, arguments: Iterable[str]) -> Needs:

@@ -175,7 +175,7 @@ def _private(plan: Plan, session: Session) -> Iterator[Path]:
     root = session.spec.parent
     yield session.spec
     yield from (table.path for table in session.tables.values())
-    yield from (root / file.path for grading in plan.gradings.values() for file in grading.python)
+    yield from (root / path for grading in plan.gradings.values() for path in grading.sources)
     yield from (root / gate.pinned for gate in plan.gates.values() if gate.pinned)
     environments = (each for variation in plan.variations.values() for each in variation.environments.values())
     yield from (root / files.folder for each in environments for files in each.hidden if files.folder)
