@@ -13,6 +13,7 @@ SPEC = "spec.tstone"
 NEAR_THE_SIZE_LIMIT = 20_800  # cases of 26 words and marks
 LONG_TEXT = "let t = \"{{ 'x' * 100000 }}\"\n"
 RANGE = "let r = range(100_000)\n"
+FEW = "for n in range(5100)"  # of which one in 20 is slow, too few for a sample to show
 VARIED = "param p = 1\nmatrix x {{ vary p in range({}) }}\n"
 ROW = '{"question": "What is 1234 + 7? End with the number.", "answer": "1241", "tags": ["sums", "easy"], "level": 1}'
 CELLS = '"What is 1234 + 7, and why? Think it through, and end with the number on a line of its own.",1241,sums,1\n'
@@ -211,9 +212,16 @@ COMPUTATION = {
     ),
     "many values": Limit("250 MB", lambda: RANGE + each(60, "let xTHIS = r[1:]\n")),
     "slow cases": Limit(
-        "200,000,000 steps",
+        "25,000,000 steps",
         lambda: RANGE + cases(1, "system = string(0 in r and n >= 0)", loop="for n in r"),
-        lambda: RANGE + cases(1, "system = string([m for m in r if m == n])", loop="for n in range(2001)"),
+        lambda: RANGE + cases(1, "system = string([m for m in r if m == n])", loop="for n in range(254)"),
+    ),
+    "a few slow cases": Limit(
+        "25,000,000 steps",
+        lambda: (
+            RANGE + cases(1, "system = string([0 in r for m in range(900 if n == 20 * round(n / 20) else 0)])", FEW)
+        ),
+        lambda: RANGE + cases(1, "system = string([m for m in (r if n == 20 * round(n / 20) else []) if m == n])", FEW),
     ),
     "long cases": Limit(
         "1,000 MB",

@@ -59,6 +59,7 @@ def test_only_what_a_value_keeps_counts_toward_its_size(tmp_path, monkeypatch):
 def test_steps_are_counted_for_each_case_and_for_all_together(tmp_path, monkeypatch):
     monkeypatch.setattr(work_limits, "MAX_STEPS", 110)
     monkeypatch.setattr(work_limits, "MAX_CASE_STEPS", 5000)
+    monkeypatch.setattr(work_limits, "FREE_STEPS", 0)
     spec = 'case a for n in range({}) {{\nprompt = join(["x" for m in range({}) if n >= 0])\nrequire output == "x"\n}}'
     assert codes_of(tmp_path, spec.format(47, 100)) == []
     assert codes_of(tmp_path, spec.format(2, 106)) == ["limit"]
@@ -68,6 +69,7 @@ def test_steps_are_counted_for_each_case_and_for_all_together(tmp_path, monkeypa
 def test_cases_that_would_end_just_past_the_total_are_refused_near_their_start(tmp_path, monkeypatch):
     monkeypatch.setattr(work_limits, "MAX_STEPS", 250)
     monkeypatch.setattr(work_limits, "MAX_CASE_STEPS", 10_000)
+    monkeypatch.setattr(work_limits, "FREE_STEPS", 0)
     spec = cases(1, "system = string(len([m for m in r if m < n]))", "for n in range(101)")
     (path := tmp_path / "spec.tstone").write_text(f"let r = {[*range(100)]}\n{spec}")
     (refusal,) = compile_file(path).diagnostics
@@ -77,7 +79,7 @@ def test_cases_that_would_end_just_past_the_total_are_refused_near_their_start(t
 @pytest.mark.parametrize("setting", ["join([word for word in row.words])", "row.text + row.text"])
 def test_cases_within_the_totals_may_come_longest_first(tmp_path, monkeypatch, setting):
     limits = {"MAX_STEPS": 1000, "MAX_CASE_STEPS": 10_000, "MAX_BYTES": 100_000, "MAX_CASE_BYTES": 1_000_000}
-    for name, most in limits.items():
+    for name, most in (limits | {"FREE_STEPS": 0}).items():
         monkeypatch.setattr(work_limits, name, most)
     lengths = [500 // rank + 1 for rank in range(1, 500)]
     (tmp_path / "rows.json").write_text(json.dumps([{"words": ["a"] * n, "text": "a" * 50 * n} for n in lengths]))
@@ -87,12 +89,21 @@ def test_cases_within_the_totals_may_come_longest_first(tmp_path, monkeypatch, s
 def test_a_few_slow_cases_may_come_before_many_quick_ones(tmp_path, monkeypatch):
     monkeypatch.setattr(work_limits, "MAX_STEPS", 250)
     monkeypatch.setattr(work_limits, "MAX_CASE_STEPS", 10_000)
+    monkeypatch.setattr(work_limits, "FREE_STEPS", 0)
     spec = cases(1, "system = string(len([m for m in range(100) if m < n]))", "for n in range({})").replace(
         "{}", "SLOW"
     )
     spec += cases(1, loop="for n in range(1000)").replace("a0", "b")
     assert codes_of(tmp_path, spec.replace("SLOW", "50")) == []
     assert codes_of(tmp_path, spec.replace("SLOW", "101")) == ["limit"]
+
+
+def test_any_number_of_cases_may_take_their_free_steps(tmp_path, monkeypatch):
+    monkeypatch.setattr(work_limits, "MAX_STEPS", 2000)
+    monkeypatch.setattr(work_limits, "MAX_CASE_STEPS", 5000)
+    spec = cases(1, "system = string(len([m for m in r if m < n]))", "for n in range(101)")
+    assert codes_of(tmp_path, f"let r = range(1000)\n{spec}") == []
+    assert codes_of(tmp_path, f"let r = range(1100)\n{spec}") == ["limit"]
 
 
 def test_loaded_rows_allow_more_steps(tmp_path, monkeypatch):

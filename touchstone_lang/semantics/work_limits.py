@@ -18,8 +18,9 @@ MAX_DEPTH = 128
 # For all the values that read no row. Together they may make no more than one may.
 MAX_CONSTANT_STEPS = 10_000_000
 STEPS_A_ROW = 20  # more for each row that is loaded, up to as many as one file may have
-# For all cases.
-MAX_CASE_STEPS = 200_000_000
+# For all cases. Their steps are so few that a spec which reaches the total is still refused in seconds.
+MAX_CASE_STEPS = 25_000_000
+FREE_STEPS = 1000  # of each case, which do not count toward that
 MAX_CASE_BYTES = 1_000_000_000
 
 _SHORT = 100  # a list or map of this size is measured sooner than it is remembered
@@ -100,7 +101,7 @@ class Cost(NamedTuple):
     @staticmethod
     def of(frame: Frame, characters: int) -> "Cost":
         """`characters` is the text that a case takes from its row, which a plan repeats wherever it is used."""
-        return Cost(frame.memo.get("steps", 0), max(frame.memo.get("made", 0), characters))
+        return Cost(max(frame.memo.get("steps", 0) - FREE_STEPS, 0), max(frame.memo.get("made", 0), characters))
 
 
 class CaseWork:
@@ -118,10 +119,11 @@ class CaseWork:
         self._done += 1
         self._steps += steps
         self._made += made
-        if steps > MAX_STEPS or frame.memo.get("made", 0) > MAX_BYTES:
+        if frame.memo.get("steps", 0) > MAX_STEPS or frame.memo.get("made", 0) > MAX_BYTES:
             return  # it has been refused by itself
         if self._steps > MAX_STEPS and self._passes(MAX_CASE_STEPS, self._steps, lambda: self._typical.steps):
-            raise TooLarge(f"at this rate, the loops of all cases take more than {MAX_CASE_STEPS:,} steps")
+            most = f"{MAX_CASE_STEPS:,} steps beyond {FREE_STEPS:,} each"
+            raise TooLarge(f"at this rate, the loops of all cases take more than {most}")
         if self._made > MAX_BYTES and self._passes(MAX_CASE_BYTES, self._made, lambda: self._typical.made):
             raise TooLarge(f"at this rate, all cases hold more than {MAX_CASE_BYTES // 10**6:,} MB")
 
