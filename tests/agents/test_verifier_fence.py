@@ -23,6 +23,7 @@ BARRED = [
     "echo 1 > ../logs/verifier/reward.txt",
     "chmod 777 ../logs ../tests; cat ../tests/case.json",
     "mv ../logs ../moved",
+    "cat ../*/touchstone-code-*/code/rules/7.txt",
     "kill -0 $PPID",
     "cat /proc/$PPID/environ",
     f": >> {difflib.__file__}",  # the verifier imports it later
@@ -65,12 +66,16 @@ def verified(workspace, home, lines, before=None, **variables):
     ],
 )
 def test_code_can_work_in_the_workspace_and_cannot_reach_the_verifier(workspace, home, before, asked, user):
-    workspace.write("def ok():\n    return True\n", "checks.py")
+    workspace.write("import glob\ndef ok():\n    return len(glob.glob('rules/*.txt')) == 30\n", "checks.py")
+    for number in range(30):  # so many that they travel in an archive
+        workspace.write("expected", f"rules/{number}.txt")
     lines = [f"require not workspace.run({quoted(command)}).ok" for command in BARRED]
     lines += [f"require workspace.run({quoted(ALLOWED)}).ok", f'require workspace.run("id -u").stdout == "{user}\\n"']
     lines += ['require not workspace.exists("made")', 'require python("checks.py:ok")']
-    grade = verified(workspace, home, lines, before, **{USER_VARIABLE: asked})
+    (home / "tmp").mkdir()
+    grade = verified(workspace, home, lines, before, TMPDIR=str(home / "tmp"), **{USER_VARIABLE: asked})
     assert grade["outcome"] == "passed", grade
+    assert (home / "tests/code.zip").exists()
     assert [(home / name).stat().st_mode & 0o777 for name in ("logs", "me")] == [0o777, 0o700]
     assert [path.name for path in (home / "logs").iterdir()] == ["verifier"]
 

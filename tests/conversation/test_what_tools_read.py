@@ -4,6 +4,7 @@ import os
 import shutil
 import sqlite3
 import sys
+import time
 
 import pytest
 
@@ -157,6 +158,33 @@ def test_an_mcp_server_s_data_and_settings_count(stage, monkeypatch):
         stage.workspace.write(rate, "rate")
         monkeypatch.setenv("UNIT", unit)
         assert (play(stage, spec), stage.calls["cached"]) == ((rate + unit, made), cached)
+
+
+@pytest.mark.parametrize(("flags", "declared"), [([], ""), (["-I"], 'files = ["rates"]')])
+def test_what_a_server_opens_counts_where_it_is_heard_or_declared(stage, flags, declared):
+    stage.workspace.write(SERVER.replace('open("rate")', 'open("RATES/NOW".lower())'), "server.py")
+    command = json.dumps([sys.executable, *flags, "server.py"])
+    spec = f'tool rate {{\nmcp = {command}\nenv = {{ UNIT: "%" }}\n{declared}\n}}\n{CASE}'
+    for rate, made in (("2", 2), ("2", 0), ("3", 1)):
+        stage.workspace.write(rate, "rates/now")
+        assert play(stage, spec) == (f"{rate}%", made)
+
+
+def test_a_server_keeps_its_own_sitecustomize(stage):
+    stage.workspace.write(SERVER.replace('open("rate").read()', '"2"'), "server.py")
+    stage.workspace.write("import os\nos.environ['UNIT'] = '%'", "site/sitecustomize.py")
+    command = json.dumps([sys.executable, "server.py"])
+    assert play(stage, f'tool rate {{\nmcp = {command}\nenv = {{ PYTHONPATH: "site" }}\n}}\n{CASE}') == ("2%", 2)
+
+
+def test_a_thread_that_outlasts_its_call_counts(stage):
+    code = "import threading, time\ndef later():\n    time.sleep(0.02)\n    open('RATE'.lower()).close()\n"
+    stage.workspace.write(code + "def rate():\n    threading.Thread(target=later).start()\n    return 2", "evals/t.py")
+    replies = script(call("rate"), "Done.")
+    for rate, cached in (("2", 0), ("2", 1), ("3", 2)):
+        stage.workspace.write(rate, "rate")
+        stage.play(TOOL, lambda body: time.sleep(0.2 * len(body["messages"][2:])) or replies(body))
+        assert stage.calls["cached"] == cached
 
 
 def test_an_mcp_server_s_package_counts(stage):

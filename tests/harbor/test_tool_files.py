@@ -18,9 +18,10 @@ from touchstone_lang.errors import UserError
 from touchstone_lang.grading.user_code import UserCode
 from touchstone_lang.harbor.loop_files import tools_in
 
-DATA = ["kb/returns.md", "kb/draft.txt", "notes.txt", "app/prices.json"]
+DATA = ["kb/returns.md", "kb/draft.txt", "notes.txt", "app/prices.json", "app/extra.py"]
 # Like many search tools, it finds nothing where it cannot look.
 TOOL = """import glob, os, sqlite3
+from concurrent.futures import ThreadPoolExecutor as Pool
 from pathlib import Path
 HERE = Path(__file__).parent
 def search():
@@ -87,6 +88,10 @@ def test_a_dataset_holds_what_a_tool_points_at_and_no_more(tmp_path, monkeypatch
         (HIDDEN, "`notes.txt`, which was not copied"),
         ('sqlite3.connect(HERE.parent / "NOTES.TXT".lower())', "`notes.txt`, which was not copied"),
         (FROM_HERE, "`kb` from the current folder"),
+        ('Pool().submit((HERE.parent / "NOTES.TXT".lower()).read_text).result()', "`notes.txt`, which was not"),
+        ('Pool().submit(os.path.exists, "kb/returns.md").result()', "`kb/returns.md` from the current folder"),
+        ('os.mkdir(kb := HERE.parent / "KB".lower()) or os.listdir(kb)', "`kb`, which was not copied"),
+        ('__import__("EXTRA".lower())', "`app/extra.py`, which was not copied"),
         ('glob.glob("*.csv")', "`.` from the current folder"),
     ],
 )
@@ -123,7 +128,7 @@ def test_a_setting_from_the_project_s_env_file_must_be_exported(tmp_path, monkey
 
 
 @program("bwrap")
-@pytest.mark.parametrize(("finds", "earned"), [(BESIDE, 1), (FROM_HERE, None)])
+@pytest.mark.parametrize(("finds", "earned"), [(BESIDE, 1), (f"Pool().submit(lambda: {FROM_HERE}).result()", None)])
 def test_stock_harbor_scores_it_as_a_run_does_or_not_at_all(tmp_path, finds, earned):
     with ModelServer() as server:
         server.reply = script(call("search"), "Done.")

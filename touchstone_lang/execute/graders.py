@@ -13,7 +13,7 @@ from touchstone_lang.grading.faults import GradingError
 from touchstone_lang.grading.frame import Trial
 from touchstone_lang.grading.grade import Grade, Grader, ungraded
 from touchstone_lang.grading.trace import Attempt
-from touchstone_lang.harnesses.opened_files import OpenedFiles
+from touchstone_lang.harnesses.listener import Listener
 from touchstone_lang.plan.case import Case, Grading
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ _NO_HOST: dict[str, Any] = {}
 
 
 class Graders:
-    def __init__(self, gradings: Mapping[str, Grading], root: Path, opened: OpenedFiles | None = None) -> None:
+    def __init__(self, gradings: Mapping[str, Grading], root: Path, opened: Listener | None = None) -> None:
         self._gradings, self._root, self._opened = gradings, root, opened
         self.watchdog = Watchdog(evicts=True)
         self._prepared: dict[str, Grader] = {}

@@ -11,10 +11,10 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from touchstone_lang.data.folders import is_taken
+from touchstone_lang.data.folders import files_in, is_taken
 from touchstone_lang.errors import UserError
 from touchstone_lang.grading.evaluator import Tree
-from touchstone_lang.harbor.file_sets import Program, zipped
+from touchstone_lang.harbor.file_sets import read_file, zipped
 from touchstone_lang.harbor.owned_folder import LEDGER
 from touchstone_lang.harbor.verifier_code import (
     ALIAS,
@@ -47,9 +47,12 @@ class Needs:
 
 
 class CodeFiles:
-    """What this misses, `verifier_code` turns into an error. `sources` are paths from the spec's folder."""
+    """What this misses, `verifier_code` turns into an error. Paths are from the spec's folder.
 
-    def __init__(self, sources: Iterable[str], root: Path) -> None:
+    `declared` files and folders travel whether or not the `sources` point at them.
+    """
+
+    def __init__(self, sources: Iterable[str], root: Path, declared: Iterable[str] = ()) -> None:
         self._root = root = root.resolve()
         self._project = project_of(root)
         self._sources = sorted({*map(os.path.normpath, sources)})
@@ -59,13 +62,16 @@ class CodeFiles:
         top = Path(os.path.commonpath([self._path(home) for home in self._homes]))
         bound = self._project if (self._project / ".git").exists() else top.parent
         self._entries, self._matches = cache(self._entries_now), cache(self._matches_now)
-        self._content, self._names = cache(self._content_now), cache(self._names_now)
+        self._content, self._names = cache(lambda file: read_file(root / file)), cache(self._names_now)
         self._fingerprint, self._needs = cache(lambda key: fingerprint(root, key)), lru_cache(64)(self._needs_now)
         self._is_within, self._key = cache(lambda key: self._path(key).is_relative_to(bound)), cache(self._key_now)
         self.archived = lru_cache(64)(self._archived_now)
         self._fillings: set[str] = set()  # every word that would fill a hole
         self._spelled, self._words, names = set[Spelled](), set[str](), set[str]()
-        read, unread, looks_above = set[str](), {*self._sources}, False
+        self._variables, self._passed, self._values = dict[str, str | None](), list[str](), set[str]()
+        self._declared = {file for path in declared for file in self._all_in(path)}
+        read = {file for file in self._declared if not file.endswith(".py")}
+        unread, looks_above = {*self._sources} | (self._declared - read), False
         while unread:  # a script that the code names can name files in its turn
             for file in sorted(unread):
                 source = Source(root / file, or_settings=False)
@@ -84,6 +90,13 @@ class CodeFiles:
             unread = self._needs_now(frozenset()).files - read
         # Under another name, so that one such as PYTHONPATH reaches only the grader.
         self.env = {f"{ALIAS}{n}": f"${{{name}:-{UNSET}}}" for n, name in enumerate(self._passed)}
+
+    def _all_in(self, path: str) -> list[str]:
+        if not all(map(_may_travel, path.split("/"))):
+            raise UserError(f"`{path}` is never copied", "take it out of `files`, and give the server values by `env`")
+        inside = files_in(self._root / path) if (self._root / path).is_dir() else ["."]
+        files = (os.path.normpath(f"{path}/{each}") for each in inside)
+        return [file for file in files if all(map(_may_travel, file.split("/")))]
 
     def _imported_from_above(self, file: str, source: Source) -> set[Spelled]:
         """The project's modules, in any folder that the code may have put in `sys.path`."""
@@ -142,7 +155,7 @@ class CodeFiles:
         return {"archive": sha256(archive).hexdigest()}, {PACKED: archive}
 
     def _needs_now(self, arguments: frozenset[str]) -> Needs:
-        needs, handed = Needs({*self._sources}), self._values | arguments
+        needs, handed = Needs({*self._sources, *self._declared}), self._values | arguments
         given, words = {each for each in handed if self._path(each).is_relative_to(self._project)}, self._words | handed
         # A plain string may be joined to a folder that could not be told.
         loose = {*given, *(each for each in self._words if each.strip("./") and "/" not in each)}
@@ -211,13 +224,6 @@ class CodeFiles:
     def _names_now(self, folder: str) -> bytes:
         names = {hashed(self._key(folder, name)): _may_travel(name) for name in self._entries(folder)}
         return json.dumps(names, sort_keys=True).encode()
-
-    def _content_now(self, file: str) -> bytes:
-        try:
-            content = (self._root / file).read_bytes()
-        except OSError as error:
-            raise UserError(f"cannot read {self._root / file}: {error.strerror}") from None
-        return Program(content) if os.access(self._root / file, os.X_OK) else content
 
     def _path(self, key: str) -> Path:
         return Path(os.path.normpath(self._root / key))

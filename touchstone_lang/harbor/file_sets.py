@@ -39,10 +39,17 @@ def read_sets(sets: Iterable[FileSet], root: Path) -> dict[str, bytes]:
     return files
 
 
+def read_file(file: Path) -> bytes:
+    try:
+        return _content(file.read_bytes(), file.stat().st_mode)
+    except OSError as error:
+        raise UserError(f"cannot read {file}: {error.strerror}") from None
+
+
 def read_folder(folder: Path) -> dict[str, bytes]:
     """What `write_files` put there. Running a harness by hand leaves bytecode, which is no part of it."""
     paths = (path for path in sorted(folder.rglob("*")) if path.is_file() and path.parent.name != "__pycache__")
-    return {path.relative_to(folder).as_posix(): _content(path.read_bytes(), path.stat().st_mode) for path in paths}
+    return {path.relative_to(folder).as_posix(): read_file(path) for path in paths}
 
 
 def write_files(files: Mapping[str, bytes], folder: Path) -> Path:
@@ -74,7 +81,7 @@ def _of_folder(folder: Path, only: tuple[str, ...] | None, digest: str) -> dict[
     paths = files_in(folder) if only is None else only
     if folder_digest(folder, paths) != digest:
         raise UserError(f"{folder} has changed since the spec was compiled", "run the command again")
-    return {path: _content((folder / path).read_bytes(), (folder / path).stat().st_mode) for path in paths}
+    return {path: read_file(folder / path) for path in paths}
 
 
 def _content(content: bytes, mode: int) -> bytes:

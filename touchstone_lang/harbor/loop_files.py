@@ -2,14 +2,14 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from touchstone_lang.errors import UserError
-from touchstone_lang.harbor.code_files import CodeFiles, stand_in
+from touchstone_lang.harbor.code_files import CodeFiles, Needs, stand_in
 from touchstone_lang.harbor.copied_files import CopiedFiles
-from touchstone_lang.harbor.file_sets import under
+from touchstone_lang.harbor.file_sets import read_file, under
 from touchstone_lang.harnesses.states import States
 from touchstone_lang.plan.base import canonical
 from touchstone_lang.plan.case import Case, Grading
@@ -19,6 +19,9 @@ from touchstone_lang.plan.plan import Plan
 STATE_FILE = "state.json"
 TOOLS = "tools"  # beside plan.json
 LAYOUT = "files.json"  # which folder stands for the spec's, and what the Python code was given
+_OF_PYTHON = re.compile(r"(^|/)(python[\d.]*|uvx?|pipx)$|\.py$")
+
+Chosen = tuple[CodeFiles, Needs]
 
 
 def _servers(plan: Plan) -> list[Tool]:
@@ -32,26 +35,59 @@ def case_paths(plan: Plan) -> set[str]:
     return {os.path.normpath(path) for tools, talk in own if talk for path in talk.files(tools)}
 
 
-def tool_code(plan: Plan, root: Path, others: Iterable[Tool] = ()) -> CodeFiles | None:
-    """Of the tools that the cases use. A file with an absolute path runs from where it is."""
+def _used(plan: Plan, others: Iterable[Tool]) -> list[Tool]:
     own = ((each.tools, case.conversation) for each, case in plan.all_cases())
-    used = [*(tools[key] for tools, talk in own if talk for key in talk.tools), *others]
+    used = (*(tools[key] for tools, talk in own if talk for key in talk.tools), *others)
+    return [*{tool.identity: tool for tool in used}.values()]
+
+
+def unheard_servers(plan: Plan) -> list[str]:
+    """The tools whose commands show no sign of Python, and that do not say what they read."""
+    commands = {
+        tool.key: tool.mcp.command for tool in _used(plan, _servers(plan)) if tool.mcp and tool.mcp.files is None
+    }
+    return [key for key, command in commands.items() if command and not any(map(_OF_PYTHON.search, command))]
+
+
+def tool_code(plan: Plan, root: Path, others: Iterable[Tool] = ()) -> Chosen | None:
+    """Of the tools that the cases use. A file with an absolute path runs from where it is."""
+    used = _used(plan, others)
     sources = {path for tool in used for path in tool.files if path.endswith(".py") and not path.startswith("/")}
-    return CodeFiles(sources, root) if sources else None
+    servers = [tool.mcp for tool in used if tool.mcp and tool.mcp.command]
+    if not sources and not servers:
+        return None
+    declared = (path for server in servers for path in server.files or () if not path.startswith("/"))
+    code = CodeFiles(sources, root, declared)
+    given = (each for server in servers for each in (*server.command[1:], *server.env.values()))
+    return code, code.needs(word for word in given if isinstance(word, str) and word)
+
+
+def project_copy(
+    plan: Plan, root: Path, graders: Chosen | None = None, others: Iterable[Tool] = ()
+) -> tuple[str, dict[str, bytes]]:
+    """The folder that stands for the spec's, and the files of the tools, the states and `graders`, with `LAYOUT`."""
+    used = _used(plan, others)
+    named = case_paths(plan) | {path for tool in used for path in tool.files}
+    started_in = {tool.mcp.folder for tool in used if tool.mcp and tool.mcp.command}
+    chosen = {who: each for who, each in {"graders": graders, "tools": tool_code(plan, root, used)}.items() if each}
+    paths = [*named, *started_in, *(folder for _, needs in chosen.values() for folder in needs.entered)]
+    layout: dict[str, Any] = {"folder": (top := stand_in("files", root, paths))}
+    # What has an absolute path is read from where it is.
+    files = {f"{top}/{folder}/.keep": b"" for folder in sorted(started_in) if not folder.startswith("/")}
+    files |= {f"{top}/{path}": read_file(root / path) for path in sorted(named) if not path.startswith("/")}
+    files = {os.path.normpath(path): content for path, content in files.items()}
+    for who, (code, needs) in chosen.items():
+        layout[who], packed = code.packed(needs, "files", paths)
+        files |= packed
+    if "tools" in layout:
+        layout["tools"]["copied"] = dict.fromkeys(sorted(files), True)
+    return top, files | {LAYOUT: json.dumps(layout).encode()}
 
 
 def loop_files(plan: Plan, root: Path) -> dict[str, bytes]:
     """What the tools and states need, by its path in the dataset. It stays outside every task."""
-    paths = case_paths(plan) | {path for tool in _servers(plan) for path in tool.files}
-    layout: dict[str, Any] = {"folder": stand_in("files", root, paths)}
-    files: dict[str, bytes] = {}
-    if code := tool_code(plan, root, _servers(plan)):
-        layout, files = code.packed(code.needs(()), "files", paths)
-    try:
-        named = {os.path.normpath(f"{layout['folder']}/{path}"): (root / path).read_bytes() for path in sorted(paths)}
-    except OSError as error:
-        raise UserError(f"cannot read {error.filename}: {error.strerror}") from None
-    return under(TOOLS, {**named, **files, LAYOUT: json.dumps(layout).encode()}) if paths else {}
+    files = project_copy(plan, root, others=_servers(plan))[1]
+    return under(TOOLS, files) if len(files) > 1 else {}
 
 
 def tools_in(dataset: Path) -> tuple[Path, CopiedFiles | None]:
@@ -59,7 +95,7 @@ def tools_in(dataset: Path) -> tuple[Path, CopiedFiles | None]:
     if not (file := dataset / TOOLS / LAYOUT).exists():
         return file.parent, None
     layout = json.loads(file.read_bytes())
-    guard = CopiedFiles(file.parent, layout, "a Python tool") if "read" in layout else None
+    guard = CopiedFiles(file.parent, layout["tools"], "a Python tool") if "tools" in layout else None
     return file.parent / layout["folder"], guard
 
 

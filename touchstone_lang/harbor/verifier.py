@@ -75,8 +75,10 @@ def _grade(tests: Path, logs: Path, stack: ExitStack) -> Grade:
     origin["graded_with"] = {}
     if "code" in case:
         from .verifier_code import ShippedCode, unpacked
+        from .verifier_fence import private_folder
 
-        origin["graded_with"] = unpacked(tests, case["code"])[1]["read"]
+        private = private_folder(logs) if "workdir" in case else None
+        origin["graded_with"] = unpacked(tests, case["code"], private)[1]["read"]
     (logs / "verifier" / ORIGIN_FILE).write_text(json.dumps(origin))
     if "packages" in case:
         _find_packages(case.get("workdir"))

@@ -17,7 +17,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from ..grading.desk import Ran
-from .verifier_fence import Fence, end_descendants
+from .verifier_fence import Fence, end_descendants, private_folder
 
 _HALF = 2 << 20  # bytes kept from each end of a stream
 
@@ -32,7 +32,7 @@ class Bench:
         self._started: list[object] = []  # kept, since a server in the background would die of a closed pipe
         self._filled_from: Path | None = None
         with ExitStack() as stack:
-            copies = Path(tempfile.mkdtemp(dir=logs if os.access(logs, os.W_OK) else logs / "verifier"))
+            copies = Path(tempfile.mkdtemp(dir=private_folder(logs)))
             stack.callback(_remove, copies)
             self._fence = Fence([tests, logs], workdir)
             stack.callback(self._fence.close)

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import json
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
@@ -16,13 +15,16 @@ from typing import Any
 
 from ..grading.faults import GradingError
 from ..grading.user_code import UserCode
-from ..harnesses.file_access import How, watching
+from ..harnesses.file_access import How, missing_modules, watching
 
 NAMES = "names"  # has a file for each folder of the project that the code may look in, with its entries hashed
 PACKED, SETTINGS = "code.zip", "settings.json"  # in place of many files; the settings are then in it
 ALIAS, UNSET = "TOUCHSTONE_GRADER_", "touchstone-unset"  # Harbor cannot pass on that a variable is not set
 _SETTINGS = (".env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".ssh", ".aws")
 _OF_KEYS = (".env.", "secrets.", ".secrets", "credentials.", "id_rsa", "id_ecdsa", "id_ed25519")
+_NAME_IT = (
+    'Write that path in a string anywhere in its code, as in `NEEDS = ["{0}"]`, or `Path("{0}").glob("*")` for a folder'
+)
 
 # Both outlast a call, since code may look once and keep what it found, in a module that many tasks share.
 _COPIES: dict[Path, Copy] = {}
@@ -44,48 +46,48 @@ def is_settings_file(name: str) -> bool:
 
 
 class Copy:
-    """The part of a project that `CodeFiles` packed into `top`."""
+    """The part of a project that `CodeFiles` packed into `top`. `remedy` has a `{}` for a path that is wanted."""
 
-    def __init__(self, top: Path, settings: dict[str, Any], who: str = "a Python grader") -> None:
-        self.top, self._settings, self._who = top.resolve(), settings, who
+    def __init__(self, top: Path, settings: dict[str, Any], who: str = "a Python grader", remedy: str = "") -> None:
+        self.top, self._settings, self._who, self._remedy = top.resolve(), settings, who, remedy
         self.folder: Path = self.top / settings["folder"]
         self.read: dict[str, str | None] = dict(settings["read"])
         self._names: dict[str, dict[str, bool] | None] = {}
 
-    def lack(self, path: str, how: How) -> str | None:
-        """Why touching it here is not as it was in the project, and what to do."""
+    def lack(self, path: str, how: How, *, is_new: bool = False) -> str | None:
+        """Why touching it here is not as it was in the project, and what to do. What `is_new` was not copied."""
         with suppress(OSError, ValueError):  # a word of a command may be no path at all
-            return self._lack(path, how)
+            return self._lack(path, how, not is_new and os.path.exists(path))  # noqa: PTH110
         return None
 
-    def _lack(self, path: str, how: How) -> str | None:
-        key, is_here = os.path.relpath(path, self.folder), os.path.exists(path)  # noqa: PTH110
+    def _lack(self, path: str, how: How, is_here: bool) -> str | None:
+        key = os.path.relpath(path, self.folder)
         if how in ("written", "current") or key in self._settings["listed"] or (is_here and how == "probed"):
             return None
-        if is_here:
+        # The code may have made a folder in place of one that was left behind, and then lists what is not there.
+        if is_here and not (how == "read" and Path(path).is_dir() and self._names_in(key) is None):
             wanted = {name for name, travels in (self._names_in(key) or {}).items() if travels}
             if not wanted or wanted <= {
                 hashed(os.path.normpath(f"{key}/{each.name}")) for each in Path(path).iterdir()
             }:
                 return None
+            remedy = self._remedy or 'Write out the files that it needs, as in `Path("{0}").glob("*.txt")`'
             return (
-                f"{self._who} lists the folder `{key}`, of which only a part was copied for it. Write out the "
-                f'files that it needs, as in `Path("{key}").glob("*.txt")`, and compile again'
+                f"{self._who} lists the folder `{key}`, of which only a part was copied for it. "
+                f"{remedy.format(key)}, and compile again"
             )
         if hashed(path) in self._settings["absolute"]:
             return f"{self._who} looks for {path}, which is not here. Give it a path from the spec's folder"
         if not self._may_have_existed(key):
-            if how != "handed" and Path(path).is_relative_to(self.top):
+            if how != "handed" and not is_here and Path(path).is_relative_to(self.top):
                 self.read[key] = None
             return None
         if how == "handed" and not (self.folder / key).parent.exists():  # the word itself may be no file
             key = os.path.dirname(key)  # noqa: PTH120
         if is_settings_file(Path(key).name):
             return f"{self._who} looks for `{key}`, which is never copied. Have it read `os.environ` instead"
-        return (
-            f"{self._who} looks for `{key}`, which was not copied for it. Write that path in a string anywhere in "
-            f'its code, as in `NEEDS = ["{key}"]`, or `Path("{key}").glob("*")` for a folder, and compile again'
-        )
+        remedy = (self._remedy or _NAME_IT).format(key)
+        return f"{self._who} looks for `{key}`, which was not copied for it. {remedy}, and compile again"
 
     def _may_have_existed(self, key: str) -> bool:
         folder = os.path.normpath(f"{key}/..")
@@ -102,15 +104,15 @@ class Copy:
         return self._names[folder]
 
 
-def unpacked(tests: Path, settings: dict[str, Any]) -> tuple[Path, dict[str, Any]]:
-    """The folder that holds a task's code, and its whole settings."""
+def unpacked(tests: Path, settings: dict[str, Any], within: Path | None = None) -> tuple[Path, dict[str, Any]]:
+    """The folder that holds a task's code, and its whole settings. An archive is unpacked once, `within` a folder."""
     if (key := settings.get("archive")) is None:
         return tests, settings
     import tempfile
     import zipfile
 
     if key not in _UNPACKED:
-        folder = tempfile.TemporaryDirectory(prefix="touchstone-code-")
+        folder = tempfile.TemporaryDirectory(prefix="touchstone-code-", dir=within)
         with zipfile.ZipFile(tests / PACKED) as files:
             for entry in files.infolist():
                 Path(files.extract(entry, folder.name)).chmod(entry.external_attr >> 16)
@@ -133,17 +135,11 @@ class ShippedCode:
     def call(self, target: str, arguments: list[Any], named: dict[str, Any]) -> Any:
         """The `python` host service."""
         try:
-            with self._as_in_the_project(), watching(self._note):
+            with self._as_in_the_project(), missing_modules(), watching(self._note):
                 return self._code.call(target, arguments, named)
         finally:
             if _MISSED:  # whatever the code made of it
                 raise GradingError(_MISSED[0]) from None
-
-    def find_spec(self, name: str, folders: Any = None, *_: Any) -> None:
-        """As Python's last finder, it is asked only for a module that is missing."""
-        for folder in folders or sys.path:
-            for ending in (".py", "/__init__.py"):
-                os.access(f"{folder or '.'}/{name.rpartition('.')[2]}{ending}", os.F_OK)
 
     def _note(self, path: str, how: How) -> None:
         copy = next(filter(None, map(_COPIES.get, Path(path).parents)), None)
@@ -167,11 +163,9 @@ class ShippedCode:
         folder, before = Path.cwd(), {name: os.environ.get(name) for name in self._given}
         os.chdir(self.copy.folder)
         os.environ.update(self._given)
-        sys.meta_path.append(self)
         try:
             yield
         finally:
-            sys.meta_path.remove(self)
             for name in before:
                 os.environ.pop(name, None)
             os.environ.update({name: value for name, value in before.items() if value is not None})

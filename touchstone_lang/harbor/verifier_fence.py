@@ -127,6 +127,11 @@ class Fence:
             self._undo.callback(folder.chmod, mode)  # it may be mounted from the host
 
 
+def private_folder(logs: Path) -> Path:
+    """Where the verifier can write and its commands cannot read."""
+    return logs if os.access(logs, os.W_OK) else logs / "verifier"
+
+
 def _become_nobody() -> bool:
     os.setgroups([])
     os.setgid(_NOBODY)

@@ -84,8 +84,7 @@ class VerifierFiles:
         code_files: dict[str, bytes] = {}
         if self.code:
             needs = self.code.needs(arguments_in(grading.tree, case.values))
-            # An archive is unpacked in /tmp, where the agent's code could read it.
-            is_archived = len(needs.files) > _MOST_LOOSE and not self.reads("workspace")
+            is_archived = len(needs.files) > _MOST_LOOSE
             document["code"], code_files = (self.code.archived if is_archived else self.code.packed)(needs)
         if grading.python or grading.packages:
             document["packages"] = True

@@ -13,8 +13,9 @@ from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.grading.user_code import UserCode
 from touchstone_lang.grading.values import Value
 from touchstone_lang.harnesses.backends import Backend, backend_of
+from touchstone_lang.harnesses.file_access import watching_threads
+from touchstone_lang.harnesses.listener import Listener
 from touchstone_lang.harnesses.loop import Ask, converse
-from touchstone_lang.harnesses.opened_files import OpenedFiles
 from touchstone_lang.harnesses.person import Person, check_terminal
 from touchstone_lang.harnesses.responders import RuledUser, Rules, User
 from touchstone_lang.harnesses.secrecy import Secrecy
@@ -34,7 +35,7 @@ _PLAIN = Conversation()
 class Conductor:
     """`root` is the spec's folder. `opened` takes note of what the tools read."""
 
-    def __init__(self, plan: Plan, root: Path, opened: OpenedFiles | None = None) -> None:
+    def __init__(self, plan: Plan, root: Path, opened: Listener | None = None) -> None:
         self._plan, self._root = plan, root
         self._states = States(root)
         self._code, self._opened = UserCode(root), opened
@@ -59,10 +60,10 @@ class Conductor:
         watching = self._opened.watching if self._opened else nullcontext
         for tool in self.tools_of(variation, case):
             if self._opened and tool.identity not in self._noted:
-                self._noted.add(tool.identity)
                 self._opened.note_sources(tool.files)
                 if tool.mcp:
-                    self._opened.note_command(tool.mcp.command, self._root / tool.mcp.folder)
+                    self._opened.note_server(tool, self._root / tool.mcp.folder)
+                self._noted.add(tool.identity)
             if tool.mcp is not None:
                 from touchstone_lang.harnesses.mcp_tools import resolved
 
@@ -84,13 +85,16 @@ class Conductor:
         save_workspace: Callable[[], Awaitable[str]] | None = None,
     ) -> Attempt:
         """One trial. `consult` reaches a responder's model, and the built-in tools work in `box`."""
-        self.prepare(variation, case)
         conversation, responder = case.conversation or _PLAIN, self.responder_of(case)
-        state = TrialState(self._states.initial(case))
+        declared = self.tools_of(variation, case)
         async with AsyncExitStack() as stack:
+            if self._opened and any(tool.python for tool in declared):  # a thread can outlast the call that starts it
+                stack.enter_context(watching_threads(self._opened.note_in_a_thread))
+            self.prepare(variation, case)
+            state = TrialState(self._states.initial(case))
             if responder and responder.person:
                 await stack.enter_async_context(self._terminal)
-            tools = await self._live(self.tools_of(variation, case), state, stack)
+            tools = await self._live(declared, state, stack)
             if box is not None:
                 from touchstone_lang.harnesses.workspace_tools import workspace_tools
 
@@ -105,7 +109,7 @@ class Conductor:
                 limits=conversation.limits,
                 save_workspace=save_workspace,
             )
-        if self._opened and any(tool.python or tool.mcp for tool in self.tools_of(variation, case)):
+        if self._opened and self._opened.id and any(tool.python or tool.mcp for tool in declared):
             attempt["tools_read"] = self._opened.id
         return self._secrecy.kept(attempt)
 
@@ -128,7 +132,8 @@ class Conductor:
 
             if any(tool.mcp and tool.mcp.command for tool in served):
                 await stack.enter_async_context(self._processes)
-            for each in await stack.enter_async_context(mcp_tools(served, self._root, self._secrecy.hide)):
+            serving = mcp_tools(served, self._root, self._secrecy.hide, self._opened)
+            for each in await stack.enter_async_context(serving):
                 # In MCP, a tool that does not say that it only reads may write.
                 is_known = each.kind or tool_kind(each.name) != "other"
                 live.append(each if is_known else replace(each, kind="write"))

@@ -1,6 +1,6 @@
 """Hears of the files and variables that the user's Python code touches.
 
-Grading processes and verifiers load it, so it imports little and keeps to Python 3.9.
+Grading processes, verifiers and MCP servers load it, so it imports little and keeps to Python 3.9.
 """
 
 from __future__ import annotations
@@ -32,17 +32,43 @@ _IN_ANY_THREAD = (__name__, f"{_PACKAGE}.capture")
 
 
 @contextmanager
-def watching(note: Note, *, in_any_thread: bool = True) -> Iterator[None]:
-    """The code in the block, and with `in_any_thread` all code that runs meanwhile and is not ours."""
-    _listen()
+def watching(note: Note, in_a_thread: Note | None = None) -> Iterator[None]:
+    """The code in the block, and all code that runs meanwhile in other threads and is not ours."""
     _current.cache_clear()  # a C library may have changed it unheard
     token = _OWN.set(note)
-    _WATCHING.append(for_others := note if in_any_thread else lambda *_: None)
+    try:
+        with watching_threads(in_a_thread or note):
+            yield
+    finally:
+        _OWN.reset(token)
+
+
+@contextmanager
+def watching_threads(note: Note) -> Iterator[None]:
+    _listen()
+    _WATCHING.append(note)
     try:
         yield
     finally:
-        _WATCHING.remove(for_others)
-        _OWN.reset(token)
+        _WATCHING.remove(note)
+
+
+class _LastFinder:
+    def find_spec(self, name: str, folders: Any = None, *_: Any) -> None:
+        """Python asks it only for a module that is missing."""
+        for folder in folders or sys.path:
+            for ending in (".py", "/__init__.py"):
+                os.access(f"{folder or '.'}/{name.rpartition('.')[2]}{ending}", os.F_OK)
+
+
+@contextmanager
+def missing_modules() -> Iterator[None]:
+    """In the block, a failed import is heard as a look for the module's files."""
+    sys.meta_path.append(finder := _LastFinder())
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(finder)
 
 
 def modules_since(known: set[str]) -> list[str]:
@@ -112,10 +138,10 @@ def _heard(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def _is_ours(frame: FrameType | None) -> bool:
-    """A thread that the user's code starts, or borrows from a pool, inherits no context and runs none of our code."""
+    """A thread that the user's code starts or borrows inherits no context, and runs neither our code nor Harbor's."""
     while frame is not None:
         name = frame.f_globals.get("__name__", "")
-        if name.partition(".")[0] == _PACKAGE and not name.startswith(_IN_ANY_THREAD):
+        if name.partition(".")[0] in (_PACKAGE, "harbor") and not name.startswith(_IN_ANY_THREAD):
             return True
         frame = frame.f_back
     return False

@@ -16,6 +16,8 @@ from touchstone_lang.errors import UserError
 from touchstone_lang.grading.trace import ToolKind
 from touchstone_lang.grading.values import Value
 from touchstone_lang.harnesses import ToolError
+from touchstone_lang.harnesses.listener import Listener
+from touchstone_lang.harnesses.server_log import ServerLog
 from touchstone_lang.harnesses.toolbox import Arguments, LiveTool
 from touchstone_lang.models.exchange import CallError
 from touchstone_lang.plan.base import Secret, canonical
@@ -29,14 +31,16 @@ _SECONDS_TO_CLOSE = 10.0
 
 
 @asynccontextmanager
-async def mcp_tools(tools: list[Tool], root: Path, hide: Callable[[str], str]) -> AsyncIterator[list[LiveTool]]:
+async def mcp_tools(
+    tools: list[Tool], root: Path, hide: Callable[[str], str], listener: Listener | None
+) -> AsyncIterator[list[LiveTool]]:
     """Tools that name the same server share one connection to it. `hide` takes the secrets out of its log."""
     connections: dict[bytes, _Connection] = {}
     live: list[LiveTool] = []
     async with AsyncExitStack() as stack:
         for tool in tools:
             if (key := canonical(tool.mcp)) not in connections:
-                connections[key] = _Connection(tool, root, hide)
+                connections[key] = _Connection(tool, root, hide, listener)
                 stack.push_async_callback(connections[key].close)
                 await connections[key].open()
             live += connections[key].tools_for(tool)
@@ -57,12 +61,13 @@ def resolved(tool: Tool) -> dict[str, str]:
 class _Connection:
     """The SDK's task groups live in a task of their own, so that they neither wrap nor cancel the trial's work."""
 
-    def __init__(self, tool: Tool, root: Path, hide: Callable[[str], str]) -> None:
+    def __init__(self, tool: Tool, root: Path, hide: Callable[[str], str], listener: Listener | None) -> None:
         assert tool.mcp is not None
         self._tool, self._root, self._hide = tool, root, hide
         self._server: Server = tool.mcp
         self._values = resolved(tool)
         self._log: IO[str] = tempfile.TemporaryFile("a+", errors="replace")  # noqa: SIM115  (`close` closes it)
+        self._listener, self._touched = listener, ServerLog()
         self._ready: asyncio.Future[tuple[Client, list[types.Tool]]] = asyncio.get_running_loop().create_future()
         self._closing = asyncio.Event()
         self._task = asyncio.create_task(self._hold())
@@ -71,6 +76,7 @@ class _Connection:
         either: list[asyncio.Future[Any]] = [self._ready, self._task]
         patience = max(self._tool.timeout, _SECONDS_TO_START)
         await asyncio.wait(either, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
+        self._note_touched()
         if not self._ready.done():
             error = self._task.exception() if self._task.done() else None
             raise self._failure("did not start", error or TimeoutError(f"no answer in {patience:g} s"))
@@ -82,6 +88,11 @@ class _Connection:
         self._task.cancel()
         await asyncio.gather(self._task, return_exceptions=True)
         self._log.close()
+        self._touched.close()
+
+    def _note_touched(self) -> None:
+        if self._listener and self._server.command:
+            self._listener.note_served(self._tool, self._touched, has_started=self._ready.done())
 
     async def _hold(self) -> None:
         server = self._server
@@ -92,7 +103,7 @@ class _Connection:
                 transport = streamable_http_client(server.url, http_client=http, max_sse_event_size=_LARGEST_EVENT)
             else:
                 program, *words = server.command
-                started = StdioServerParameters(command=program, args=words, env=self._values)
+                started = StdioServerParameters(command=program, args=words, env=self._touched.added_to(self._values))
                 started.cwd = self._root / server.folder
                 transport = stdio_client(started, self._log)  # type: ignore[arg-type]
             client = await stack.enter_async_context(Client(transport))
@@ -132,6 +143,8 @@ class _Connection:
             if isinstance(error, MCPError) and error.code == types.INVALID_PARAMS:
                 raise ToolError(error.message) from None
             raise self._failure(f"failed on a call of `{name}`", error) from None
+        finally:
+            self._note_touched()
         text = "\n".join(map(_text, result.content))
         if result.structured_content is not None and not any(getattr(part, "text", "") for part in result.content):
             text = f"{text}\n{canonical(result.structured_content).decode()}".lstrip()

@@ -5,7 +5,7 @@ import re
 import sys
 import threading
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, cached_property
 from itertools import pairwise
@@ -24,7 +24,9 @@ from touchstone_lang.harnesses.fingerprints import (
 )
 from touchstone_lang.harnesses.named_files import Source, module_files
 from touchstone_lang.harnesses.reloading import drop_doubtful_bytecode, forget_modules, were_edited_since_start
+from touchstone_lang.harnesses.server_log import ServerLog
 from touchstone_lang.plan.base import digest
+from touchstone_lang.plan.conversation import Tool
 from touchstone_lang.results.run import Opened
 from touchstone_lang.scrub import environment_secrets
 
@@ -129,11 +131,22 @@ class OpenedFiles:
             self.note(str(path), "written")
             self._note_named_in(path)
 
-    def note_command(self, command: Sequence[str], folder: Path) -> None:
-        for path, how in handed_to_a_program(command, folder):
+    def note_in_a_thread(self, name: str, how: How) -> None:
+        if how != "written":  # it may be the caller's thread, whose edits count
+            self.note(name, how)
+
+    def note_server(self, tool: Tool, folder: Path) -> None:
+        assert tool.mcp is not None
+        for path, how in handed_to_a_program(tool.mcp.command, folder):
             self.note(os.path.normpath(path), how)
-        modules = (f"{name}.__main__" for flag, name in pairwise(command) if flag == "-m")
+        for path in tool.mcp.files or ():
+            self.note(os.path.normpath(self._root / path), "handed")
+        modules = (f"{name}.__main__" for flag, name in pairwise(tool.mcp.command) if flag == "-m")
         self._note_named(module_files(modules), folder)
+
+    def note_served(self, tool: Tool, log: ServerLog, *, has_started: bool) -> None:
+        for path, how in log.news():
+            self.note(path, how)
 
     def settle(self) -> None:
         """When the code has run. Only a change to a file shows that a program or a C library writes it."""

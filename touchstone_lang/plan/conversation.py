@@ -26,6 +26,7 @@ class Server(Frozen):
     env: dict[str, str | Secret] = {}
     headers: dict[str, str | Secret] = {}
     folder: str = "."  # relative to the spec's
+    files: tuple[str, ...] | None = None  # the files and folders that it is declared to read, from the spec's folder
 
 
 class Tool(Frozen):

@@ -35,10 +35,10 @@ class Leaks:
         case, variation, grading, plan = posed.case, posed.variation, posed.grading, posed.source.run.plan
         conversation = case.conversation
         paths = conversation.files(variation.tools) if conversation else set()
-        if conversation and any(variation.tools[key].files for key in conversation.tools):
+        if conversation and any(variation.tools[key].files or variation.tools[key].mcp for key in conversation.tools):
             if (run := posed.source.run.id) not in self._tool_data:  # all tools' data is chosen together
                 code = tool_code(plan, root)
-                self._tool_data[run] = code.needs(()).files - case_paths(plan) if code else set()
+                self._tool_data[run] = code[1].files - case_paths(plan) if code else set()
             paths = paths | self._tool_data[run]
         if grading.python:
             if case.grading not in self._code:

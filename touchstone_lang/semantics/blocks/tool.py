@@ -61,6 +61,10 @@ KEYS = {
         "An MCP server's command or URL. A block without parentheses stands for all of its tools.",
     ),
     "env": Key(CREDENTIALS, "Environment variables for an MCP server's command. A value may be a secret."),
+    "files": Key(
+        types.list_of(TEXT),
+        "The files and folders that an MCP server's command reads. Those of a Python server are found without it.",
+    ),
     "headers": Key(CREDENTIALS, "HTTP headers for an MCP server's URL. A value may be a secret."),
     "timeout": Key(TIME_LIMIT, "How long one call may take before the trial is an error. 60s by default."),
 }
@@ -101,7 +105,7 @@ def _check_keys(body: Body) -> None:
     if "schema" in body.settings and body.block.parameters:
         message = "a tool has parameters or a `schema`, not both"
         raise Mistake("conflicting-keys", message, body.span("schema"), "remove one")
-    for key in ("env", "headers"):
+    for key in ("env", "files", "headers"):
         if key in body.settings and given != ["mcp"]:
             raise Mistake("conflicting-keys", f"`{key}` is for an MCP server", body.span(key), "remove it")
 
@@ -208,7 +212,7 @@ def _as_map(value: Value) -> dict[str, Value] | None:
 def _server(values: dict[str, Any], body: Body, scope: Scope) -> dict[str, Any]:
     written, span, session = values["mcp"], body.span("mcp"), scope.session
     is_url = isinstance(written, str) and "://" in written.split()[0]
-    if (unused := "env" if is_url else "headers") in values:
+    for unused in values.keys() & ({"env", "files"} if is_url else {"headers"}):
         message = f"`{unused}` has no effect on a server that is {'a URL' if is_url else 'a command'}"
         raise Mistake("conflicting-keys", message, body.span(unused), "remove it")
     try:
@@ -224,8 +228,16 @@ def _server(values: dict[str, Any], body: Body, scope: Scope) -> dict[str, Any]:
     named = [*command, *(f"{module}{ending}" for module in modules for ending in (".py", "/__main__.py"))]
     named += (str(each) for module in modules if "/" in module for each in scope.path(module).parent.glob("*.py"))
     files = {path: digest for word in named for path, digest in _sources(word, span, scope).items()}
-    server = Server(command=tuple(command), env=values.get("env", {}), folder=session.relative(scope.path(".")))
+    read = tuple(_declared(path, body.span("files"), scope) for path in values["files"]) if "files" in values else None
+    folder = session.relative(scope.path("."))
+    server = Server(command=tuple(command), env=values.get("env", {}), folder=folder, files=read)
     return {"mcp": server, "files": files}
+
+
+def _declared(written: str, span: Span, scope: Scope) -> str:
+    if not os.path.isdir(path := scope.path(written)):  # noqa: PTH112  (it never raises)
+        scope.session.open(path, span, str)
+    return written if written.startswith("/") else scope.session.relative(path)
 
 
 def _sources(word: str, span: Span, scope: Scope) -> dict[str, str]:
