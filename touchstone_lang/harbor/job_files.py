@@ -11,6 +11,7 @@ from touchstone_lang.harbor.names import file_word, mark
 from touchstone_lang.harbor.sites import SANDBOX as SANDBOX
 from touchstone_lang.harbor.sites import Site
 from touchstone_lang.harbor.task_files import needs_our_agent
+from touchstone_lang.harbor.variables import with_aliases
 from touchstone_lang.harnesses.loop import STEPS_PER_TURN
 from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.harness import Harness
@@ -57,6 +58,7 @@ def job_files(
 
     def add_agent(name: str, its_tasks: Sequence[Task], place: Site | None, candidate: Candidate) -> None:
         harness, by_terms = _priced(candidate.harness or _STOCK, candidate.model), dict[Terms, list[Task]]()
+        harness = harness.model_copy(update={"env": with_aliases(harness.env)})
         if harness.agent == "oracle":  # with no solution it would do nothing, and score 0
             its_tasks = [task for task in its_tasks if task.case.solution is not None]
         for task in (task for task in its_tasks if not needs_our_agent(task.case)):

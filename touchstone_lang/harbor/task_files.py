@@ -17,6 +17,7 @@ from touchstone_lang.harbor.file_sets import Program, read_sets, under
 from touchstone_lang.harbor.instruction import instruction
 from touchstone_lang.harbor.judge_settings import JudgeSettings
 from touchstone_lang.harbor.names import slug
+from touchstone_lang.harbor.variables import with_aliases
 from touchstone_lang.harbor.verifier import ANSWER, FORMAT, ORACLE_PROOF, TURN_VARIABLE, TURNS
 from touchstone_lang.harbor.verifier_desk import HIDDEN
 from touchstone_lang.harbor.verifier_files import VerifierFiles
@@ -81,9 +82,9 @@ class TaskFiles:
         seconds = (case.conversation and case.conversation.limits.time) or _AGENT_SECONDS
         if (key := (variation.name, case.environment, case.grading, len(steps), seconds)) not in self._common:
             settings = _settings(environment, verifier, steps, seconds, self._image)
-            # The verifier has these anyway. Named here, those that look like credentials are blanked by Harbor.
+            # The verifier has these anyway. Named here, they are blanked by Harbor.
             if self._standalone and environment and (secrets := secret_variables(environment)):
-                settings["verifier"]["env"] = by_reference(secrets) | verifier.env
+                settings["verifier"]["env"] = by_reference(with_aliases(secrets)) | verifier.env
             top, _, tables = tomli_w.dumps(settings).partition("\n\n")
             self._common[key] = self._of_environment(environment, verifier), top, tables
         shared, top, tables = self._common[key]

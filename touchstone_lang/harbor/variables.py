@@ -1,6 +1,7 @@
 """The environment variables that a spec gives to programs, some of which are secrets named by `env(...)`."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 
 from touchstone_lang.errors import UserError
@@ -11,6 +12,7 @@ from touchstone_lang.plan.plan import Candidate, Plan
 from touchstone_lang.sandbox.masks import Masks
 
 _NO_KEY = "this-server-needs-no-key"
+_BLANKED = re.compile("KEY|SECRET|TOKEN(?!S)|PASSWORD|CREDENTIAL|AUTH", re.IGNORECASE)  # as in Harbor
 
 
 def resolved(variables: Mapping[str, str | Secret], owner: str) -> dict[str, str]:
@@ -33,6 +35,19 @@ def keys_in(*variables: Mapping[str, str | Secret]) -> dict[str, str]:
     """The values that are hidden from a program's answer too, by name. A short one could be any word of a file."""
     values = {name: os.environ.get(name, "").strip() for name in _secret_names(variables)}
     return {name: value for name, value in values.items() if secrets_in({name: Secret(env=name)}).scrub(value) != value}
+
+
+def with_aliases(variables: Mapping[str, str | Secret]) -> dict[str, str | Secret]:
+    """Harbor blanks a value only if its variable is named like a credential, so each secret also gets such a name.
+
+    One that is known to be short gets none, since Harbor would blank it in any word or number.
+    """
+    keys = keys_in(variables)
+    odd = (each for name, each in variables.items() if isinstance(each, Secret) and not _BLANKED.search(name))
+    return {
+        **variables,
+        **{f"SECRET_{each.env}": each for each in odd if each.env in keys or each.env not in os.environ},
+    }
 
 
 def masks_of(plan: Plan) -> Masks:
