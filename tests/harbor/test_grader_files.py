@@ -113,14 +113,36 @@ def test_many_files_travel_as_one_and_are_guarded_alike(tmp_path, also, outcome,
     assert "rules/more7.txt" in json.loads((tmp_path / "logs/verifier/origin.json").read_text())["graded_with"]
 
 
+@pytest.mark.parametrize(
+    ("finds", "given", "outcome", "own"),
+    [
+        ('(HERE / f"words_{given}.txt").read_text()', "en", "failed", {"words_en.txt"}),
+        ('(HERE / f"words_{given.swapcase()}.txt").read_text()', "EN", "error", set()),
+        ('len(glob.glob(given + "/*.txt")) == 2', "data", "failed", {"banned.txt", "held_out.txt"}),
+        ("open(given).read()", "../beside.txt", "failed", {"beside.txt", ".keep"}),
+    ],
+)
+def test_a_case_s_own_files_lie_beside_the_shared_archive(tmp_path, finds, given, outcome, own):
+    (tmp_path / ".git").mkdir()
+    (tmp_path / "beside.txt").write_text("bad")
+    spec = project(tmp_path / "project", f'len(glob.glob("rules/*.txt")) == 31 and {finds}', given)
+    for number in range(30):
+        (tmp_path / f"project/rules/more{number}.txt").write_text("bad")
+    grade, loose = verified(tmp_path, spec)
+    assert (grade["outcome"], loose) == (outcome, own), grade
+
+
 @program("bwrap")
 def test_many_files_are_recorded_via_harbor(tmp_path, url, capsys):
-    spec = project(tmp_path, 'not [p.read_text() for p in Path("rules").glob("*.txt")]', url=url)
+    finds = 'open(HERE / f"words_{given}.txt").read() and not [p.read_text() for p in Path("rules").glob("*.txt")]'
+    second = '}\ncase d {\nprompt = "Go on."\nrequire python("checks/g.py:ok", output, "de")'
+    spec = project(tmp_path, finds, url=url, lines=second)
     for number in range(30):
         (tmp_path / f"rules/more{number}.txt").write_text("bad")
     assert invoke(["run", spec, "--json", "--via", "harbor"]) == 0
     database, made = Database(tmp_path), json.loads(capsys.readouterr().out)["run"]
-    assert "rules/more7.txt" in runs.load(database, runs.find(database, made, "e.tstone")).graded_with
+    read = runs.load(database, runs.find(database, made, "e.tstone")).graded_with
+    assert {"rules/more7.txt", "checks/words_en.txt", "checks/words_de.txt"} <= read.keys()
 
 
 def test_compiling_into_the_project_changes_no_task(tmp_path, capsys):

@@ -87,6 +87,8 @@ def _note_graders(workshop: Workshop, cases: Mapping[tuple[str, str], Case], tas
             if (archive := settings.get("archive")) is None or archive not in archives:
                 archives.add(archive)
                 _note_read(workshop, unpacked(tasks[key] / "tests", settings)[1]["read"])
+            elif "more" in settings:
+                _note_read(workshop, settings["more"]["read"])
 
 
 def _note_read(workshop: Workshop, read: Opened) -> None:

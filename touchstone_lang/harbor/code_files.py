@@ -34,6 +34,7 @@ from touchstone_lang.plan.base import digest
 from touchstone_lang.scrub import environment_secrets, is_secret_name
 
 _LONGEST_PATH, _MOST_HOLES = 1000, 4  # past these it is a message
+_MOST_LOOSE = 20  # files in a task; past that, writing each into every task is most of a compile
 
 
 @dataclass(eq=False)
@@ -65,7 +66,7 @@ class CodeFiles:
         self._content, self._names = cache(lambda file: read_file(root / file)), cache(self._names_now)
         self._fingerprint, self._needs = cache(lambda key: fingerprint(root, key)), lru_cache(64)(self._needs_now)
         self._is_within, self._key = cache(lambda key: self._path(key).is_relative_to(bound)), cache(self._key_now)
-        self.archived = lru_cache(64)(self._archived_now)
+        self._archived = lru_cache(64)(self._archived_now)
         self._fillings: set[str] = set()  # every word that would fill a hole
         self._spelled, self._words, names = set[Spelled](), set[str](), set[str]()
         self._variables, self._passed, self._values = dict[str, str | None](), list[str](), set[str]()
@@ -148,19 +149,38 @@ class CodeFiles:
         }
         return {**settings, "passed": self._passed, "variables": variables, "read": self.record(needs)}, files
 
+    def of_task(self, arguments: Iterable[str]) -> tuple[dict[str, Any], dict[str, bytes]]:
+        """As `packed`. Many files go into an archive, and beside one that all tasks share go the case's own."""
+        shared, given = self.needs(()), frozenset(arguments)
+        if len(shared.files) > _MOST_LOOSE:
+            own, (settings, files) = self._needs_now(given, is_beside_shared=True), self._archived(shared)
+            if own.files <= shared.files and own.entered <= shared.entered and not own.listed and not own.absolute:
+                return settings, files
+            more, loose = self.packed(own, beside=[settings["folder"].count("/") * "../"])
+            if more["folder"] == settings["folder"] and own.listed.keys().isdisjoint(shared.listed):
+                return settings | {"more": more}, files | loose
+        needs = self.needs(given)
+        return (self._archived if len(needs.files) > _MOST_LOOSE else self.packed)(needs)
+
     def _archived_now(self, needs: Needs) -> tuple[dict[str, Any], dict[str, bytes]]:
         """As `packed`, in one file that tasks can share."""
         settings, files = self.packed(needs)
         archive = zipped({**files, SETTINGS: json.dumps(settings).encode()})
-        return {"archive": sha256(archive).hexdigest()}, {PACKED: archive}
+        return {"archive": sha256(archive).hexdigest(), "folder": settings["folder"]}, {PACKED: archive}
 
-    def _needs_now(self, arguments: frozenset[str]) -> Needs:
-        needs, handed = Needs({*self._sources, *self._declared}), self._values | arguments
-        given, words = {each for each in handed if self._path(each).is_relative_to(self._project)}, self._words | handed
+    def _spelled_with(self, handed: set[str]) -> set[Spelled]:
+        given = {each for each in handed if self._path(each).is_relative_to(self._project)}
         # A plain string may be joined to a folder that could not be told.
         loose = {*given, *(each for each in self._words if each.strip("./") and "/" not in each)}
-        spelled = {*self._spelled, *map(Spelled, given)}
-        spelled |= {Spelled(f"{home}/{word}") for word in loose for home in self._homes if not word.startswith("/")}
+        joined = {Spelled(f"{home}/{word}") for word in loose for home in self._homes if not word.startswith("/")}
+        return {*self._spelled, *map(Spelled, given), *joined}
+
+    def _needs_now(self, arguments: frozenset[str], *, is_beside_shared: bool = False) -> Needs:
+        needs = Needs() if is_beside_shared else Needs({*self._sources, *self._declared})
+        handed = self._values | arguments
+        spelled, words = self._spelled_with(handed), self._words | handed
+        if is_beside_shared:
+            spelled -= {each for each in self._spelled_with(self._values) if HOLE not in each.path}
         for path, is_listing, _ in spelled:
             if path.startswith("/"):
                 if self._path(path).is_relative_to(self._project) and os.path.exists(path):  # noqa: PTH110

@@ -108,6 +108,7 @@ def unpacked(tests: Path, settings: dict[str, Any], within: Path | None = None) 
     """The folder that holds a task's code, and its whole settings. An archive is unpacked once, `within` a folder."""
     if (key := settings.get("archive")) is None:
         return tests, settings
+    import shutil
     import tempfile
     import zipfile
 
@@ -117,8 +118,15 @@ def unpacked(tests: Path, settings: dict[str, Any], within: Path | None = None) 
             for entry in files.infolist():
                 Path(files.extract(entry, folder.name)).chmod(entry.external_attr >> 16)
         _UNPACKED[key] = folder, json.loads(Path(folder.name, SETTINGS).read_bytes())
-    folder, settings = _UNPACKED[key]
-    return Path(folder.name), settings
+    top, whole = Path(_UNPACKED[key][0].name), _UNPACKED[key][1]
+    if more := settings.get("more"):  # the case's own files, which lie beside the archive
+        for file in (file for part in ("code", NAMES) for file in (tests / part).rglob("*") if file.is_file()):
+            if not (place := top / file.relative_to(tests)).exists():
+                place.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(file, place)
+        whole = {**whole, **{name: whole[name] + more[name] for name in ("listed", "absolute")}}
+        whole["read"] = {**whole["read"], **more["read"]}
+    return top, whole
 
 
 class ShippedCode:
@@ -143,6 +151,7 @@ class ShippedCode:
 
     def _note(self, path: str, how: How) -> None:
         copy = next(filter(None, map(_COPIES.get, Path(path).parents)), None)
+        copy = self.copy if copy and copy.top == self.copy.top else copy  # tasks can share an archive
         if how == "variable":  # a library's own are none of the project's
             lack = self._lack_of_variable(Path(path).name) if copy else None
         else:

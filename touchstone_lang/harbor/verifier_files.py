@@ -41,7 +41,6 @@ from touchstone_lang.harbor.verifier import main
 
 main(*map(Path, sys.argv[1:]))
 """
-_MOST_LOOSE = 20  # files of Python graders in a task; past that, writing each into every task is most of a compile
 
 
 class VerifierFiles:
@@ -83,9 +82,7 @@ class VerifierFiles:
         document |= {"reads": grading.reads, "tree": grading.tree, "builtins": self._builtins}
         code_files: dict[str, bytes] = {}
         if self.code:
-            needs = self.code.needs(arguments_in(grading.tree, case.values))
-            is_archived = len(needs.files) > _MOST_LOOSE
-            document["code"], code_files = (self.code.archived if is_archived else self.code.packed)(needs)
+            document["code"], code_files = self.code.of_task(arguments_in(grading.tree, case.values))
         if grading.python or grading.packages:
             document["packages"] = True
         if self.judging.document:
