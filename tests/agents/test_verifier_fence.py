@@ -75,7 +75,7 @@ def test_code_can_work_in_the_workspace_and_cannot_reach_the_verifier(workspace,
     (home / "tmp").mkdir()
     grade = verified(workspace, home, lines, before, TMPDIR=str(home / "tmp"), **{USER_VARIABLE: asked})
     assert grade["outcome"] == "passed", grade
-    assert (home / "tests/code.zip").exists()
+    assert list(home.glob("tests/code-*.zip"))
     assert [(home / name).stat().st_mode & 0o777 for name in ("logs", "me")] == [0o777, 0o700]
     assert [path.name for path in (home / "logs").iterdir()] == ["verifier"]
 

@@ -48,12 +48,16 @@ def verified(root, spec, python=sys.executable):
     """The grade, and the data that the task holds."""
     assert invoke(["compile", spec, "-o", str(root / "set")]) == 0
     (tests,) = root.glob("set/tasks/*/tests")
+    return verdict(tests, root / "logs", python)
+
+
+def verdict(tests, logs, python=sys.executable):
     for folder in ("artifacts", "verifier"):
-        (root / "logs" / folder).mkdir(parents=True, exist_ok=True)
-    (root / "logs/artifacts/answer.txt").write_text("bad")
-    subprocess.run([python, "-ISB", tests / "verifier.zip", tests, root / "logs"], capture_output=True, env={})
+        (logs / folder).mkdir(parents=True, exist_ok=True)
+    (logs / "artifacts/answer.txt").write_text("bad")
+    subprocess.run([python, "-ISB", tests / "verifier.zip", tests, logs], capture_output=True, env={})
     held = {file.name for file in (tests / "code").rglob("*") if file.is_file()} - {"g.py"}
-    return json.loads((root / "logs/verifier/grade.json").read_text()), held
+    return json.loads((logs / "verifier/grade.json").read_text()), held
 
 
 @pytest.mark.parametrize(
@@ -130,6 +134,31 @@ def test_a_case_s_own_files_lie_beside_the_shared_archive(tmp_path, finds, given
         (tmp_path / f"project/rules/more{number}.txt").write_text("bad")
     grade, loose = verified(tmp_path, spec)
     assert (grade["outcome"], loose) == (outcome, own), grade
+
+
+@pytest.mark.parametrize("folder", ["rules", "rules/", "../above"])
+@pytest.mark.parametrize("also", ["True", 'len(glob.glob("data/*.txt")) == 32', 'glob.glob(folder + "/*.md")'])
+def test_a_folder_given_to_many_cases_is_archived_once(tmp_path, folder, also):
+    (tmp_path / ".git").mkdir()
+    root = tmp_path / "project"
+    spec = project(root, "True")
+    (tmp_path / "above").mkdir()
+    for name in (*(f"{each}/more{n}.txt" for n in range(30) for each in (folder, "data")), f"{folder}/README.md"):
+        (root / name).write_text("bad")
+    finds = f'len(glob.glob(folder + "/more*.txt")) == 30 and open(given).read() and {also}'
+    (root / "checks/g.py").write_text(GRADER.format(finds).replace("given):", "given, folder):", 1))
+    line = f'require python("checks/g.py:ok", output, file, "{folder}")'
+    case = f'case c for file in ["notes.txt", "checks/words_de.txt"] {{\nprompt = file\n{line}\n}}\n'
+    Path(spec).write_text(Path(spec).read_text().partition("case c")[0] + case)
+    assert invoke(["compile", spec, "-o", str(tmp_path / "set")]) == 0
+    tasks = list(tmp_path.glob("set/tasks/*/tests"))
+    one, other = ({file.name for file in tests.glob("code-*.zip")} for tests in tasks)
+    assert one == other != set()
+    graded = [verdict(tests, tmp_path / f"logs{n}") for n, tests in enumerate(tasks)]
+    assert sorted((grade["outcome"], *held - {".keep"}) for grade, held in graded) == [
+        ("failed", "notes.txt"),
+        ("failed", "words_de.txt"),
+    ]
 
 
 @program("bwrap")

@@ -29,7 +29,7 @@ from touchstone_lang.harbor.task_files import KEPT_TURNS
 from touchstone_lang.harbor.trial_folder import read_object, read_trial
 from touchstone_lang.harbor.variables import masks_of
 from touchstone_lang.harbor.verifier import CASE_FILE, MODEL_SERVICES
-from touchstone_lang.harbor.verifier_code import unpacked
+from touchstone_lang.harbor.verifier_code import archived_settings
 from touchstone_lang.harnesses.fingerprints import VARIABLE
 from touchstone_lang.models.exchange import BudgetSpent, CallError
 from touchstone_lang.plan.case import Case, Message
@@ -79,16 +79,15 @@ async def run(workshop: Workshop, jobs: list[Job]) -> None:
 
 def _note_graders(workshop: Workshop, cases: Mapping[tuple[str, str], Case], tasks: _Tasks) -> None:
     """What verifiers were given, before it can be edited."""
-    archives = set()
+    noted = set[str]()
     for key, case in cases.items():
         if sources := workshop.plan.gradings[case.grading].sources:
             workshop.graded_with.note_sources(sources)
             settings = read_object(f"{tasks[key]}/tests/{CASE_FILE}")["code"]
-            if (archive := settings.get("archive")) is None or archive not in archives:
-                archives.add(archive)
-                _note_read(workshop, unpacked(tasks[key] / "tests", settings)[1]["read"])
-            elif "more" in settings:
-                _note_read(workshop, settings["more"]["read"])
+            for name in {*settings.get("archives", ())} - noted:
+                noted.add(name)
+                _note_read(workshop, archived_settings(tasks[key] / "tests" / name)["read"])
+            _note_read(workshop, settings.get("more", settings).get("read", {}))
 
 
 def _note_read(workshop: Workshop, read: Opened) -> None:

@@ -3,11 +3,12 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase, translate
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from hashlib import sha256
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,6 @@ from touchstone_lang.harbor.owned_folder import LEDGER
 from touchstone_lang.harbor.verifier_code import (
     ALIAS,
     NAMES,
-    PACKED,
     SETTINGS,
     UNSET,
     hashed,
@@ -45,6 +45,11 @@ class Needs:
     entered: set[str] = field(default_factory=set)  # the folders that the code may look in
     listed: dict[str, set[str]] = field(default_factory=dict)  # those that it lists, with the files that it finds
     absolute: set[str] = field(default_factory=set)  # of the project, where no copy can stand
+    globs: set[tuple[str, ...]] = field(default_factory=set)  # that were followed: a folder, then the pattern's parts
+
+    @cached_property
+    def highest(self) -> str:
+        return max(self.entered, key=_climb, default=".")
 
 
 class CodeFiles:
@@ -66,7 +71,7 @@ class CodeFiles:
         self._content, self._names = cache(lambda file: read_file(root / file)), cache(self._names_now)
         self._fingerprint, self._needs = cache(lambda key: fingerprint(root, key)), lru_cache(64)(self._needs_now)
         self._is_within, self._key = cache(lambda key: self._path(key).is_relative_to(bound)), cache(self._key_now)
-        self._archived = lru_cache(64)(self._archived_now)
+        self._archived, self._many = lru_cache(64)(self._archived_now), cache(self._many_now)
         self._fillings: set[str] = set()  # every word that would fill a hole
         self._spelled, self._words, names = set[Spelled](), set[str](), set[str]()
         self._variables, self._passed, self._values = dict[str, str | None](), list[str](), set[str]()
@@ -108,10 +113,25 @@ class CodeFiles:
 
     def needs(self, arguments: Iterable[str]) -> Needs:
         given = frozenset(arguments)
-        starts = {word.partition("/")[0] for word in given}
-        is_idle = self._fillings.isdisjoint(given) and starts.isdisjoint(("", ".", ".."))
-        is_idle = is_idle and all(self._entries(home).keys().isdisjoint(starts) for home in self._homes)
-        return self._needs(frozenset() if is_idle else given)  # most arguments are expected answers
+        return self._needs(frozenset() if self._are_idle(given) else given)
+
+    def parts(self, arguments: Iterable[str]) -> list[Needs]:
+        """`needs`, split so that cases share all but the last: the source's, each large argument's, and the rest."""
+        given, parts = frozenset(arguments), [self.needs(())]
+        if self._are_idle(given):
+            return [*parts, Needs()]
+        parts += filter(None, map(self._many, sorted(given)))
+        return [*parts, self._needs_now(given, beside=parts)]
+
+    def _are_idle(self, words: frozenset[str]) -> bool:
+        """Whether they point at nothing. Most arguments are expected answers."""
+        starts = {word.partition("/")[0] for word in words}
+        is_idle = self._fillings.isdisjoint(words) and starts.isdisjoint(("", ".", ".."))
+        return is_idle and all(self._entries(home).keys().isdisjoint(starts) for home in self._homes)
+
+    def _many_now(self, word: str) -> Needs | None:
+        needs = self._needs_now(frozenset([word]), beside=[self.needs(())])
+        return needs if len(needs.files) > _MOST_LOOSE else None
 
     def record(self, needs: Needs) -> dict[str, str | None]:
         """As `Run.graded_with` has it."""
@@ -150,36 +170,45 @@ class CodeFiles:
         return {**settings, "passed": self._passed, "variables": variables, "read": self.record(needs)}, files
 
     def of_task(self, arguments: Iterable[str]) -> tuple[dict[str, Any], dict[str, bytes]]:
-        """As `packed`. Many files go into an archive, and beside one that all tasks share go the case's own."""
-        shared, given = self.needs(()), frozenset(arguments)
-        if len(shared.files) > _MOST_LOOSE:
-            own, (settings, files) = self._needs_now(given, is_beside_shared=True), self._archived(shared)
-            if own.files <= shared.files and own.entered <= shared.entered and not own.listed and not own.absolute:
-                return settings, files
-            more, loose = self.packed(own, beside=[settings["folder"].count("/") * "../"])
-            if more["folder"] == settings["folder"] and own.listed.keys().isdisjoint(shared.listed):
-                return settings | {"more": more}, files | loose
-        needs = self.needs(given)
-        return (self._archived if len(needs.files) > _MOST_LOOSE else self.packed)(needs)
+        """As `packed`. Many files go into archives that tasks share, and beside those go the case's own."""
+        given = frozenset(arguments)
+        *shared, own = parts = self.parts(given)
+        # Two listings of one folder have one record.
+        is_split = all(one.listed.keys().isdisjoint(other.listed.keys()) for one, other in combinations(parts, 2))
+        if not is_split or all(len(each.files) <= _MOST_LOOSE for each in shared):
+            if len((needs := self.needs(given)).files) <= _MOST_LOOSE:
+                return self.packed(needs)
+            shared, own = [needs], Needs()
+        highest = max((each.highest for each in (*shared, own)), key=_climb)
+        files = dict(self._archived(each, _climb(highest)) for each in shared)
+        settings: dict[str, Any] = {"archives": [*files], "folder": stand_in("code", self._root, [highest])}
+        if own.listed or own.absolute or not (own.files <= shared[0].files and own.entered <= shared[0].entered):
+            settings["more"], loose = self.packed(own, beside=[highest])
+            files |= loose
+        return settings, files
 
-    def _archived_now(self, needs: Needs) -> tuple[dict[str, Any], dict[str, bytes]]:
-        """As `packed`, in one file that tasks can share."""
-        settings, files = self.packed(needs)
+    def _archived_now(self, needs: Needs, climb: int) -> tuple[str, bytes]:
+        """As `packed`, in one file, with its name."""
+        settings, files = self.packed(needs, beside=["../" * climb])
         archive = zipped({**files, SETTINGS: json.dumps(settings).encode()})
-        return {"archive": sha256(archive).hexdigest(), "folder": settings["folder"]}, {PACKED: archive}
+        return f"code-{sha256(archive).hexdigest()[:20]}.zip", archive
 
     def _spelled_with(self, handed: set[str]) -> set[Spelled]:
         given = {each for each in handed if self._path(each).is_relative_to(self._project)}
         # A plain string may be joined to a folder that could not be told.
         loose = {*given, *(each for each in self._words if each.strip("./") and "/" not in each)}
         joined = {Spelled(f"{home}/{word}") for word in loose for home in self._homes if not word.startswith("/")}
-        return {*self._spelled, *map(Spelled, given), *joined}
+        # A hole is filled by one name, so a folder that is further away is written in.
+        folders = [word for word in given if "/" in word and os.path.isdir(self._path(word))]  # noqa: PTH112
+        opening = [each for each in self._spelled if each.path.startswith(f"{HOLE}/")] if folders else []
+        within = {each._replace(path=each.path.replace(HOLE, folder, 1)) for each in opening for folder in folders}
+        return {*self._spelled, *map(Spelled, given), *joined, *within}
 
-    def _needs_now(self, arguments: frozenset[str], *, is_beside_shared: bool = False) -> Needs:
-        needs = Needs() if is_beside_shared else Needs({*self._sources, *self._declared})
+    def _needs_now(self, arguments: frozenset[str], beside: Sequence[Needs] = ()) -> Needs:
+        needs = Needs() if beside else Needs({*self._sources, *self._declared})
         handed = self._values | arguments
         spelled, words = self._spelled_with(handed), self._words | handed
-        if is_beside_shared:
+        if beside:
             spelled -= {each for each in self._spelled_with(self._values) if HOLE not in each.path}
         for path, is_listing, _ in spelled:
             if path.startswith("/"):
@@ -187,24 +216,30 @@ class CodeFiles:
                     needs.absolute.add(os.path.normpath(path))
             elif len(path) < _LONGEST_PATH and path.count(HOLE) <= _MOST_HOLES:
                 for start in self._homes if path.startswith(f"{HOLE}/") else ["."]:
-                    self._follow(start, path.split("/"), is_listing, handed if is_listing else words, needs)
+                    self._follow(start, path.split("/"), is_listing, handed if is_listing else words, needs, beside)
         for folder in {*needs.entered, *map(_folder_of, needs.files), "."}:
             top = os.path.commonpath([self._path(folder), self._project])
             above = (each for each in (self._path(folder), *self._path(folder).parents) if each.is_relative_to(top))
             needs.entered.update(os.path.relpath(each, self._root) for each in above)
         return needs
 
-    def _follow(self, folder: str, parts: list[str], is_glob: bool, words: set[str], needs: Needs) -> None:
+    def _follow(
+        self, folder: str, parts: list[str], is_glob: bool, words: set[str], needs: Needs, beside: Sequence[Needs]
+    ) -> None:
         if not parts or not (folder in self._homes or self._is_within(folder)):
             return
         part, *rest = parts
         if part in ("", ".", ".."):
-            self._follow(self._key(folder, part), rest, is_glob, words, needs)
+            self._follow(self._key(folder, part), rest, is_glob, words, needs, beside)
             return
         needs.entered.add(folder)
         is_wild, entries = is_glob and not {*"*?["}.isdisjoint(part), self._entries(folder)
         if is_wild and {*parts} <= {"*", "**"} and (folder in self._homes or not folder.strip("./")):
             return  # all that lies beside the code, of which it can want only a part
+        if is_wild and not any(HOLE in each for each in parts):
+            if any((folder, *parts) in each.globs for each in beside):
+                return
+            needs.globs.add((folder, *parts))
         if is_wild or HOLE in part:
             by_word = self._matches(folder, part, is_wild)
             fitting = (each for word in ("", *(by_word.keys() & words)) for each in by_word.get(word, ()))
@@ -213,14 +248,14 @@ class CodeFiles:
             names = [part] if part in entries and self._travels(folder, part) else []
         found = needs.listed.setdefault(folder, set()) if is_wild and HOLE not in part else set()
         if is_wild and part == "**":
-            self._follow(folder, rest or ["*"], is_glob, words, needs)
+            self._follow(folder, rest or ["*"], is_glob, words, needs, beside)
             rest = parts
         for name, key in ((name, self._key(folder, name)) for name in names):
             if not entries[name] and not rest:
                 needs.files.add(key)
                 found.add(key)
             elif entries[name] and not (is_wild and (self._root / key).is_symlink()):
-                self._follow(key, rest or ["*"] * is_wild, is_glob, words, needs)
+                self._follow(key, rest or ["*"] * is_wild, is_glob, words, needs, beside)
 
     def _matches_now(self, folder: str, part: str, is_wild: bool) -> dict[str, list[tuple[str, set[str]]]]:
         """The names that fit, with what fills their holes, by the first of those."""
@@ -254,8 +289,12 @@ class CodeFiles:
 
 def stand_in(top: str, root: Path, paths: Iterable[str]) -> str:
     """The folder that stands for the spec's. It is nested as deep as any path climbs above it."""
-    depth = max((path.split("/").count("..") for path in paths), default=0)
+    depth = max(map(_climb, paths), default=0)
     return "/".join((top, *(("spec",) * depth + root.resolve().parts[1:])[-depth:][:depth]))
+
+
+def _climb(path: str) -> int:
+    return path.split("/").count("..")
 
 
 def _folder_of(file: str) -> str:

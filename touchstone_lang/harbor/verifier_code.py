@@ -9,6 +9,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import reduce
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from ..grading.user_code import UserCode
 from ..harnesses.file_access import How, missing_modules, watching
 
 NAMES = "names"  # has a file for each folder of the project that the code may look in, with its entries hashed
-PACKED, SETTINGS = "code.zip", "settings.json"  # in place of many files; the settings are then in it
+SETTINGS = "settings.json"  # in each archive that stands in place of many files
 ALIAS, UNSET = "TOUCHSTONE_GRADER_", "touchstone-unset"  # Harbor cannot pass on that a variable is not set
 _SETTINGS = (".env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".ssh", ".aws")
 _OF_KEYS = (".env.", "secrets.", ".secrets", "credentials.", "id_rsa", "id_ecdsa", "id_ed25519")
@@ -29,7 +30,7 @@ _NAME_IT = (
 # Both outlast a call, since code may look once and keep what it found, in a module that many tasks share.
 _COPIES: dict[Path, Copy] = {}
 _MISSED: list[str] = []
-_UNPACKED: dict[str, Any] = {}  # temporary folders, by their archive's digest
+_UNPACKED: dict[str, Any] = {}  # temporary folders, by their archives' names
 
 
 def hashed(key: str) -> str:
@@ -104,9 +105,15 @@ class Copy:
         return self._names[folder]
 
 
+def archived_settings(archive: Path) -> dict[str, Any]:
+    import zipfile
+
+    return dict(json.loads(zipfile.Path(archive, SETTINGS).read_bytes()))
+
+
 def unpacked(tests: Path, settings: dict[str, Any], within: Path | None = None) -> tuple[Path, dict[str, Any]]:
-    """The folder that holds a task's code, and its whole settings. An archive is unpacked once, `within` a folder."""
-    if (key := settings.get("archive")) is None:
+    """The folder that holds a task's code, and its whole settings. Archives are unpacked once, `within` a folder."""
+    if not (key := " ".join(names := settings.get("archives", ()))):
         return tests, settings
     import shutil
     import tempfile
@@ -114,19 +121,24 @@ def unpacked(tests: Path, settings: dict[str, Any], within: Path | None = None) 
 
     if key not in _UNPACKED:
         folder = tempfile.TemporaryDirectory(prefix="touchstone-code-", dir=within)
-        with zipfile.ZipFile(tests / PACKED) as files:
-            for entry in files.infolist():
-                Path(files.extract(entry, folder.name)).chmod(entry.external_attr >> 16)
-        _UNPACKED[key] = folder, json.loads(Path(folder.name, SETTINGS).read_bytes())
+        for name in names:
+            with zipfile.ZipFile(tests / name) as files:
+                for entry in (each for each in files.infolist() if not Path(folder.name, each.filename).exists()):
+                    Path(files.extract(entry, folder.name)).chmod(entry.external_attr >> 16)
+        _UNPACKED[key] = folder, reduce(_joined, (archived_settings(tests / name) for name in names))
     top, whole = Path(_UNPACKED[key][0].name), _UNPACKED[key][1]
-    if more := settings.get("more"):  # the case's own files, which lie beside the archive
+    if more := settings.get("more"):  # the case's own files, which lie beside the archives
         for file in (file for part in ("code", NAMES) for file in (tests / part).rglob("*") if file.is_file()):
             if not (place := top / file.relative_to(tests)).exists():
                 place.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(file, place)
-        whole = {**whole, **{name: whole[name] + more[name] for name in ("listed", "absolute")}}
-        whole["read"] = {**whole["read"], **more["read"]}
+        whole = _joined(whole, more)
     return top, whole
+
+
+def _joined(settings: dict[str, Any], more: dict[str, Any]) -> dict[str, Any]:
+    lists = {name: settings[name] + more[name] for name in ("listed", "absolute")}
+    return {**settings, **lists, "read": {**settings["read"], **more["read"]}}
 
 
 class ShippedCode:

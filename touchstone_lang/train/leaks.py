@@ -7,7 +7,7 @@ from pathlib import Path
 
 from touchstone_lang.data.load import load
 from touchstone_lang.errors import UserError
-from touchstone_lang.harbor.code_files import CodeFiles, arguments_in
+from touchstone_lang.harbor.code_files import CodeFiles, Needs, arguments_in
 from touchstone_lang.harbor.file_sets import read_sets
 from touchstone_lang.harbor.loop_files import case_paths, tool_code
 from touchstone_lang.plan.base import Frozen, digest
@@ -23,7 +23,8 @@ class Leaks:
         self._secrets = secrets
         self._found: dict[tuple[str, ...], str | None] = {}
         self._code: dict[str, CodeFiles] = {}
-        self._tool_data: dict[str, set[str]] = {}
+        self._in_shared: dict[Needs, str | None] = {}
+        self._in_tool_data: dict[str, str | None] = {}
 
     def place_in(self, posed: Posed, spec: Path) -> str | None:
         """The first file that holds one, or else the block. A file that cannot be read is refused when it is copied."""
@@ -36,16 +37,20 @@ class Leaks:
         conversation = case.conversation
         paths = conversation.files(variation.tools) if conversation else set()
         if conversation and any(variation.tools[key].files or variation.tools[key].mcp for key in conversation.tools):
-            if (run := posed.source.run.id) not in self._tool_data:  # all tools' data is chosen together
+            if (run := posed.source.run.id) not in self._in_tool_data:  # all tools' data is chosen together
                 code = tool_code(plan, root)
-                self._tool_data[run] = code[1].files - case_paths(plan) if code else set()
-            paths = paths | self._tool_data[run]
+                self._in_tool_data[run] = code and self._in_files(code[1].files - case_paths(plan), root)
+            yield self._in_tool_data[run]
         if grading.python:
             if case.grading not in self._code:
                 self._code[case.grading] = CodeFiles(grading.sources, root)
-            paths = paths | self._code[case.grading].needs(arguments_in(grading.tree, case.values)).files
-        for path in sorted(paths):
-            yield self._once(("file", path), path, partial(_file_text, root / path))
+            *shared, own = self._code[case.grading].parts(arguments_in(grading.tree, case.values))
+            for needs in shared:
+                if needs not in self._in_shared:
+                    self._in_shared[needs] = self._in_files(needs.files, root)
+                yield self._in_shared[needs]
+            paths = paths | own.files
+        yield self._in_files(paths, root)
         for part in conversation.state.loaded if conversation and conversation.state else ():
             # As data too: the file may be compressed, or a table whose column is named like a credential.
             yield self._once(("data", part.file), part.file, partial(load, root / part.file))
@@ -65,6 +70,10 @@ class Leaks:
         yield self._once(("grading", case.grading), "a grading line", lambda: grading.tree)
         if self._holds_one([variation.choices, case.model_dump(exclude_defaults=True)]):
             yield "the case itself"
+
+    def _in_files(self, paths: set[str], root: Path) -> str | None:
+        places = (self._once(("file", path), path, partial(_file_text, root / path)) for path in sorted(paths))
+        return next(filter(None, places), None)
 
     def _once(self, key: tuple[str, ...], place: str, content: Callable[[], object]) -> str | None:
         if key not in self._found:
