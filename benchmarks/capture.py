@@ -6,6 +6,7 @@ Run from the repository's root: python -m benchmarks.capture
 import multiprocessing
 import os
 import statistics
+import sys
 import tempfile
 import time
 
@@ -16,13 +17,15 @@ import litellm
 import openai
 
 import touchstone_lang
+from benchmarks.size import TINY, sized
 from tests.capture.apps import TOOLS, find_order, say, user
 from tests.capture.provider import Provider
 from touchstone_lang.capture.recorder import recorder
 from touchstone_lang.store.episodes import read_episodes
 
-PAIRS = 300
-PROCESSES, TALKS, TURNS = 8, 25, 10
+PAIRS = sized(300, 2)
+TURN = sized(20, 1)  # calls
+PROCESSES, TALKS, TURNS = sized((8, 25, 10), (2, 2, 2))
 SENTENCE = "The parcel left the depot on Tuesday and should arrive before the weekend. "
 
 
@@ -36,11 +39,11 @@ def added(label, call):
     A turn is 20 calls, since LiteLLM's logging thread works on one call during the next.
     """
     wall, cpu = {True: [], False: []}, {True: [], False: []}
-    for number in range(2 * PAIRS + 20):
-        recorder.on = on = bool(number // 20 % 2)
+    for number in range(2 * PAIRS + TURN):
+        recorder.on = on = bool(number // TURN % 2)
         began, used = time.perf_counter(), time.thread_time()
         call(f"{number} {SENTENCE * 2}")
-        if number >= 20:
+        if number >= TURN:
             wall[on].append(1000 * (time.perf_counter() - began))
             cpu[on].append(1000 * (time.thread_time() - used))
     median, mean = statistics.median, statistics.mean
@@ -103,7 +106,8 @@ def main():
         whole = sum(len(episode.messages) == 2 * TURNS for episode in episodes)
         print(f"{PROCESSES} processes: {sum(e.usage.calls for e in episodes)} of {PROCESSES * TALKS * TURNS} calls,")
         print(f"in {len(episodes)} episodes, of which {whole} are whole")
+    return TINY and not whole == len(episodes) == PROCESSES * TALKS
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -11,16 +11,17 @@ import json
 import os
 import sqlite3
 import statistics
-import subprocess
 import sys
 import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from benchmarks.size import TINY, sized
+
 sys.path.append(str(Path(__file__).with_name("peers")))
 
-from compare import timed
+from compare import parse_isolated, timed
 from tools import environment
 
 OURS = str(Path(sys.executable).with_name("touchstone"))
@@ -146,12 +147,8 @@ def measure(command, url, cache, conversations, steps):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--python", help="a Python that has pydantic-ai, inspect-ai and openai")
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
-    if not arguments.isolated:
-        os.execvp("unshare", ["unshare", "--map-root-user", "--net", sys.executable, *sys.argv, "--isolated"])
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    parser.add_argument("--repeats", type=int, default=sized(3, 1))
+    arguments = parse_isolated(parser)
     server = Server(("127.0.0.1", 0), Counter)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     url = f"http://127.0.0.1:{server.server_port}/v1"
@@ -162,12 +159,13 @@ def main():
     with tempfile.TemporaryDirectory() as cache:
         print("| 500 conversations of 5 steps | CPU s | peak MB |\n|---|---|---|")
         for name, command in commands.items():
-            measure(command, url, cache, 1, 5)  # warms bytecode and the disk cache
-            runs = [measure(command, url, cache, 500, 5) for _ in range(arguments.repeats)]
+            if not TINY:
+                measure(command, url, cache, 1, 5)  # warms bytecode and the disk cache
+            runs = [measure(command, url, cache, sized(500, 2), 5) for _ in range(arguments.repeats)]
             cpu, memory = (statistics.median(run[figure] for run in runs) for figure in ("cpu", "memory"))
             print(f"| {name} | {cpu:.2f} | {memory:.0f} |", flush=True)
         print("\n| Steps | Bytes stored for each |\n|---|---|")
-        for steps in (10, 100, 400):
+        for steps in sized((10, 100, 400), (10,)):
             print(f"| {steps} | {measure(commands['touchstone'], url, cache, 1, steps)['stored'] / steps:.0f} |")
 
 

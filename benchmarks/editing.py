@@ -9,9 +9,10 @@ import time
 from pathlib import Path
 
 from benchmarks.scale import by_hand, models
+from benchmarks.size import sized
 from tests.editor.client import Editor
 
-LINES, EDITS = 2000, 30
+LINES, EDITS = 2000, sized(30, 1)
 
 
 def timed_edits(editor, text, pause):

@@ -12,6 +12,7 @@ from functools import partial
 
 import numpy as np
 
+from benchmarks.size import is_missed, sized
 from touchstone_lang.decide.interval import condensed
 from touchstone_lang.decide.interval_lines import Rule
 from touchstone_lang.decide.looks import EARLY_ERROR, SIZES, Look, final_error
@@ -116,7 +117,7 @@ def row(*cells):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=20_000, help="simulated runs in each world")
+    parser.add_argument("--runs", type=int, default=sized(20_000, 5), help="simulated runs in each world")
     runs = parser.parse_args().runs
     wrong = []
     row("cases", "false alarms", "false passes, no_worse", "false passes, no_regression", "finds a 15-point drop")
@@ -134,7 +135,7 @@ def main():
         results[line, drop] = staged(line, drop, runs)
         row(line.kind, f"{drop:.0%}", *results[line, drop])
     wrong += [results[NO_REGRESSION, 0][1], *results[NO_WORSE, MARGIN][1:]]
-    return int(max(wrong) > MOST_WRONG or results[NO_REGRESSION, 0.15][0] < LEAST_SAVED)
+    return is_missed(max(wrong) > MOST_WRONG or results[NO_REGRESSION, 0.15][0] < LEAST_SAVED)
 
 
 if __name__ == "__main__":

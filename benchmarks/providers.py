@@ -17,6 +17,8 @@ from typing import NamedTuple
 
 from aiohttp import web
 
+from benchmarks.size import TINY, sized
+
 sys.path.append(str(Path(__file__).with_name("peers")))
 from compare import parse_isolated, timed
 from tools import environment, write_work
@@ -145,7 +147,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--promptfoo", help="the promptfoo command")
     parser.add_argument("--python", help="a Python that has inspect-ai, anthropic and google-genai")
-    parser.add_argument("--repeats", type=int, default=3, help="a run that takes over 5 s of CPU is made once")
+    parser.add_argument("--repeats", type=int, default=sized(3, 1), help="a run of over 5 s of CPU is made once")
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
     arguments = parse_isolated(parser)
     server = Server()
@@ -153,15 +155,18 @@ def main():
     with tempfile.TemporaryDirectory() as cache:
         for row in map(ROWS.get, arguments.rows):
             for tool, command in commands(row, arguments).items():
-                measure(command, row, 1, server, cache)  # warms bytecode and the disk cache
+                if not TINY:
+                    measure(command, row, 1, server, cache)  # warms bytecode and the disk cache
                 cells = []
-                for calls in (1, 1000):
+                for calls in (1, sized(1000, 4)):
                     runs = [measure(command, row, calls, server, cache)["cpu"]]
                     while len(runs) < arguments.repeats and runs[0] < 5:
                         runs.append(measure(command, row, calls, server, cache)["cpu"])
                     cells.append(f"{statistics.median(runs):.3g}")
                 server.delay = SLOW
-                latency = f"{measure(command, row, 500, server, cache)['latency']:.3f}" if tool == "Touchstone" else ""
+                latency = ""
+                if tool == "Touchstone":
+                    latency = f"{measure(command, row, sized(500, 2), server, cache)['latency']:.3f}"
                 server.delay = 0
                 print(f"| {row.title} | {tool} | {' | '.join(cells)} | {latency} |", flush=True)
 

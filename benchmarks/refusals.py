@@ -18,16 +18,20 @@ from shutil import rmtree
 
 from benchmarks.past_limits import LIMITS, NEAR_THE_SIZE_LIMIT, after, write, written
 from benchmarks.scale import spent
+from benchmarks.size import is_missed, sized
 
 FORMS = ("small", "slow", "last")
 MOST_TIMES = 1.5
 CAP_MB = 1000
+SOUND_CASES = sized(NEAR_THE_SIZE_LIMIT, 10)
+# A limit cannot shrink, so a tiny run takes two that are quick to reach in every form.
+USUAL = sized(LIMITS, ("brackets", "variations"))
 
 
 def make(name, form, folder):
     """Whether the limit has an input of this form."""
     limit = LIMITS[name]
-    last = limit.can_come_last and (lambda: after(NEAR_THE_SIZE_LIMIT, limit.small()))
+    last = limit.can_come_last and (lambda: after(SOUND_CASES, limit.small()))
     made = {"small": limit.small, "slow": limit.slow, "last": last}[form]
     return bool(made and write(folder, made()))
 
@@ -38,7 +42,7 @@ def cap():
 
 
 def make_reference(folder):
-    write(folder, written(NEAR_THE_SIZE_LIMIT))
+    write(folder, written(SOUND_CASES))
 
 
 def reference_seconds(folder):
@@ -63,7 +67,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1) as maker:
         maker.submit(make_reference, sound := Path(scratch, "sound")).result()
         reference = reference_seconds(sound)
-        for name in arguments.limits or LIMITS:
+        for name in arguments.limits or USUAL:
             for form in arguments.forms:
                 folder = (arguments.keep or Path(scratch)) / f"{name}-{form}".replace(" ", "-")
                 if not maker.submit(make, name, form, folder).result():
@@ -71,7 +75,7 @@ def main():
                 code, output, (cpu, _, memory) = spent(["check", "spec.tstone"], folder, cap)
                 is_refused = code == 2 and LIMITS[name].words in output
                 # The machine may have become busier.
-                is_slow = cpu > MOST_TIMES * reference and cpu > MOST_TIMES * reference_seconds(sound)
+                is_slow = is_missed(cpu > MOST_TIMES * reference) and cpu > MOST_TIMES * reference_seconds(sound)
                 misses += bool(verdict := "missed" * is_slow if is_refused else "not refused")
                 print(f"| {name} | {form} | {cpu:.2f} | {memory:.0f} | {verdict} |", flush=True)
                 if not arguments.keep:

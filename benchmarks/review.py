@@ -21,6 +21,7 @@ from pathlib import Path
 import httpx
 
 from benchmarks.scale import CHECKS, GATE, MOST_MB, TOUCHSTONE, model_server, models, row, timed, write_rows
+from benchmarks.size import is_missed, sized
 
 # Cases, trials of each by each of two candidates, and whether the answers are recorded. One suite has 2,000 trials.
 RUNS = {
@@ -29,12 +30,13 @@ RUNS = {
     "cases": ("100,000 trials of 50,000 cases", 50_000, 1, False),
     "recorded": ("100,000 recorded trials of 50,000 cases", 50_000, 1, True),
 }
+FEW = sized(1000, 25)  # each candidate's trials in the suite `few`
 PAGES = ("/", "/runs", "/cases", "/judges", "/training", "/review")
 UNBOUNDED = ("start-up", "accept", "undo", "the rest", "training data")
 
 
 def write_spec(folder, cases, trials, recorded, url):
-    few, text = 1000 // trials, models(url)
+    few, text = FEW // trials, models(url)
     if recorded:
         said = "Adding to {} is only a matter of counting on, and here it gives {}."
         answers = ({"prompt": row(n)["question"], "output": said.format(n, n + 7)} for n in range(cases))
@@ -98,7 +100,7 @@ class Visit:
 
     def search(self, name):
         with self.step(name):
-            assert self.get("/api/cases/page", words="What is 123 +").json()["counts"]["all"] == 1
+            assert self.get("/api/cases/page", words=f"What is {sized(123, 3)} +").json()["counts"]["all"] == 1
 
     def correct(self, name, suite, words, least):
         """On a trial of that suite that passed. The correction must move at least `least` trials."""
@@ -130,9 +132,9 @@ def measure(folder, is_large):
                     with visit.step(name):
                         visit.say(words)
                 visit.correct("one case", "rest" if is_large else "few", "it must mention Paris", 1)
-                visit.correct("2,000 trials", "few", "always, it must mention Paris", 1600)
+                visit.correct("2,000 trials", "few", "always, it must mention Paris", sized(1600, 40))
                 if is_large:
-                    visit.correct("the rest, 98,000 trials", "rest", "always, it must mention Paris", 78_000)
+                    visit.correct("the rest, 98,000 trials", "rest", "always, it must mention Paris", sized(78_000, 40))
             return visit.times, visit.peak_mb()
         finally:
             process.send_signal(signal.SIGINT)
@@ -149,17 +151,18 @@ def main():
     with tempfile.TemporaryDirectory() as scratch, model_server() as url:
         for name in arguments.runs or RUNS:
             title, cases, trials, recorded = RUNS[name]
+            is_large = cases * trials > 1000
             if not (folder := (arguments.keep or Path(scratch)) / name).exists():
                 folder.mkdir(parents=True)
-                write_spec(folder, cases, trials, recorded, url)
+                write_spec(folder, sized(cases, FEW * (1 + is_large) // trials), trials, recorded, url)
                 timed(["run"], folder)
             (folder / ".touchstone" / "reviews.db").unlink(missing_ok=True)
-            times, peak = measure(folder, cases * trials > 1000)
-            print(f"\n{title}: the server peaks at {peak:.0f} MB{' (missed)' * (peak > MOST_MB)}\n")
+            times, peak = measure(folder, is_large)
+            misses += (missed := is_missed(peak > MOST_MB))
+            print(f"\n{title}: the server peaks at {peak:.0f} MB{' (missed)' * missed}\n")
             print("| Step | Wall s | CPU s | |\n|---|---|---|---|")
-            misses += peak > MOST_MB
             for step, (wall, cpu) in times.items():
-                misses += (missed := cpu >= 1 and not any(word in step for word in UNBOUNDED))
+                misses += (missed := is_missed(cpu >= 1) and not any(word in step for word in UNBOUNDED))
                 print(f"| {step} | {wall:.2f} | {cpu:.2f} | {'missed' * missed} |", flush=True)
     return bool(misses)
 

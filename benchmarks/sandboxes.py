@@ -2,6 +2,7 @@
 
 Run from the repository's root: python -m benchmarks.sandboxes [containers] [overhead] [--rewardkit PROGRAM]
 `containers` needs podman and runc. PROGRAM is the `rewardkit` of a virtual environment with harbor-rewardkit.
+With no arguments it times our verifier alone.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.size import check_pass_rates, sized
 from tests.support.containers import IMAGE, podman
 from touchstone_lang.harbor.sites import SANDBOX
 from touchstone_lang.harbor.trial_folder import read_trial
@@ -56,6 +58,8 @@ def timed(line: Sequence[object], folder: Path, variables: Mapping[str, str] | N
     if done.returncode:
         sys.exit(f"`{shlex.join(words)}` exited with {done.returncode}:\n{done.stdout.decode()}{done.stderr.decode()}")
     wall, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
+    if line[:2] == ["touchstone", "run"]:
+        check_pass_rates(done.stdout.decode(), 100)
     return Timing(wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
 
 
@@ -87,8 +91,8 @@ def bare_job(dataset: Path, place: str, width: int, variables: Mapping[str, str]
 
 
 def containers(folder: Path) -> None:
-    dataset = compiled(folder, 3)
-    with podman(folder, "SIGTERM") as variables:
+    dataset = compiled(folder, sized(3, 1))
+    with podman(folder, sized("SIGTERM", "SIGKILL")) as variables:
         contained = bare_job(dataset, "podman", 1, variables)[1]
     sandboxed = bare_job(dataset, SANDBOX, 1)[1]
     print(
@@ -96,8 +100,8 @@ def containers(folder: Path) -> None:
     )
 
 
-def overhead(folder: Path, rounds: int = 3) -> None:
-    dataset, bare, ours = compiled(folder, 200), [], []
+def overhead(folder: Path, rounds: int = sized(3, 1)) -> None:
+    dataset, bare, ours = compiled(folder, sized(200, 2)), [], []
     for _ in range(rounds):
         bare.append(bare_job(dataset, SANDBOX, 4)[0])
         shutil.rmtree(folder / ".touchstone", ignore_errors=True)
@@ -106,7 +110,7 @@ def overhead(folder: Path, rounds: int = 3) -> None:
         print(f"200 trials, {name}: {theirs:.1f} s bare, {own:.1f} s under touchstone run ({own / theirs - 1:+.1%})")
 
 
-def verifiers(folder: Path, rewardkit: str, rounds: int = 7) -> None:
+def verifiers(folder: Path, rewardkit: str | None, rounds: int = sized(7, 1)) -> None:
     """Two checks on one file."""
     (tests,) = compiled(folder, 1).glob("tasks/*/tests")
     for name in ("work", "theirs", "logs/verifier", "logs/artifacts"):
@@ -115,15 +119,18 @@ def verifiers(folder: Path, rewardkit: str, rounds: int = 7) -> None:
     (folder / "theirs/checks.py").write_text(CRITERIA)
     case = json.loads((tests / "case.json").read_bytes()) | {"workdir": str(folder / "work")}
     (tests / "case.json").write_text(json.dumps(case))
-    lines: list[list[object]] = [
-        [sys.executable, "-BES", tests / "verifier.zip", tests, folder / "logs"],
-        [rewardkit, "theirs", "--workspace", "work", "--output", "theirs.json"],
-    ]
-    own, theirs = (median([timed(line, folder, {"TMPDIR": str(folder)}) for _ in range(rounds)]).cpu for line in lines)
-    assert [json.loads((folder / name).read_bytes()) for name in ("logs/verifier/reward.json", "theirs.json")] == [
-        {"reward": 1}
-    ] * 2
-    print(f"one verifier, cpu: {own:.3f} s ours, {theirs:.2f} s rewardkit (1/{theirs / own:.0f})")
+
+    def cpu(line: Sequence[object], reward: str) -> float:
+        timing = median([timed(line, folder, {"TMPDIR": str(folder)}) for _ in range(rounds)])
+        assert json.loads((folder / reward).read_bytes()) == {"reward": 1}
+        return timing.cpu
+
+    own = cpu([sys.executable, "-BES", tests / "verifier.zip", tests, folder / "logs"], "logs/verifier/reward.json")
+    figures = f"{own:.3f} s ours"
+    if rewardkit:
+        theirs = cpu([rewardkit, "theirs", "--workspace", "work", "--output", "theirs.json"], "theirs.json")
+        figures += f", {theirs:.2f} s rewardkit (1/{theirs / own:.0f})"
+    print(f"one verifier, cpu: {figures}")
 
 
 if __name__ == "__main__":
@@ -134,6 +141,6 @@ if __name__ == "__main__":
     for part in arguments.parts:
         with tempfile.TemporaryDirectory() as scratch:
             {"containers": containers, "overhead": overhead}[part](Path(scratch))
-    if arguments.rewardkit:
+    if arguments.rewardkit or not arguments.parts:
         with tempfile.TemporaryDirectory() as scratch:
             verifiers(Path(scratch), arguments.rewardkit)

@@ -17,6 +17,8 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from benchmarks.size import TINY, check_pass_rates, is_missed
+
 TOUCHSTONE = str(Path(sys.executable).with_name("touchstone"))
 MOST_GROWTH = 12
 MOST_MB = 400
@@ -36,6 +38,17 @@ COMMANDS = {
 }
 GATE = "gate g {\ncandidate = a\nbaseline = b\nrequire no_regression()\n}\n"
 CHECKS = 'require contains(output, row.answer)\nrequire not contains(output, "sorry")'
+
+READING_GRADER = """from functools import cache
+from pathlib import Path
+
+@cache
+def words(folder):
+    return {file.read_text() for file in Path(folder).glob("*.txt")}
+
+def right(text, question, banned):
+    return Path(f"answers/{question}.txt").read_text() in text and words(banned).isdisjoint(text.split())
+"""
 
 
 def models(url):
@@ -91,6 +104,17 @@ def quick_python(folder, size, url):
     return models(url) + from_rows(folder, size // 2, f'require python("checks.py:short", output)\n{CHECKS}')
 
 
+def grader_files(folder, size, url):
+    """Each case has a file of its own, and all share a folder with as many."""
+    for name in ("answers", "banned"):
+        (folder / name).mkdir()
+    for n in range(size):
+        (folder / f"answers/{row(n)['question']}.txt").write_text(row(n)["answer"])
+        (folder / f"banned/{n}.txt").write_text(f"word{n}")
+    (folder / "checks.py").write_text(READING_GRADER)
+    return models(url) + from_rows(folder, size, 'require python("checks.py:right", output, row.question, "banned")')
+
+
 def judged(folder, size, url):
     judge = f'model c {{\nid = "c"\nendpoint = "{url}"\n}}\njudge sound {{\nmodel = c\nrubric = "Is it right?"\n}}\n'
     return models(url) + judge + from_rows(folder, size // 2, f"require sound()\n{CHECKS}")
@@ -135,6 +159,7 @@ SHAPES = {
     "long": (long_answers, 1000, "recorded answers of 100 KB"),
     "prompts": (long_prompts, 2000, "trials of 1,000 prompts of 100 KB"),
     "python": (quick_python, 20_000, "trials with a Python grader"),
+    "data": (grader_files, 5000, "cases whose Python grader reads 10,000 files"),
     "graders": (graders, 500, "graders on 200 trials"),
     "written": (written, 10_000, "cases written out"),
     "files": (files, 1000, "imports, each with a data file"),
@@ -151,7 +176,8 @@ def model_server():
     command = [sys.executable, Path(__file__).parent / "peers" / "server.py", str(port), "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         try:
-            server.stdout.readline()
+            if not server.stdout.readline():
+                sys.exit("the model server did not start")
             yield f"http://127.0.0.1:{port}/v1"
         finally:
             server.kill()
@@ -170,11 +196,13 @@ def spent(arguments, folder, before=None):
         return os.waitstatus_to_exitcode(status), log.read().decode(errors="replace"), figures
 
 
-def timed(arguments, folder):
+def timed(arguments, folder, pass_rates=(80,)):
     """Seconds of CPU, seconds by the clock, and peak MB."""
     code, output, figures = spent(arguments, folder)
     if code not in (0, 3):  # a gate may be inconclusive
         sys.exit(f"touchstone {' '.join(arguments)} exited with {code}:\n{output[-3000:]}")
+    if arguments == ["run"]:
+        check_pass_rates(output, *pass_rates)
     return figures
 
 
@@ -182,6 +210,12 @@ def measure(shape, size, url, top, commands):
     (folder := top / f"{shape.__name__}-{size}").mkdir(parents=True)
     (folder / "spec.tstone").write_text(shape(folder, size, url))
     return {name: timed(COMMANDS[name], folder) for name in commands}
+
+
+def measure_tiny(name, url, top, commands):
+    """Once. Starting a command is now its whole cost, so only the first shape takes them all."""
+    commands = commands if name == "trials" else [each for each in commands if each in ("run", "compile")]
+    return measure(SHAPES[name][0], 50 if name == "trials" else 10, url, top, commands)
 
 
 def main():
@@ -198,10 +232,13 @@ def main():
         for name in arguments.shapes or SHAPES:
             shape, size, noun = SHAPES[name]
             top = arguments.keep or Path(scratch)
-            small, large = (measure(shape, each, url, top, arguments.commands) for each in (size // 10, size))
+            if TINY:
+                small = large = measure_tiny(name, url, top, arguments.commands)
+            else:
+                small, large = (measure(shape, each, url, top, arguments.commands) for each in (size // 10, size))
             for command, (cpu, wall, memory) in large.items():
                 growth = cpu / small[command][0]
-                misses += (missed := growth > MOST_GROWTH or (size == 100_000 and memory > MOST_MB))
+                misses += (missed := is_missed(growth > MOST_GROWTH or (size == 100_000 and memory > MOST_MB)))
                 figures = f"{cpu:.2f} | {wall:.2f} | {memory:.0f} | {growth:.1f}× | {'missed' * missed}"
                 print(f"| {size:,} {noun} | {command} | {figures} |", flush=True)
     return bool(misses)

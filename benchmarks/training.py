@@ -21,9 +21,10 @@ from itertools import count
 from pathlib import Path
 
 from benchmarks.scale import MOST_GROWTH, timed, write_rows
+from benchmarks.size import is_missed, sized
 
-SIZES = (10_000, 100_000)
-FIXED_CASES = 1000
+SIZES = sized((10_000, 100_000), (20, 40))
+FIXED_CASES = sized(1000, 10)
 MOST_MORE_MB = 5
 WORKING = "First I read the question, and then I add the two numbers. " * 8
 
@@ -66,7 +67,7 @@ def make_run(folder, cases, trials):
             + "require last_number(output) == row.answer\n}\n"
             + f"matrix m {{\nmodels = [a, b]\ntrials = {trials}\n}}\n"
         )
-        timed(["run"], folder)
+        timed(["run"], folder, pass_rates=(100, 50))
 
 
 def make_jobs(folder, cases, trials):
@@ -125,9 +126,8 @@ def main():
                 for name in small:
                     cpu, memory, spec, tasks = both = list(zip(small[name], large[name], strict=True))
                     more = memory[1] - memory[0] - 1.3 * (spec[1] - spec[0])
-                    misses += (
-                        missed := cpu[1] > MOST_GROWTH * cpu[0] or (more > MOST_MORE_MB and tasks[0] == tasks[1])
-                    )
+                    is_over = cpu[1] > MOST_GROWTH * cpu[0] or (more > MOST_MORE_MB and tasks[0] == tasks[1])
+                    misses += (missed := is_missed(is_over))
                     cases = f"{FIXED_CASES:,}" if is_fixed else " → ".join(f"{size // 2:,}" for size in SIZES)
                     cells = (
                         f"{one:,.{one is cpu[0]:d}f} → {ten:,.{one is cpu[0]:d}f}" if ten else "" for one, ten in both

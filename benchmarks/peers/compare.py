@@ -4,6 +4,7 @@ It runs itself in a network namespace that has only loopback, so that no tool ca
 """
 
 import argparse
+import json
 import os
 import statistics
 import subprocess
@@ -15,6 +16,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tools import HERE, environment, tools, write_work
+
+sys.path.append(str(HERE.parents[1]))
+from benchmarks.size import TINY, check_pass_rates, sized
 
 PORT = 18080
 URL = f"http://127.0.0.1:{PORT}/v1"
@@ -49,15 +53,25 @@ def running(command, **options):
             process.kill()
 
 
+@contextmanager
+def serving(delay):
+    with running([sys.executable, HERE / "server.py", str(PORT), str(delay)]) as server:
+        if not server.stdout.readline():
+            sys.exit("the model server did not start")
+        yield
+
+
 def timed(command, **options):
     with tempfile.TemporaryFile("w+") as log:
         started = time.perf_counter()
         process = subprocess.Popen(command, stdout=log, stderr=log, stdin=subprocess.DEVNULL, **options)
         _, status, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - started
+        log.seek(0)
         if status:
-            log.seek(0)
             sys.exit(f"{command} failed:\n{log.read()[-3000:]}")
+        if command[1] == "run":
+            check_pass_rates(log.read(), 100)
     return {"cpu": usage.ru_utime + usage.ru_stime, "wall": wall, "memory": usage.ru_maxrss / 1024}
 
 
@@ -70,7 +84,9 @@ def watched(tool, folder, **options):
     with running(tool.watch, stderr=subprocess.STDOUT, stdin=subprocess.PIPE, **options) as process:
 
         def cycle():
-            next(line for line in process.stdout if tool.cycle_ends in line)
+            last = next(line for line in process.stdout if tool.cycle_ends in line)
+            if TINY and "--json" in tool.watch:
+                assert [each["pass_rate"] for each in json.loads(last)["candidates"]] == [1, 1], last
             time.sleep(2)
             return cpu_so_far(process)
 
@@ -82,7 +98,7 @@ def watched(tool, folder, **options):
 def measure(tool, row, cache):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        write_work(folder, row.cases, URL)
+        write_work(folder, sized(row.cases, min(row.cases, 5)), URL)
         variables = {"PATH": os.environ["PATH"], "XDG_CACHE_HOME": cache} | environment(folder, URL)
         options = {"cwd": folder, "env": variables}
         if row.mode == "watch":
@@ -97,7 +113,7 @@ def measure(tool, row, cache):
 def cell(value, ours, is_ours):
     if value is None:
         return ""
-    return f"{value:.3g}" if is_ours else f"{value:.3g} ({float(f'{value / ours:.2g}'):g}×)"
+    return f"{value:.3g}" if is_ours or not ours else f"{value:.3g} ({float(f'{value / ours:.2g}'):g}×)"
 
 
 def parse_isolated(parser):
@@ -105,7 +121,7 @@ def parse_isolated(parser):
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if not arguments.isolated:
-        os.execvp("unshare", ["unshare", "--map-root-user", "--net", sys.executable, *sys.argv, "--isolated"])
+        os.execvp("unshare", ["unshare", "--map-root-user", "--net", sys.executable, *sys.orig_argv[1:], "--isolated"])
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     return arguments
 
@@ -114,7 +130,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--promptfoo", help="the promptfoo command")
     parser.add_argument("--python", help="a Python that has inspect-ai, pydantic-evals, openai and aiohttp")
-    parser.add_argument("--repeats", type=int, default=3, help="a tool that takes over 5 s on a row is run once")
+    parser.add_argument("--repeats", type=int, default=sized(3, 1), help="a run that takes over 5 s is made once")
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
     parser.add_argument("--skip", nargs="*", default=[], metavar="TOOL:ROW", help="such as Inspect:10000")
     arguments = parse_isolated(parser)
@@ -122,14 +138,12 @@ def main():
     print(f"| | {' | '.join(found)} |\n|{'---|' * (len(found) + 1)}")
     results = {}
     with tempfile.TemporaryDirectory() as cache:
-        with running([sys.executable, HERE / "server.py", str(PORT), "0"]) as server:
-            server.stdout.readline()
+        with serving(0):
             for tool in found.values():  # warms bytecode and the disk cache
                 measure(tool, ROWS["1"], cache)
         for key in arguments.rows:
             row = ROWS[key]
-            with running([sys.executable, HERE / "server.py", str(PORT), str(row.delay)]) as server:
-                server.stdout.readline()
+            with serving(row.delay):
                 values = {}
                 for name, tool in found.items():
                     runs = results.setdefault((name, row.mode, row.cases, row.delay), [])

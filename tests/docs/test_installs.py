@@ -4,6 +4,7 @@ TOUCHSTONE_TEST_INSTALLS is set, as it is in CI."""
 import os
 import re
 import subprocess
+import sysconfig
 import venv
 
 import pytest
@@ -70,6 +71,18 @@ def test_from_a_clone_as_a_tool_and_from_a_git_url(tmp_path, shell):
         assert given.keys() == step["env"].keys()
         shell(step["run"], "evals", OPENAI_BASE_URL=server.url, **given)
         assert server.requests[-1]["model"] == "gpt-5-nano"
+
+
+def test_every_run_step_of_the_pull_request_workflow(tmp_path, shell):
+    workflow = yaml.safe_load((ROOT / "examples/github-actions/evals.yml").read_text())
+    given = workflow["env"] | {"GITHUB_STEP_SUMMARY": "summary"}
+    shell(f"cp -r clone/examples/quickstart evals; mv evals/quickstart.tstone {given['SPEC']}; rm -r clone")
+    # pip takes over a minute to install the dependencies, so it is shown those of the tests' Python.
+    next(tmp_path.glob("python/lib/*/site-packages")).joinpath("tests.pth").write_text(sysconfig.get_path("purelib"))
+    for step in workflow["jobs"]["gate"]["steps"]:
+        shell(step.get("run", ""), **given)
+    assert shell("command -v touchstone") == f"{tmp_path}/python/bin/touchstone\n"
+    assert "Ship smol_360m" in (tmp_path / "summary").read_text()
 
 
 @pytest.mark.skipif(not os.environ.get("TOUCHSTONE_TEST_WHISPER"), reason="large; set TOUCHSTONE_TEST_WHISPER too")

@@ -8,12 +8,18 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 MISSING_PROGRAM = "missing program"
-_PACKAGES = {"bwrap": "bubblewrap", "sshd": "openssh-server", "node": "nodejs", "npm": "npm"}
+_PACKAGES = {
+    "bwrap": "bubblewrap",
+    "sshd": "openssh-server",
+    "node": "nodejs",
+    "ip": "iproute2",
+    "unshare": "util-linux",
+}
 
 
 def program(name):
     """A marker that skips the test where `name` is not on PATH. CI treats such a skip as a failure."""
-    install = "micromamba install -c conda-forge" if name == "code-server" else "apt-get install"
+    install = "micromamba install -c conda-forge" if name in ("code-server", "actionlint") else "apt-get install"
     reason = f"{MISSING_PROGRAM}: {name}; get it with `{install} {_PACKAGES.get(name, name)}`"
     return pytest.mark.skipif(shutil.which(name) is None, reason=reason)
 
