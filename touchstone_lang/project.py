@@ -39,8 +39,11 @@ class Project:
         return self.spec.parent
 
 
-def find_spec(given: str | os.PathLike[str] | None = None) -> Path:
-    """A file; or in a folder, by default the current one, the only spec that no other there imports."""
+def find_spec(given: str | os.PathLike[str] | None = None, by: str = "") -> Path:
+    """A file; or in a folder, by default the current one, the only spec that no other there imports.
+
+    `by` is the option that names it, where it is not an argument.
+    """
     path = Path(os.path.abspath(given or "."))  # noqa: PTH100  (links are kept: state lives beside the name given)
     if path.is_file():
         if path.suffix in (".yaml", ".yml"):
@@ -59,7 +62,8 @@ def find_spec(given: str | os.PathLike[str] | None = None) -> Path:
     if len(specs) == 1:
         return specs[0]
     if specs:
-        raise UserError(f"{given or 'this folder'} has several specs", f"name one: {', '.join(s.name for s in specs)}")
+        hint = f"name one{by and f' with {by}'}: {', '.join(spec.name for spec in specs)}"
+        raise UserError(f"{given or 'this folder'} has several specs", hint)
     config = next(path.glob("promptfooconfig.*"), None)
     hint = _IMPORT.format(Path(given or "", config.name)) if config else "name one, or run `touchstone init`"
     raise UserError(f"there is no {SUFFIX} file in {given or 'this folder'}", hint)

@@ -28,7 +28,7 @@ def open_store(given: str | None, *, dotenv: bool = True) -> tuple[Database, str
 
 def latest_run(given: str | None) -> str:
     """The id of one spec's latest run. A folder with several is refused, as it is by `run`."""
-    database, spec = open_store(str(find_spec(given)))
+    database, spec = open_store(str(find_spec(given, "--spec")))
     with closing(database):
         return runs.find(database, None, spec).id
 

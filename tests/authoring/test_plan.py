@@ -87,6 +87,17 @@ def test_the_estimate_comes_from_stored_attempts_even_after_the_settings_change(
 def test_it_names_a_missing_key(workspace, server):
     write(workspace, server, {"a": "one"}, 'api_key = env("PLAN_KEY_THAT_IS_NOT_SET")')
     assert "PLAN_KEY_THAT_IS_NOT_SET" in plan(workspace)["candidates"][0]["obstacle"]
+    judge = f'model j {{\nid = "j"\nendpoint = "{server.url}"\napi_key = env("UNSET_KEY_OF_A_JUDGE")\n}}\n'
+    write(workspace, server, {"a": "one"}, rest=judge + 'judge kind {\nmodel = j\nrubric = "Kind?"\n}', line="kind()")
+    assert "could not start: model `j` needs" in workspace.touchstone("plan").out
+
+
+def test_a_fresh_run_that_was_refused_is_the_reason(workspace, server):
+    write(workspace, server, {"a": "one"})
+    workspace.run()
+    server.reply = Response("no", status=401)
+    assert workspace.run("--fresh").code == 2
+    assert misses(workspace) == [("main/a", "asked for afresh")]
 
 
 def test_judges_calls_are_counted_against_their_stored_verdicts(workspace, server):

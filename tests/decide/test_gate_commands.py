@@ -331,6 +331,45 @@ def test_an_outage_cannot_be_pinned(write, touchstone, tmp_path):
     assert not (tmp_path / "baselines").exists()
 
 
+def test_a_baseline_s_row_has_no_figure_that_its_file_cannot_give(pinned, write, touchstone):
+    (whole,) = touchstone("compare", "baselines/main.json", "latest")[1]["baselines"]
+    write(rows=10)
+    touchstone("run")
+    (part,) = touchstone("compare", "baselines/main.json", "latest")[1]["baselines"]
+    assert whole["cost_usd"] == pytest.approx(40 * whole["cost_per_trial"])
+    assert (part["trials"], part["cost_usd"], part["cut_off"]) == (10, None, None)
+
+
+def test_compare_regrades_by_stored_verdicts_and_asks_no_judge(write, touchstone, tmp_path):
+    with ModelServer('{"reason": "It is.", "verdict": "yes"}') as bench:
+
+        def run(test, rubric="Kind?", model="right"):
+            write(model, test, "require must_pass()")
+            judge = f'judge kind {{\nmodel = j\nrubric = "{rubric}"\n}}\n'
+            with (tmp_path / "spec.tstone").open("a") as spec:
+                spec.write(f'model j {{\nid = "j"\nendpoint = "{bench.url}"\n}}\n{judge}')
+            touchstone("run")
+            return len(bench.requests)
+
+        run("kind()")
+        touchstone(*PIN)
+        run("kind()\nrequire len(output) < 99")
+        assert touchstone("compare", "baselines/main.json", "latest")[0] == 0
+        asked = run("kind()", "Warm?", "wrong-2")
+        code, document = touchstone("compare", "baselines/main.json", "latest")
+        assert (code, "verdicts are not here" in str(document), len(bench.requests)) == (3, True, asked)
+
+
+def test_a_model_s_candidates_are_pinned_by_its_name_and_not_ranked_against_themselves(write, touchstone, tmp_path):
+    write(gate="require must_pass()")
+    spec = tmp_path / "spec.tstone"
+    spec.write_text(spec.read_text().partition("gate release")[0] + 'matrix m { vary style in ["", " 2"] }')
+    touchstone("run")
+    assert touchstone(*PIN, "--candidate", "local")[0] == 0
+    document = touchstone("compare", "baselines/main.json", "latest")[1]
+    assert (len(document["baselines"]), document["recommendation"]["basis"]) == (2, "best")
+
+
 def test_compare_takes_runs_and_pinned_files_either_way_round(pinned, touchstone):
     worse = touchstone("run", "--set", "style= 4")[1]["run"]
     touchstone("baseline", "-o", "worse.json")

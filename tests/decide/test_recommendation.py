@@ -81,6 +81,8 @@ def test_errors_neither_make_a_leader_nor_a_loser():
     found = choice({"flaky": "1" * 5 + "e" * 195, "steady": passing(150)})
     assert (found.ship, found.compared) == (None, ("steady", "flaky"))
     assert "195 errors" in found.sentence
+    found = choice({"flaky": "1" * 5 + "e" * 195, "steady": passing(150)}, costs={"flaky": 1, "steady": 2})
+    assert found.frontier == ("flaky", "steady")
 
 
 def test_a_candidate_that_fails_its_gate_is_not_shipped():

@@ -10,6 +10,7 @@ from tests.support.needs import shared_data
 from touchstone_lang.decide.interval import rate_interval
 from touchstone_lang.decide.summary import summary_of
 from touchstone_lang.decide.tally import results_of
+from touchstone_lang.report.columns import quality_columns
 
 
 def summarise(run, cases=None):
@@ -25,6 +26,11 @@ def test_rates_average_graded_trials_and_then_cases():
     assert (summary.cases, summary.trials, summary.passed, summary.failed, summary.errors) == (3, 9, 1, 3, 5)
     assert summary.pass_rate == 0.5
     assert summary.score == pytest.approx((1 + 0.5 / 3) / 2)
+
+
+def test_pass_hat_k_says_when_it_rests_on_some_cases():
+    assert quality_columns([only("111", "0ee", "000")])["pass^3"] == ["50.0% in 2 cases"]
+    assert quality_columns([only("111", "000")])["pass^3"] == ["50.0%"]
 
 
 def test_nothing_graded_is_unknown_and_never_zero():
@@ -67,9 +73,9 @@ def test_latency_percentiles_truncation_and_a_choice_of_cases():
     run.trials[:] = [trial._replace(latency=100.0 - index) for index, trial in enumerate(run.trials)]
     run.trials[0] = run.trials[0]._replace(stop="token_limit")
     (summary,) = summarise(run)
-    assert (summary.latency_p50, summary.latency_p95, summary.truncated) == (50, 95, 1)
+    assert (summary.latency_p50, summary.latency_p95, summary.cut_off) == (50, 95, 1)
     (chosen,) = summarise(run, ["main/c1", "main/c2"])
-    assert (chosen.cases, chosen.latency_p50, chosen.truncated) == (2, 98.5, 0)
+    assert (chosen.cases, chosen.latency_p50, chosen.cut_off) == (2, 98.5, 0)
 
 
 @pytest.fixture

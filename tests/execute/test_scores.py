@@ -86,7 +86,7 @@ def test_thinking_that_uses_the_whole_budget_fails_and_is_paid_for(workspace, co
     reply = Response(content, finish_reason="length", usage={"prompt_tokens": 10, "completion_tokens": 1000})
     result, trial = one(workspace, reply, 'require not contains(output, "sorry")', "price = { input: $0, output: $1 }")
     assert (trial["outcome"], trial["stop"]) == ("failed", "token_limit")
-    assert (result.candidate()["truncated"], result.candidate()["cost_usd"]) == (1, pytest.approx(0.001))
+    assert (result.candidate()["cut_off"], result.candidate()["cost_usd"]) == (1, pytest.approx(0.001))
 
 
 def test_an_unpriced_model_costs_unknown_and_gets_only_what_was_declared(workspace):
@@ -150,7 +150,7 @@ def test_recorded_rows_are_trials_in_order(workspace):
 def test_a_recorded_cut_off_is_seen_however_a_spreadsheet_spells_it(workspace):
     workspace.write("Prompt,Output,Finish Reason,Output Tokens\n?,yes, Length ,1200.0\n", "answers.csv")
     workspace.write('model m { answers = load("answers.csv") }\ncase a {\nprompt = "?"\nrequire output == "yes"\n}')
-    assert workspace.run().candidate()["truncated"] == 1
+    assert workspace.run().candidate()["cut_off"] == 1
     assert workspace.trials()[0]["output_tokens"] == 1200
 
 

@@ -49,10 +49,10 @@ def test_a_killed_run_pays_again_only_for_the_calls_in_flight(workspace, seed):
             workspace.start("run"), lambda: store.exists() and len(server.requests) >= calls, chance.random() / 100
         )
         left = workspace.touchstone("show", "--json")
-        result = workspace.run()
+        shown, result = workspace.touchstone("show").out, workspace.run()
     assert left.code in (0, 2)
     if left.code == 0 and left.candidate()["trials"] < CASES:
-        assert left.json["status"] == "interrupted"
+        assert left.json["status"] == "interrupted" and "This run was interrupted" in shown
     if left.code == 0:
         assert result.json["calls"]["cached"] <= left.json["calls"]["made"] <= result.json["calls"]["cached"] + WIDTH
     found = result.candidate()

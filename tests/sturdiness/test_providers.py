@@ -63,7 +63,8 @@ def flood(connection):
 
 
 @pytest.mark.parametrize(
-    ("misbehave", "timeout", "reason"), [(reset, 30, "cut off"), (drip, 0.3, "no reply within"), (flood, 30, "64 MiB")]
+    ("misbehave", "timeout", "reason"),
+    [(reset, 30, "connection broke"), (drip, 0.3, "no reply within"), (flood, 30, "64 MiB")],
 )
 def test_a_reply_that_never_ends_is_an_error(workspace, misbehave, timeout, reason):
     class Handler(BaseRequestHandler):

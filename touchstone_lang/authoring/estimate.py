@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 from math import ceil
 from statistics import fmean
 
+from touchstone_lang.errors import UserError
 from touchstone_lang.grading.chat import content_text
+from touchstone_lang.models.clients import Clients
 from touchstone_lang.models.prices import price_of
 from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.model import Model
+from touchstone_lang.results.run import Calls
 
 _CHARACTERS_PER_TOKEN = 4
 _TOKENS_PER_MESSAGE = 4
@@ -95,3 +98,13 @@ def combined(parts: Iterable[Estimate], at_once: bool) -> Estimate:
 
 def _whole(value: float | None) -> int | None:
     return None if value is None else round(value)
+
+
+def obstacle_to(models: Iterable[Model]) -> UserError | None:
+    """What would stop the first call, such as a missing key."""
+    try:
+        for model in models:
+            Clients(Calls()).prepare(model)
+    except UserError as error:
+        return error
+    return None

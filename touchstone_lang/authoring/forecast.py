@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from touchstone_lang.authoring.estimate import Estimate, Experience, combined
+from touchstone_lang.authoring.estimate import Estimate, Experience, combined, obstacle_to
 from touchstone_lang.authoring.judge_calls import JudgeCalls, JudgeForecast
 from touchstone_lang.authoring.misses import Misses, Reason
 from touchstone_lang.errors import UserError
@@ -59,6 +59,11 @@ class Forecast:
     may_stop_early: bool
 
     @property
+    def obstacles(self) -> list[UserError]:
+        found = (*(each.obstacle for each in self.candidates), *(each.obstacle for each in self.judges))
+        return [*{each.message: each for each in found if each}.values()]
+
+    @property
     def estimate(self) -> Estimate:
         """Models are asked side by side, but the candidates that share one take turns."""
         by_model: dict[str, list[Estimate]] = {}
@@ -75,7 +80,8 @@ def forecast(plan: Plan, spec: Path, settings: Settings) -> Forecast:
         baselines = Baselines(plan, spec.parent, database, settings.only)
         with Graders(plan.gradings, spec.parent).at_work() as graders:
             judges = JudgeCalls(plan, database, last, graders, settings.fresh)
-            survey = _Survey(plan, judges, last, settings.fresh, oldest_usable(plan, spec.name, database, settings))
+            oldest = oldest_usable(plan, spec.name, database, settings)
+            survey = _Survey(plan, database, judges, last, settings.fresh, oldest)
             for batch in look_up(database, jobs_of(plan, settings.only), {}):
                 for job, stored in batch:
                     survey.add(job, stored)
@@ -93,9 +99,17 @@ def _store(root: Path) -> Iterator[Database]:
 
 
 class _Survey:
-    def __init__(self, plan: Plan, judges: JudgeCalls, last: Run | None, fresh: bool, oldest: dict[str, float]) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        database: Database,
+        judges: JudgeCalls,
+        last: Run | None,
+        fresh: bool,
+        oldest: dict[str, float],
+    ) -> None:
         self._last, self._fresh, self._oldest = last, fresh, oldest
-        self._misses = Misses(plan, last)
+        self._misses = Misses(plan, last, database)
         self._forecasts: dict[str, CandidateForecast] = {}
         self._experience: dict[tuple[str, bool], Experience] = {}
         self.judges = judges
@@ -144,11 +158,7 @@ class _Survey:
                     self._recall(candidate, experience)
                 estimates.append(experience.estimate(model, cases, clients.width(model)))
             own.estimate = combined(estimates, at_once=False)
-            try:
-                if candidate.harness is None:
-                    clients.prepare(model)
-            except UserError as error:
-                own.obstacle = error
+            own.obstacle = None if candidate.harness else obstacle_to([model])
         return list(self._forecasts.values())
 
     def _recall(self, candidate: Candidate, experience: Experience) -> None:

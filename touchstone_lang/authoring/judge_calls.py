@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from touchstone_lang.authoring.estimate import Estimate, rough_tokens
+from touchstone_lang.authoring.estimate import Estimate, obstacle_to, rough_tokens
+from touchstone_lang.errors import UserError
 from touchstone_lang.execute.audits import Audits
 from touchstone_lang.execute.ballots import Voidings, ballot_keys
 from touchstone_lang.execute.graders import Graders
@@ -27,6 +28,7 @@ class JudgeForecast:
     audit_calls: int
     stored: int
     estimate: Estimate
+    obstacle: UserError | None
 
 
 class JudgeCalls:
@@ -87,10 +89,10 @@ class JudgeCalls:
         forecasts = []
         for name, calls in self._needed.items():
             audits = Audits(self._plan, self._database, [name], self._fresh)
-            estimate = self._estimate(name) if calls or audits.calls_needed else Estimate()
-            forecasts.append(
-                JudgeForecast(name, calls, audits.calls_needed, self._stored[name] + audits.cached, estimate)
-            )
+            is_asked, stored = calls or audits.calls_needed, self._stored[name] + audits.cached
+            estimate = self._estimate(name) if is_asked else Estimate()
+            obstacle = obstacle_to(self._plan.judges[name].models) if is_asked else None
+            forecasts.append(JudgeForecast(name, calls, audits.calls_needed, stored, estimate, obstacle))
         return forecasts
 
     def _estimate(self, name: str) -> Estimate:

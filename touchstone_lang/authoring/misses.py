@@ -6,6 +6,8 @@ from touchstone_lang.execute.jobs import Job
 from touchstone_lang.plan.base import canonical
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.results.run import Run
+from touchstone_lang.store import answers
+from touchstone_lang.store.database import Database
 
 Reason = Literal[
     "never run",
@@ -25,8 +27,8 @@ Reason = Literal[
 
 
 class Misses:
-    def __init__(self, plan: Plan, last: Run | None) -> None:
-        self._plan, self._last = plan, last
+    def __init__(self, plan: Plan, last: Run | None, database: Database) -> None:
+        self._plan, self._last, self._database = plan, last, database
         self._outcomes = {trial[:3]: trial.outcome for trial in last.trials} if last else {}
         self._candidates = {each.name: each for each in last.plan.candidates} if last else {}
         self._cases = {(each.name, case.id): case for each, case in last.plan.all_cases()} if last else {}
@@ -62,6 +64,8 @@ class Misses:
             return "not reached last time"
         if outcome == "error":
             return "earlier error"
+        if answers.voided_at(self._database, job.key):  # by a run that was refused at once
+            return "asked for afresh"
         # All that is left is what a tool reads, a value behind `env(...)`, or an address such as OPENAI_BASE_URL's.
         is_plain = case.conversation is None and case.environment is None and job.candidate.harness is None
         return "server changed" if is_plain else "tools or environment changed"

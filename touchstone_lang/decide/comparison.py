@@ -1,6 +1,7 @@
 """Compares two sets of results that no spec ties together."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from touchstone_lang.decide import wording
 from touchstone_lang.decide.decision import Decision, conclusion
@@ -43,4 +44,8 @@ def compare(
         gates.append(decide_gate(gate, candidate, baseline, distrusted))
         if not graded_differently(candidate, baseline):
             rivals.append(as_rival(baseline, candidate, f"{baseline.name} (baseline)"))
-    return conclusion(list(after.values()), rivals, gates, distrusted)
+    decision = conclusion(list(after.values()), rivals, gates, distrusted)
+    if len(gates) == 1:
+        return decision
+    # With every baseline in the running, the best two are often one model, before and after.
+    return replace(conclusion(list(after.values()), (), gates, distrusted), baselines=decision.baselines)

@@ -189,9 +189,11 @@ def _summary(side: Side, results: Results, suite: str | None) -> Summary:
     if side.plan is not None:
         return summary
     usage = side.usage(suite)
+    pinned = sum(suite in (None, case.suite) for case in side.pinned_cases.values())
     return replace(
         summary,
-        cost_usd=usage.get("cost.total"),
+        cut_off=None,
+        cost_usd=usage.get("cost.total") if summary.cases == pinned else None,
         cost_per_trial=usage.get("cost.mean"),
         latency_p50=usage.get("latency.p50"),
         latency_p95=usage.get("latency.p95"),

@@ -138,7 +138,7 @@ class _Evidence:
                 if not self.gate.pinned:
                     advice = "run both with the same grading, or pin the first and hold a gate to it"
                     return Check(line, "inconclusive", f"{reason}, and could not be regraded; {advice}", "baseline")
-                reason += ", and its answers are not here to regrade, or were to other questions"
+                reason += ", and its answers or verdicts are not here to regrade, or were to other questions"
                 advice = f"pin it again: run the baseline's prompt and model with today's grading, then {self.pinning}"
                 return Check(line, "inconclusive", f"{reason}; {advice}", "baseline")
             if not ids and not (self.shared and self.gate.pinned and self._select_vanished(line.scope)):

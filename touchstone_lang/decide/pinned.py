@@ -33,12 +33,13 @@ class Pinned:
 
 
 def pin(run: Run, names: Collection[str] = ()) -> Pinned:
-    """The named candidates of a run, or all of them."""
+    """The named candidates of a run, or the named models', or all of them."""
     sides = sides_of(run)
     for name in names:
-        if name not in sides:
+        if not any(name in (each.name, each.model.name) for each in run.plan.candidates):
             raise UserError(f"run {run.id} has no candidate called `{name}`", suggest(name, sides, "candidates"))
-    kept = {name: _pinned(side) for name, side in sides.items() if not names or name in names}
+    chosen = (each.name for each in run.plan.candidates if not names or {each.name, each.model.name} & {*names})
+    kept = {name: _pinned(sides[name]) for name in chosen}
     return Pinned(run.id, run.plan.name, kept)
 
 

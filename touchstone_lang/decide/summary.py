@@ -23,12 +23,13 @@ class Summary:
     passed: int
     failed: int
     errors: int
-    truncated: int  # answers cut off at the token limit
+    cut_off: int | None  # answers that reached the token limit
     score: float | None
     pass_rate: float | None
     pass_rate_interval: Interval | None
     pass_at_k: dict[int, float]  # the chance that any of k trials passes, over the cases with k graded trials
     pass_hat_k: dict[int, float]  # the chance that all of them do
+    cases_with_most_trials: int  # those that the largest k rests on
     cost_usd: float | None  # None unless the cost of every answered trial is known
     cost_per_trial: float | None
     latency_p50: float | None  # seconds; None unless the latency of every answered trial is known
@@ -54,12 +55,13 @@ def summary_of(results: Results) -> Summary:
         passed=passed,
         failed=graded - passed,
         errors=errors,
-        truncated=list(map(itemgetter(TrialResult._fields.index("stop")), trials)).count("token_limit"),
+        cut_off=list(map(itemgetter(TrialResult._fields.index("stop")), trials)).count("token_limit"),
         score=scores / graded_cases if graded_cases else None,
         pass_rate=pass_hat_k.get(1),
         pass_rate_interval=_pass_rate_interval(results, shapes) if graded_cases else None,
         pass_at_k={k: pass_hat_k[1] if k == 1 else 1 - chance for k, chance in fail_hat_k.items()},
         pass_hat_k=pass_hat_k,
+        cases_with_most_trials=sum(cases for (_, tries), cases in shapes.items() if tries == len(pass_hat_k)),
         cost_usd=fsum(costs) if costs else None,
         cost_per_trial=fsum(costs) / len(costs) if costs else None,
         latency_p50=quantile(latencies, 0.5) if latencies else None,

@@ -15,7 +15,7 @@ from touchstone_lang.execute.conclude import distrusted, standings_of
 from touchstone_lang.execute.ledger import Ledger
 from touchstone_lang.execute.lookup import changed_reading
 from touchstone_lang.execute.regrading import Regrading
-from touchstone_lang.execute.settings import Settings
+from touchstone_lang.execute.settings import Settings, refusing
 from touchstone_lang.execute.workshop import Workshop
 from touchstone_lang.results.run import Run
 from touchstone_lang.spelling import suggest
@@ -40,20 +40,21 @@ def compare_results(first: Named, second: Named, margin: float | None, database:
     for baseline, candidate in pairs(before, after):
         if database is not None and candidate.plan is not None:
             regrading = Regrading(baseline, pinned.run, candidate.plan, candidate.name, database)
-            if regrading.needs_only_code and graded_differently(candidate, baseline) and isinstance(new, Run):
-                _regrade_by_code(regrading, new, database)
+            if regrading.needs_no_command and graded_differently(candidate, baseline) and isinstance(new, Run):
+                _regrade_for_free(regrading, new, database)
             before[baseline.name] = regrading.side()
     judges = standings_of(new, database) if database is not None and isinstance(new, Run) else ()
     pinned_file = first.given if old is pinned else None
     return with_judges(compare(before, after, margin, pinned_file, distrusted(judges)), judges)
 
 
-def _regrade_by_code(regrading: Regrading, run: Run, database: Database) -> None:
+def _regrade_for_free(regrading: Regrading, run: Run, database: Database) -> None:
     """The graders on disk stand for the run's only while they are the same."""
     from touchstone_lang.execute.driver import Driver
 
     if sources.are_unchanged(database, run.id) and not changed_reading(database, run.id):
-        workshop = Workshop(run.plan, database.folder.parent, database, Ledger(database), Settings(offline=True))
+        settings = Settings(offline=True, clients=refusing)
+        workshop = Workshop(run.plan, database.folder.parent, database, Ledger(database), settings)
         with closing(Driver(workshop)) as driver:
             driver.complete({}, [], regrading)
 

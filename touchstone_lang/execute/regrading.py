@@ -16,6 +16,7 @@ from touchstone_lang.execute.lookup import BATCH, currency_test
 from touchstone_lang.execute.workshop import GRADED_AT_ONCE, Workshop
 from touchstone_lang.grading.grade import Grade
 from touchstone_lang.grading.trace import Attempt
+from touchstone_lang.models.exchange import NOT_STORED
 from touchstone_lang.plan.base import canonical
 from touchstone_lang.plan.case import Case
 from touchstone_lang.plan.plan import Candidate, Plan
@@ -87,10 +88,9 @@ class Regrading:
         return bool(self._waiting)
 
     @property
-    def needs_only_code(self) -> bool:
-        """Whether `gather` has work to do, and none that asks a model or runs a command."""
-        reads = {name for case in self._waiting.values() for name in self._reads(case)}
-        return self.needs_calls and reads & services.NAMES <= {"python", "state"}
+    def needs_no_command(self) -> bool:
+        """Whether `gather` has work to do, and none in a workspace."""
+        return self.needs_calls and not any("workspace" in self._reads(case) for case in self._waiting.values())
 
     def to_grade(self) -> Iterator[tuple[Case, list[tuple[Job, Attempt]]]]:
         """The answers whose grading needs a service, case by case."""
@@ -113,7 +113,8 @@ class Regrading:
                 if is_whole:
                     self._on_old_files.discard(case.id)
                 known = self._tallies.get(case.id, pinned)
-                if tally != known and (is_whole or known is None):
+                is_unasked = any(NOT_STORED in grade.get("reason", "") for grade in grades)
+                if tally != known and (is_whole or (known is None and not is_unasked)):
                     self._tallies[case.id] = tally
                     if is_whole:
                         await workshop.ledger.keep(self._key(case), tally)

@@ -11,6 +11,13 @@ if TYPE_CHECKING:
     from touchstone_lang.results.run import Calls
 
 
+def refusing(calls: "Calls") -> "Clients":
+    """For `Settings.clients`. Work that asks for none imports none."""
+    from touchstone_lang.models.refusing import Refusing
+
+    return Refusing(calls)
+
+
 @dataclass(frozen=True)
 class Settings:
     only: tuple[str, ...] = ()

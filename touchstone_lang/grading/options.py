@@ -23,6 +23,13 @@ _BETWEEN = "be|an?|option|choice|really|very|quite|exactly|about|think|believe|s
 _DENIAL = rf"(?:\bnot|n't)(?: (?:{_BETWEEN}))*|\b(?:cannot|neither|nor|than|out)(?: (?:be|an?|option|choice))*"
 _DENIED_BEFORE = rf"(?i)(?:{_DENIAL}) \(?\Z"
 _DENIED_AFTER = r"(?i)\)? (?:is|are) (?:not\b|wrong|incorrect)|\)? isn't"
+_ABSENT_BEFORE = r"(?i)\b(?:no|without|(?:nothing|unrelated|unlike)(?: (?:on|about|to))?)(?: (?:an?|any|real))? \Z"
+# A line or a JSON entry with a name, as in "Team: billing", unless that name sets its value aside.
+_FIELD_BEFORE = r"""(?:\A|[\n{,])[^\w\n]*(?P<name>\w[\w ]{0,30})["']? ?: *["']?\Z"""
+_FIELD_AFTER = r"""["'][ \t]*[,}]|["'.]?[ \t]*(?:[\r\n]|\Z)"""
+_ASIDE = r"(?i)\bnot\b|\bout\b|wrong|incorrect|reject|exclu|altern|second|other|runner|maybe|option|prev|curr|\d"
+_GIVING_UP = r"""(?ix) \bI(?:'m|\ am)\ sorry[,.]
+  | \b(?:can't|cannot|unable\ to)\ (?:tell|say|decide|determine|classify)\b(?!\ for\b)"""
 _PROSE_AFTER = r" (?!(?:or|and|is|because|since|as|seems|it|yes|no|true|false)\b)[a-z]"
 _SET_APART = r"[ \t]*(?:[^\w\s]|[\r\n]|\Z)"
 _LISTED = r"[ \t]*(?:[).:\]\r\n]|\Z)"
@@ -45,6 +52,7 @@ class Reader:
         self._guarded = guarded
         self._reach = _REACH + 2 * len(ordered[0])
         self._exact = {_plain(spelling).casefold(): option for spelling, option in spellings.items()}
+        self._has_labels = all(len(each) > 1 and each[0].isalpha() and each != "no" for each in self._exact)
         either = "|".join("(" + r"\s+".join(map(re.escape, _plain(each).split())) + ")" for each in ordered)
         # Not within a word, a contraction, a decimal or an abbreviation. Chinese has no spaces to go by, and
         # Korean joins its endings to a letter.
@@ -60,7 +68,7 @@ class Reader:
         if exact := self._exact.get(text.casefold()):
             return exact
         mentions = self._mentions(text)
-        statements = self._statements(text) or [self._opening(text, mentions) or mentions]
+        statements = self._statements(text) or [self._opening(text, mentions) or self._unstated(text, mentions)]
         picked = list(dict.fromkeys(mention.option for statement in statements for mention in statement))
         if not picked:
             raise Lack("the answer picks none of the options")
@@ -96,6 +104,11 @@ class Reader:
         listed = re.compile(_LISTED)
         return [*_chain(text, mentions), *(mention for mention in mentions if listed.match(text, mention.end))]
 
+    def _unstated(self, text: str, mentions: list[_Mention]) -> list[_Mention]:
+        """Labels that are a field's whole value, or else all, unless the answer gives up and names them in passing."""
+        values = [each for each in mentions if self._has_labels and _is_a_value(text, each)]
+        return values or ([] if re.search(_GIVING_UP, text) else mentions)
+
     def _mentions(self, text: str) -> list[_Mention]:
         return [
             _Mention(self._options[(match.lastindex or 1) - 1], *match.span())
@@ -108,10 +121,18 @@ class Reader:
         before, after = match.string[max(0, start - 40) : start], match.string[end : end + 24]
         if re.search(_DENIED_BEFORE, before) or re.match(_DENIED_AFTER, after):
             return False
+        if self._has_labels and re.search(_ABSENT_BEFORE, before):
+            return False
         if len(word) == 1 and word.islower():
             return bool(re.match(rf"{_SET_APART}| (?:or|and) ", after))
         article = word == "A" and not re.search(r"[\w,] \Z", before)
         return not ((article or word == "I" or word.lower() in self._guarded) and re.match(_PROSE_AFTER, after))
+
+
+def _is_a_value(text: str, mention: _Mention) -> bool:
+    before = text[max(0, mention.start - 60) : mention.start]
+    field = re.compile(_FIELD_AFTER).match(text, mention.end) and re.search(_FIELD_BEFORE, before)
+    return bool(field and not re.search(_ASIDE, field["name"]))
 
 
 def _chain(text: str, mentions: list[_Mention]) -> Iterator[_Mention]:

@@ -66,7 +66,7 @@ class Direct:
         except TimeoutError:
             raise Failure(Cause.TIMEOUT, f"no reply within {self._timeout:g} s") from None
         except (aiohttp.ClientError, OSError) as error:
-            raise Failure(Cause.OUTAGE, f"the reply was cut off: {error}") from None
+            raise Failure(Cause.OUTAGE, f"the connection broke during the reply: {error}") from None
         if response.status >= 300:
             raise refusal(response.status, content.decode(errors="replace"), response.headers)
         return _parse(content)

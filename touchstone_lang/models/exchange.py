@@ -36,6 +36,9 @@ class Reply(TypedDict):
     output_tokens: NotRequired[int]
 
 
+NOT_STORED = "its verdict is not stored"  # why a call was refused where nothing may be paid for
+
+
 class CallError(Exception):
     """This call failed for good, so its trial is an error. The run goes on."""
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from touchstone_lang.decide.interval import Interval
 from touchstone_lang.decide.summary import Summary
-from touchstone_lang.report.wording import dollars, percent, seconds
+from touchstone_lang.report.wording import UNKNOWN, counted, dollars, percent, seconds
 
 
 def summary_columns(summaries: Sequence[Summary]) -> dict[str, list[str]]:
@@ -24,14 +24,20 @@ def quality_columns(summaries: Sequence[Summary], mark: str = "") -> dict[str, l
     }
     if any(each.errors for each in summaries):
         columns["Errors"] = [f"{each.errors:,}" for each in summaries]
-    if any(each.truncated for each in summaries):
-        columns["Cut off"] = [f"{each.truncated:,}" for each in summaries]
+    if any(each.cut_off for each in summaries):
+        columns["Cut off"] = [UNKNOWN if each.cut_off is None else f"{each.cut_off:,}" for each in summaries]
     if any(percent(each.score) != percent(each.pass_rate) for each in summaries):
         columns["Score"] = [percent(each.score) + mark for each in summaries]
     if most > 1:
-        columns[f"pass@{most}"] = [percent(each.pass_at_k.get(most)) for each in summaries]
-        columns[f"pass^{most}"] = [percent(each.pass_hat_k.get(most)) for each in summaries]
+        columns[f"pass@{most}"] = [_over_its_cases(each.pass_at_k.get(most), each) for each in summaries]
+        columns[f"pass^{most}"] = [_over_its_cases(each.pass_hat_k.get(most), each) for each in summaries]
     return columns
+
+
+def _over_its_cases(chance: float | None, summary: Summary) -> str:
+    """Where errors or a stop leave cases out, it cannot be set beside the pass rate."""
+    cases = summary.cases_with_most_trials
+    return percent(chance) + f" in {counted(cases, 'case')}" * (chance is not None and cases < summary.cases)
 
 
 def per_thousand(summary: Summary) -> float | None:

@@ -81,7 +81,7 @@ def cautions(run: Run, decision: Decision) -> Iterator[str]:
         yield f"This run was limited to {wording.listed(run.only)}, so gates are skipped."
     if errors := sum(each.errors for each in decision.summaries):
         yield f"{counted(errors, 'trial')} could not be graded, and count{'s' * (errors == 1)} neither way."
-    if cut := sum(each.truncated for each in decision.summaries):
+    if cut := sum(each.cut_off or 0 for each in decision.summaries):
         yield f"{counted(cut, 'answer')} reached the token limit, and count{'s' * (cut == 1)} as failed."
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 from touchstone_lang.errors import UserError
 from touchstone_lang.execute.conclude import Evidence
@@ -14,14 +14,13 @@ from touchstone_lang.execute.workshop import Workshop
 from touchstone_lang.grading.grade import Grade
 from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.models.clients import Clients
-from touchstone_lang.models.exchange import BudgetSpent, CallError
+from touchstone_lang.models.exchange import NOT_STORED, BudgetSpent
+from touchstone_lang.models.refusing import Refusing
 from touchstone_lang.plan.case import Case
-from touchstone_lang.plan.model import Model
 from touchstone_lang.plan.plan import Plan, Variation
 from touchstone_lang.results.run import Calls
 from touchstone_lang.review.regraded import Marks, Original, Regraded, shrink
 
-_NOT_ASKED = "its verdict is not stored"
 _AT_ONCE = 64  # trials that wait for a judge, a command or the user's code
 
 
@@ -46,7 +45,7 @@ def regrade(
     made = purse.calls.made if purse else 0
     regrading = _Regrading(original, plan, earlier, covers)
     # The ledger keeps what judges say. It is given no run's number, so that it adds its calls to none.
-    ledger, refusing = Ledger(original.database, original.entry._replace(number=0)), _Refusing()
+    ledger, refusing = Ledger(original.database, original.entry._replace(number=0)), Refusing()
     settings = Settings(offline=True, clients=lambda _: Clients(*purse) if purse else refusing)
     wanted = purse or (earlier and plan.judges)
     evidence = Evidence(plan, original.root, original.database, Settings()) if wanted else None
@@ -181,7 +180,7 @@ class _Regrading:
         assert trial is not None
         if grade["outcome"] == "error" and "backtracking" in reason:
             raise UserError(reason)  # every other trial could take as long
-        if reason.endswith(_NOT_ASKED):
+        if reason.endswith(NOT_STORED):
             self.marks.unfinished.add(job.case.id)
             return
         outcome, score = grade["outcome"], grade.get("score")
@@ -194,21 +193,3 @@ def _with_lines_of(graded: Case, case: Case) -> Case:
     """`graded` itself if nothing else differs, so that a large spec's cases are in memory once."""
     lines = {"grading": graded.grading, "values": graded.values}
     return graded if vars(case) | lines == vars(graded) else case.model_copy(update=lines)
-
-
-class _Refusing(Clients):
-    """Notes the calls that would be made. Equal ones count once, as they are made once."""
-
-    def __init__(self) -> None:
-        super().__init__(Calls())
-        self.refused: set[int] = set()
-
-    def prepare(self, model: Model) -> None:
-        pass
-
-    async def ask(self, model: Model, request: object) -> NoReturn:
-        self.refused.add(hash(repr((model, request))))
-        raise CallError(_NOT_ASKED)
-
-    async def embed(self, model: Model, texts: list[str]) -> NoReturn:
-        await self.ask(model, texts)

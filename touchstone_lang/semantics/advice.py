@@ -16,6 +16,7 @@ _BY_PROBLEM = {
     "found null": "give it a value, or leave such rows out with `for row in rows if ...`",
     "is not a number": "write it in digits, with a point for decimals, as in `1234.5`",
     "there is no number in": "write the number in digits, or leave such rows out with `for row in rows if ...`",
+    "picks none of the options": "here that is the expected value; spell it as one of the options",
     "there is no position": "positions start at 0; check `len(...)` first where a list may be short",
     "there is no message from the user": 'add one: `{ role: "user", content: "..." }`',
     "letter by letter": 'make one with `let parts = split(text, ",")`; in a template, `text | list` gives the letters',

@@ -26,6 +26,7 @@ def document(forecast: Forecast) -> dict[str, Any]:
                 "calls": judge.calls,
                 "audit_calls": judge.audit_calls,
                 "stored": judge.stored,
+                "obstacle": judge.obstacle and judge.obstacle.message,
                 "estimate": _estimate(judge.estimate),
             }
             for judge in forecast.judges

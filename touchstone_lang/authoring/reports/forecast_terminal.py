@@ -72,8 +72,8 @@ def _closing(forecast: Forecast) -> Iterator[Text]:
     trials = sum(len(each.misses) for each in forecast.candidates)
     judging, auditing = sum(each.calls for each in forecast.judges), sum(each.audit_calls for each in forecast.judges)
     work = [f"run {counted(trials, 'trial')}"] if trials else []
-    work += [f"make up to {counted(judging, 'judge call')}, or more if a reply cannot be read"] if judging else []
     work += [f"make {counted(auditing, 'call')} to audit judges"] if auditing else []
+    work += [f"make up to {counted(judging, 'judge call')}, or more if a reply cannot be read"] if judging else []
     total = forecast.estimate
     if not work:
         yield Text("Nothing to pay for: a run would make no call.", "bold")
@@ -96,5 +96,5 @@ def _closing(forecast: Forecast) -> Iterator[Text]:
             yield Text("The run stops early if its gates are decided, and then costs less.", "dim")
     if unfinished := sum(each.unfinished for each in forecast.candidates):
         yield Text(f"{counted(unfinished, 'trial')} would reach a `todo` and be errors.", "yellow")
-    for obstacle in {each.obstacle.message: each.obstacle for each in forecast.candidates if each.obstacle}.values():
+    for obstacle in forecast.obstacles:
         yield Text(printable(f"It could not start: {obstacle.message}; {obstacle.hint}"), "bold yellow")

@@ -11,7 +11,7 @@ from touchstone_lang.cli.output import print_json
 @spec_argument
 @click.option("-o", "--output", required=True, type=click.Path(path_type=Path), metavar="FILE", help="Where to pin it.")
 @run_option
-@click.option("--candidate", "names", multiple=True, metavar="NAME", help="Pin only this candidate. May be repeated.")
+@click.option("--candidate", "names", multiple=True, metavar="NAME", help="Only this candidate or model. Repeatable.")
 @click.option("--force", is_flag=True, help="Pin it although it has errors, or the spec has changed.")
 @json_option
 def command(

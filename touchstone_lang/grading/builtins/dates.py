@@ -31,6 +31,8 @@ def _day(text: str) -> date:
     if plain := re.match(r"(\d{4})-(\d\d)-(\d\d)(?:[T ][\d:.+Z-]+)?\Z", text):
         days.add(tuple(map(int, plain.groups())))
     for each in () if plain else dates_in(text):
+        if each.match[0] == text and len(each.year) == 2:
+            raise Lack(f'{preview(text, 60)} does not give its century; write it like "2027-03-17"')
         if each.match[0] == text and len(each.year) == 4:
             days.update((int(each.year), month, day) for month, day in each.readings if month <= 12)
     if len(days) > 1:
