@@ -3,7 +3,7 @@
 import heapq
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -83,10 +83,10 @@ def declare_secret(name: str) -> None:
     _DECLARED.add(name)
 
 
-def environment_secrets(names: Iterable[str] = ()) -> list[str]:
+def environment_secrets(names: Iterable[str] = (), variables: Mapping[str, str] = os.environ) -> list[str]:
     """The values of the variables in `names` and of those named like credentials, longest first."""
     named = {*names, *_DECLARED}
-    values = {value.strip() for name, value in os.environ.items() if name in named or is_secret_name(name)}
+    values = {value.strip() for name, value in variables.items() if name in named or is_secret_name(name)}
     values |= {re.sub(r"(?i)^(?:bearer|basic) +", "", value) for value in values}  # a header's key, by itself
     return sorted((value for value in values if len(value) >= _SHORTEST), key=len, reverse=True)
 

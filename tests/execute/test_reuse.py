@@ -224,3 +224,14 @@ def test_a_python_grader_works_in_the_spec_s_folder_wherever_the_run_starts(work
         case = 'case c {\nprompt = "Hi"\nrequire python("checks.py:ok", output)\n}'
         workspace.write(f'model m {{\nid = "m"\nendpoint = "{server.url}"\n}}\n{case}', "evals/e.tstone")
         assert workspace.touchstone("run", "evals", "--json").json["candidates"][0]["failed"] == 1
+
+
+def test_a_grader_finds_the_dotenv_beside_it_in_a_stored_run_too(workspace):
+    (workspace.root / "checks").mkdir()
+    (workspace.root / "checks/.env").write_text("WANTED_WORD=yes")
+    (workspace.root / "checks/g.py").write_text(
+        "import dotenv\nWORD = dotenv.dotenv_values().get('WANTED_WORD')\ndef ok(text):\n    return text == WORD\n"
+    )
+    with ModelServer("yes") as server:
+        sums(workspace, server.url, lines='require python("checks/g.py:ok", output)')
+        assert [workspace.run().candidate()["pass_rate"] for _ in range(2)] == [1, 1]

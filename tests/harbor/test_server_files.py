@@ -3,7 +3,9 @@
 import asyncio
 import json
 import shutil
+import sqlite3
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -11,6 +13,7 @@ from tests.conversation.agents import call, script
 from tests.harbor.stock import harbor, results, reward
 from tests.support.needs import program
 from tests.support.server import ModelServer
+from tests.support.training import manifest
 from touchstone_lang.cli import invoke
 from touchstone_lang.errors import UserError
 from touchstone_lang.harbor.loop_files import tools_in
@@ -53,13 +56,17 @@ CASE = 'case c {\nprompt = "Go."\ntools = [shop]\nrequire contains(trace.calls[0
 HIDDEN = 'open("NOTES.TXT".lower()).read()'
 
 
-def compiled(tmp_path, finds, settings="", command=(sys.executable, "server.py", "kb"), url="http://127.0.0.1:1/v1"):
-    (root := tmp_path / "project").joinpath("kb").mkdir(parents=True)
+def compiled(
+    tmp_path, finds, settings="", command=(sys.executable, "server.py", "kb"), url="http://127.0.0.1:1/v1", more=None
+):
+    """SERVER in one of `more` files stands for the Python server's text."""
+    root = tmp_path / "project"
     files = dict.fromkeys(DATA, "thirty days") | {"server.py": PYTHON.replace("FINDS", finds), "server.js": NODE}
     tool = f"tool shop {{\nmcp = {json.dumps(command)}\n{settings}\n}}\n"
     files |= {".env": "SHOP_REGION=north", "e.tstone": f'model m {{\nid = "m"\nendpoint = "{url}"\n}}\n{tool}{CASE}'}
-    for name, text in files.items():
-        (root / name).write_text(text)
+    for name, text in (files | (more or {})).items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text.replace("SERVER", files["server.py"]))
     assert invoke(["compile", str(root / "e.tstone"), "-o", str(tmp_path / "set"), "--on", "sandbox"]) == 0
     shutil.rmtree(root)
     return tmp_path / "set"
@@ -109,6 +116,93 @@ def test_what_a_server_misses_is_an_error_every_time(tmp_path, finds, said):
     for _ in range(2):
         with pytest.raises(UserError, match=said):
             searched(dataset)
+
+
+REGION = '"dotenv" and os.getenv("FRUIT")'
+IN_A_FOLDER = (sys.executable, "srv/main.py")
+BY_A_SCRIPT = ("sh", "start.sh")
+
+
+@pytest.mark.parametrize(
+    ("finds", "command", "more", "said"),
+    [
+        (REGION, IN_A_FOLDER, {"srv/main.py": "SERVER", "srv/.env": "FRUIT=a"}, "takes FRUIT from `.env`"),
+        ('"dotenv"', IN_A_FOLDER, {"srv/main.py": "SERVER", "srv/.env": "SDK_KEY=a"}, "takes SDK_KEY from `.env`"),
+        ('"dotenv_values SHOP_REGION"', IN_A_FOLDER, {"srv/main.py": "SERVER"}, "from `.env` alone"),
+        ('"SHOP_REGION"', BY_A_SCRIPT, {"start.sh": ". ./.env\npython server.py"}, "takes SHOP_REGION from `.env`"),
+        ("1", BY_A_SCRIPT, {"start.sh": "PYTHONPATH=src python server.py"}, "replaces PYTHONPATH"),
+        ("1", (".venv/bin/python", "server.py"), {".venv/bin/python": ""}, "which is not copied"),
+    ],
+)
+def test_compile_names_what_would_keep_a_server_from_working(tmp_path, capsys, finds, command, more, said):
+    dataset = compiled(tmp_path, finds, "files = []", command, more=more)
+    assert said in " ".join(capsys.readouterr().out.split())
+    with pytest.raises(UserError, match=said):
+        searched(dataset)
+
+
+@pytest.mark.parametrize(
+    ("command", "settings"),
+    [((sys.executable, "-m", "shop.main"), 'env = { PYTHONPATH: "src" }'), (BY_A_SCRIPT, "")],
+)
+def test_a_package_under_src_is_copied_however_it_is_started(tmp_path, command, settings):
+    more = {"src/shop/__init__.py": "", "src/shop/main.py": "from shop import rules\nSERVER"}
+    more |= {"src/shop/rules.py": "DAYS = 30", "start.sh": f"PYTHONPATH=src:$PYTHONPATH {sys.executable} -m shop.main"}
+    assert searched(compiled(tmp_path, "rules.DAYS", settings, command, more=more)) == "30"
+
+
+def test_an_absolute_path_into_the_project_is_an_error_once_that_is_gone(tmp_path):
+    command = (sys.executable, "server.py", str(tmp_path / "project/kb"))
+    with pytest.raises(UserError, match="which is not here"):
+        searched(compiled(tmp_path, 'open(sys.argv[1] + "/RETURNS.MD".lower())', command=command))
+
+
+def test_a_database_travels_with_its_log(tmp_path):
+    (tmp_path / "project").mkdir()
+    with closing(sqlite3.connect(tmp_path / "project/live.db")) as live:
+        live.executescript("PRAGMA journal_mode = wal; CREATE TABLE t (n); INSERT INTO t VALUES (30)")
+        dataset = compiled(tmp_path, 'sqlite3.connect("live.db").execute("SELECT n FROM t").fetchone()[0]')
+    assert searched(dataset) == "30"
+
+
+def test_no_file_with_a_key_is_copied(tmp_path, monkeypatch, capsys):
+    more = dict.fromkeys(("kb/.env~", "kb/.dev.vars", "kb/token.json", "kb/client_secret_1.json"), "a key")
+    assert [file.name for file in compiled(tmp_path, "1", 'files = ["kb"]', more=more).glob("tools/*/kb/*")] == [
+        "returns.md"
+    ]
+    monkeypatch.setenv("SHOP_TOKEN", key := "abcdefgh12345678")
+    with pytest.raises(AssertionError):
+        compiled(tmp_path, "1", 'files = ["kb"]', more={"kb/server.log": f"signed in with {key}"})
+    assert "kb/server.log holds one of your keys" in capsys.readouterr().err
+
+
+def test_a_run_follows_a_script_s_module_and_hides_the_server_s_own_key(workspace):
+    finds = 'open("src/shop/.env").read() + "thirty"'
+    files = {"src/shop/main.py": PYTHON.replace("FINDS", finds), "src/shop/.env": "SHOP_KEY=q7abcdefgh"}
+    for name, text in (files | {"start.sh": f"PYTHONPATH=src {sys.executable} -m shop.main"}).items():
+        (workspace.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (workspace.root / name).write_text(text)
+    with ModelServer() as server:
+        server.reply = script(call("search"), "Done.")
+        tool = 'tool shop {\nmcp = ["sh", "start.sh"]\n}\n'
+        workspace.write(f'model m {{\nid = "m"\nendpoint = "{server.url}"\n}}\n{tool}{CASE}')
+        assert workspace.run().candidate()["passed"] == 1
+        assert "SHOP_KEY=[REDACTED]" in str(server.requests[-1])
+        (workspace.root / "src/shop/main.py").write_text(PYTHON.replace("FINDS", "1"))
+        assert workspace.run().candidate()["failed"] == 1
+
+
+def test_a_case_that_needs_its_harness_s_server_gets_no_rl_prompt(workspace):
+    (workspace.root / "server.py").write_text(PYTHON.replace("FINDS", '"thirty"'))
+    with ModelServer() as server:
+        server.reply = lambda body: (script(call("search"), "Done.") if body["model"] == "a" else script("No."))(body)
+        models = "".join(f'model {name} {{\nid = "{name}"\nendpoint = "{server.url}"\n}}\n' for name in "ab")
+        harness = f'tool shop {{ mcp = ["{sys.executable}", "server.py"] }}\nharness h {{ mcp = [shop] }}\n'
+        workspace.write(models + harness + 'case c {\nprompt = "Go."\nrequire trace.count() == 1\n}\n')
+        workspace.run()
+    assert workspace.touchstone("train", "-o", "out", "--holdout", "0").code == 0
+    assert manifest(workspace.root / "out")["no_reward"]["needs_harness"] == 1
+    assert not (workspace.root / "out/grpo.jsonl").exists()
 
 
 @program("node")

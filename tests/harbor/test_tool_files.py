@@ -127,6 +127,14 @@ def test_a_setting_from_the_project_s_env_file_must_be_exported(tmp_path, monkey
         tools_in(tmp_path / "set")
 
 
+def test_so_must_one_that_the_tool_loads_for_itself(tmp_path):
+    spec = project(tmp_path, '"load_dotenv"')
+    (tmp_path / "app/.env").write_text("SHOP_FRUIT=pear")
+    invoke(["compile", spec, "-o", str(tmp_path / "set")])
+    with pytest.raises(UserError, match="SHOP_FRUIT"):
+        tools_in(tmp_path / "set")
+
+
 @program("bwrap")
 @pytest.mark.parametrize(("finds", "earned"), [(BESIDE, 1), (f"Pool().submit(lambda: {FROM_HERE}).result()", None)])
 def test_stock_harbor_scores_it_as_a_run_does_or_not_at_all(tmp_path, finds, earned):
@@ -141,27 +149,29 @@ def test_stock_harbor_scores_it_as_a_run_does_or_not_at_all(tmp_path, finds, ear
     assert earned or "Path(__file__).parent" in trial["exception_info"]["exception_message"]
 
 
-def exported(tmp_path, monkeypatch, finds, article="thirty days"):
+def exported(tmp_path, monkeypatch, finds, article="thirty days", at_import=""):
     with ModelServer() as server:
         server.reply = lambda body: (script(call("search"), "Done.") if body["model"] == "a" else script("No."))(body)
         spec = project(tmp_path / "project", finds, server.url, models="ab")
         (tmp_path / "project/kb/returns.md").write_text(article)
+        (tmp_path / "project/app/tools.py").write_text(TOOL.format(finds) + at_import)
         monkeypatch.chdir(tmp_path / "project")
         invoke(["run"])
     assert invoke(["train", spec, "-o", str(tmp_path / "out"), "--holdout", "0"]) == 0
     return tmp_path / "out"
 
 
-@pytest.mark.parametrize("finds", [FROM_HERE, HIDDEN])
+@pytest.mark.parametrize("finds", [FROM_HERE, HIDDEN, "LOADING.result()"])
 def test_a_reward_has_the_tool_s_data_or_stops(tmp_path, monkeypatch, finds):
-    out = exported(tmp_path, monkeypatch, finds)
+    later = f'LOADING = Pool().submit(lambda: __import__("time").sleep(0.02) or {HIDDEN})'
+    out = exported(tmp_path, monkeypatch, finds, at_import=later * ("LOADING" in finds))
     task = json.loads((out / "grpo.jsonl").read_text())["task"]
     calls = [{"type": "function", "function": {"name": "search", "arguments": {}}}]
     completion = [{"role": "assistant", "content": "", "tool_calls": calls}, {"role": "assistant", "content": "Done."}]
     code = f"import touchstone_reward as t; print(t.reward([{completion!r}], [{task!r}], completion_ids=[[1]]))"
     env = {"TOUCHSTONE": str(Path(sys.executable).with_name("touchstone"))}
     done = subprocess.run([sys.executable, "-S", "-c", code], cwd=out, env=env, capture_output=True, text=True)
-    if finds == HIDDEN:
+    if finds != FROM_HERE:
         assert done.stdout == "" and "`notes.txt`" in done.stderr
     else:
         assert done.stdout == "[1.0]\n", done.stderr

@@ -31,7 +31,11 @@ _HOPELESS, _SHARE_IF_HOPELESS = 4, 0.05
 _SECONDS_TO_EXIT = 1.0
 _SECONDS_A_TRIP, _MOST_A_TRIP = 0.01, 32  # quick work travels together, since the trip costs more than it does
 # Not `multiprocessing`, which would run the caller's main script again in each process.
-_START = "import sys; sys.path[:] = sys.argv[1:]; from touchstone_lang.execute.grading_process import serve; serve()"
+# With no `__file__`, python-dotenv would take the process for a shell, and not look beside the user's code.
+_START = """import sys
+sys.path[:] = sys.argv[1:]
+from touchstone_lang.execute.grading_process import __file__, serve
+serve()"""
 
 
 class _Process:

@@ -58,7 +58,9 @@ class CodeFiles:
     `declared` files and folders travel whether or not the `sources` point at them.
     """
 
-    def __init__(self, sources: Iterable[str], root: Path, declared: Iterable[str] = ()) -> None:
+    def __init__(
+        self, sources: Iterable[str], root: Path, declared: Iterable[str] = (), *, imports_from_above: bool = False
+    ) -> None:
         self._root = root = root.resolve()
         self._project = project_of(root)
         self._sources = sorted({*map(os.path.normpath, sources)})
@@ -68,7 +70,7 @@ class CodeFiles:
         top = Path(os.path.commonpath([self._path(home) for home in self._homes]))
         bound = self._project if (self._project / ".git").exists() else top.parent
         self._entries, self._matches = cache(self._entries_now), cache(self._matches_now)
-        self._content, self._names = cache(lambda file: read_file(root / file)), cache(self._names_now)
+        self._content, self._names = cache(self._content_now), cache(self._names_now)
         self._fingerprint, self._needs = cache(lambda key: fingerprint(root, key)), lru_cache(64)(self._needs_now)
         self._is_within, self._key = cache(lambda key: self._path(key).is_relative_to(bound)), cache(self._key_now)
         self._archived, self._many = lru_cache(64)(self._archived_now), cache(self._many_now)
@@ -77,7 +79,7 @@ class CodeFiles:
         self._variables, self._passed, self._values = dict[str, str | None](), list[str](), set[str]()
         self._declared = {file for path in declared for file in self._all_in(path)}
         read = {file for file in self._declared if not file.endswith(".py")}
-        unread, looks_above = {*self._sources} | (self._declared - read), False
+        unread, looks_above = {*self._sources} | (self._declared - read), imports_from_above
         while unread:  # a script that the code names can name files in its turn
             for file in sorted(unread):
                 source = Source(root / file, or_settings=False)
@@ -94,8 +96,20 @@ class CodeFiles:
             self._values = {*filter(None, map(self._variables.get, self._passed))}
             read |= unread
             unread = self._needs_now(frozenset()).files - read
+        self.variables_set = [name for name, value in self._variables.items() if value is not None]
         # Under another name, so that one such as PYTHONPATH reaches only the grader.
         self.env = {f"{ALIAS}{n}": f"${{{name}:-{UNSET}}}" for n, name in enumerate(self._passed)}
+
+    def _content_now(self, file: str) -> bytes:
+        content = read_file(self._root / file)
+        if any(key in content for key in self._keys):
+            raise UserError(f"{file} holds one of your keys, and would be copied", "take the key out, or move the file")
+        return content
+
+    @cached_property
+    def _keys(self) -> list[bytes]:
+        """A stand-in such as `not-needed` may well be in the code."""
+        return [os.fsencode(each) for each in environment_secrets() if len(each) >= 16 and re.search(r"\d", each)]
 
     def _all_in(self, path: str) -> list[str]:
         if not all(map(_may_travel, path.split("/"))):
@@ -217,6 +231,9 @@ class CodeFiles:
             elif len(path) < _LONGEST_PATH and path.count(HOLE) <= _MOST_HOLES:
                 for start in self._homes if path.startswith(f"{HOLE}/") else ["."]:
                     self._follow(start, path.split("/"), is_listing, handed if is_listing else words, needs, beside)
+        # SQLite keeps its latest changes in a log beside the database.
+        logs = (f"{file}-wal".rpartition("/") for file in needs.files)
+        needs.files |= {"".join(log) for log in logs if log[2] in self._entries(log[0] or ".")}
         for folder in {*needs.entered, *map(_folder_of, needs.files), "."}:
             top = os.path.commonpath([self._path(folder), self._project])
             above = (each for each in (self._path(folder), *self._path(folder).parents) if each.is_relative_to(top))

@@ -10,7 +10,6 @@ from touchstone_lang.errors import UserError
 from touchstone_lang.harbor.verifier_code import Copy
 from touchstone_lang.harnesses.file_access import How, missing_modules, watching
 from touchstone_lang.harnesses.fingerprints import is_env_file
-from touchstone_lang.harnesses.named_files import Source
 from touchstone_lang.harnesses.server_log import ServerLog
 from touchstone_lang.plan.conversation import Tool
 
@@ -25,7 +24,9 @@ class CopiedFiles:
         self._all_copied = self._copy.top / settings["folder"].partition("/")[0]
         self._missed: str | None = None  # it outlasts a call, since code may look once and keep what it found
         self._servers: dict[str, Copy] = {}
-        for name in (name for name, mark in settings["variables"].items() if mark and name not in os.environ):
+        for name in settings["only_in_dotenv"]:
+            raise UserError(f"{who} reads {name} from `.env` alone, which is never copied: have it read `os.environ`")
+        for name in (name for name in settings["exported"] if name not in os.environ):
             raise UserError(f"{who} reads the variable {name}, which was set in the project but is not here: export it")
 
     @contextmanager
@@ -56,6 +57,8 @@ class CopiedFiles:
         """To name a file is not to miss it."""
 
     def note_server(self, tool: Tool, folder: Path) -> None:
+        if obstacle := self._settings["obstacles"].get(tool.identity):
+            raise UserError(f"{obstacle}, and compile again")
         who, remedy = f"the MCP server of `{tool.key}`", 'Add "{}" to the `files` of its `tool` block'
         self._servers[tool.identity] = Copy(self._copy.top, self._settings, who, remedy)
 
@@ -63,31 +66,16 @@ class CopiedFiles:
         assert tool.mcp is not None
         copy = self._servers[tool.identity]
         for name, how in log.news():
-            if is_env_file(Path(name)):
-                lack = copy.lack(name, how) and self._lack_of_settings(tool)
-            else:  # it is heard late, and by now may have made an empty file in place of the one that it missed
-                is_copied = os.path.relpath(name, copy.top) in self._settings["copied"]
-                is_new = not is_copied and Path(name).is_relative_to(copy.top) and Path(name).is_file()
-                lack = copy.lack(name, how, is_new=is_new)
-            if lack:
+            # It is heard late, and by now may have made an empty file in place of the one that it missed.
+            is_copied = os.path.relpath(name, copy.top) in self._settings["copied"]
+            is_new = not is_copied and Path(name).is_relative_to(copy.top) and Path(name).is_file()
+            if not is_env_file(Path(name)) and (lack := copy.lack(name, how, is_new=is_new)):
                 raise UserError(lack)
         if has_started and not log.is_heard and tool.mcp.files is None:
             raise UserError(
                 f"the MCP server of `{tool.key}` is not Python, so what it reads could not be found and copied. List "
                 'that in its `tool` block, as in `files = ["server", "kb"]` or `files = []`, and compile again'
             )
-
-    def _lack_of_settings(self, tool: Tool) -> str | None:
-        """A server gets none of the job's variables, so those of the project's `.env` reach it by no way."""
-        assert tool.mcp is not None
-        sources = (Source(self._copy.folder / file, or_settings=False) for file in tool.files)
-        names = {name for source in sources for name in source.variables() if self._settings["variables"].get(name)}
-        for name in sorted(names - tool.mcp.env.keys()):
-            return (
-                f"the MCP server of `{tool.key}` takes {name} from `.env`, which is never copied. Add "
-                f'`env = {{ {name}: env("{name}") }}` to its `tool` block, and compile again'
-            )
-        return None
 
     def _from_the_wrong_folder(self, path: Path, how: How) -> str | None:
         """Harbor's own paths are relative, so under it the current folder cannot become the spec's."""

@@ -14,7 +14,7 @@ from touchstone_lang.grading.evaluator import Tree
 from touchstone_lang.harbor.environment_files import IMAGE
 from touchstone_lang.harbor.job_files import NO_SYSTEM_OPTION, PLAN, TASKS, Task, job_files
 from touchstone_lang.harbor.kit import Kit
-from touchstone_lang.harbor.loop_files import loop_files, unheard_servers
+from touchstone_lang.harbor.loop_files import loop_files, server_notes
 from touchstone_lang.harbor.names import file_word, slug, task_name
 from touchstone_lang.harbor.owned_folder import sync
 from touchstone_lang.harbor.sites import Site, site_of
@@ -95,7 +95,8 @@ def write_dataset(
     }
     changes = sync(out, groups)
     written = sum(map(bool, changes.written))
-    return Dataset(tasks, list(jobs), written, len(changes.removed), list(_notes(plan, task_files.verifiers)))
+    notes = [*_notes(plan, task_files.verifiers), *server_notes(plan, root)]
+    return Dataset(tasks, list(jobs), written, len(changes.removed), notes)
 
 
 def write_tasks(
@@ -147,8 +148,6 @@ def _notes(plan: Plan, verifiers: Mapping[str, VerifierFiles]) -> Iterator[str]:
     for fact, cases in found.items():
         more = f" and {len(cases) - _CASES_NAMED:,} more" if len(cases) > _CASES_NAMED else ""
         yield f"{fact}: {', '.join(list(cases)[:_CASES_NAMED])}{more}"
-    for key in unheard_servers(plan):
-        yield f"Unless the MCP server of `{key}` is Python, its trials are errors until its block lists its `files`"
     if any(case.system for _, case in plan.all_cases()):
         yield (
             f"`system` is in the job files. Of Harbor's agents, {' and '.join(SYSTEM_OPTIONS)} can take it; "

@@ -3,13 +3,14 @@
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from touchstone_lang.harbor.code_files import CodeFiles, Needs, stand_in
+from touchstone_lang.harbor.code_files import stand_in
 from touchstone_lang.harbor.copied_files import CopiedFiles
 from touchstone_lang.harbor.file_sets import read_file, under
+from touchstone_lang.harbor.tool_code import Chosen, code_of, needs_on_the_host, obstacle_to
 from touchstone_lang.harnesses.states import States
 from touchstone_lang.plan.base import canonical
 from touchstone_lang.plan.case import Case, Grading
@@ -20,8 +21,6 @@ STATE_FILE = "state.json"
 TOOLS = "tools"  # beside plan.json
 LAYOUT = "files.json"  # which folder stands for the spec's, and what the Python code was given
 _OF_PYTHON = re.compile(r"(^|/)(python[\d.]*|uvx?|pipx)$|\.py$")
-
-Chosen = tuple[CodeFiles, Needs]
 
 
 def _servers(plan: Plan) -> list[Tool]:
@@ -41,25 +40,19 @@ def _used(plan: Plan, others: Iterable[Tool]) -> list[Tool]:
     return [*{tool.identity: tool for tool in used}.values()]
 
 
-def unheard_servers(plan: Plan) -> list[str]:
-    """The tools whose commands show no sign of Python, and that do not say what they read."""
-    commands = {
-        tool.key: tool.mcp.command for tool in _used(plan, _servers(plan)) if tool.mcp and tool.mcp.files is None
-    }
-    return [key for key, command in commands.items() if command and not any(map(_OF_PYTHON.search, command))]
+def server_notes(plan: Plan, root: Path) -> Iterator[str]:
+    """Of the MCP servers whose trials would be errors."""
+    for tool in _used(plan, _servers(plan)):
+        command = tool.mcp.command if tool.mcp and tool.mcp.files is None else ()
+        if obstacle := obstacle_to(tool, root):
+            yield f"Some trials will be errors, since {obstacle}"
+        elif command and not any(map(_OF_PYTHON.search, command)):
+            yield f"Unless the MCP server of `{tool.key}` is Python, its trials are errors until its block has `files`"
 
 
-def tool_code(plan: Plan, root: Path, others: Iterable[Tool] = ()) -> Chosen | None:
-    """Of the tools that the cases use. A file with an absolute path runs from where it is."""
-    used = _used(plan, others)
-    sources = {path for tool in used for path in tool.files if path.endswith(".py") and not path.startswith("/")}
-    servers = [tool.mcp for tool in used if tool.mcp and tool.mcp.command]
-    if not sources and not servers:
-        return None
-    declared = (path for server in servers for path in server.files or () if not path.startswith("/"))
-    code = CodeFiles(sources, root, declared)
-    given = (each for server in servers for each in (*server.command[1:], *server.env.values()))
-    return code, code.needs(word for word in given if isinstance(word, str) and word)
+def tool_code(plan: Plan, root: Path) -> Chosen | None:
+    """Of the tools that the cases use."""
+    return code_of(_used(plan, ()), root)
 
 
 def project_copy(
@@ -69,7 +62,7 @@ def project_copy(
     used = _used(plan, others)
     named = case_paths(plan) | {path for tool in used for path in tool.files}
     started_in = {tool.mcp.folder for tool in used if tool.mcp and tool.mcp.command}
-    chosen = {who: each for who, each in {"graders": graders, "tools": tool_code(plan, root, used)}.items() if each}
+    chosen = {who: each for who, each in {"graders": graders, "tools": code_of(used, root)}.items() if each}
     paths = [*named, *started_in, *(folder for _, needs in chosen.values() for folder in needs.entered)]
     layout: dict[str, Any] = {"folder": (top := stand_in("files", root, paths))}
     # What has an absolute path is read from where it is.
@@ -79,7 +72,11 @@ def project_copy(
     for who, (code, needs) in chosen.items():
         layout[who], packed = code.packed(needs, "files", paths)
         files |= packed
+    if graders:
+        layout["graders"] |= needs_on_the_host(graders, root)
     if "tools" in layout:
+        layout["tools"] |= needs_on_the_host(code_of([tool for tool in used if not tool.mcp], root), root)
+        layout["tools"]["obstacles"] = {tool.identity: obstacle_to(tool, root) for tool in used if tool.mcp}
         layout["tools"]["copied"] = dict.fromkeys(sorted(files), True)
     return top, files | {LAYOUT: json.dumps(layout).encode()}
 

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import reduce
 from hashlib import sha256
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,8 @@ NAMES = "names"  # has a file for each folder of the project that the code may l
 SETTINGS = "settings.json"  # in each archive that stands in place of many files
 ALIAS, UNSET = "TOUCHSTONE_GRADER_", "touchstone-unset"  # Harbor cannot pass on that a variable is not set
 _SETTINGS = (".env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".ssh", ".aws")
-_OF_KEYS = (".env.", "secrets.", ".secrets", "credentials.", "id_rsa", "id_ecdsa", "id_ed25519")
+_OF_KEYS = (".env", ".dev.vars", "secrets.", ".secrets", "credentials.", "id_rsa", "id_ecdsa", "id_ed25519")
+_OF_KEYS_IN_JSON = ("client_secret", "service-account", "service_account", "token.")  # as Google's libraries name them
 _NAME_IT = (
     'Write that path in a string anywhere in its code, as in `NEEDS = ["{0}"]`, or `Path("{0}").glob("*")` for a folder'
 )
@@ -43,7 +45,7 @@ def mark_of(value: str | None) -> str | None:
 
 
 def is_settings_file(name: str) -> bool:
-    return name.endswith(_SETTINGS) or name.startswith(_OF_KEYS)
+    return name.endswith(_SETTINGS) or name.startswith(_OF_KEYS + _OF_KEYS_IN_JSON * name.endswith(".json"))
 
 
 class Copy:
@@ -77,13 +79,15 @@ class Copy:
                 f"{self._who} lists the folder `{key}`, of which only a part was copied for it. "
                 f"{remedy.format(key)}, and compile again"
             )
-        if hashed(path) in self._settings["absolute"]:
+        gone = takewhile(lambda each: not each.exists(), Path(path).parents)
+        if any(hashed(str(each)) in self._settings["absolute"] for each in (path, *gone)):
             return f"{self._who} looks for {path}, which is not here. Give it a path from the spec's folder"
         if not self._may_have_existed(key):
             if how != "handed" and not is_here and Path(path).is_relative_to(self.top):
                 self.read[key] = None
             return None
-        if how == "handed" and not (self.folder / key).parent.exists():  # the word itself may be no file
+        # A handed word may itself be no file, nor may one that an import tries. A `remedy` can take a folder.
+        if (how == "handed" or self._remedy) and not (self.folder / key).parent.exists():
             key = os.path.dirname(key)  # noqa: PTH120
         if is_settings_file(Path(key).name):
             return f"{self._who} looks for `{key}`, which is never copied. Have it read `os.environ` instead"

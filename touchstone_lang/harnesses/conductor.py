@@ -59,9 +59,11 @@ class Conductor:
         self._states.initial(case)
         watching = self._opened.watching if self._opened else nullcontext
         for tool in self.tools_of(variation, case):
-            if self._opened and tool.identity not in self._noted:
-                self._opened.note_sources(tool.files)
-                if tool.mcp:
+            if tool.identity not in self._noted:
+                self._secrecy.learn(tool, self._root)
+                if self._opened:
+                    self._opened.note_sources(tool.files)
+                if self._opened and tool.mcp:
                     self._opened.note_server(tool, self._root / tool.mcp.folder)
                 self._noted.add(tool.identity)
             if tool.mcp is not None:

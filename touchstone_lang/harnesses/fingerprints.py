@@ -94,14 +94,18 @@ def is_env_file(path: Path) -> bool:
     return path.name == ".env" or path.name.startswith(".env.")
 
 
-def _settings(path: Path) -> str | None:
-    if not _size(path) or not path.is_file():
-        return None
+def values_in(dotenv: Path) -> dict[str, str]:
+    if not _size(dotenv) or not dotenv.is_file():
+        return {}
     from dotenv import dotenv_values
 
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
+    with dotenv.open(encoding="utf-8-sig", errors="replace") as file:
         values = dotenv_values(stream=file, interpolate=False)
-    settings = sorted((name, found) for name, value in values.items() if (found := setting(name, value)))
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _settings(path: Path) -> str | None:
+    settings = sorted((name, found) for name, value in values_in(path).items() if (found := setting(name, value)))
     return digest(settings, 8) if settings else None
 
 

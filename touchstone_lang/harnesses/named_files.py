@@ -23,6 +23,8 @@ _VARIABLE = re.compile(r"""\b(?:environ\[|environ\.get\(|getenv\()\s*["'](\w+)|[
 _START_OF_NAMES = re.compile(r"""["']([A-Z][A-Z0-9_]*_)["']""")
 _SETTINGS_CLASS = re.compile(r"^class \w+\([\w.]*BaseSettings\b.*\n((?:[ \t].*\n?|\n)*+)", re.MULTILINE)
 _PREFIX = re.compile(r"""env_prefix["']?\s*[=:]\s*["'](\w*)""")
+_LOADS_DOTENV = re.compile(r"dotenv|env_file|decouple|environs|(?<!\w)\.env\b")
+_RUN_AS_MAIN = re.compile(r" -m +([\w.]+)")
 _FIELD = re.compile(r"^[ \t]+([A-Za-z]\w*): *\S", re.MULTILINE)
 
 
@@ -44,6 +46,8 @@ class Source:
         names |= {name.lstrip("/") for name in names}  # what follows `{ROOT}`
         if self._suffix == ".py":
             names.update(self.module_files())
+        elif self._suffix == ".sh":
+            names.update(module_files(f"{name}.__main__" for name in _RUN_AS_MAIN.findall(self._text)))
         elif self._suffix in _CODE:  # JavaScript leaves a module's ending out
             names |= {os.path.splitext(name)[0] + self._suffix for name in names if name.startswith(".")}  # noqa: PTH122
         return {name for name in names if name.strip("./") and "\0" not in name}
@@ -54,6 +58,18 @@ class Source:
 
     def extends_import_path(self) -> bool:
         return self._suffix == ".py" and ("sys.path" in self._text or "addsitedir" in self._text)
+
+    def words(self) -> set[str]:
+        return {*re.findall(r"\w+", self._text)}
+
+    def loads_dotenv(self) -> bool:
+        return _LOADS_DOTENV.search(self._text) is not None
+
+    def replaces_python_path(self) -> bool:
+        return self._suffix == ".sh" and "PYTHONPATH=" in self._text and not re.search(r"\$\{?PYTHONPATH", self._text)
+
+    def reads_dotenv_alone(self) -> bool:
+        return "dotenv_values" in self._text and "environ" not in self._text and "getenv" not in self._text
 
     def spelled(self, file: str) -> set[Spelled]:
         """For copying, where `paths` would take too much of Python code. `file` is its own path."""
@@ -80,6 +96,10 @@ class Source:
     def _modules(self) -> Iterator[str]:
         for package, names in _IMPORT.findall(self._text):
             yield from (f"{package}.{name}" for name in _WORD.findall(names))
+
+
+def is_code(path: str) -> bool:
+    return os.path.splitext(path)[1] in _CODE  # noqa: PTH122
 
 
 def module_files(modules: Iterable[str]) -> Iterator[str]:

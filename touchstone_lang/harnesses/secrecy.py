@@ -4,16 +4,20 @@ import json
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote, quote_plus
 
 from touchstone_lang.grading.trace import Attempt
 from touchstone_lang.grading.values import Value
 from touchstone_lang.harnesses import CannotAnswer, ToolError
+from touchstone_lang.harnesses.dotenvs import dotenvs_near
 from touchstone_lang.harnesses.responders import Ruling, User
+from touchstone_lang.harnesses.server_scripts import scripts_of
 from touchstone_lang.harnesses.toolbox import Arguments, LiveTool, result_text
 from touchstone_lang.models.exchange import CallError
 from touchstone_lang.plan.case import Message
+from touchstone_lang.plan.conversation import Tool
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.plan.secrets import secret_names
 from touchstone_lang.scrub import REDACTED, environment_secrets
@@ -26,6 +30,14 @@ class Secrecy:
         self._names = set(secret_names(plan))
         self._variables = -1
         self._forms: list[str] = []
+        self._unloaded: set[str] = set()
+
+    def learn(self, tool: Tool, root: Path) -> None:
+        """The keys in the `.env` files that a tool can load without our seeing them."""
+        code = [*tool.files, *(scripts_of(tool.mcp, root) if tool.mcp else ())]
+        for values in dotenvs_near(code, root).values() if code else ():
+            self._unloaded.update(environment_secrets(variables=values))
+            self._variables = -1
 
     def hide(self, value: Value) -> Value:
         return _hidden(value, forms) if (forms := self._known()) else value
@@ -33,7 +45,7 @@ class Secrecy:
     def _known(self) -> list[str]:
         if len(os.environ) != self._variables:  # a tool may load a `.env` file at any time
             self._variables = len(os.environ)
-            forms = {form for value in environment_secrets(self._names) for form in _forms(value)}
+            forms = {form for value in (*environment_secrets(self._names), *self._unloaded) for form in _forms(value)}
             self._forms = sorted(forms, key=lambda form: (-len(form), form))
         return self._forms
 

@@ -72,7 +72,8 @@ class Leaks:
             yield "the case itself"
 
     def _in_files(self, paths: set[str], root: Path) -> str | None:
-        places = (self._once(("file", path), path, partial(_file_text, root / path)) for path in sorted(paths))
+        own = (path for path in sorted(paths) if "node_modules" not in path.split("/"))  # packages' samples are no keys
+        places = (self._once(("file", path), path, partial(_file_text, root / path)) for path in own)
         return next(filter(None, places), None)
 
     def _once(self, key: tuple[str, ...], place: str, content: Callable[[], object]) -> str | None:

@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
@@ -19,6 +20,7 @@ from touchstone_lang.execute.workshop import Workshop
 from touchstone_lang.harbor.copied_files import CopiedFiles
 from touchstone_lang.harbor.job_files import PLAN
 from touchstone_lang.harbor.loop_files import LAYOUT
+from touchstone_lang.harnesses.file_access import watching_threads
 from touchstone_lang.models.exchange import BudgetSpent
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.store.database import Database
@@ -51,8 +53,9 @@ def serve(folder: Path, budget: float | None) -> None:
         os.chdir(root)  # for code that opens a path from the spec's folder
         driver, rewards = Driver(workshop), Rewards(workshop, tools)
         try:
-            rewards.prepare()
-            driver.complete({}, [], _Server(rewards, requests, replies))
+            with watching_threads(tools.note) if tools else nullcontext():  # one may start when a tool is imported
+                rewards.prepare()
+                driver.complete({}, [], _Server(rewards, requests, replies))
         finally:
             driver.close()
             database.close()

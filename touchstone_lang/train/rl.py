@@ -33,6 +33,7 @@ class Choice(NamedTuple):
     posed: Posed
     passed: int
     graded: int
+    no_reward: NoReward | None
 
 
 class Routing:
@@ -70,7 +71,7 @@ class Routing:
         if posed.source.spec and (place := self._leaks.place_in(posed, posed.source.spec)):
             self.secret_places[place] += 1
             return None, f"{why}, but its task would hold a secret from {place}"
-        return Choice(posed, passed, graded), why
+        return Choice(posed, passed, graded, why_no_reward(posed, self._students)), why
 
 
 class RlFiles:
@@ -83,14 +84,14 @@ class RlFiles:
 
     def add(self, choice: Choice) -> NoReward | None:
         """List its task, and its prompt unless there is a reason not to."""
-        (posed, passed, graded), draft = choice, self._draft
+        (posed, passed, graded, reason), draft = choice, self._draft
         if not draft.rows[RL_TASKS]:
             draft.file(RL_TASKS).write(f"format = {FORMAT}\n".encode())
         task = scrub_value(_task(posed), self._secrets)
         entry = {**task, "case": posed.case.id, "pass_rate": round(passed / graded, 6), "trials": graded}
         draft.file(RL_TASKS).write(f"\n[[tasks]]\n{tomli_w.dumps(entry)}".encode())
         draft.rows[RL_TASKS] += 1
-        if reason := why_no_reward(posed):
+        if reason:
             self.no_reward[reason] += 1
             return reason
         prompt = [{**message, "content": message["content"] or ""} for message in _messages(posed.case)]
