@@ -4,6 +4,7 @@ import os
 import shutil
 import sqlite3
 import sys
+import threading
 import time
 
 import pytest
@@ -179,11 +180,14 @@ def test_a_server_keeps_its_own_sitecustomize(stage):
 
 def test_a_thread_that_outlasts_its_call_counts(stage):
     code = "import threading, time\ndef later():\n    time.sleep(0.02)\n    open('RATE'.lower()).close()\n"
-    stage.workspace.write(code + "def rate():\n    threading.Thread(target=later).start()\n    return 2", "evals/t.py")
+    code += "def rate():\n    threading.Thread(target=later, name='late').start()\n    return 2"
+    stage.workspace.write(code, "evals/t.py")
     replies = script(call("rate"), "Done.")
     for rate, cached in (("2", 0), ("2", 1), ("3", 2)):
         stage.workspace.write(rate, "rate")
         stage.play(TOOL, lambda body: time.sleep(0.2 * len(body["messages"][2:])) or replies(body))
+        for thread in (each for each in threading.enumerate() if each.name == "late"):
+            thread.join()
         assert stage.calls["cached"] == cached
 
 
