@@ -10,6 +10,7 @@ import time
 import pytest
 
 from tests.conversation.agents import call, calls, outcome, script
+from touchstone_lang.data import folders
 from touchstone_lang.harnesses import fingerprints
 from touchstone_lang.harnesses.named_files import Source
 
@@ -179,7 +180,8 @@ def test_a_server_keeps_its_own_sitecustomize(stage):
 
 
 def test_a_thread_that_outlasts_its_call_counts(stage):
-    code = "import threading, time\ndef later():\n    time.sleep(0.02)\n    open('RATE'.lower()).close()\n"
+    code = "import os, threading, time\nRATE = os.path.abspath('RATE'.lower())\n"
+    code += "def later():\n    time.sleep(0.02)\n    open(RATE).close()\n"
     code += "def rate():\n    threading.Thread(target=later, name='late').start()\n    return 2"
     stage.workspace.write(code, "evals/t.py")
     replies = script(call("rate"), "Done.")
@@ -238,7 +240,7 @@ def test_the_store_grows_with_the_files_and_not_with_their_square(stage):
 
 
 def test_a_remembered_file_is_read_again_when_it_changes(tmp_path, monkeypatch):
-    monkeypatch.setattr(fingerprints, "_SETTLED", -1)
+    monkeypatch.setattr(folders, "_SETTLED", -1)
     (file := tmp_path / "rate").write_text("2")
     before, then = fingerprints.fingerprint(tmp_path, "rate"), file.stat()
     while file.stat().st_ctime_ns == then.st_ctime_ns:

@@ -368,6 +368,10 @@ def test_a_model_s_candidates_are_pinned_by_its_name_and_not_ranked_against_them
     assert touchstone(*PIN, "--candidate", "local")[0] == 0
     document = touchstone("compare", "baselines/main.json", "latest")[1]
     assert (len(document["baselines"]), document["recommendation"]["basis"]) == (2, "best")
+    spec.write_text(spec.read_text().replace('" 2"', '" 3"'))
+    touchstone("run")
+    code, document = touchstone("compare", "baselines/main.json", "latest")
+    assert (code, [gate["verdict"] for gate in document["gates"]]) == (3, ["pass", "inconclusive"])
 
 
 def test_compare_takes_runs_and_pinned_files_either_way_round(pinned, touchstone):

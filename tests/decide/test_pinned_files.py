@@ -68,7 +68,7 @@ def sides(**outcomes):
 
 def test_compare_pairs_by_name_or_takes_the_only_ones():
     decision = compare(sides(a="1" * 20, b="0" * 20), sides(b="0" * 20, a="0" * 20, c="1" * 20))
-    assert [(gate.name, gate.verdict) for gate in decision.gates] == [("b", "pass"), ("a", "fail")]
+    assert [(gate.name, gate.verdict) for gate in decision.gates] == [("b", "pass"), ("a", "fail"), ("c", "skipped")]
     assert compare(sides(a="1" * 20), sides(b="1" * 20)).exit_code == 0
     assert compare(sides(a="1" * 20), sides(b="1" * 20), margin=0.05).exit_code == 3
     with pytest.raises(UserError, match="no candidate is on both sides"):

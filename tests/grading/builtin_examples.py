@@ -8,6 +8,7 @@ from touchstone_lang.grading.values import equal
 LACK = "(fails the line)"
 FINE = "(accepted)"
 CITIES = {"A": "Paris", "B": "Rome", "C": "New York", "D": "York"}
+MAIL = ["spam", "not_spam"]
 MOODS = ["positive", "negative", "very negative"]
 
 # For each function or refinement: its arguments, then its result.
@@ -207,6 +208,11 @@ EXAMPLES = {
         ("I'm sorry, I had a negative reply.", MOODS, LACK), ("I can't tell; maybe positive", MOODS, LACK),
         ("I'm sorry to say it is negative.", MOODS, "negative"), ("I can't tell why. Answer: B", "B"),
         ("Mood: flat; no positive word", MOODS, LACK), ("A) no B) yes", LACK),
+        ('{"spam": false}', MAIL, LACK), ("Spam: No", MAIL, LACK), ("It does not appear to be spam.", MAIL, LACK),
+        ("It is unlikely to be spam.", MAIL, LACK), ("Not Spam", MAIL, "not_spam"), ("Spam: no doubt", MAIL, "spam"),
+        ('{"priority": "low", "confidence": "high"}', ["low", "high"], "low"),
+        ("<why>It looks positive.</why><label>negative</label>", MOODS, "negative"),
+        ("One negative point, but overall the sentiment is positive.", MOODS, "positive"),
     ],
     "choices": [("B is out. Answer: C, A", ["A", "C"]), ("none", LACK)],
     "Options": [(["a"], LACK), (["a", "A"], LACK), (["a", " "], LACK), ("AB", LACK), (CITIES, FINE)],

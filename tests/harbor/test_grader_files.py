@@ -240,6 +240,8 @@ def test_harbor_records_the_data_as_a_run_does_and_a_change_outdates_a_job(tmp_p
     assert outdated() == 0
     (tmp_path / "rules/r2.txt").write_text("yyy")
     assert outdated() == 1
+    run()
+    assert invoke(["compare", "latest", job]) == 3 and "graded differently" in capsys.readouterr().out
     (tmp_path / "rules/r2.txt").unlink()
     assert outdated() == 0
     (tmp_path / "checks/g.py").write_text(GRADER.format(f"{finds} or False"))

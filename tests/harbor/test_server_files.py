@@ -109,6 +109,7 @@ def test_a_server_has_what_it_points_at_and_no_more(tmp_path, finds, settings, f
         ('__import__("EXTRA".lower())', "`extra.py`, which was not copied"),
         ('subprocess.call([sys.executable, "-c", "open(\'NOTES.TXT\'.lower())"])', "`notes.txt`, which was not"),
         ('os.path.exists(".env") and os.environ["SHOP_REGION"]', "takes SHOP_REGION from `.env`"),
+        ('"dotenv" and os.getenv("shop_region".upper())', 'Add `env = { SHOP_REGION: "its value" }`'),
     ],
 )
 def test_what_a_server_misses_is_an_error_every_time(tmp_path, finds, said):
@@ -149,6 +150,12 @@ def test_a_package_under_src_is_copied_however_it_is_started(tmp_path, command, 
     more = {"src/shop/__init__.py": "", "src/shop/main.py": "from shop import rules\nSERVER"}
     more |= {"src/shop/rules.py": "DAYS = 30", "start.sh": f"PYTHONPATH=src:$PYTHONPATH {sys.executable} -m shop.main"}
     assert searched(compiled(tmp_path, "rules.DAYS", settings, command, more=more)) == "30"
+
+
+def test_a_script_that_sources_dotenv_works_once_it_is_given_the_variables(tmp_path):
+    more = {"start.sh": f"set -e\n. ./.env\n{sys.executable} server.py"}
+    dataset = compiled(tmp_path, 'os.environ["SHOP_REGION"]', 'env = { SHOP_REGION: "south" }', BY_A_SCRIPT, more=more)
+    assert (searched(dataset), (dataset / "tools/files/.env").read_text()) == ("south", "")
 
 
 def test_an_absolute_path_into_the_project_is_an_error_once_that_is_gone(tmp_path):

@@ -127,6 +127,14 @@ def test_a_setting_from_the_project_s_env_file_must_be_exported(tmp_path, monkey
         tools_in(tmp_path / "set")
 
 
+def test_so_must_one_that_only_a_library_reads(tmp_path, monkeypatch):
+    invoke(["compile", project(tmp_path, '"dotenv" and os.getenv("shop_region".upper())'), "-o", str(tmp_path / "set")])
+    monkeypatch.delenv("SHOP_REGION")
+    root, guard = tools_in(tmp_path / "set")
+    with pytest.raises(UserError, match="SHOP_REGION"), guard.watching():
+        UserCode(root).function("app/tools.py:search")()
+
+
 def test_so_must_one_that_the_tool_loads_for_itself(tmp_path):
     spec = project(tmp_path, '"load_dotenv"')
     (tmp_path / "app/.env").write_text("SHOP_FRUIT=pear")

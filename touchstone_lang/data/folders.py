@@ -1,6 +1,7 @@
 """The files of a folder that a spec names, and a hash of them."""
 
 import os
+import time
 from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import blake2b, file_digest
@@ -10,6 +11,7 @@ from touchstone_lang.errors import UserError
 from touchstone_lang.plan.base import digest
 
 MAX_FILES = 100_000
+_SETTLED = 2_000_000_000  # nanoseconds; within one tick of a disk's clock, a second change leaves the same stamp
 # History can hold the fix, a spec and its store the expected answers, and `.env` the keys.
 _NEVER = frozenset({".git", ".hg", ".touchstone", ".env", ".DS_Store"})
 _ENV_WITH_KEYS = (".local", ".production", ".prod", ".staging", ".live", ".secret", ".secrets", ".bak", ".backup")
@@ -67,11 +69,17 @@ def folder_digest(folder: Path, paths: Iterable[str] | None = None) -> str:
     for path in files_in(folder) if paths is None else paths:
         try:
             status = (folder / path).stat()
-            content = _content_digest(folder / path, (status.st_ctime_ns, status.st_size, status.st_ino))
+            content = _content_digest(folder / path, stamp_of(status))
         except OSError as error:
             raise UserError(f"cannot read {folder / path}: {error.strerror}") from None
         whole.update(b"%s\0%d%s" % (os.fsencode(path), bool(status.st_mode & 0o100), content))
     return whole.hexdigest()
+
+
+def stamp_of(status: os.stat_result) -> object:
+    """A key under which to remember a file's content. That of one which has just changed equals no other."""
+    is_settled = time.time_ns() - status.st_ctime_ns > _SETTLED
+    return (status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino) if is_settled else object()
 
 
 def content_of(path: Path) -> str | None:

@@ -7,6 +7,7 @@ from touchstone_lang.decide import wording
 from touchstone_lang.decide.decision import Decision, conclusion
 from touchstone_lang.decide.gate import decide_gate
 from touchstone_lang.decide.side import Side, as_rival, graded_differently
+from touchstone_lang.decide.verdicts import GateResult
 from touchstone_lang.errors import UserError
 from touchstone_lang.plan.gate import DEFAULT_DETECT, Gate, GateLine
 
@@ -27,6 +28,15 @@ def pairs(before: Mapping[str, Side], after: Mapping[str, Side]) -> list[tuple[S
     return matched
 
 
+def _unpaired(left: Collection[str], names: list[str], gates: list[GateResult]) -> list[GateResult]:
+    """With a baseline `left` over as well, the candidate may be that one under a new name."""
+    reason = "the first side has no candidate of this name"
+    if left:
+        reason += f"; to hold it to {wording.listed(sorted(left))}, choose a pair with --baseline and --candidate"
+    alone = [name for name in names if all(gate.candidate != name for gate in gates)]
+    return [GateResult(name, name, None, "inconclusive" if left else "skipped", reason) for name in alone]
+
+
 def compare(
     before: Mapping[str, Side],
     after: Mapping[str, Side],
@@ -44,8 +54,10 @@ def compare(
         gates.append(decide_gate(gate, candidate, baseline, distrusted))
         if not graded_differently(candidate, baseline):
             rivals.append(as_rival(baseline, candidate, f"{baseline.name} (baseline)"))
+    is_one_pair = len(gates) == 1
+    gates += _unpaired(before.keys() - {gate.baseline for gate in gates}, [*after], gates)
     decision = conclusion(list(after.values()), rivals, gates, distrusted)
-    if len(gates) == 1:
+    if is_one_pair:
         return decision
     # With every baseline in the running, the best two are often one model, before and after.
     return replace(conclusion(list(after.values()), (), gates, distrusted), baselines=decision.baselines)

@@ -112,7 +112,7 @@ def graded_differently(candidate: Side, baseline: Side) -> list[str]:
         changed = [case for case, now in candidate.hashes.items() if before.get(case, now) != now]
     if not changed_files(candidate, baseline):
         return changed
-    by_code = (case.id for case in candidate.cases if plan is None or "python" in plan.gradings[case.grading].reads)
+    by_code = (case.id for case in candidate.cases if plan is None or plan.gradings[case.grading].may_run_python)
     return [*dict.fromkeys([*changed, *filter(baseline.results.tallies.__contains__, by_code)])]
 
 

@@ -59,7 +59,7 @@ class Regrading:
         self._on_old_files = {
             case.id
             for case in (cases if side.graded_with else ())
-            if case.id in before and "python" in self._reads(case)
+            if case.id in before and plan.gradings[case.grading].may_run_python
         }
         self._run = _stored_run(database, run) if due else None
         if self._run is None:

@@ -14,20 +14,27 @@ _CUE = r"""(?ix)
     (?P<final> \\boxed | <answer> | \bfinal\ (?:answer|choice|verdict)\b (?:\ is\b)? )
   | (?<!wrong\ ) (?<!incorrect\ ) \b(?: answers? | verdict | (?:correct|best|right|my)\ (?:option|choice)s? )
     "? \ ? (?: [:=] | (?:is|are|(?:would|must|should)\ be)\b )
-  | \b(?: label | sentiment | category | classification | intent | decision ) "? \ ? :
+  | \b(?: label | sentiment | category | classification | intent | decision ) (?: "? \ ? : | > )
+  | \b overall ,? \ (?:the\ )? (?: label | sentiment | category ) (?:\ is\b | \n)
   | \bI(?:\ would|\ will|'d|'ll)?\ (?:choose|pick|select|go\ with)\b
 """
 _FILLER = r"(?:[\W_]|(?:option|choice|letter|answer|therefore|clearly|definitely|probably|likely|the|either)\b)*"
 _JOINER = r"(?:[\W_]|(?:or|and|maybe|perhaps|possibly|else|also|option|choice|it|is|could|might|be)\b)*"
 _BETWEEN = "be|an?|option|choice|really|very|quite|exactly|about|think|believe|say|this|that|it|is|it's"
-_DENIAL = rf"(?:\bnot|n't)(?: (?:{_BETWEEN}))*|\b(?:cannot|neither|nor|than|out)(?: (?:be|an?|option|choice))*"
+_BETWEEN += "|(?:appear|seem|likely) to|look like"
+_DENIAL = (
+    rf"(?:\bnot|n't)(?: (?:{_BETWEEN}))*|\b(?:cannot|neither|nor|than|out|unlikely to)(?: (?:be|an?|option|choice))*"
+)
 _DENIED_BEFORE = rf"(?i)(?:{_DENIAL}) \(?\Z"
 _DENIED_AFTER = r"(?i)\)? (?:is|are) (?:not\b|wrong|incorrect)|\)? isn't"
 _ABSENT_BEFORE = r"(?i)\b(?:no|without|(?:nothing|unrelated|unlike)(?: (?:on|about|to))?)(?: (?:an?|any|real))? \Z"
 # A line or a JSON entry with a name, as in "Team: billing", unless that name sets its value aside.
 _FIELD_BEFORE = r"""(?:\A|[\n{,])[^\w\n]*(?P<name>\w[\w ]{0,30})["']? ?: *["']?\Z"""
 _FIELD_AFTER = r"""["'][ \t]*[,}]|["'.]?[ \t]*(?:[\r\n]|\Z)"""
-_ASIDE = r"(?i)\bnot\b|\bout\b|wrong|incorrect|reject|exclu|altern|second|other|runner|maybe|option|prev|curr|\d"
+_ASIDE = (
+    r"(?i)\bnot\b|\bout\b|wrong|incorrect|reject|exclu|altern|second|other|runner|maybe|option|prev|curr|confiden|\d"
+)
+_SET_TO_NO = r"""(?i)["']? ?[:=] ?["']?(?:false|no)\b(?! [a-z])"""
 _GIVING_UP = r"""(?ix) \bI(?:'m|\ am)\ sorry[,.]
   | \b(?:can't|cannot|unable\ to)\ (?:tell|say|decide|determine|classify)\b(?!\ for\b)"""
 _PROSE_AFTER = r" (?!(?:or|and|is|because|since|as|seems|it|yes|no|true|false)\b)[a-z]"
@@ -53,7 +60,8 @@ class Reader:
         self._reach = _REACH + 2 * len(ordered[0])
         self._exact = {_plain(spelling).casefold(): option for spelling, option in spellings.items()}
         self._has_labels = all(len(each) > 1 and each[0].isalpha() and each != "no" for each in self._exact)
-        either = "|".join("(" + r"\s+".join(map(re.escape, _plain(each).split())) + ")" for each in ordered)
+        gap = r"[\s_]+" if self._has_labels else r"\s+"  # `not_spam` is also written "not spam"
+        either = "|".join(f"({gap.join(map(re.escape, re.split(gap, _plain(each))))})" for each in ordered)
         # Not within a word, a contraction, a decimal or an abbreviation. Chinese has no spaces to go by, and
         # Korean joins its endings to a letter.
         edge = r"[^\W\u3040-\u9fff]"
@@ -121,7 +129,7 @@ class Reader:
         before, after = match.string[max(0, start - 40) : start], match.string[end : end + 24]
         if re.search(_DENIED_BEFORE, before) or re.match(_DENIED_AFTER, after):
             return False
-        if self._has_labels and re.search(_ABSENT_BEFORE, before):
+        if self._has_labels and (re.search(_ABSENT_BEFORE, before) or re.match(_SET_TO_NO, after)):
             return False
         if len(word) == 1 and word.islower():
             return bool(re.match(rf"{_SET_APART}| (?:or|and) ", after))

@@ -2,54 +2,35 @@
 
 import json
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from fnmatch import fnmatchcase, translate
-from functools import cache, cached_property, lru_cache
+from fnmatch import fnmatchcase
+from functools import cache, lru_cache
 from hashlib import sha256
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from touchstone_lang.data.folders import files_in, is_taken
+from touchstone_lang.data.folders import files_in
 from touchstone_lang.errors import UserError
 from touchstone_lang.grading.evaluator import Tree
-from touchstone_lang.harbor.file_sets import read_file, zipped
-from touchstone_lang.harbor.owned_folder import LEDGER
+from touchstone_lang.harbor.file_sets import zipped
+from touchstone_lang.harbor.project_tree import Needs, ProjectTree, climb_of, may_travel
 from touchstone_lang.harbor.verifier_code import (
     ALIAS,
     NAMES,
     SETTINGS,
     UNSET,
     hashed,
-    is_settings_file,
     mark_of,
 )
 from touchstone_lang.harnesses.fingerprints import A_FOLDER, VARIABLE, fingerprint
 from touchstone_lang.harnesses.named_files import Source
-from touchstone_lang.harnesses.opened_files import project_of
 from touchstone_lang.harnesses.spelled_paths import HOLE, Spelled
 from touchstone_lang.plan.base import digest
 from touchstone_lang.scrub import environment_secrets, is_secret_name
 
 _LONGEST_PATH, _MOST_HOLES = 1000, 4  # past these it is a message
 _MOST_LOOSE = 20  # files in a task; past that, writing each into every task is most of a compile
-
-
-@dataclass(eq=False)
-class Needs:
-    """Paths are from the spec's folder."""
-
-    files: set[str] = field(default_factory=set)
-    entered: set[str] = field(default_factory=set)  # the folders that the code may look in
-    listed: dict[str, set[str]] = field(default_factory=dict)  # those that it lists, with the files that it finds
-    absolute: set[str] = field(default_factory=set)  # of the project, where no copy can stand
-    globs: set[tuple[str, ...]] = field(default_factory=set)  # that were followed: a folder, then the pattern's parts
-
-    @cached_property
-    def highest(self) -> str:
-        return max(self.entered, key=_climb, default=".")
 
 
 class CodeFiles:
@@ -62,19 +43,12 @@ class CodeFiles:
         self, sources: Iterable[str], root: Path, declared: Iterable[str] = (), *, imports_from_above: bool = False
     ) -> None:
         self._root = root = root.resolve()
-        self._project = project_of(root)
         self._sources = sorted({*map(os.path.normpath, sources)})
         if absolute := next(filter(os.path.isabs, self._sources), None):
             raise UserError(f"{absolute} cannot go into a Harbor task", "name it by a path relative to the spec")
-        self._homes = {".", *map(_folder_of, self._sources)}
-        top = Path(os.path.commonpath([self._path(home) for home in self._homes]))
-        bound = self._project if (self._project / ".git").exists() else top.parent
-        self._entries, self._matches = cache(self._entries_now), cache(self._matches_now)
-        self._content, self._names = cache(self._content_now), cache(self._names_now)
+        self._tree = ProjectTree(root, {".", *map(_folder_of, self._sources)})
         self._fingerprint, self._needs = cache(lambda key: fingerprint(root, key)), lru_cache(64)(self._needs_now)
-        self._is_within, self._key = cache(lambda key: self._path(key).is_relative_to(bound)), cache(self._key_now)
         self._archived, self._many = lru_cache(64)(self._archived_now), cache(self._many_now)
-        self._fillings: set[str] = set()  # every word that would fill a hole
         self._spelled, self._words, names = set[Spelled](), set[str](), set[str]()
         self._variables, self._passed, self._values = dict[str, str | None](), list[str](), set[str]()
         self._declared = {file for path in declared for file in self._all_in(path)}
@@ -85,7 +59,7 @@ class CodeFiles:
                 source = Source(root / file, or_settings=False)
                 if spelled := source.spelled(file):
                     self._spelled |= spelled
-                    self._homes.add(_folder_of(file))
+                    self._tree.homes.add(_folder_of(file))
                 names |= source.variables()
                 if looks_above := looks_above or source.extends_import_path():
                     self._spelled |= self._imported_from_above(file, source)
@@ -100,30 +74,19 @@ class CodeFiles:
         # Under another name, so that one such as PYTHONPATH reaches only the grader.
         self.env = {f"{ALIAS}{n}": f"${{{name}:-{UNSET}}}" for n, name in enumerate(self._passed)}
 
-    def _content_now(self, file: str) -> bytes:
-        content = read_file(self._root / file)
-        if any(key in content for key in self._keys):
-            raise UserError(f"{file} holds one of your keys, and would be copied", "take the key out, or move the file")
-        return content
-
-    @cached_property
-    def _keys(self) -> list[bytes]:
-        """A stand-in such as `not-needed` may well be in the code."""
-        return [os.fsencode(each) for each in environment_secrets() if len(each) >= 16 and re.search(r"\d", each)]
-
     def _all_in(self, path: str) -> list[str]:
-        if not all(map(_may_travel, path.split("/"))):
+        if not all(map(may_travel, path.split("/"))):
             raise UserError(f"`{path}` is never copied", "take it out of `files`, and give the server values by `env`")
         inside = files_in(self._root / path) if (self._root / path).is_dir() else ["."]
         files = (os.path.normpath(f"{path}/{each}") for each in inside)
-        return [file for file in files if all(map(_may_travel, file.split("/")))]
+        return [file for file in files if all(map(may_travel, file.split("/")))]
 
     def _imported_from_above(self, file: str, source: Source) -> set[Spelled]:
         """The project's modules, in any folder that the code may have put in `sys.path`."""
-        above = (os.path.relpath(each, self._root) for each in self._path(file).parents)
-        folders = [*filter(self._is_within, above)]
+        above = (os.path.relpath(each, self._root) for each in self._tree.path(file).parents)
+        folders = [*filter(self._tree.is_within, above)]
         paths = (f"{folder}/{name}" for name in source.module_files() for folder in folders)
-        return {Spelled(path) for path in paths if self._path(path).is_file()}
+        return {Spelled(path) for path in paths if self._tree.path(path).is_file()}
 
     def needs(self, arguments: Iterable[str]) -> Needs:
         given = frozenset(arguments)
@@ -140,8 +103,8 @@ class CodeFiles:
     def _are_idle(self, words: frozenset[str]) -> bool:
         """Whether they point at nothing. Most arguments are expected answers."""
         starts = {word.partition("/")[0] for word in words}
-        is_idle = self._fillings.isdisjoint(words) and starts.isdisjoint(("", ".", ".."))
-        return is_idle and all(self._entries(home).keys().isdisjoint(starts) for home in self._homes)
+        is_idle = self._tree.fillings.isdisjoint(words) and starts.isdisjoint(("", ".", ".."))
+        return is_idle and all(self._tree.entries(home).keys().isdisjoint(starts) for home in self._tree.homes)
 
     def _many_now(self, word: str) -> Needs | None:
         needs = self._needs_now(frozenset([word]), beside=[self.needs(())])
@@ -153,7 +116,9 @@ class CodeFiles:
         found = {key: self._fingerprint(key) for key in keys}
         for folder, files in sorted(needs.listed.items()):
             data = sorted(files.difference(self._sources))
-            found[folder] = f"{A_FOLDER} {digest(data)}" if data or folder in self._homes else self._fingerprint(folder)
+            found[folder] = (
+                f"{A_FOLDER} {digest(data)}" if data or folder in self._tree.homes else self._fingerprint(folder)
+            )
         return found
 
     def packed(
@@ -161,10 +126,10 @@ class CodeFiles:
     ) -> tuple[dict[str, Any], dict[str, bytes]]:
         """For `verifier_code`: its settings and its files. `beside` are other paths that `top` must have room for."""
         folder = stand_in(top, self._root, (*needs.entered, *beside))
-        files = {os.path.normpath(f"{folder}/{file}"): self._content(file) for file in sorted(needs.files)}
+        files = {os.path.normpath(f"{folder}/{file}"): self._tree.content(file) for file in sorted(needs.files)}
         if all(file.startswith("../") for file in needs.files):
             files[f"{folder}/.keep"] = b""
-        files |= {f"{NAMES}/{hashed(each)}": self._names(each) for each in sorted(needs.entered)}
+        files |= {f"{NAMES}/{hashed(each)}": self._tree.names(each) for each in sorted(needs.entered)}
         # What a listing that was not understood could find, it could find in any folder.
         unsure = {each.path.rpartition("/")[2] for each in self._spelled if each.is_listing and HOLE in each.path}
         whole = [
@@ -173,8 +138,8 @@ class CodeFiles:
             if not any(
                 fnmatchcase(name, pattern.replace(HOLE, "*")) and not is_folder
                 for pattern in unsure
-                for name, is_folder in self._entries(each).items()
-                if self._key(each, name) not in needs.files and _may_travel(name)
+                for name, is_folder in self._tree.entries(each).items()
+                if self._tree.key(each, name) not in needs.files and may_travel(name)
             )
         ]
         settings = {"folder": folder, "listed": whole, "absolute": sorted(map(hashed, needs.absolute))}
@@ -193,8 +158,8 @@ class CodeFiles:
             if len((needs := self.needs(given)).files) <= _MOST_LOOSE:
                 return self.packed(needs)
             shared, own = [needs], Needs()
-        highest = max((each.highest for each in (*shared, own)), key=_climb)
-        files = dict(self._archived(each, _climb(highest)) for each in shared)
+        highest = max((each.highest for each in (*shared, own)), key=climb_of)
+        files = dict(self._archived(each, climb_of(highest)) for each in shared)
         settings: dict[str, Any] = {"archives": [*files], "folder": stand_in("code", self._root, [highest])}
         if own.listed or own.absolute or not (own.files <= shared[0].files and own.entered <= shared[0].entered):
             settings["more"], loose = self.packed(own, beside=[highest])
@@ -208,12 +173,12 @@ class CodeFiles:
         return f"code-{sha256(archive).hexdigest()[:20]}.zip", archive
 
     def _spelled_with(self, handed: set[str]) -> set[Spelled]:
-        given = {each for each in handed if self._path(each).is_relative_to(self._project)}
+        given = {each for each in handed if self._tree.path(each).is_relative_to(self._tree.project)}
         # A plain string may be joined to a folder that could not be told.
         loose = {*given, *(each for each in self._words if each.strip("./") and "/" not in each)}
-        joined = {Spelled(f"{home}/{word}") for word in loose for home in self._homes if not word.startswith("/")}
+        joined = {Spelled(f"{home}/{word}") for word in loose for home in self._tree.homes if not word.startswith("/")}
         # A hole is filled by one name, so a folder that is further away is written in.
-        folders = [word for word in given if "/" in word and os.path.isdir(self._path(word))]  # noqa: PTH112
+        folders = [word for word in given if "/" in word and os.path.isdir(self._tree.path(word))]  # noqa: PTH112
         opening = [each for each in self._spelled if each.path.startswith(f"{HOLE}/")] if folders else []
         within = {each._replace(path=each.path.replace(HOLE, folder, 1)) for each in opening for folder in folders}
         return {*self._spelled, *map(Spelled, given), *joined, *within}
@@ -226,100 +191,33 @@ class CodeFiles:
             spelled -= {each for each in self._spelled_with(self._values) if HOLE not in each.path}
         for path, is_listing, _ in spelled:
             if path.startswith("/"):
-                if self._path(path).is_relative_to(self._project) and os.path.exists(path):  # noqa: PTH110
+                if self._tree.path(path).is_relative_to(self._tree.project) and os.path.exists(path):  # noqa: PTH110
                     needs.absolute.add(os.path.normpath(path))
             elif len(path) < _LONGEST_PATH and path.count(HOLE) <= _MOST_HOLES:
-                for start in self._homes if path.startswith(f"{HOLE}/") else ["."]:
-                    self._follow(start, path.split("/"), is_listing, handed if is_listing else words, needs, beside)
+                for start in self._tree.homes if path.startswith(f"{HOLE}/") else ["."]:
+                    self._tree.follow(
+                        start, path.split("/"), is_listing, handed if is_listing else words, needs, beside
+                    )
         # SQLite keeps its latest changes in a log beside the database.
         logs = (f"{file}-wal".rpartition("/") for file in needs.files)
-        needs.files |= {"".join(log) for log in logs if log[2] in self._entries(log[0] or ".")}
+        needs.files |= {"".join(log) for log in logs if log[2] in self._tree.entries(log[0] or ".")}
         for folder in {*needs.entered, *map(_folder_of, needs.files), "."}:
-            top = os.path.commonpath([self._path(folder), self._project])
-            above = (each for each in (self._path(folder), *self._path(folder).parents) if each.is_relative_to(top))
+            top = os.path.commonpath([self._tree.path(folder), self._tree.project])
+            above = (
+                each for each in (self._tree.path(folder), *self._tree.path(folder).parents) if each.is_relative_to(top)
+            )
             needs.entered.update(os.path.relpath(each, self._root) for each in above)
         return needs
-
-    def _follow(
-        self, folder: str, parts: list[str], is_glob: bool, words: set[str], needs: Needs, beside: Sequence[Needs]
-    ) -> None:
-        if not parts or not (folder in self._homes or self._is_within(folder)):
-            return
-        part, *rest = parts
-        if part in ("", ".", ".."):
-            self._follow(self._key(folder, part), rest, is_glob, words, needs, beside)
-            return
-        needs.entered.add(folder)
-        is_wild, entries = is_glob and not {*"*?["}.isdisjoint(part), self._entries(folder)
-        if is_wild and {*parts} <= {"*", "**"} and (folder in self._homes or not folder.strip("./")):
-            return  # all that lies beside the code, of which it can want only a part
-        if is_wild and not any(HOLE in each for each in parts):
-            if any((folder, *parts) in each.globs for each in beside):
-                return
-            needs.globs.add((folder, *parts))
-        if is_wild or HOLE in part:
-            by_word = self._matches(folder, part, is_wild)
-            fitting = (each for word in ("", *(by_word.keys() & words)) for each in by_word.get(word, ()))
-            names = [name for name, filling in fitting if filling <= words]
-        else:
-            names = [part] if part in entries and self._travels(folder, part) else []
-        found = needs.listed.setdefault(folder, set()) if is_wild and HOLE not in part else set()
-        if is_wild and part == "**":
-            self._follow(folder, rest or ["*"], is_glob, words, needs, beside)
-            rest = parts
-        for name, key in ((name, self._key(folder, name)) for name in names):
-            if not entries[name] and not rest:
-                needs.files.add(key)
-                found.add(key)
-            elif entries[name] and not (is_wild and (self._root / key).is_symlink()):
-                self._follow(key, rest or ["*"] * is_wild, is_glob, words, needs, beside)
-
-    def _matches_now(self, folder: str, part: str, is_wild: bool) -> dict[str, list[tuple[str, set[str]]]]:
-        """The names that fit, with what fills their holes, by the first of those."""
-        pieces = (translate(each)[:-2] if is_wild else re.escape(each) for each in part.split(HOLE))
-        pattern, found = re.compile("(.+)".join(pieces)), dict[str, list[tuple[str, set[str]]]]()
-        for match in filter(None, map(pattern.fullmatch, self._entries(folder))):
-            if self._travels(folder, match[0]):
-                self._fillings.update(match.groups())
-                found.setdefault((*match.groups(), "")[0], []).append((match[0], {*match.groups()}))
-        return found
-
-    def _travels(self, folder: str, name: str) -> bool:
-        return _may_travel(name) and _may_travel((self._root / folder / name).resolve().name)
-
-    def _entries_now(self, folder: str) -> dict[str, bool]:
-        """Whether each is a folder. What Touchstone wrote is no part of the project."""
-        paths = (each for each in self._path(folder).glob("*") if is_taken(each.name) or is_settings_file(each.name))
-        found = {each: os.path.isdir(each) for each in paths if not os.path.exists(each / LEDGER)}  # noqa: PTH110, PTH112
-        return {each.name: is_folder for each, is_folder in found.items() if is_folder or os.path.isfile(each)}  # noqa: PTH113
-
-    def _names_now(self, folder: str) -> bytes:
-        names = {hashed(self._key(folder, name)): _may_travel(name) for name in self._entries(folder)}
-        return json.dumps(names, sort_keys=True).encode()
-
-    def _path(self, key: str) -> Path:
-        return Path(os.path.normpath(self._root / key))
-
-    def _key_now(self, folder: str, name: str) -> str:
-        return os.path.relpath(f"{self._root}/{folder}/{name}", self._root)
 
 
 def stand_in(top: str, root: Path, paths: Iterable[str]) -> str:
     """The folder that stands for the spec's. It is nested as deep as any path climbs above it."""
-    depth = max(map(_climb, paths), default=0)
+    depth = max(map(climb_of, paths), default=0)
     return "/".join((top, *(("spec",) * depth + root.resolve().parts[1:])[-depth:][:depth]))
-
-
-def _climb(path: str) -> int:
-    return path.split("/").count("..")
 
 
 def _folder_of(file: str) -> str:
     return file.rpartition("/")[0] or "."
-
-
-def _may_travel(name: str) -> bool:
-    return is_taken(name) and not is_settings_file(name)
 
 
 def arguments_in(tree: Tree, values: list[Any], *, is_given: bool = False) -> Iterator[str]:

@@ -12,6 +12,18 @@ from touchstone_lang.harnesses.file_access import How, missing_modules, watching
 from touchstone_lang.harnesses.fingerprints import is_env_file
 from touchstone_lang.harnesses.server_log import ServerLog
 from touchstone_lang.plan.conversation import Tool
+from touchstone_lang.scrub import is_secret_name
+
+_UNSET = "{} reads the variable {}, which was set in the project but is not here: export it"
+
+
+def lack_of_variables(tool: Tool, names: list[str]) -> str:
+    """What comes by `env(...)` is hidden from the model, so only a credential should."""
+    entries = ", ".join(f'{name}: env("{name}")' if is_secret_name(name) else f'{name}: "its value"' for name in names)
+    return (
+        f"the MCP server of `{tool.key}` takes {names[0]} from `.env`, which is never copied. "
+        f"Add `env = {{ {entries} }}` to its block"
+    )
 
 
 class CopiedFiles:
@@ -27,7 +39,7 @@ class CopiedFiles:
         for name in settings["only_in_dotenv"]:
             raise UserError(f"{who} reads {name} from `.env` alone, which is never copied: have it read `os.environ`")
         for name in (name for name in settings["exported"] if name not in os.environ):
-            raise UserError(f"{who} reads the variable {name}, which was set in the project but is not here: export it")
+            raise UserError(_UNSET.format(who, name))
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -40,9 +52,14 @@ class CopiedFiles:
 
     def note(self, name: str, how: How) -> None:
         """A `.env` file may be missing, since the variables themselves were checked."""
-        if how in ("variable", "written", "current") or is_env_file(path := Path(name)):
+        if how in ("written", "current") or is_env_file(path := Path(name)):
             return
-        if lack := self._from_the_wrong_folder(path, how) or self._copy.lack(name, how):
+        if how == "variable":  # as a library reads its key
+            is_lacking = path.name in self._settings["in_dotenv"] and path.name not in os.environ
+            lack = _UNSET.format(self._who, path.name) if is_lacking else None
+        else:
+            lack = self._from_the_wrong_folder(path, how) or self._copy.lack(name, how)
+        if lack:
             self._missed = self._missed or lack
             raise UserError(lack)
 
@@ -57,7 +74,7 @@ class CopiedFiles:
         """To name a file is not to miss it."""
 
     def note_server(self, tool: Tool, folder: Path) -> None:
-        if obstacle := self._settings["obstacles"].get(tool.identity):
+        if obstacle := self._settings["servers"][tool.identity]["obstacle"]:
             raise UserError(f"{obstacle}, and compile again")
         who, remedy = f"the MCP server of `{tool.key}`", 'Add "{}" to the `files` of its `tool` block'
         self._servers[tool.identity] = Copy(self._copy.top, self._settings, who, remedy)
@@ -66,6 +83,10 @@ class CopiedFiles:
         assert tool.mcp is not None
         copy = self._servers[tool.identity]
         for name, how in log.news():
+            if how == "variable":
+                if name in self._settings["servers"][tool.identity]["in_dotenv"]:
+                    raise UserError(f"{lack_of_variables(tool, [name])}, and compile again")
+                continue
             # It is heard late, and by now may have made an empty file in place of the one that it missed.
             is_copied = os.path.relpath(name, copy.top) in self._settings["copied"]
             is_new = not is_copied and Path(name).is_relative_to(copy.top) and Path(name).is_file()

@@ -10,7 +10,15 @@ from typing import Any
 from touchstone_lang.harbor.code_files import stand_in
 from touchstone_lang.harbor.copied_files import CopiedFiles
 from touchstone_lang.harbor.file_sets import read_file, under
-from touchstone_lang.harbor.tool_code import Chosen, code_of, needs_on_the_host, obstacle_to
+from touchstone_lang.harbor.tool_code import (
+    Chosen,
+    code_of,
+    needs_of_server,
+    needs_on_the_host,
+    obstacle_to,
+    sourced_dotenvs,
+)
+from touchstone_lang.harnesses.server_scripts import scripts_of
 from touchstone_lang.harnesses.states import States
 from touchstone_lang.plan.base import canonical
 from touchstone_lang.plan.case import Case, Grading
@@ -43,10 +51,11 @@ def _used(plan: Plan, others: Iterable[Tool]) -> list[Tool]:
 def server_notes(plan: Plan, root: Path) -> Iterator[str]:
     """Of the MCP servers whose trials would be errors."""
     for tool in _used(plan, _servers(plan)):
-        command = tool.mcp.command if tool.mcp and tool.mcp.files is None else ()
+        is_unlisted = tool.mcp and tool.mcp.command and tool.mcp.files is None
+        words = [*tool.mcp.command, *scripts_of(tool.mcp, root)] if tool.mcp and is_unlisted else []
         if obstacle := obstacle_to(tool, root):
             yield f"Some trials will be errors, since {obstacle}"
-        elif command and not any(map(_OF_PYTHON.search, command)):
+        elif words and not any(map(_OF_PYTHON.search, words)):
             yield f"Unless the MCP server of `{tool.key}` is Python, its trials are errors until its block has `files`"
 
 
@@ -68,6 +77,7 @@ def project_copy(
     # What has an absolute path is read from where it is.
     files = {f"{top}/{folder}/.keep": b"" for folder in sorted(started_in) if not folder.startswith("/")}
     files |= {f"{top}/{path}": read_file(root / path) for path in sorted(named) if not path.startswith("/")}
+    files |= {f"{top}/{path}": b"" for tool in used if tool.mcp for path in sourced_dotenvs(tool.mcp, root)}
     files = {os.path.normpath(path): content for path, content in files.items()}
     for who, (code, needs) in chosen.items():
         layout[who], packed = code.packed(needs, "files", paths)
@@ -76,7 +86,7 @@ def project_copy(
         layout["graders"] |= needs_on_the_host(graders, root)
     if "tools" in layout:
         layout["tools"] |= needs_on_the_host(code_of([tool for tool in used if not tool.mcp], root), root)
-        layout["tools"]["obstacles"] = {tool.identity: obstacle_to(tool, root) for tool in used if tool.mcp}
+        layout["tools"]["servers"] = {tool.identity: needs_of_server(tool, root) for tool in used if tool.mcp}
         layout["tools"]["copied"] = dict.fromkeys(sorted(files), True)
     return top, files | {LAYOUT: json.dumps(layout).encode()}
 

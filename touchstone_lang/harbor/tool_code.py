@@ -3,8 +3,11 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from touchstone_lang.harbor.code_files import CodeFiles, Needs
+from touchstone_lang.harbor.code_files import CodeFiles
+from touchstone_lang.harbor.copied_files import lack_of_variables
+from touchstone_lang.harbor.project_tree import Needs
 from touchstone_lang.harnesses.dotenvs import dotenvs_near
 from touchstone_lang.harnesses.named_files import Source, is_code
 from touchstone_lang.harnesses.server_scripts import scripts_of
@@ -12,6 +15,14 @@ from touchstone_lang.plan.conversation import Server, Tool
 from touchstone_lang.scrub import is_secret_name
 
 Chosen = tuple[CodeFiles, Needs]
+
+
+class Loaded(NamedTuple):
+    """The variables that code gets by loading `.env` files."""
+
+    names: Sequence[str] = ()
+    needed: Sequence[str] = ()  # a file that the spec shares has its models' keys too, so there only those it spells
+    is_read_alone: bool = False  # the environment cannot stand in for the file
 
 
 def code_of(tools: Sequence[Tool], root: Path) -> Chosen | None:
@@ -45,37 +56,55 @@ def obstacle_to(tool: Tool, root: Path) -> str | None:
     for script in scripts_of(server, root):
         if Source(root / script, or_settings=False).replaces_python_path():
             return f"`{script}` replaces PYTHONPATH, which hides what {who} reads. End its value with `:$PYTHONPATH`"
-    names, reads_variables = from_dotenv(chosen[1], root, server.command)
-    if names and not reads_variables:
-        return f"{who} reads {names[0]} from `.env` alone, which is never copied. Have it read `os.environ`"
-    if lacking := [name for name in names if name not in server.env]:
-        entries = ", ".join(f'{name}: env("{name}")' for name in lacking)
-        return f"{who} takes {lacking[0]} from `.env`, which is never copied. Add `env = {{ {entries} }}` to its block"
-    return None
+    loaded = from_dotenv(chosen[1], root, server.command)
+    if loaded.needed and loaded.is_read_alone:
+        return f"{who} reads {loaded.needed[0]} from `.env` alone, which is never copied. Have it read `os.environ`"
+    lacking = [name for name in loaded.needed if name not in server.env]
+    return lack_of_variables(tool, lacking) if lacking else None
+
+
+def needs_of_server(tool: Tool, root: Path) -> dict[str, Any]:
+    """For `CopiedFiles`."""
+    assert tool.mcp is not None
+    chosen = code_of([tool], root)
+    loaded = from_dotenv(chosen[1], root, tool.mcp.command) if chosen else Loaded()
+    return {"obstacle": obstacle_to(tool, root), "in_dotenv": loaded.names}
 
 
 def needs_on_the_host(chosen: Chosen | None, root: Path) -> dict[str, list[str]]:
-    """Of code that runs in our process: the variables to export, and those that it reads only from a file."""
-    if chosen is None:
-        return {"exported": [], "only_in_dotenv": []}
-    names, reads_variables = from_dotenv(chosen[1], root)
-    return {"exported": sorted({*names, *chosen[0].variables_set}), "only_in_dotenv": [] if reads_variables else names}
+    """For `CopiedFiles`, of code that runs in our process."""
+    loaded = from_dotenv(chosen[1], root) if chosen else Loaded()
+    exported = sorted({*loaded.needed, *(chosen[0].variables_set if chosen else ())})
+    return {
+        "exported": exported,
+        "only_in_dotenv": [*loaded.needed] * loaded.is_read_alone,
+        "in_dotenv": [*loaded.names],
+    }
 
 
-def from_dotenv(needs: Needs, root: Path, command: Sequence[str] = ()) -> tuple[list[str], bool]:
-    """The variables that the code gets by loading a `.env` file, and whether the environment can stand in for it.
+def sourced_dotenvs(server: Server, root: Path) -> list[str]:
+    """Those that its command or a start script names. These fail without the file, so a copy has an empty one."""
+    scripts = scripts_of(server, root)
+    shells = (Source(root / each, or_settings=False) for each in scripts if each.endswith(".sh"))
+    is_named = any(".env" in word for word in server.command) or any(each.loads_dotenv() for each in shells)
+    return [os.path.relpath(file, root) for file in dotenvs_near(scripts, root)] if is_named else []
 
-    One that the spec shares also has its models' keys, so only the names that the code spells count there.
-    """
+
+def from_dotenv(needs: Needs, root: Path, command: Sequence[str] = ()) -> Loaded:
     files = [file for file in needs.files if is_code(file) and "node_modules" not in file.split("/")]
     sources = [Source(root / file, or_settings=False) for file in files]
     if not any(each.loads_dotenv() for each in sources) and not any(".env" in word for word in command):
-        return [], True
-    spelled = {word for each in sources for word in (*each.words(), *each.variables())}
-    names = {
+        return Loaded()
+    words = {word for each in sources for word in each.words()}
+    fields = {name for each in sources for name in each.variables()}
+    found = [(name, file) for file, values in dotenvs_near(files, root).items() for name in values]
+    needed = {
         name
-        for file, values in dotenvs_near(files, root).items()
-        for name in values
-        if name in spelled or (file.name == ".env" and not root.is_relative_to(file.parent))
+        for name, file in found
+        if name in words
+        or name.upper().partition("__")[0] in fields  # as pydantic-settings nests them
+        or (file.name == ".env" and not root.is_relative_to(file.parent))
     }
-    return sorted(names), not any(each.reads_dotenv_alone() for each in sources)
+    return Loaded(
+        sorted({name for name, _ in found}), sorted(needed), any(each.reads_dotenv_alone() for each in sources)
+    )

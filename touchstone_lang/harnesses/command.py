@@ -24,6 +24,8 @@ FORMAT = 1
 FOLDER = "/tmp/harness"
 _RUNNER, _REQUEST, _RESULT = (f"/tmp/touchstone/{name}" for name in ("run.py", "request.json", "result.json"))
 _MAX_RESULT = 64 << 20
+_GIVE_IT_MORE = """
+Of the project, it is given only its code. Give it more with `folder = dir("...")`, and name its files from there."""
 _SHOWN = 1500
 
 
@@ -76,7 +78,7 @@ class Process:
         if not done.ok:
             printed = (done.stderr or done.stdout).strip()[-_SHOWN:]
             if "No such file" in (last := printed.rpartition("\n")[2]) and (FOLDER in last or "'/" not in last):
-                printed += '\nOf the project, it is given only its code. Give it more with `folder = dir("...")`.'
+                printed += _GIVE_IT_MORE
             raise CallError(f"harness `{name}` exited with {done.exit_code}: {printed or 'it printed nothing'}")
         try:
             result = Result.model_validate_json(await box.read(_RESULT, _MAX_RESULT) or b"{}")

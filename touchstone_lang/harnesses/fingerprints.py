@@ -2,7 +2,6 @@
 
 import os
 import sqlite3
-import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import lru_cache
@@ -11,7 +10,7 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import Any
 
-from touchstone_lang.data.folders import content_of
+from touchstone_lang.data.folders import content_of, stamp_of
 from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.secrets import setting, setting_in
 from touchstone_lang.results.run import Opened
@@ -23,7 +22,6 @@ PATCHABLE = "$!"  # the calling program had imported the project's code; this en
 _TABLE = "//"  # between a SQLite file's path and the name of one of its tables
 _DATABASES = ("", ".db", ".db3", ".sqlite", ".sqlite3")
 _LARGEST_TEXT, _LARGEST_BY_TABLE = 50_000_000, 20_000_000  # bytes
-_SETTLED = 2_000_000_000  # nanoseconds; within one tick of a disk's clock, a second change leaves the same stamp
 
 
 def fingerprint(root: Path, key: str) -> str | None:
@@ -39,9 +37,8 @@ def fingerprint(root: Path, key: str) -> str | None:
         status = os.stat(file)  # noqa: PTH116  (a `Path` costs more than the call)
     except (OSError, ValueError):
         return None
-    is_settled = S_ISREG(status.st_mode) and time.time_ns() - status.st_ctime_ns > _SETTLED
-    if is_settled and not os.access(f"{file}-wal", os.F_OK):
-        return _remembered(root, key, (status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino))
+    if S_ISREG(status.st_mode) and not os.access(f"{file}-wal", os.F_OK):
+        return _remembered(root, key, stamp_of(status))
     return _of_file(root, key)
 
 

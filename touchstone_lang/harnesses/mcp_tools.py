@@ -53,7 +53,8 @@ def resolved(tool: Tool) -> dict[str, str]:
     values = {}
     for name, value in (tool.mcp.env | tool.mcp.headers).items():
         if isinstance(value, Secret) and not os.environ.get(value.env, "").strip():
-            raise UserError(f"the tool `{tool.key}` needs {value.env}, which is not set", "set it, or put it in .env")
+            hint = "set it, or put it in the .env beside the spec"
+            raise UserError(f"the tool `{tool.key}` needs {value.env}, which is not set", hint)
         values[name] = os.environ[value.env].strip() if isinstance(value, Secret) else value
     return values
 

@@ -30,6 +30,11 @@ class Grading(Frozen):
     def sources(self) -> list[str]:
         return [file.path for file in self.python]
 
+    @property
+    def may_run_python(self) -> bool:
+        """One that was read from Harbor jobs has no lines to tell by."""
+        return "python" in self.reads or not self.tree
+
 
 class Case(Frozen):
     id: str

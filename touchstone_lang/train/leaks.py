@@ -7,9 +7,10 @@ from pathlib import Path
 
 from touchstone_lang.data.load import load
 from touchstone_lang.errors import UserError
-from touchstone_lang.harbor.code_files import CodeFiles, Needs, arguments_in
+from touchstone_lang.harbor.code_files import CodeFiles, arguments_in
 from touchstone_lang.harbor.file_sets import read_sets
 from touchstone_lang.harbor.loop_files import case_paths, tool_code
+from touchstone_lang.harbor.project_tree import Needs
 from touchstone_lang.plan.base import Frozen, digest
 from touchstone_lang.plan.environment import FileSet
 from touchstone_lang.scrub import holds_secret

@@ -19,7 +19,9 @@ _UNTIL_THE_END = ExitStack()
 
 
 def _log(path: str, how: str) -> None:
-    if how not in ("variable", "current") and not path.startswith(_PYTHONS) and (path, how) not in _LOGGED:
+    if how == "current" or (how == "variable" and (path := path.rpartition("/")[2]) in os.environ):
+        return  # of variables, only the names of those that it lacks
+    if not path.startswith(_PYTHONS) and (path, how) not in _LOGGED:
         _LOGGED.add((path, how))
         os.write(_LOG, json.dumps([path, how]).encode() + b"\n")
 
