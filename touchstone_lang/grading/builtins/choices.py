@@ -39,7 +39,7 @@ def choice(text: str, options: Options = None) -> str:
 
     `options` is a list such as `["positive", "negative"]`, by default A to D, or a map such as
     `{ A: "Paris", B: "Rome" }`, where a label or its text picks the label. "The answer is B" and `\\boxed{B}` count
-    for more than a passing mention.
+    for more than a passing mention. Prose that names two labels and states neither fails, so ask for the label alone.
     """
     return _reader(_spellings(options)).one(text)
 
