@@ -1,11 +1,17 @@
 """Suggestions for misspelt names."""
 
 from bisect import bisect
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 _LISTED = 12
 _LONGEST = 200
 _NEIGHBOURS = 30
+
+
+def as_spelled(key: str, known: Collection[str]) -> str:
+    """The one known key that differs from it at most in letter case, or else itself."""
+    alike = [] if key in known else [each for each in known if each.casefold() == key.casefold()]
+    return alike[0] if len(alike) == 1 else key
 
 
 def closest(word: str, known: Iterable[str]) -> str | None:

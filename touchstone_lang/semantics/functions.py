@@ -105,6 +105,9 @@ def _optional_key(call: Term, arguments: list[Argument], place: Place) -> Term:
     if target is None or key is None or key.form != "const" or not isinstance(key.data, str):
         return call
     fields = target.type.fields
+    if (spelled := operations.key_in(target, key.data)) != key.data:
+        key = replace(key, data=spelled)
+        call = replace(call, children=(call.children[0], key, *call.children[2:]))
     if fields is not None and key.data not in fields and (near := closest(key.data, fields)):
         message = f"no row has `{key.data}`, so this is always the default"
         place.scope.session.warn("unknown-column", message, key.span, f"did you mean `{near}`?")

@@ -22,7 +22,7 @@ from touchstone_lang.semantics.templates import lower_paths
 from touchstone_lang.semantics.terms import NOTHING, Term, term
 from touchstone_lang.semantics.types import STRING
 from touchstone_lang.semantics.work_limits import TooLarge, counted, stepped
-from touchstone_lang.spelling import closest, suggest
+from touchstone_lang.spelling import as_spelled, closest, suggest
 from touchstone_lang.syntax.diagnostic import Mistake
 from touchstone_lang.syntax.habits import CURLY
 from touchstone_lang.syntax.source import Span
@@ -56,6 +56,8 @@ class _Environment(ImmutableSandboxedEnvironment):
         try:
             return obj[argument]
         except (LookupError, TypeError):
+            if isinstance(obj, dict) and isinstance(argument, str) and (key := as_spelled(argument, obj)) in obj:
+                return obj[key]
             hint = suggest(str(argument), obj, "keys") if isinstance(obj, dict) else "values have no methods"
             return self.undefined(f"there is no key `{argument}`; {hint}")
 

@@ -7,7 +7,7 @@ from touchstone_lang.semantics.bounds import TEXT
 from touchstone_lang.semantics.coercion import coerce, mismatch, score_of, strictly, verdict_of
 from touchstone_lang.semantics.terms import COLUMN, ROW, Term, constant, term
 from touchstone_lang.semantics.types import ANY, BOOL, NUMBER, NUMERIC, RATIO, STRING, UNITLESS, UNITS, Type
-from touchstone_lang.spelling import suggest
+from touchstone_lang.spelling import as_spelled, suggest
 from touchstone_lang.syntax.diagnostic import Mistake
 from touchstone_lang.syntax.source import Span
 
@@ -120,8 +120,14 @@ def member(target: Term, key: str, key_span: Span, span: Span) -> Term:
         hint = "read JSON with `json(text)` first" if target.type == STRING else "only a map has keys"
         hint = "write `len(...)`" if key in ("length", "size") else hint
         raise Mistake("type-mismatch", f"{target.type.described} has no key `{key}`", key_span, hint)
+    key = key_in(target, key)
     result = term("operator", "index", (target, constant(key, STRING, key_span)), key_type(target, key, key_span), span)
     return narrowed(result, target, key)
+
+
+def key_in(target: Term, key: str) -> str:
+    """A file's columns may be in another letter case."""
+    return key if target.trial_reads else as_spelled(key, target.type.fields or ())
 
 
 def key_type(target: Term, key: str, span: Span) -> Type:
