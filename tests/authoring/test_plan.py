@@ -100,6 +100,16 @@ def test_a_fresh_run_that_was_refused_is_the_reason(workspace, server):
     assert misses(workspace) == [("main/a", "asked for afresh")]
 
 
+def test_a_fresh_run_that_was_answered_is_not(workspace, server):
+    workspace.write("def rate():\n    return open('rate.txt').read()", "t.py")
+    workspace.write("2", "rate.txt")
+    tool = 'tool rate() {\ndescription = "The rate."\npython = "t.py:rate"\n}'
+    write(workspace, server, {"a": "one"}, rest=tool, line='output == "yes"\ntools = [rate]')
+    workspace.run("--fresh")
+    workspace.write("3", "rate.txt")
+    assert misses(workspace) == [("main/a", "tools or environment changed")]
+
+
 def test_judges_calls_are_counted_against_their_stored_verdicts(workspace, server):
     with ModelServer('{"reason": "It is.", "verdict": "yes"}') as bench:
 

@@ -64,8 +64,8 @@ class Misses:
             return "not reached last time"
         if outcome == "error":
             return "earlier error"
-        if answers.voided_at(self._database, job.key):  # by a run that was refused at once
-            return "asked for afresh"
+        if answers.voided_at(self._database, job.key) and not answers.find(self._database, [job.key]):
+            return "asked for afresh"  # by a run that was refused at once
         # All that is left is what a tool reads, a value behind `env(...)`, or an address such as OPENAI_BASE_URL's.
         is_plain = case.conversation is None and case.environment is None and job.candidate.harness is None
         return "server changed" if is_plain else "tools or environment changed"
