@@ -9,7 +9,7 @@ from touchstone_lang.decide.gate import decide_gate
 from touchstone_lang.decide.looks import Look, latest_look, stops_early
 from touchstone_lang.decide.pinned import Pinned
 from touchstone_lang.decide.recommendation import Contender, Recommendation, obstacles_in, recommend
-from touchstone_lang.decide.side import Side, as_rival, graded_differently, sides_of
+from touchstone_lang.decide.side import ALL_SUITES, Side, as_rival, graded_differently, sides_of
 from touchstone_lang.decide.summary import Summary, summary_of
 from touchstone_lang.decide.tally import Results, shared_cases
 from touchstone_lang.decide.verdicts import GateResult
@@ -189,11 +189,10 @@ def _summary(side: Side, results: Results, suite: str | None) -> Summary:
     if side.plan is not None:
         return summary
     usage = side.usage(suite)
-    pinned = sum(suite in (None, case.suite) for case in side.pinned_cases.values())
     return replace(
         summary,
         cut_off=None,
-        cost_usd=usage.get("cost.total") if summary.cases == pinned else None,
+        cost_usd=usage.get("cost.total") if summary.cases == side.pinned_counts[suite or ALL_SUITES] else None,
         cost_per_trial=usage.get("cost.mean"),
         latency_p50=usage.get("latency.p50"),
         latency_p95=usage.get("latency.p95"),

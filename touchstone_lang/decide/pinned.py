@@ -36,9 +36,9 @@ def pin(run: Run, names: Collection[str] = ()) -> Pinned:
     """The named candidates of a run, or the named models', or all of them."""
     sides = sides_of(run)
     for name in names:
-        if not any(name in (each.name, each.model.name) for each in run.plan.candidates):
+        if not any(each.is_called(name) for each in run.plan.candidates):
             raise UserError(f"run {run.id} has no candidate called `{name}`", suggest(name, sides, "candidates"))
-    chosen = (each.name for each in run.plan.candidates if not names or {each.name, each.model.name} & {*names})
+    chosen = (each.name for each in run.plan.candidates if not names or any(map(each.is_called, names)))
     kept = {name: _pinned(sides[name]) for name in chosen}
     return Pinned(run.id, run.plan.name, kept)
 

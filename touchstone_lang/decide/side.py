@@ -1,5 +1,6 @@
 """One side of a comparison: a candidate in a run, or one that was pinned."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -49,6 +50,13 @@ class Side:
             Case(id=id_, suite=suite, messages=[], grading="", values=[], tags=tags, group=groups.get(id_))
             for id_, (suite, _, tags) in self.pinned_cases.items()
         ]
+
+    @cached_property
+    def pinned_counts(self) -> Counter[str]:
+        """How many cases were pinned, by suite and for ALL_SUITES."""
+        counts = Counter(case.suite for case in self.pinned_cases.values())
+        counts[ALL_SUITES] = len(self.pinned_cases)
+        return counts
 
     @property
     def name(self) -> str:

@@ -10,14 +10,7 @@ from typing import Any
 from touchstone_lang.harbor.code_files import stand_in
 from touchstone_lang.harbor.copied_files import CopiedFiles
 from touchstone_lang.harbor.file_sets import read_file, under
-from touchstone_lang.harbor.tool_code import (
-    Chosen,
-    code_of,
-    needs_of_server,
-    needs_on_the_host,
-    obstacle_to,
-    sourced_dotenvs,
-)
+from touchstone_lang.harbor.tool_code import Chosen, code_of, needs_of_server, needs_on_the_host, sourced_dotenvs
 from touchstone_lang.harnesses.server_scripts import scripts_of
 from touchstone_lang.harnesses.states import States
 from touchstone_lang.plan.base import canonical
@@ -53,7 +46,7 @@ def server_notes(plan: Plan, root: Path) -> Iterator[str]:
     for tool in _used(plan, _servers(plan)):
         is_unlisted = tool.mcp and tool.mcp.command and tool.mcp.files is None
         words = [*tool.mcp.command, *scripts_of(tool.mcp, root)] if tool.mcp and is_unlisted else []
-        if obstacle := obstacle_to(tool, root):
+        if obstacle := needs_of_server(tool, root)["obstacle"]:
             yield f"Some trials will be errors, since {obstacle}"
         elif words and not any(map(_OF_PYTHON.search, words)):
             yield f"Unless the MCP server of `{tool.key}` is Python, its trials are errors until its block has `files`"

@@ -45,30 +45,26 @@ def _settings(server: Server) -> Iterator[str]:
             yield os.environ.get(value.env, "")
 
 
-def obstacle_to(tool: Tool, root: Path) -> str | None:
-    """Why an MCP server's command would not do in a copy as it does in the project, and what to do."""
+def needs_of_server(tool: Tool, root: Path) -> dict[str, Any]:
+    """For `CopiedFiles`. Its `obstacle` is why it would not do in a copy as it does in the project, and what to do."""
     if tool.mcp is None or (chosen := code_of([tool], root)) is None:
-        return None
-    server, who, program = tool.mcp, f"the MCP server of `{tool.key}`", tool.mcp.command[0]
+        return {"obstacle": None, "in_dotenv": ()}
+    loaded = from_dotenv(chosen[1], root, tool.mcp.command)
+    return {"obstacle": _obstacle(tool, tool.mcp, chosen[1], loaded, root), "in_dotenv": loaded.names}
+
+
+def _obstacle(tool: Tool, server: Server, needs: Needs, loaded: Loaded, root: Path) -> str | None:
+    who, program = f"the MCP server of `{tool.key}`", server.command[0]
     is_local = "/" in program and not program.startswith("/")
-    if is_local and os.path.normpath(f"{server.folder}/{program}") not in {*chosen[1].files, *tool.files}:
+    if is_local and os.path.normpath(f"{server.folder}/{program}") not in {*needs.files, *tool.files}:
         return f"{who} is started by `{program}`, which is not copied. Name a program that is on `PATH`"
     for script in scripts_of(server, root):
         if Source(root / script, or_settings=False).replaces_python_path():
             return f"`{script}` replaces PYTHONPATH, which hides what {who} reads. End its value with `:$PYTHONPATH`"
-    loaded = from_dotenv(chosen[1], root, server.command)
     if loaded.needed and loaded.is_read_alone:
         return f"{who} reads {loaded.needed[0]} from `.env` alone, which is never copied. Have it read `os.environ`"
     lacking = [name for name in loaded.needed if name not in server.env]
     return lack_of_variables(tool, lacking) if lacking else None
-
-
-def needs_of_server(tool: Tool, root: Path) -> dict[str, Any]:
-    """For `CopiedFiles`."""
-    assert tool.mcp is not None
-    chosen = code_of([tool], root)
-    loaded = from_dotenv(chosen[1], root, tool.mcp.command) if chosen else Loaded()
-    return {"obstacle": obstacle_to(tool, root), "in_dotenv": loaded.names}
 
 
 def needs_on_the_host(chosen: Chosen | None, root: Path) -> dict[str, list[str]]:

@@ -46,6 +46,10 @@ class Candidate(Frozen):
     def todo(self) -> str | None:
         return self.model.todo
 
+    def is_called(self, name: str) -> bool:
+        """A model's name stands for each of its candidates."""
+        return name in (self.name, self.model.name)
+
     def identity(self) -> list[Any]:
         """All about a live candidate that can change its answers."""
         return [self.model.identity(), *([self.harness.identity()] if self.harness else [])]

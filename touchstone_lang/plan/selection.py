@@ -15,7 +15,7 @@ def selection(plan: Plan, only: Sequence[str]) -> tuple[set[str], set[str] | Non
     ids: set[str] = set()
     for pattern in only:
         cases = {case.id for _, case in plan.all_cases() if _matches(case, pattern)}
-        candidates = {each.name for each in plan.candidates if pattern in (each.name, each.model.name)}
+        candidates = {each.name for each in plan.candidates if each.is_called(pattern)}
         if not cases and not candidates:
             known = [each.name for each in plan.candidates]
             for _, case in plan.all_cases():

@@ -50,7 +50,7 @@ def command(
     names, ids = selection(run.plan, patterns)
     if candidate is not None:
         known = [each.name for each in run.plan.candidates]
-        names = {each.name for each in run.plan.candidates if candidate in (each.name, each.model.name)}
+        names = {each.name for each in run.plan.candidates if each.is_called(candidate)}
         if not names:
             raise UserError(f"run {run.id} has no candidate `{candidate}`", suggest(candidate, known, "candidates"))
     if trial is not None and trial > run.plan.trials:
