@@ -223,9 +223,10 @@ def test_the_screen_says_what_moved_and_how_to_go_on(workspace, server):
     assert "To go on, save again" in screen
 
 
-def test_a_file_that_a_tool_reads_is_followed(workspace, server):
+@pytest.mark.parametrize("saving", ["", "open('rate.txt', 'w').write(text + ' ')"])
+def test_a_file_that_a_tool_reads_is_followed(workspace, server, saving):
     server.reply = lambda body: echo(body) if body["messages"][1:] else Response(tool_calls=[("rate", {})])
-    workspace.write("def rate():\n    return open('rate.txt').read()\n", "shop.py")
+    workspace.write(f"def rate():\n    text = open('rate.txt').read()\n    {saving}\n    return text[0]", "shop.py")
     workspace.write("2", "rate.txt")
     case = 'tool rate() { python = "shop.py:rate" }\ncase c {\nprompt = "Go."\ntools = [rate]\nrequire output == "2"\n}'
     workspace.write(spec(server, case))

@@ -19,7 +19,7 @@ from touchstone_lang.errors import UserError
 from touchstone_lang.execute.conclude import conclude
 from touchstone_lang.execute.execution import Execution
 from touchstone_lang.execute.settings import Settings
-from touchstone_lang.harnesses.fingerprints import A_FOLDER
+from touchstone_lang.harnesses.fingerprints import A_FOLDER, REWRITTEN
 from touchstone_lang.harnesses.reloading import forget_modules
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.project import SpecError, compile_file
@@ -59,6 +59,7 @@ class Watcher:
         self._files = Files()
         self._env_files = env_files
         self._paths = {spec, *self._env_files.paths}
+        self._rewritten: set[Path] = set()  # by tools
         self._follower = Follower(self._on_change)
         self._due = threading.Event()
         self.idle = threading.Event()
@@ -89,11 +90,19 @@ class Watcher:
                 # The system may hand Ctrl-C to another thread, and this one hears of it only when it wakes.
                 while not self._quitting and not self._due.wait(0.2):
                     pass
+                while not self._quitting and self._is_another_run_writing():
+                    time.sleep(0.2)
                 self.idle.clear()
         finally:
             signal.signal(signal.SIGINT, earlier)
             self._follower.close()
         raise KeyboardInterrupt
+
+    def _is_another_run_writing(self) -> bool:
+        """Its tools' changes are no edit, but that shows only once it has ended."""
+        if not (changed := self._follower.changed()) or not self._rewritten.issuperset(changed):
+            return False
+        return any(entry.status == "running" for entry in runs.entries(self._store()))
 
     def _on_interrupt(self, *_: object) -> None:
         """An exception is lost if it strikes a finalizer, so only a second Ctrl-C raises one."""
@@ -121,8 +130,9 @@ class Watcher:
         if outcome is None:
             return None
         root, read = self._spec.parent, opened.of_run(self._store(), outcome[0].id)
-        found = {Path(os.path.normpath(root / path)) for path, then in read.items() if then not in (None, A_FOLDER)}
-        if files := {path for path in found - self._paths - {root, *root.parents} if path.exists()}:
+        found = {Path(os.path.normpath(root / key)): then for key, then in read.items() if then and then != A_FOLDER}
+        self._rewritten = {path for path, then in found.items() if then.startswith(REWRITTEN)}
+        if files := {path for path in found.keys() - self._paths - {root, *root.parents} if path.exists()}:
             self._paths |= files
             self._follower.follow_too(files)
         earlier, self._standing = self._standing, standing_of(*outcome, self._standing)

@@ -63,6 +63,11 @@ def is_taken(name: str) -> bool:
     return name not in _NEVER and name not in _MADE_BY_TOOLS and not name.endswith(".tstone")
 
 
+def is_beside_a_database(name: str) -> bool:
+    """SQLite keeps these for as long as the database is open."""
+    return "." in name and name.endswith(("-wal", "-shm", "-journal"))
+
+
 def folder_digest(folder: Path, paths: Iterable[str] | None = None) -> str:
     """Covers each file's path, content and whether it is a program. By default, all of `files_in`."""
     whole = blake2b(digest_size=16)
@@ -86,7 +91,8 @@ def content_of(path: Path) -> str | None:
     """A digest of a file, or of the names in a folder. None if there is neither."""
     try:
         if path.is_dir():
-            return digest(sorted(os.fsencode(each.name).hex() for each in path.iterdir() if is_taken(each.name)))
+            names = (each.name for each in path.iterdir() if is_taken(each.name))
+            return digest(sorted(os.fsencode(name).hex() for name in names if not is_beside_a_database(name)))
         return folder_digest(path.parent, [path.name]) if path.is_file() else None
     except (OSError, UserError):
         return None

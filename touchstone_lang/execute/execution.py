@@ -12,14 +12,16 @@ from touchstone_lang.execute.conclude import Evidence
 from touchstone_lang.execute.jobs import Job, jobs_of
 from touchstone_lang.execute.lane import lane_of
 from touchstone_lang.execute.ledger import Ledger
-from touchstone_lang.execute.lookup import look_up, oldest_usable
+from touchstone_lang.execute.lookup import look_up, oldest_usable, rewrites_so_far
 from touchstone_lang.execute.settings import Settings
 from touchstone_lang.execute.stages import reason_to_stop, stages_of
 from touchstone_lang.execute.workshop import Workshop
 from touchstone_lang.grading.grade import ungraded
 from touchstone_lang.harnesses.loading import alone
+from touchstone_lang.harnesses.rewrites import Rewrites
 from touchstone_lang.models.attempts import from_recording
 from touchstone_lang.models.exchange import BudgetSpent
+from touchstone_lang.plan.conversation import Tool
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.plan.selection import selected_cases
 from touchstone_lang.results.positions import Positions
@@ -59,6 +61,7 @@ class Execution:
     def run(self, on_trial: Callable[[TrialResult], None] | None = None) -> tuple[Run, Decision]:
         """Ctrl-C and a spent budget give a partial run. Anything else that stops it raises `UserError`."""
         self._oldest = oldest_usable(self.plan, self.spec.name, self.database, self.settings)
+        self._at_start = Rewrites(self.spec.parent, {})
         self._entry = runs.begin(self.database, self.spec.name, self.plan, self.settings.only)
         ledger = Ledger(self.database, self._entry)
         self.workshop = workshop = Workshop(self.plan, self.spec.parent, self.database, ledger, self.settings)
@@ -67,8 +70,11 @@ class Execution:
         note, refused = "", False
         try:
             with self._in_its_turn(), workshop.watchdog.watching():
+                if any(tool.python or tool.mcp for tool in self._tools()):
+                    self._at_start = rewrites_so_far(self.database)
+                    self._at_start.hold_still()
                 status, note = self._stages()
-            self._settle()
+            workshop.graded_with.settle()
         except KeyboardInterrupt:
             status, note = "interrupted", "interrupted; run it again to continue"
         except BudgetSpent as error:
@@ -79,6 +85,7 @@ class Execution:
         finally:
             if self._driver is not None:
                 self._driver.close()
+            self._settle_rewrites(status)
             ledger.flush()
             run = self._so_far(status, note)
             # A run that was refused before any call must not become the latest one.
@@ -91,17 +98,18 @@ class Execution:
             runs.mark(self.database, run.id, "decided")  # so the next run is no continuation of it
         return run, decision
 
-    def _in_its_turn(self) -> AbstractContextManager[None]:
-        tools = (tool for each in self.plan.variations.values() for tool in each.tools.values())
-        return alone(lambda: self._cancelled) if any(tool.python for tool in tools) else nullcontext()
+    def _tools(self) -> Iterable[Tool]:
+        return (tool for each in self.plan.variations.values() for tool in each.tools.values())
 
-    def _settle(self) -> None:
-        """Not after an interruption, which in watch mode comes from the user's own edit to a file."""
-        workshop = self.workshop
-        workshop.graded_with.settle()
-        if workshop.opened.id in workshop.ledger.records:
-            workshop.opened.settle()
-            workshop.ledger.keep_opened(workshop.opened)
+    def _in_its_turn(self) -> AbstractContextManager[None]:
+        return alone(lambda: self._cancelled) if any(tool.python for tool in self._tools()) else nullcontext()
+
+    def _settle_rewrites(self, status: Status) -> None:
+        files, ledger = self.workshop.opened, self.workshop.ledger
+        histories = files.settle_rewrites(self._at_start, is_interrupted=status == "interrupted")
+        ledger.keep_histories(histories)
+        if files.id in ledger.records:
+            ledger.keep_opened(files)
 
     def _stages(self) -> tuple[Status, str]:
         stages = stages_of(self.plan, self.settings.only)
@@ -138,7 +146,7 @@ class Execution:
         lanes: dict[str, list[Job]] = {}
         to_grade: list[Job] = []
         workshop, settings = self.workshop, self.settings
-        for batch in look_up(self.database, jobs, self._oldest):
+        for batch in look_up(self.database, jobs, self._oldest, self._at_start):
             if self._cancelled:
                 raise KeyboardInterrupt
             for job, stored in self._with_recordings(batch):

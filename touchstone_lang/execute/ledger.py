@@ -7,6 +7,7 @@ from typing import IO, TYPE_CHECKING
 
 from touchstone_lang.grading.grade import Grade
 from touchstone_lang.harnesses.opened_files import OpenedFiles
+from touchstone_lang.harnesses.rewrites import Histories
 from touchstone_lang.results.run import Calls, TrialResult
 from touchstone_lang.store import answers, opened, runs
 from touchstone_lang.store.database import Database, NoRoom, StoreError
@@ -70,6 +71,10 @@ class Ledger:
             self.records.add(files.id)
             self._opened.append(opened.part(files.id, self._parts, news))
             self._parts += 1
+
+    def keep_histories(self, histories: Histories) -> None:
+        if histories:
+            self._opened.append(opened.with_histories(self._database, histories))
 
     def add(self, position: int, result: TrialResult, answer: int | None, grade: Grade) -> None:
         """A grade can be made again for nothing, so it waits for the next commit."""

@@ -8,7 +8,8 @@ from itertools import batched
 from touchstone_lang.execute.jobs import Job
 from touchstone_lang.execute.settings import Settings
 from touchstone_lang.grading.trace import Attempt
-from touchstone_lang.harnesses.fingerprints import CURRENT, PATCHABLE, fingerprint, first_changed
+from touchstone_lang.harnesses.fingerprints import CURRENT, PATCHABLE
+from touchstone_lang.harnesses.rewrites import Rewrites
 from touchstone_lang.plan.plan import Flags, Plan
 from touchstone_lang.store import answers, opened, runs
 from touchstone_lang.store.answers import Stored
@@ -45,15 +46,18 @@ def _start_of_the_work(plan: Plan, spec: str, database: Database, now: float) ->
     return start
 
 
-def currency_test(database: Database) -> Callable[[Attempt], bool]:
-    """Tells whether the files that an attempt's tools read are as they were."""
+def rewrites_so_far(database: Database) -> Rewrites:
+    return Rewrites(database.folder.parent, opened.histories(database))
 
-    now = cache(fingerprint)  # the records of many runs name the same files
+
+def currency_test(database: Database, at_start: Rewrites | None = None) -> Callable[[Attempt], bool]:
+    """Tells whether the files that an attempt's tools read are as they were, now or at the start of a run."""
+    rewrites = at_start or rewrites_so_far(database)
 
     @cache
     def holds(record: str) -> bool:
         read = opened.read(database, record)
-        return read is not None and first_changed(read, database.folder.parent, now) is None
+        return read is not None and rewrites.first_changed(read) is None
 
     return lambda attempt: "tools_read" not in attempt or holds(attempt["tools_read"])
 
@@ -64,18 +68,18 @@ def changed_reading(database: Database, run: str) -> str | None:
     A finished run may be looked at from any folder and process.
     """
     read = {key: then for key, then in opened.of_run(database, run).items() if key not in (CURRENT, PATCHABLE)}
-    return first_changed(read, database.folder.parent)
+    return rewrites_so_far(database).first_changed(read) if read else None
 
 
 def look_up(
-    database: Database, jobs: Iterable[Job], oldest: dict[str, float]
+    database: Database, jobs: Iterable[Job], oldest: dict[str, float], at_start: Rewrites | None = None
 ) -> Iterator[list[tuple[Job, Stored | None]]]:
     """Each job with the stored attempt that it can use, in batches, so that few bodies are in memory at once."""
 
     def is_usable(job: Job, hit: Stored) -> bool:
         return hit.made >= oldest.get(job.candidate.name, 0) and is_current(hit.decoded)
 
-    is_current = currency_test(database)
+    is_current = currency_test(database, at_start)
     for batch in batched(jobs, BATCH):
         found = answers.find(database, [job.key for job in batch])
         yield [(job, hit if (hit := found.get(job.key)) and is_usable(job, hit) else None) for job in batch]

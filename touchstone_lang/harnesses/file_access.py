@@ -88,14 +88,18 @@ def handed_to_a_program(command: Any, folder: Any = None) -> list[tuple[Any, How
     return [(os.path.join(os.fsdecode(folder or ""), word), "handed") for word in words if word]  # noqa: PTH118
 
 
+def _opened(path: Any, _: Any, flags: int) -> list[tuple[Any, How]]:
+    if flags & os.O_RDWR and flags & os.O_APPEND:
+        return [(path, "read"), (path, "written")]
+    return [(path, "written" if flags & _WRITES else "handed" if flags & os.O_RDWR else "read")]
+
+
 def _database(name: Any) -> list[tuple[Any, How]]:
     return [(unquote(urlsplit(name).path) if isinstance(name, str) and name.startswith("file:") else name, "handed")]
 
 
 _TOUCHED: dict[str, Callable[..., list[tuple[Any, How]]]] = {
-    "open": lambda path, _, flags: [
-        (path, "written" if flags & _WRITES else "handed" if flags & os.O_RDWR else "read")
-    ],
+    "open": _opened,
     "os.listdir": lambda path: [(path or ".", "read")],
     "os.scandir": lambda path: [(path or ".", "read")],
     "os.rename": lambda old, new, *_: [(old, "written"), (new, "written")],

@@ -2,26 +2,22 @@
 
 import os
 import sqlite3
-from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import lru_cache
 from hashlib import blake2b
 from pathlib import Path
 from stat import S_ISREG
-from typing import Any
 
 from touchstone_lang.data.folders import content_of, stamp_of
 from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.secrets import setting, setting_in
-from touchstone_lang.results.run import Opened
 
 A_FOLDER = "folder"  # in place of a digest, where its list of files does not count
 VARIABLE = "$"  # before its name, or the start of names and `*`, in place of a path
 CURRENT = "$."  # the current folder, from the spec's
 PATCHABLE = "$!"  # the calling program had imported the project's code; this entry never holds
-_TABLE = "//"  # between a SQLite file's path and the name of one of its tables
-_DATABASES = ("", ".db", ".db3", ".sqlite", ".sqlite3")
-_LARGEST_TEXT, _LARGEST_BY_TABLE = 50_000_000, 20_000_000  # bytes
+REWRITTEN = "rewritten "  # before the state in which a run found a file that its tools then changed
+_LARGEST_TEXT = 50_000_000  # bytes
 
 
 def fingerprint(root: Path, key: str) -> str | None:
@@ -32,7 +28,7 @@ def fingerprint(root: Path, key: str) -> str | None:
         return digest([each for each in found if each[1]], 8)
     if key.startswith(VARIABLE):
         return setting_in(key.removeprefix(VARIABLE))
-    file = f"{root}/{key.partition(_TABLE)[0]}"
+    file = f"{root}/{key}"
     try:
         status = os.stat(file)  # noqa: PTH116  (a `Path` costs more than the call)
     except (OSError, ValueError):
@@ -48,43 +44,29 @@ def _remembered(root: Path, key: str, stamp: object) -> str | None:
 
 
 def _of_file(root: Path, key: str) -> str | None:
-    if _TABLE in key:
-        file, _, table = key.partition(_TABLE)
-        whole = blake2b(digest_size=16)
-        try:
-            for rows in _selected(root / file, 'SELECT * FROM "{}"'.format(table.replace('"', '""'))):
-                whole.update(repr(rows).encode())
-        except sqlite3.Error:
-            return None
-        return whole.hexdigest()
     if is_env_file(path := root / key):
         return _settings(path)
-    # SQLite keeps its latest changes in a log beside the database.
-    log = Path(f"{path}-wal")
-    if _size(log):
-        return digest([content_of(path), content_of(log)])
+    if _size(Path(f"{path}-wal")):
+        return _with_its_log(path)
     if 0 < _size(path) <= _LARGEST_TEXT and path.is_file() and b"\0" not in (text := path.read_bytes()):
         return blake2b(text.replace(b"\r\n", b"\n"), digest_size=16).hexdigest()  # git may write either ending
     return content_of(path)
 
 
-def tables_in(root: Path, key: str) -> list[str]:
-    """The keys of a database's tables. Where a tool writes to one, as to a log, the others still count."""
-    if not (path := root / key).is_file() or not 0 < _size(path) <= _LARGEST_BY_TABLE or path.suffix not in _DATABASES:
-        return []
+def _with_its_log(database: Path) -> str | None:
+    """SQLite keeps its latest changes in a log. This is the file as it will be once its last user has closed it."""
+    from shutil import copy
+    from tempfile import TemporaryDirectory
+
+    files = (database, Path(f"{database}-wal"))
     try:
-        tables = _selected(path, "SELECT name FROM sqlite_master WHERE type = 'table'")
-        return [f"{key}{_TABLE}{name}" for rows in tables for (name,) in rows]
-    except sqlite3.Error:
-        return []
-
-
-def first_changed(opened: Opened, root: Path, now: Callable[[Path, str], str | None] = fingerprint) -> str | None:
-    def holds(key: str, then: str | None) -> bool:
-        return (root / key).is_dir() if then and then.startswith(A_FOLDER) else now(root, key) == then
-
-    own = (each for each in opened.items() if _TABLE not in each[0] or each[0].partition(_TABLE)[0] not in opened)
-    return next((key for key, then in own if not holds(key, then)), None)
+        with TemporaryDirectory(prefix="touchstone-") as folder:
+            copied, _ = (Path(copy(each, folder)) for each in files)
+            with closing(sqlite3.connect(copied)) as connection:
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            return content_of(copied)
+    except (OSError, sqlite3.Error):
+        return digest([*map(content_of, files)])
 
 
 def is_env_file(path: Path) -> bool:
@@ -104,13 +86,6 @@ def values_in(dotenv: Path) -> dict[str, str]:
 def _settings(path: Path) -> str | None:
     settings = sorted((name, found) for name, value in values_in(path).items() if (found := setting(name, value)))
     return digest(settings, 8) if settings else None
-
-
-def _selected(path: Path, query: str) -> Iterator[list[Any]]:
-    with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
-        rows = database.execute(query)
-        while some := rows.fetchmany(1000):
-            yield some
 
 
 def _size(path: Path) -> int:

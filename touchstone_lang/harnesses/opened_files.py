@@ -6,12 +6,12 @@ import sys
 import threading
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from itertools import pairwise
 from pathlib import Path
 
-from touchstone_lang.data.folders import is_taken
+from touchstone_lang.data.folders import is_beside_a_database, is_taken
 from touchstone_lang.harnesses.file_access import How, handed_to_a_program, modules_since, watching
 from touchstone_lang.harnesses.fingerprints import (
     A_FOLDER,
@@ -20,10 +20,10 @@ from touchstone_lang.harnesses.fingerprints import (
     VARIABLE,
     fingerprint,
     is_env_file,
-    tables_in,
 )
 from touchstone_lang.harnesses.named_files import Source, module_files
 from touchstone_lang.harnesses.reloading import drop_doubtful_bytecode, forget_modules, were_edited_since_start
+from touchstone_lang.harnesses.rewrites import Histories, Rewrites
 from touchstone_lang.harnesses.server_log import ServerLog
 from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.conversation import Tool
@@ -37,10 +37,11 @@ _IMPORTED: set[Path] = set()  # the project's modules that tools and graders bro
 
 
 class OpenedFiles:
-    """Of a whole run, since code may read a file once and keep it. What the code itself changes is left out.
+    """Of a whole run, since code may read a file once and keep it.
 
     `compiled` are the files that the spec was compiled from. They count only if the code opens or names them.
-    What graders read is compared between machines, so it leaves out `.env` files and a folder's other files.
+    What graders read is compared between machines, so it leaves out `.env` files, a folder's other files and
+    what they change themselves.
     """
 
     def __init__(self, root: Path, compiled: Collection[Path], *, by_graders: bool = False) -> None:
@@ -56,6 +57,7 @@ class OpenedFiles:
         self._read: dict[str, str | None] = {}
         self._unsure: set[str] = set()  # whether the code writes them
         self._written: set[str] = set()
+        self._left_out: set[str] = set()
         self._news: dict[str, str | bool | None] = {}
         self._modules: set[str] | None = None
         self._scanned: set[Path] = set()
@@ -114,21 +116,19 @@ class OpenedFiles:
             if how == "variable":
                 self._add(VARIABLE + path.name, None, is_sure=False)
             elif how == "written":
-                self._leave_out(key)
+                self._note_written(key)
             elif how == "handed" and is_folder:
                 self._note_all_in(path)
             elif how != "handed" or os.path.isfile(path):  # noqa: PTH113  (False for an overlong name)
                 is_sure = how in ("read", "imported") and not is_folder
                 self._add(key, A_FOLDER if how == "probed" and is_folder else None, is_sure=is_sure)
-                for table in tables_in(self._root, key) if how == "handed" and not self._by_graders else ():
-                    self._add(table, None, is_sure=False)
                 if how != "probed":
                     self._note_named_in(path)
 
     def note_sources(self, paths: Iterable[str]) -> None:
         """What these files name. The plan covers their own text."""
         for path in (Path(os.path.normpath(self._root / each)) for each in paths):
-            self.note(str(path), "written")
+            self._leave_out(os.path.relpath(path, self._root))
             self._note_named_in(path)
 
     def note_in_a_thread(self, name: str, how: How) -> None:
@@ -145,14 +145,25 @@ class OpenedFiles:
         self._note_named(module_files(modules), folder)
 
     def note_served(self, tool: Tool, log: ServerLog, *, has_started: bool) -> None:
-        for path, how in log.news():
+        for path, how in log.news(or_its_own=True):
             self.note(path, how)
 
     def settle(self) -> None:
-        """When the code has run. Only a change to a file shows that a program or a C library writes it."""
+        """When graders have run."""
         with self._lock:
-            for key in [key for key in self._unsure if fingerprint(self._root, key) != self._read[key]]:
+            for key in self._changed_unheard():
                 self._leave_out(key)
+
+    def settle_rewrites(self, before: Rewrites, *, is_interrupted: bool) -> Histories:
+        """When tools have run. In watch mode it is the user's edit that interrupts, and must not pass as theirs."""
+        with self._lock:
+            for key in _still_open(self._root, self._written & self._unsure):
+                self._leave_out(key)  # a log, of which the end is written when the process ends
+            keys = (self._written & self._read.keys()) | (set() if is_interrupted else self._changed_unheard())
+            found = {key: state for key in keys if (state := self._read[key]) != A_FOLDER}
+            entries, histories = before.extended(_discreet(found))
+            self._news |= entries
+        return histories
 
     def digests(self) -> Opened:
         with self._lock:
@@ -172,7 +183,7 @@ class OpenedFiles:
         return _discreet(news)
 
     def _add(self, key: str, state: str | None, *, is_sure: bool) -> None:
-        if key in self._written:
+        if key in self._left_out or (key in self._written and key.endswith(".log") and not is_sure):
             return
         if key not in self._read or (self._read[key] == A_FOLDER and state is None):
             self._read[key] = self._news[key] = state or fingerprint(self._root, key)
@@ -180,8 +191,23 @@ class OpenedFiles:
         if is_sure:
             self._unsure.discard(key)
 
-    def _leave_out(self, key: str) -> None:
+    def _note_written(self, key: str) -> None:
         self._written.add(key)
+        if self._by_graders:
+            self._leave_out(key)
+        elif key.endswith(".log") and key in self._unsure:
+            self._take_back(key)
+
+    def _changed_unheard(self) -> set[str]:
+        """Only a change to a file shows that a program or a C library writes it."""
+        return {key for key in self._unsure if fingerprint(self._root, key) != self._read[key]}
+
+    def _leave_out(self, key: str) -> None:
+        with self._lock:
+            self._left_out.add(key)
+            self._take_back(key)
+
+    def _take_back(self, key: str) -> None:
         self._unsure.discard(key)
         if self._read.pop(key, False) is not False:
             self._news[key] = False
@@ -206,7 +232,7 @@ class OpenedFiles:
     def _note_all_in(self, folder: Path) -> None:
         for parent, folders, names in folder.walk():
             folders[:] = (name for name in folders if is_taken(name) and name not in _NOT_DATA)
-            files = [parent / name for name in names if is_taken(name)]
+            files = [parent / name for name in names if is_taken(name) and not is_beside_a_database(name)]
             for path in files if self._by_graders else (parent, *files):
                 if path not in self._compiled:
                     self._add(os.path.relpath(path, self._root), None, is_sure=False)
@@ -228,6 +254,18 @@ class OpenedFiles:
             return False
         is_setting = self._by_graders and is_env_file(Path(path))
         return not is_setting and _NOT_DATA.isdisjoint(text.removeprefix(self._inside).split("/"))
+
+
+def _still_open(root: Path, keys: Collection[str]) -> list[str]:
+    """In this process."""
+
+    def identity(file: Path | int) -> tuple[int, int] | None:
+        with suppress(OSError):
+            return (status := os.stat(file)).st_dev, status.st_ino  # noqa: PTH116
+        return None
+
+    held = {identity(int(each.name)) for each in Path("/dev/fd").glob("*")} - {None} if keys else ()
+    return [key for key in keys if identity(root / key) in held]
 
 
 def _has_app_code(modules: Iterable[Path]) -> bool:

@@ -21,13 +21,13 @@ class ServerLog:
         folders = os.pathsep.join(filter(None, (_AT_STARTUP, variables.get("PYTHONPATH"))))
         return variables | {"PYTHONPATH": folders, "TOUCHSTONE_TOUCHED": self._file.name}
 
-    def news(self) -> list[tuple[str, How]]:
+    def news(self, *, or_its_own: bool = False) -> list[tuple[str, How]]:
         """Since the last call. To read what it has written itself is to need nothing."""
         *lines, self._rest = (self._rest + self._file.read()).split(b"\n")
         self.is_heard = self.is_heard or bool(lines)
         touched: list[tuple[str, How]] = []
         for path, how in map(json.loads, filter(None, lines)):
-            if path not in self._written or Path(path).is_dir():
+            if or_its_own or path not in self._written or Path(path).is_dir():
                 touched.append((path, how))
             if how == "written":
                 self._written.add(path)

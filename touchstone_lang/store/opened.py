@@ -1,6 +1,6 @@
 """What the user's code read from the project. A run's tools share one record, which its attempts name."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from typing import Any
 
@@ -9,6 +9,7 @@ from touchstone_lang.store import answers, attachments
 from touchstone_lang.store.database import Database
 
 _AT_ONCE = 100
+_HISTORIES = b"histories of rewritten files"  # one for the project, or runs would outdate each other for ever
 
 
 def part(record: str, number: int, news: Mapping[str, str | bool | None]) -> tuple[bytes, bytes]:
@@ -42,6 +43,16 @@ def of_run(database: Database, run: str) -> Opened:
     for record in attachments.read(database, run, "opened") or ():
         found |= read(database, record) or {}
     return found
+
+
+def histories(database: Database) -> dict[str, Sequence[str | None]]:
+    stored = answers.find(database, [_HISTORIES]).get(_HISTORIES)
+    return stored.value() if stored else {}
+
+
+def with_histories(database: Database, new: Mapping[str, Sequence[str | None]]) -> tuple[bytes, bytes]:
+    """To be stored among the answers."""
+    return _HISTORIES, answers.encode(histories(database) | {**new})
 
 
 def _key(record: str, number: int) -> bytes:
