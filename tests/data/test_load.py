@@ -4,7 +4,7 @@ import io
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from touchstone_lang.data import files
@@ -158,10 +158,29 @@ values = st.recursive(
 
 @settings(derandomize=True, deadline=None, max_examples=200)
 @given(st.lists(st.tuples(cells.filter(str.strip), cells), max_size=4), st.sampled_from(",;\t"))
-def test_cells_arrive_byte_for_byte(rows, separator):
+def test_untrimmed_cells_arrive_byte_for_byte(rows, separator):
     stream = io.StringIO()
     csv.writer(stream, delimiter=separator).writerows([("a", "b"), *rows])
-    assert parse_table(stream.getvalue(), ",")[0] == [{"a": a, "b": b} for a, b in rows]
+    assert parse_table(stream.getvalue(), ",", trim=False)[0] == [{"a": a, "b": b} for a, b in rows]
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(
+    st.lists(st.lists(st.tuples(cells.filter(str.strip), st.booleans()), min_size=2, max_size=2), max_size=4),
+    st.sampled_from([",", ";", ", "]),
+    st.sampled_from(["\n", "\r\n", "\n\n"]),
+)
+def test_spaces_around_a_cell_count_only_within_quotes(rows, separator, ending):
+    def is_quoted(cell, by_choice):
+        return by_choice or not {*',;"\n'}.isdisjoint(cell)
+
+    def written(cell, by_choice):
+        return '"' + cell.replace('"', '""') + '"' if is_quoted(cell, by_choice) else cell
+
+    text = ending.join([f"a{separator}b", *(separator.join(written(*each) for each in row) for row in rows)])
+    expected = [[cell if is_quoted(cell, by_choice) else cell.strip() for cell, by_choice in row] for row in rows]
+    assume(separator != ", " or {*",\n"}.isdisjoint("".join(map("".join, expected))))
+    assert [[*row.values()] for row in parse_table(f"sep={separator[0]}\n{text}", ",")[0]] == expected
 
 
 @settings(derandomize=True, deadline=None)

@@ -225,6 +225,14 @@ def test_tools_that_would_change_a_verdict_leave_a_todo(workspace, providers, as
     assert reason in gap["message"]
 
 
+def test_a_variable_keeps_the_spaces_that_promptfoo_sends(workspace):
+    workspace.write("x,__expected\na ,contains: a\nb,contains: b\n", "tests.csv")
+    _, text = imported(workspace, HEAD + "tests: file://tests.csv")
+    assert 'load("tests.csv", trim: false)' in text
+    plan = workspace.plan()
+    assert [case.messages[0]["content"] for case in plan.cases_of(plan.candidates[0])] == ["Say a ", "Say b"]
+
+
 def test_a_sheet_stays_the_source_of_its_rows(workspace):
     sheet = workspace.write("x,__expected\na,contains: a\nb,contains: b\n", "tests.csv")
     _, text = imported(workspace, HEAD + "tests: file://tests.csv")

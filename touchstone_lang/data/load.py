@@ -25,18 +25,18 @@ class Loaded(NamedTuple):
     lines: list[int] | None  # the line on which each row starts, counted from 1; None for a .json file
 
 
-def load(path: Path) -> Loaded:
+def load(path: Path, *, trim: bool = True) -> Loaded:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix not in SUFFIXES:
         kind = f"`{suffix}` files" if suffix else "a file with no suffix"
         raise DataError(f"cannot load {kind}", f"save it as one of {', '.join(SUFFIXES)}", path=path)
     try:
-        return _parse(path, suffix)
+        return _parse(path, suffix, trim)
     except DataError as error:
         raise error.within(path) from None
 
 
-def _parse(path: Path, suffix: str) -> Loaded:
+def _parse(path: Path, suffix: str, trim: bool) -> Loaded:
     pieces = deque(byte_pieces(path))
     _CHECKS[suffix](pieces)
     texts = decoded(pieces.popleft() for _ in range(len(pieces)))  # each is let go once it is read
@@ -50,4 +50,4 @@ def _parse(path: Path, suffix: str) -> Loaded:
         raise empty_file()
     if suffix == ".json":
         return Loaded(parse_json(text), None)
-    return Loaded(*parse_table(text, "\t" if suffix == ".tsv" else ","))
+    return Loaded(*parse_table(text, "\t" if suffix == ".tsv" else ",", trim=trim))

@@ -1,4 +1,4 @@
-"""CSV and TSV, as spreadsheets save them and as people type them. Cells are never trimmed or converted."""
+"""CSV and TSV, as spreadsheets save them and as people type them. Cells are never converted."""
 
 import csv
 import io
@@ -44,7 +44,7 @@ def check_table(pieces: Collection[bytes]) -> None:
         raise too_many_rows()
 
 
-def parse_table(text: str, usual_separator: str) -> tuple[list[dict[str, str]], list[int]]:
+def parse_table(text: str, usual_separator: str, *, trim: bool = True) -> tuple[list[dict[str, str]], list[int]]:
     """The rows, and the line on which each starts."""
     csv.field_size_limit(MAX_BYTES)
     if declared := re.match(r'(?i)"?sep=([^"\r\n])"?[,;\t]*(?=[\r\n])', text):
@@ -56,7 +56,7 @@ def parse_table(text: str, usual_separator: str) -> tuple[list[dict[str, str]], 
     records = list(_records(text, separator))
     if not records:
         raise empty_file()
-    if _spaced(records[_header_position(records[:_OPENING_ROWS]) :], separator):
+    if spaced := _spaced(records[_header_position(records[:_OPENING_ROWS]) :], separator):
         records = list(_records(text, separator, spaced=True))
     header, *body = records[_header_position(records[:_OPENING_ROWS]) :]
     _refuse_markup([header, *body])
@@ -72,17 +72,21 @@ def parse_table(text: str, usual_separator: str) -> tuple[list[dict[str, str]], 
     if len(body) > 2 and _is_total(body):
         hint = "delete it, or it would be read as one more row; if it is one, move it up"
         raise DataError("this row is the total of the rows above it", hint, body[-1].line)
-    rows = [dict(zip(names, cells, strict=False)) for _, cells in body]
+    table = _trimmed(body, text, spaced) if trim else (cells for _, cells in body)
+    rows = [dict(zip(names, cells, strict=False)) for cells in table]
     if "" in names:
         _drop_unnamed(names, rows, header, body)
     return rows, [line for line, _ in body]
 
 
+def _lines(text: str) -> Iterator[str]:
+    """A line break in a cell becomes \\n, or a checkout on Windows would change prompts, expected texts and ids."""
+    yield from io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")  # StringIO takes four bytes a character
+
+
 def _records(text: str, separator: str, spaced: bool = False) -> Iterator[_Record]:
     """The rows that are not empty."""
-    # A line break in a cell becomes \n, or a checkout on Windows would change prompts, expected texts and case ids.
-    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")  # StringIO takes four bytes a character
-    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=spaced)
+    reader = csv.reader(_lines(text), delimiter=separator, strict=True, skipinitialspace=spaced)
     line = 1
     try:
         for cells in islice(reader, MAX_ROWS):
@@ -98,6 +102,23 @@ def _records(text: str, separator: str, spaced: bool = False) -> Iterator[_Recor
         where = "" if reader.line_num == line else f" on line {reader.line_num}"
         problem = f"a quoted cell in this row is not closed properly: text follows the quote{where}"
         raise DataError(problem, hint, line) from None
+
+
+def _trimmed(body: list[_Record], text: str, spaced: bool) -> Iterator[list[str]]:
+    """Spaces around a cell count only within quotes. `csv` does not say which cells had those, but their lines do."""
+    lines, passed = _lines(text), 0
+    for line, cells in body:
+        if (trimmed := [*map(str.strip, cells)]) != cells:
+            last = line + sum(cell.count("\n") for cell in cells)
+            written, passed, start = "".join(islice(lines, line - 1 - passed, last - passed)), last, 0
+            for index, cell in enumerate(cells):
+                while spaced and written.startswith(" ", start):
+                    start += 1
+                if written.startswith('"', start):
+                    trimmed[index] = cell
+                    start += cell.count('"') + 2
+                start += len(cell) + 1
+        yield trimmed
 
 
 def _spaced(records: list[_Record], separator: str) -> bool:

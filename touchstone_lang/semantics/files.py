@@ -24,9 +24,9 @@ Parsed = tuple[Source, tree.File, list[Diagnostic]]
 class Table:
     """A loaded data file."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, trim: bool) -> None:
         self.path = path
-        self.value, self.lines = load(path)
+        self.value, self.lines = load(path, trim=trim)
 
     @cached_property
     def type(self) -> Type:
@@ -71,8 +71,8 @@ class Files:
     def text(self, path: Path) -> str:
         return self._cached("text", path, lambda: read_text(path))
 
-    def table(self, path: Path) -> Table:
-        return self._cached("table", path, lambda: Table(path))
+    def table(self, path: Path, *, trim: bool) -> Table:
+        return self._cached("table" if trim else "untrimmed", path, lambda: Table(path, trim=trim))
 
     def spec(self, path: Path) -> Parsed:
         source = self.source(path, read_spec)

@@ -24,9 +24,12 @@ UNKNOWN_COLUMNS = f"{COLUMN}?"  # read by a template that each row chooses for i
 
 
 @compile_time
-def load(place: Place, path: str) -> Value:
-    """The rows of a .csv, .tsv or .jsonl file, or the value in a .json file. Any of them may be gzipped."""
-    return place.scope.session.load(place.scope.path(path), place.span)
+def load(place: Place, path: str, trim: bool = True) -> Value:
+    """The rows of a .csv, .tsv or .jsonl file, or the value in a .json file. Any of them may be gzipped.
+
+    With `trim: false`, a cell keeps the spaces around it even where it is not in quotes.
+    """
+    return place.scope.session.load(place.scope.path(path), place.span, trim=trim)
 
 
 @compile_time

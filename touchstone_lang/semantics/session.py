@@ -225,13 +225,14 @@ class Session:
                 "bad-file", getattr(error, "problem", ""), self._line(path, line), hint, (span, "read here")
             ) from None
 
-    def load(self, path: Path, span: Span) -> Value:
-        table = self.open(path, span, self.files.table)
+    def load(self, path: Path, span: Span, *, trim: bool) -> Value:
+        table = self.open(path, span, lambda path: self.files.table(path, trim=trim))
         if id(table.value) not in self.tables:
             self.tables[id(table.value)] = table
             entries = table.value.items() if type(table.value) is dict else ()
             self.origins |= {id(part): (table, key) for key, part in entries if type(part) in (dict, list)}
-            self.origins[id(table.value)] = (table, None)
+            if trim:  # as a run reads it again
+                self.origins[id(table.value)] = (table, None)
             parts = [table.value, *(part for _, part in entries)]
             self._work.allow_for(sum(len(part) for part in parts if type(part) in (dict, list)))
         return table.value

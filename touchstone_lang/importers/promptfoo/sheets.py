@@ -47,7 +47,7 @@ def meant_type(assertion: Entries) -> str | None:
 
 def read_sheet(path: Path) -> list[tuple[Entries, dict[str, str]]]:
     """Each row as a test, and as it is."""
-    rows, lines = load(path)
+    rows, lines = load(path, trim=False)  # as promptfoo reads it
     return [(_test(row, Place(path, line)), row) for row, line in zip(rows, lines or (), strict=True)]
 
 
