@@ -33,6 +33,7 @@ def test_an_unlisted_price_is_unknown(model_id):
         "openai/gpt-5.4",
         "anthropic/claude-sonnet-4-5",
         "gemini/gemini-2.5-pro",
+        "gemini/gemini-3.7-flash",  # with a scheduled price
         "vertex_ai/gemini-2.5-pro",
         "bedrock/us.anthropic.claude-sonnet-4-5-20250929-v1:0",
         "groq/openai/gpt-oss-120b",

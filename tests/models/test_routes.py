@@ -9,7 +9,7 @@ from tests.models.asking import FORMAT, KEY, PICTURE, TOOLS, ask, question, usin
 from tests.models.formats import OPENING, UNFIT_FOR_OPENAI, body_of, offering
 from tests.support.server import ModelServer
 from touchstone_lang.models.exchange import Fatal, Request
-from touchstone_lang.models.providers import PROVIDERS, split_id
+from touchstone_lang.models.providers import PROVIDERS, as_served, split_id
 from touchstone_lang.models.routes import route_of
 from touchstone_lang.models.through_litellm import ThroughLiteLLM, litellm
 from touchstone_lang.plan.model import Model
@@ -25,6 +25,8 @@ IDS = [
     "openai/gpt-6-sol",
     "openai/o4-mini",
     "openai/not-yet-listed",
+    "gpt-mini-latest",
+    "xai/grok-latest",
     "cerebras/gpt-oss-120b",
     "deepinfra/meta-llama/Llama-3.3-70B-Instruct-Turbo",
     "deepseek/deepseek-reasoner",
@@ -80,7 +82,7 @@ HEADERS = ("authorization", "content-type", "x-team", "openai-organization")
 
 
 def goes_direct(model, request):
-    route = route_of(model, KEY, {})
+    route = route_of(as_served(model), KEY, {})
     return bool(route and route.direct(body_of(request)))
 
 

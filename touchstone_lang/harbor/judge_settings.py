@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from touchstone_lang.models.providers import PROVIDERS, split_id
+from touchstone_lang.models.providers import PROVIDERS, as_served, split_id
 from touchstone_lang.models.routes import route_of
 from touchstone_lang.models.wire import parameters_of
 from touchstone_lang.plan.base import Secret
@@ -51,7 +51,7 @@ class JudgeSettings:
         return f"The verifier needs a network to call {', '.join(self._models)}{given}" if self._models else ""
 
     def _reached(self, model: Model) -> dict[str, Any]:
-        provider_name, name = split_id(model)
+        provider_name, name = split_id(model := as_served(model))
         provider = None if model.credentials else PROVIDERS.get(provider_name or "")
         if model.todo or not (model.endpoint or provider):
             why = "is unfinished" if model.todo else "needs an OpenAI-compatible `endpoint` to be called by a verifier"

@@ -25,7 +25,7 @@ from touchstone_lang.harnesses.loop import Ask, add_workspace
 from touchstone_lang.harnesses.simulated_user import Consult
 from touchstone_lang.models.clients import Clients
 from touchstone_lang.models.exchange import CallError
-from touchstone_lang.models.providers import split_id
+from touchstone_lang.models.providers import as_served, split_id
 from touchstone_lang.models.secrets import Secrets
 from touchstone_lang.plan.case import Case, Message
 from touchstone_lang.plan.conversation import Conversation
@@ -131,7 +131,7 @@ class Rig:
         """Fields of the request that last through the trial, and the harness's environment variables."""
         harness, model, key = self._harness, self._candidate.model, gateway.key
         variables = {"TOUCHSTONE_HOME": "/tmp/.touchstone", "TOUCHSTONE_GATEWAY_KEY": key}
-        name = split_id(model)[1] or None
+        name = split_id(as_served(model))[1] or None
         if harness.direct:
             variables |= resolved(direct_variables(self._candidate), f"model `{model.name}`")
         elif name:

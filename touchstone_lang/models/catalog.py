@@ -46,10 +46,20 @@ def entry_of(provider: str, name: str) -> Entry:
     """A model's prices and abilities at this provider; empty if it is not listed."""
     if provider == "bedrock":
         name = name.removeprefix("converse/").removeprefix("invoke/")
-    if entry := _entry(f"{provider}/{name}"):
-        return entry
-    entry = _entry(name)
-    return entry if _provider(entry) == provider else {}
+    return models().get(_key_of(provider, name), {})
+
+
+def served_name(provider: str, name: str) -> str:
+    """The list has aliases, such as `claude-sonnet-latest`, that no provider knows."""
+    key = _key_of(provider, name)
+    return name if key in ("", name) else key.removeprefix(f"{provider}/")
+
+
+def _key_of(provider: str, name: str) -> str:
+    """Empty if it is not listed."""
+    if (key := _meant(f"{provider}/{name}")) in models():
+        return key
+    return _meant(name) if _provider(_entry(name)) == provider else ""
 
 
 def abilities_of(provider: str, name: str) -> Entry:
@@ -59,9 +69,13 @@ def abilities_of(provider: str, name: str) -> Entry:
     return entry_of(provider, name) or {key: value for each in presumed for key, value in each.items()}
 
 
+def _meant(key: str) -> str:
+    meant: str = models().get(key, {}).get("alias_of", key)
+    return meant
+
+
 def _entry(key: str) -> Entry:
-    entry = models().get(key, {})
-    return models().get(entry["alias_of"], {}) if "alias_of" in entry else entry
+    return models().get(_meant(key), {})
 
 
 def _provider(entry: Entry) -> str | None:

@@ -8,7 +8,7 @@ from touchstone_lang.errors import UserError
 from touchstone_lang.models.anthropic_route import anthropic_route
 from touchstone_lang.models.azure_route import azure_key_variable, azure_route
 from touchstone_lang.models.gemini_route import gemini_route
-from touchstone_lang.models.providers import base_override, problem_with, problem_with_address, provider_of
+from touchstone_lang.models.providers import as_served, base_override, problem_with, problem_with_address, provider_of
 from touchstone_lang.models.responses_route import responses_route
 from touchstone_lang.models.routes import route_of
 from touchstone_lang.models.secrets import Secrets
@@ -42,7 +42,7 @@ class Connection:
                     f"model `{model.name}`: its {name!r} has a line break or another character that HTTP cannot send",
                     "copy the value again, without anything around it",
                 )
-        self._routes = [route for each in ROUTES if (route := each(model, self._key, self._headers))]
+        self._routes = [route for each in ROUTES if (route := each(as_served(model), self._key, self._headers))]
         self._timeout = model.timeout or TIMEOUT
         self._direct: dict[str, Transport] = {}  # by path
         self._litellm: Transport | None = None

@@ -1,6 +1,8 @@
 """What a call costs."""
 
 import re
+import time
+from datetime import datetime
 from typing import NamedTuple
 
 from touchstone_lang.models.catalog import Entry, entry_of
@@ -73,7 +75,7 @@ def _declared(price: Price) -> _Rates:
 
 def _listed(model: Model, served_tier: str | None = None) -> _Bands:
     provider, name = split_id(model)
-    entry = entry_of(provider, name) if provider else {}
+    entry = _as_of_now(entry_of(provider, name)) if provider else {}
     if tiers := entry.get("tiered_pricing"):
         bands = [(int(tier["range"][0]), _rates(tier, "")) for tier in tiers if "range" in tier]
     else:
@@ -88,6 +90,15 @@ def _listed(model: Model, served_tier: str | None = None) -> _Bands:
     # A chat model with only one of the two rates is billed for more than it lists, as a router is for its choice.
     enough = all if entry.get("mode") == "chat" else any
     return sorted((band for band in bands if enough(band[1][:2])), reverse=True)
+
+
+def _as_of_now(entry: Entry) -> Entry:
+    """The list keeps announced changes apart, even once they are in force. One to None removes a rate."""
+    changes = [(datetime.fromisoformat(each["effective_at"]), each) for each in entry.get("scheduled_pricing", ())]
+    for start, change in sorted(changes, key=lambda each: each[0].timestamp()):
+        if start.timestamp() <= time.time():
+            entry = entry | change
+    return {key: value for key, value in entry.items() if value is not None}
 
 
 def _rates(entry: Entry, suffix: str) -> _Rates:

@@ -89,6 +89,13 @@ def split_id(model: Model) -> tuple[str | None, str]:
     return (provider, name) if slash else (catalog.provider_of_bare(written), written)
 
 
+def as_served(model: Model) -> Model:
+    """With the id that its provider knows it by."""
+    provider, name = split_id(model)
+    served = catalog.served_name(provider, name) if provider else name
+    return model if served == name else model.model_copy(update={"id": f"{provider}/{served}"})
+
+
 def provider_of(model: Model) -> Provider | None:
     """None where the address and the key are for the spec or for LiteLLM alone to settle."""
     name = split_id(model)[0]
