@@ -94,18 +94,20 @@ def test_a_project_inside_python_s_prefix_is_followed(stage, monkeypatch):
         assert play(stage)[0] == rate
 
 
-def test_a_file_that_is_edited_during_the_run_still_counts(stage):
-    stage.workspace.write("def rate():\n    return open('rate').read()", "evals/t.py")
-    stage.workspace.write("2", "rate")
+@pytest.mark.parametrize("reader", ["on import", "a C library"])
+def test_a_file_that_is_edited_during_the_run_still_counts(stage, reader):
+    stage.workspace.write(READERS[reader], "evals/t.py")
     replies = script(call("rate"), "Done.")
 
     def reply(body):
         if body["messages"][1:]:
-            stage.workspace.write("3", "rate")
+            stage.workspace.write(after, "rate")
         return replies(body)
 
-    assert calls(stage.play(TOOL, reply))[0]["result"] == "2"
-    assert play(stage) == ("3", 1)
+    for before, after in ("23", "45"):
+        stage.workspace.write(before, "rate")
+        assert calls(stage.play(TOOL, reply))[0]["result"] == before
+        assert play(stage) == (after, 1)
 
 
 def test_editing_a_grader_or_the_cases_beside_a_tool_s_data_runs_no_tool(stage):

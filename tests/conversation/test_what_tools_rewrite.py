@@ -25,9 +25,11 @@ WRITERS = {
 }
 
 
-def holds_until_edited(stage, spec, edit):
+def holds_until_edited(stage, spec, edit, *, is_heard=True):
     edit("2")
     assert play(stage, spec) == ("2", 2)
+    if not is_heard:
+        assert (play(stage, spec), stage.calls["cached"]) == (("2", 0), 2)
     assert (play(stage, spec), stage.calls["cached"]) == (("2", 0), 1)
     assert stage.workspace.touchstone("baseline", "-o", "pinned.json").code == 0
     edit("3")
@@ -39,7 +41,7 @@ def holds_until_edited(stage, spec, edit):
 @pytest.mark.parametrize("writer", WRITERS)
 def test_an_edit_counts_and_the_tool_s_own_change_does_not(stage, writer):
     stage.workspace.write(WRITERS[writer], "evals/t.py")
-    holds_until_edited(stage, TOOL, lambda rate: stage.workspace.write(rate, "rate"))
+    holds_until_edited(stage, TOOL, lambda rate: stage.workspace.write(rate, "rate"), is_heard=writer != "by a program")
 
 
 @pytest.mark.parametrize(("flags", "declared"), [([], ""), (["-I"], 'files = ["rates"]')])
@@ -48,7 +50,7 @@ def test_so_it_is_with_a_server(stage, flags, declared):
     stage.workspace.write(code.replace('"served.log"', '"RATES/NOW".lower()'), "server.py")
     command = json.dumps([sys.executable, *flags, "server.py"])
     spec = f'tool rate {{\nmcp = {command}\nenv = {{ UNIT: "" }}\n{declared}\n}}\n{CASE}'
-    holds_until_edited(stage, spec, lambda rate: stage.workspace.write(rate, "rates/now"))
+    holds_until_edited(stage, spec, lambda rate: stage.workspace.write(rate, "rates/now"), is_heard=not flags)
 
 
 def test_so_it_is_with_a_folder(stage):
@@ -109,7 +111,7 @@ def test_a_log_never_counts(stage):
 
 
 def test_a_run_that_was_stopped_is_continued_without_running_a_tool_twice(stage):
-    stage.workspace.write(WRITERS["by a program"], "evals/t.py")
+    stage.workspace.write(WRITERS["in place"], "evals/t.py")
     stage.workspace.write("2", "rate")
     replies = script(call("rate"), "Done.")
     stage.server.reply = lambda body: Response(status=401) if body["messages"][0]["content"] == "1" else replies(body)

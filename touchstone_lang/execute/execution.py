@@ -85,7 +85,7 @@ class Execution:
         finally:
             if self._driver is not None:
                 self._driver.close()
-            self._settle_rewrites(status)
+            self._settle_rewrites()
             ledger.flush()
             run = self._so_far(status, note)
             # A run that was refused before any call must not become the latest one.
@@ -104,10 +104,9 @@ class Execution:
     def _in_its_turn(self) -> AbstractContextManager[None]:
         return alone(lambda: self._cancelled) if any(tool.python for tool in self._tools()) else nullcontext()
 
-    def _settle_rewrites(self, status: Status) -> None:
+    def _settle_rewrites(self) -> None:
         files, ledger = self.workshop.opened, self.workshop.ledger
-        histories = files.settle_rewrites(self._at_start, is_interrupted=status == "interrupted")
-        ledger.keep_histories(histories)
+        ledger.keep_histories(files.settle_rewrites(self._at_start))
         if files.id in ledger.records:
             ledger.keep_opened(files)
 

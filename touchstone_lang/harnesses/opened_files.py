@@ -31,6 +31,7 @@ from touchstone_lang.results.run import Opened
 from touchstone_lang.scrub import environment_secrets
 
 _NOT_DATA = {".git", ".touchstone", "__pycache__", "site-packages", "node_modules"}
+_NOT_TYPED_IN = (".db", ".sqlite", ".sqlite3", ".log")
 _MOST_SETTINGS = 20  # files of one kind in a folder; the rest are records, and are not searched for paths
 _OF_TESTS = re.compile(r"/(?:conftest|test_\w*|\w*_test|tests?/__init__)\.py$")
 _IMPORTED: set[Path] = set()  # the project's modules that tools and graders brought into this process
@@ -154,16 +155,18 @@ class OpenedFiles:
             for key in self._changed_unheard():
                 self._leave_out(key)
 
-    def settle_rewrites(self, before: Rewrites, *, is_interrupted: bool) -> Histories:
-        """When tools have run. In watch mode it is the user's edit that interrupts, and must not pass as theirs."""
+    def settle_rewrites(self, before: Rewrites) -> Histories:
+        """When tools have run."""
         with self._lock:
             for key in _still_open(self._root, self._written & self._unsure):
                 self._leave_out(key)  # a log, of which the end is written when the process ends
-            keys = (self._written & self._read.keys()) | (set() if is_interrupted else self._changed_unheard())
-            found = {key: state for key in keys if (state := self._read[key]) != A_FOLDER}
-            entries, histories = before.extended(_discreet(found))
+            changed = (self._written & self._read.keys()) | self._changed_unheard()
+            found = {key: state for key in changed if (state := self._read[key]) != A_FOLDER}
+            explained = self._written | {os.path.dirname(key) or "." for key in self._written}  # noqa: PTH120
+            doubtful = {key for key in changed - explained if not key.endswith(_NOT_TYPED_IN)}
+            entries, histories = before.extended(_discreet(found), doubtful)
             self._news |= entries
-        return histories
+            return {**before.cleared(self._unsure - changed), **histories}
 
     def digests(self) -> Opened:
         with self._lock:

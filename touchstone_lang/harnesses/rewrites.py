@@ -1,6 +1,6 @@
 """Tells what tools have done to a file that they rewrite from what anything else has."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -27,18 +27,26 @@ class Rewrites:
     def first_changed(self, opened: Opened) -> str | None:
         return next((key for key, then in opened.items() if not self._holds(key, then)), None)
 
-    def extended(self, found: Opened) -> tuple[Opened, Histories]:
-        """For the files that tools have since rewritten, their entries in the run's record and their new histories.
+    def extended(self, found: Opened, doubtful: Collection[str]) -> tuple[Opened, Histories]:
+        """For the files that have since changed, their entries in the run's record and their new histories.
 
         `found` is their state when first heard of, which for a server can be after its first change.
+        The `doubtful` may have been edited during the run, so they pass as rewritten only the second time.
         """
         entries, histories = {}, {}
         for key, state in found.items():
             states, left = self._history(key) if key in self._stored else [state], fingerprint(self._root, key)
-            entries[key] = f"{REWRITTEN}{states[-1] or ''}"
-            if left or states[-1]:  # a scratch file needs none
+            if key in doubtful and key not in self._stored:
+                states = []
+            else:
+                entries[key] = f"{REWRITTEN}{states[-1] or ''}"
+            if any([*states, left]):  # a scratch file needs none
                 histories[key] = [*(each for each in states if each != left), left][-_LONGEST_HISTORY:]
         return entries, histories
+
+    def cleared(self, unchanged: Collection[str]) -> Histories:
+        """An empty history for each file that changed in one run, and that the next has left alone."""
+        return {key: [] for key, states in self._stored.items() if len(states) == 1 and key in unchanged}
 
     def _history(self, key: str) -> Sequence[str | None]:
         states, now = self._stored.get(key), self._now(key)
