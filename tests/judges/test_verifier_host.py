@@ -11,6 +11,7 @@ from touchstone_lang.grading.grade import Grader
 from touchstone_lang.grading.trace import single_reply
 from touchstone_lang.harbor.judge_host import judge_host
 from touchstone_lang.harbor.judge_settings import JudgeSettings
+from touchstone_lang.plan.model import Model
 
 KEY = "judge-key-0123456789"
 
@@ -40,6 +41,27 @@ def test_the_request_and_the_grade_are_the_interpreters(workspace, server, plan)
     assert grade == workspace.trials()[0]["grade"] and grade["outcome"] == "passed"
     assert server.requests[0] == server.requests[2] and server.headers[0]["authorization"] == f"Bearer {KEY}"
     assert settings_of(plan).env == {"JUDGE_KEY": "${JUDGE_KEY}"} and KEY not in str(settings_of(plan).document)
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"id": "openai/responses/gpt-5"}, {"model": "gpt-5"}),
+        (
+            {"id": "gpt-5.4", "max_tokens": 9, "options": {"reasoning_effort": "none", "extra_body": {"a": 1}}},
+            {"model": "gpt-5.4", "max_completion_tokens": 9, "reasoning_effort": "none", "a": 1},
+        ),
+        ({"id": "openai/gpt-5.5-pro"}, "served only by the Responses API"),
+        ({"id": "fireworks_ai/deepseek-r1"}, "needs its whole name"),
+    ],
+)
+def test_what_a_run_leaves_to_litellm_is_mended_or_named(plan, settings, expected):
+    ((name, judge),), (grading,) = plan.judges.items(), plan.gradings.values()
+    model = Model(name="hosted", **settings)
+    found = JudgeSettings(grading, {name: judge.model_copy(update={"models": (model,)})})
+    assert (
+        expected in found.note if isinstance(expected, str) else found.document["models"]["hosted"]["body"] == expected
+    )
 
 
 def test_a_refused_format_is_dropped(server, plan):

@@ -139,6 +139,14 @@ def test_a_reply_that_is_no_answer_is_asked_for_again(server, failure):
     assert ask(CLAUDE)["text"] == "Hi"
 
 
+def test_a_failed_schema_is_no_answer_through_litellm_either(server):
+    server.reply = in_turn(
+        claude_says({"type": "text", "text": "{"}, stop="schema_enforcement_failed"), claude_says(TEXT)
+    )
+    assert ask(CLAUDE, question(" "))["text"] == "Hi"
+    assert "litellm" in server.headers[0]["user-agent"]
+
+
 def test_what_needs_rewriting_is_left_to_litellm(server, monkeypatch):
     requests = [
         *UNUSUAL,

@@ -7,7 +7,7 @@ from touchstone_lang.models.clients import Clients
 from touchstone_lang.models.exchange import BudgetSpent
 from touchstone_lang.models.prices import Tariff, price_of
 from touchstone_lang.models.through_litellm import litellm
-from touchstone_lang.models.wire import Usage
+from touchstone_lang.models.wire import Usage, usage_of
 from touchstone_lang.plan.model import Model, Price
 from touchstone_lang.results.run import Calls
 
@@ -37,6 +37,8 @@ def test_an_unlisted_price_is_unknown(model_id):
         "vertex_ai/gemini-2.5-pro",
         "bedrock/us.anthropic.claude-sonnet-4-5-20250929-v1:0",
         "groq/openai/gpt-oss-120b",
+        "openai/ft:gpt-4o-mini-2024-07-18:shop::abc",
+        "fireworks_ai/deepseek-r1",
     ],
 )
 @pytest.mark.parametrize("sent", [1000, 300_000])
@@ -44,6 +46,17 @@ def test_list_prices_equal_litellms(model_id, sent):
     usage = litellm.Usage(prompt_tokens=sent, completion_tokens=70, prompt_tokens_details={"cached_tokens": 400})
     theirs = sum(litellm.cost_per_token(model_id, sent, 70, usage_object=usage))
     assert Tariff(Model(name="m", id=model_id)).cost(Usage(sent, 70, 400)) == pytest.approx(theirs)
+
+
+def test_a_model_costs_the_same_by_the_responses_api():
+    by_responses, by_chat = (price_of(Model(name="m", id=f"openai/{each}gpt-5")) for each in ("responses/", ""))
+    assert by_responses == by_chat is not None
+
+
+def test_xai_s_own_figure_is_the_cost():
+    assert (
+        usage_of({"usage": {"prompt_tokens": 9, "completion_tokens": 1, "cost_in_usd_ticks": 7 * 10**7}}).cost == 0.007
+    )
 
 
 def test_a_named_providers_call_costs_its_list_price(monkeypatch):

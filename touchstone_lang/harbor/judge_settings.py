@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from touchstone_lang.models.catalog import entry_of
 from touchstone_lang.models.providers import PROVIDERS, as_served, split_id
 from touchstone_lang.models.routes import route_of
 from touchstone_lang.models.wire import parameters_of
@@ -51,10 +52,10 @@ class JudgeSettings:
         return f"The verifier needs a network to call {', '.join(self._models)}{given}" if self._models else ""
 
     def _reached(self, model: Model) -> dict[str, Any]:
-        provider_name, name = split_id(model := as_served(model))
+        model = as_served(model.model_copy(update={"id": model.id if model.endpoint else _in_chat(model.id)}))
+        provider_name, name = split_id(model)
         provider = None if model.credentials else PROVIDERS.get(provider_name or "")
-        if model.todo or not (model.endpoint or provider):
-            why = "is unfinished" if model.todo else "needs an OpenAI-compatible `endpoint` to be called by a verifier"
+        if why := _obstacle(model, is_known=provider is not None):
             return {"name": model.name, "problem": f"model `{model.name}` {why}"}
         base, suffix = _COMPATIBLE.get(provider_name or "", (provider.base if provider else model.endpoint, ""))
         keys = [model.api_key.env] if model.api_key else list(provider.key_variables if provider else ())
@@ -63,7 +64,6 @@ class JudgeSettings:
         # Harbor refuses to start a job that lacks a variable with no default.
         self.env = {each: f"${{{each}:-}}" for each in (*keys, *bases)} | self.env
         self.env |= {each: f"${{{each}}}" for each in (*secrets, *(keys if len(keys) == 1 else ()))}
-        route = route_of(model, None, {})
         return {
             "name": model.name,
             "base": base,
@@ -71,8 +71,35 @@ class JudgeSettings:
             "base_suffix": suffix,
             "key_variables": keys,
             "headers": model.model_dump(mode="json")["headers"],
-            "body": route.body if route else {"model": name, **parameters_of(model), **model.options},
+            "body": _body(model),
             "embedding_body": {"model": name, **model.options},
             "timeout": model.timeout or _TIMEOUT,
             "retries": _RETRIES if model.retries is None else model.retries,
         }
+
+
+def _in_chat(model_id: str | None) -> str | None:
+    return model_id and model_id.replace("openai/responses/", "openai/", 1)
+
+
+def _obstacle(model: Model, *, is_known: bool) -> str | None:
+    provider, name = split_id(model)
+    if model.todo:
+        return "is unfinished"
+    if not (model.endpoint or is_known):
+        return "needs an OpenAI-compatible `endpoint` to be called by a verifier"
+    if provider and entry_of(provider, name).get("mode") == "responses":
+        return "is served only by the Responses API, which a verifier does not speak"
+    if provider == "fireworks_ai" and not name.startswith("accounts/"):
+        return f"needs its whole name, such as `accounts/fireworks/models/{name}`, to be called by a verifier"
+    return None
+
+
+def _body(model: Model) -> dict[str, Any]:
+    """There is no LiteLLM to translate an option that a direct call would leave to it, so it is sent as written."""
+    if route := route_of(model, None, {}):
+        return route.body
+    bare = route_of(model.model_copy(update={"options": {}}), None, {})
+    body = (bare.body if bare else {"model": split_id(model)[1], **parameters_of(model)}) | model.options
+    more: dict[str, Any] = body.pop("extra_body", {})
+    return body | more

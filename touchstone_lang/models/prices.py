@@ -10,7 +10,7 @@ from touchstone_lang.models.providers import split_id
 from touchstone_lang.models.wire import Usage
 from touchstone_lang.plan.model import Model, Price
 
-_INPUT = "input_cost_per_token"
+_INPUT, _CACHED = "input_cost_per_token", "cache_read_input_token_cost"
 
 
 class _Rates(NamedTuple):
@@ -76,6 +76,8 @@ def _declared(price: Price) -> _Rates:
 def _listed(model: Model, served_tier: str | None = None) -> _Bands:
     provider, name = split_id(model)
     entry = _as_of_now(entry_of(provider, name)) if provider else {}
+    if provider == "fireworks_ai" and entry.get(_INPUT):  # its rule where a model has no rate of its own
+        entry = {_CACHED: entry[_INPUT] / 2} | entry
     if tiers := entry.get("tiered_pricing"):
         bands = [(int(tier["range"][0]), _rates(tier, "")) for tier in tiers if "range" in tier]
     else:
@@ -110,7 +112,7 @@ def _rates(entry: Entry, suffix: str) -> _Rates:
     return _Rates(
         sent,
         received,
-        rate("cache_read_input_token_cost", sent),
+        rate(_CACHED, sent),
         written,
         rate("cache_creation_input_token_cost_above_1hr", written),
         entry.get(f"output_cost_per_reasoning_token{suffix}") or received,

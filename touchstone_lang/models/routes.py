@@ -176,6 +176,7 @@ def _adapter(provider: str, name: str, entry: Entry, takes_tools: bool) -> Calla
     o_series = provider in _SERVE_OPENAI and _reasons(name, entry) and name.startswith("o")
     system_as_user = o_series and not entry_of("openai", name).get("supports_system_messages")
     takes_images = provider in (*_SERVE_OPENAI, "openrouter") and not o_series
+    takes_later_system = entry.get("supports_mid_conversation_system", True)
 
     def adapt(request: Json) -> Json | None:
         if "input" in request:
@@ -187,6 +188,8 @@ def _adapter(provider: str, name: str, entry: Entry, takes_tools: bool) -> Calla
         if provider in _NO_STRICT_TOOLS and any("strict" in tool["function"] for tool in request.get("tools", ())):
             return None
         if "response_format" in request and not _takes_format(provider, name, entry, request["response_format"]):
+            return None
+        if not takes_later_system and any(each["role"] == "system" for each in request["messages"][1:]):
             return None
         messages = []
         for message in request["messages"]:

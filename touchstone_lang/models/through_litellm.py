@@ -5,14 +5,17 @@ import logging
 import os
 import warnings
 from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
 from contextvars import ContextVar
 from copy import deepcopy
 from datetime import datetime
 from secrets import token_hex
 from typing import Any
 
+import orjson
 from wrapt import wrap_function_wrapper
 
+from touchstone_lang.grading.trace import GAVE_UP
 from touchstone_lang.models.failures import Cause, Failure, refusal
 from touchstone_lang.models.providers import base_override, provider_of, split_id
 from touchstone_lang.models.wire import Json, parameters_of
@@ -54,6 +57,14 @@ class _Unlogged(Logging):
 
     def __init__(self, arguments: Json, kind: str) -> None:
         super().__init__(arguments["model"], arguments.get("messages"), False, kind, datetime.now(), token_hex(8), "")
+        self.gave_up: str | None = None
+
+    def post_call(self, original_response: Any, *arguments: Any, **options: Any) -> None:
+        """Only here is Anthropic's own stop reason to be had. LiteLLM makes "stop" of a failed schema."""
+        with suppress(orjson.JSONDecodeError, LookupError, TypeError):
+            if (reason := orjson.loads(original_response)["stop_reason"]) in GAVE_UP:
+                self.gave_up = reason
+        super().post_call(original_response, *arguments, **options)
 
     def response_cost_calculator(self, *arguments: Any, **options: Any) -> None:
         return None
@@ -94,7 +105,7 @@ class ThroughLiteLLM:
 
     async def _send(self, call: Callable[..., Awaitable[Any]], arguments: Json) -> Json:
         arguments = deepcopy(arguments)  # LiteLLM edits messages and schemas in place
-        arguments["litellm_logging_obj"] = _Unlogged(arguments, call.__name__)
+        arguments["litellm_logging_obj"] = log = _Unlogged(arguments, call.__name__)
         token = _IN_A_CALL.set(True)
         try:
             async with asyncio.timeout(self._timeout):
@@ -103,6 +114,8 @@ class ThroughLiteLLM:
             raise self._failure(error) from None
         finally:
             _IN_A_CALL.reset(token)
+        if log.gave_up:
+            answer["choices"][0]["finish_reason"] = log.gave_up
         return answer
 
     def _failure(self, error: Exception) -> Failure:

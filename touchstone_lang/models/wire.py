@@ -119,6 +119,8 @@ def usage_of(answer: Json) -> Usage:
     if not isinstance(usage, dict):
         return Usage()
     cost = _dollars(usage.get("cost"))
+    if cost is None and (ticks := _count(usage.get("cost_in_usd_ticks"))) is not None:  # xAI's
+        cost = ticks / 1e10
     if usage.get("is_byok"):  # OpenRouter's figure is then only its fee, and the user's own key pays for the call
         upstream = _dollars(_part(usage, "cost_details").get("upstream_inference_cost"))
         cost = None if upstream is None else upstream + (cost or 0)
