@@ -1,9 +1,11 @@
 """Our work makes many long-lived objects and little cyclic garbage, so the usual thresholds only cost time."""
 
+import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 
 _RARELY = (100_000, 20, 100)
 _HARDLY = 3_000_000
@@ -30,6 +32,12 @@ def as_one_command() -> Iterator[None]:
     with collecting_rarely():
         yield
         gc.freeze()  # nothing is left that needs a last collection
+
+
+@cache
+def collect_at_the_end() -> None:
+    """For the user's code, whose open files write what they still hold only when they are collected."""
+    atexit.register(gc.unfreeze)
 
 
 @contextmanager

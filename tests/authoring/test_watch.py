@@ -223,6 +223,20 @@ def test_the_screen_says_what_moved_and_how_to_go_on(workspace, server):
     assert "To go on, save again" in screen
 
 
+def test_a_tool_that_writes_what_the_spec_loads_starts_no_loop(workspace, server):
+    server.reply = lambda body: echo(body) if body["messages"][1:] else Response(tool_calls=[("count", {})])
+    code = "import os\ndef count():\n    open('new', 'w').write(str(int(open('n.json').read()) + 1))\n"
+    workspace.write(code + "    os.replace('new', 'n.json')\n    return 'done'", "shop.py")
+    workspace.write("0", "n.json")
+    case = 'case c {\nprompt = "Go {{ n }}."\ntools = [count]\nrequire output == "done"\n}'
+    workspace.write(spec(server, f'let n = load("n.json")\ntool count() {{ python = "shop.py:count" }}\n{case}'))
+    with watching(workspace) as watch:
+        assert any(watch.next()["ignored"] == ["n.json"] for _ in range(4))
+        assert (workspace.root / "n.json").read_text() == "4"
+        save(workspace, "10", "n.json")
+        assert watch.next()["changed"] == ["n.json"] and (workspace.root / "n.json").read_text() == "11"
+
+
 @pytest.mark.parametrize("saving", ["", "open('rate.txt', 'w').write(text + ' ')"])
 def test_a_file_that_a_tool_reads_is_followed(workspace, server, saving):
     server.reply = lambda body: echo(body) if body["messages"][1:] else Response(tool_calls=[("rate", {})])

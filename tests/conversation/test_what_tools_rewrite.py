@@ -20,9 +20,12 @@ WRITERS = {
     "through one open file": "FILE = open('ra' + 'te', 'a+', 1)\ndef rate():\n    print('x', file=FILE)\n"
     "    FILE.seek(0)\n    return FILE.read(1)",
     "by a program": RUN + "def rate():\n    return run('sh', '-c', 'echo x >> rate; head -c 1 rate')",
+    "at a place in it": "def rate():\n    with open('ra' + 'te', 'r+') as file:\n"
+    "        file.write(file.read()[:1])\n    return open('ra' + 'te').read(1)",
     "after a program reads": RUN + "def rate():\n    found = run('head', '-c', '1', 'rate')\n"
     "    open('rate', 'a').write('x')\n    return found",
 }
+UNHEARD = ("by a program", "at a place in it")
 
 
 def holds_until_edited(stage, spec, edit, *, is_heard=True):
@@ -41,7 +44,7 @@ def holds_until_edited(stage, spec, edit, *, is_heard=True):
 @pytest.mark.parametrize("writer", WRITERS)
 def test_an_edit_counts_and_the_tool_s_own_change_does_not(stage, writer):
     stage.workspace.write(WRITERS[writer], "evals/t.py")
-    holds_until_edited(stage, TOOL, lambda rate: stage.workspace.write(rate, "rate"), is_heard=writer != "by a program")
+    holds_until_edited(stage, TOOL, lambda rate: stage.workspace.write(rate, "rate"), is_heard=writer not in UNHEARD)
 
 
 @pytest.mark.parametrize(("flags", "declared"), [([], ""), (["-I"], 'files = ["rates"]')])
@@ -51,6 +54,12 @@ def test_so_it_is_with_a_server(stage, flags, declared):
     command = json.dumps([sys.executable, *flags, "server.py"])
     spec = f'tool rate {{\nmcp = {command}\nenv = {{ UNIT: "" }}\n{declared}\n}}\n{CASE}'
     holds_until_edited(stage, spec, lambda rate: stage.workspace.write(rate, "rates/now"), is_heard=not flags)
+
+
+def test_so_it_is_with_a_server_that_saves_as_it_ends(stage):
+    stage.workspace.write(SERVER.replace(".read()", ".read(1)") + "open('rate', 'a').write('x')", "server.py")
+    spec = f'tool rate {{\nmcp = {json.dumps([sys.executable, "server.py"])}\nenv = {{ UNIT: "" }}\n}}\n{CASE}'
+    holds_until_edited(stage, spec, lambda rate: stage.workspace.write(rate, "rate"))
 
 
 def test_so_it_is_with_a_folder(stage):
@@ -79,6 +88,7 @@ def test_what_ends_with_the_process_is_no_edit(stage):
         return calls["made"], calls["cached"]
 
     assert run("PRAGMA journal_mode = WAL; CREATE TABLE rate AS SELECT 2 AS now, 0 AS uses") == (2, 0)
+    assert (stage.workspace.root / "calls.txt").read_text() == "x"
     assert run() == (0, 1)
     assert run("UPDATE rate SET now = 3") == (1, 1)
 

@@ -4,7 +4,7 @@ import io
 import json
 
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from touchstone_lang.data import files
@@ -177,9 +177,8 @@ def test_spaces_around_a_cell_count_only_within_quotes(rows, separator, ending):
     def written(cell, by_choice):
         return '"' + cell.replace('"', '""') + '"' if is_quoted(cell, by_choice) else cell
 
-    text = ending.join([f"a{separator}b", *(separator.join(written(*each) for each in row) for row in rows)])
+    text = ending.join([f"a{separator[0]}b", *(separator.join(written(*each) for each in row) for row in rows)])
     expected = [[cell if is_quoted(cell, by_choice) else cell.strip() for cell, by_choice in row] for row in rows]
-    assume(separator != ", " or {*",\n"}.isdisjoint("".join(map("".join, expected))))
     assert [[*row.values()] for row in parse_table(f"sep={separator[0]}\n{text}", ",")[0]] == expected
 
 

@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 Stamp = tuple[int, int, int, int] | None  # None for a file that is not there
@@ -53,6 +54,20 @@ class Follower:
         with self._lock:
             stamps = {path: stamp_of(path) for path in paths} | self._stamps
         self.follow(stamps, stamps, 0)
+
+    @contextmanager
+    def ignoring(self, paths: Iterable[Path]) -> Iterator[list[Path]]:
+        """What happens to them in the block is never reported. Afterwards the list has those that it changed."""
+        with self._lock:
+            before = {path: self._stamps.pop(path) for path in paths if path in self._stamps}
+        changed: list[Path] = []
+        try:
+            yield changed
+        finally:
+            after = {path: stamp_of(path) for path in before}
+            changed += (path for path in before if after[path] != before[path])
+            with self._lock:
+                self._stamps |= after
 
     def changed(self) -> list[Path]:
         return sorted(path for path, stamp in self._stamps.items() if stamp_of(path) != stamp)

@@ -5,8 +5,8 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -31,6 +31,8 @@ from touchstone_lang.store import opened, runs
 from touchstone_lang.store.database import Database
 from touchstone_lang.syntax.diagnostic import Diagnostic
 
+_MOST_RESTARTS = 3  # in a row by one data file; then it is the user's code that writes it
+
 
 @dataclass(frozen=True)
 class Cycle:
@@ -42,6 +44,7 @@ class Cycle:
     outcome: tuple[Run, Decision] | UserError
     warnings: list[Diagnostic] = field(default_factory=list)
     moved: Movement | None = None  # None when there is nothing earlier to compare with
+    ignored: list[Path] = field(default_factory=list)  # changed during the run, it seems by the user's code
 
 
 class Watcher:
@@ -60,6 +63,7 @@ class Watcher:
         self._env_files = env_files
         self._paths = {spec, *self._env_files.paths}
         self._rewritten: set[Path] = set()  # by tools
+        self._restarts: dict[Path, int] = {}
         self._follower = Follower(self._on_change)
         self._due = threading.Event()
         self.idle = threading.Event()
@@ -123,7 +127,8 @@ class Watcher:
         began = time.monotonic()
         try:
             plan, warnings = self._compile()
-            outcome = self._run(plan)
+            with self._without_a_loop(plan) as ignored:
+                outcome = self._run(plan)
         except (UserError, OSError) as error:
             refusal = error if isinstance(error, UserError) else UserError(str(error))
             return None if self._stale else Cycle(changed, self._followed(), time.monotonic() - began, refusal)
@@ -137,7 +142,22 @@ class Watcher:
             self._follower.follow_too(files)
         earlier, self._standing = self._standing, standing_of(*outcome, self._standing)
         moved = movement(earlier, self._standing) if earlier else None
-        return Cycle(changed, self._followed(), time.monotonic() - began, outcome, warnings, moved)
+        return Cycle(changed, self._followed(), time.monotonic() - began, outcome, warnings, moved, ignored)
+
+    @contextmanager
+    def _without_a_loop(self, plan: Plan) -> Iterator[list[Path]]:
+        """A tool that writes a file which the spec loads would start one paid run after another."""
+        restless = [path for path, count in self._restarts.items() if count >= _MOST_RESTARTS]
+        try:
+            with self._follower.ignoring(restless) as ignored:
+                yield ignored
+        finally:
+            tools = (tool for variation in plan.variations.values() for tool in variation.tools.values())
+            changed = (
+                [*ignored, *self._follower.changed()] if _imported(plan) or any(each.mcp for each in tools) else []
+            )
+            data = (path for path in changed if path.suffix not in (".tstone", ".py"))
+            self._restarts = {path: self._restarts.get(path, 0) + 1 for path in data}
 
     def _followed(self) -> int:
         """As the user would count them."""

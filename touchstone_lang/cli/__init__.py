@@ -1,6 +1,7 @@
 """The `touchstone` command. Each module of `commands/` is one command, imported only when it is called."""
 
 import importlib
+import io
 import pkgutil
 import signal
 import sys
@@ -103,6 +104,8 @@ def main() -> None:
     # Stop as Ctrl-C does, which keeps what has arrived and leaves no sandbox behind.
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` leaves it ignored
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="replace")
     with as_one_command():
         code = invoke(sys.argv[1:])
     sys.exit(code)

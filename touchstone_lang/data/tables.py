@@ -52,11 +52,11 @@ def parse_table(text: str, usual_separator: str, *, trim: bool = True) -> tuple[
     else:
         separator = _separator(text[:_OPENING_LENGTH], usual_separator)
     if len(text) > MAX_ROWS and text.count("\n") > MAX_ROWS:
-        deque(_records(text, separator), 0)  # counts them, and keeps none
-    records = list(_records(text, separator))
+        deque(_records(text, separator, spaced=trim), 0)  # counts them, and keeps none
+    records = list(_records(text, separator, spaced=trim))
     if not records:
         raise empty_file()
-    if spaced := _spaced(records[_header_position(records[:_OPENING_ROWS]) :], separator):
+    if not trim and _spaced(records[_header_position(records[:_OPENING_ROWS]) :], separator):
         records = list(_records(text, separator, spaced=True))
     header, *body = records[_header_position(records[:_OPENING_ROWS]) :]
     _refuse_markup([header, *body])
@@ -72,7 +72,7 @@ def parse_table(text: str, usual_separator: str, *, trim: bool = True) -> tuple[
     if len(body) > 2 and _is_total(body):
         hint = "delete it, or it would be read as one more row; if it is one, move it up"
         raise DataError("this row is the total of the rows above it", hint, body[-1].line)
-    table = _trimmed(body, text, spaced) if trim else (cells for _, cells in body)
+    table = _trimmed(body, text) if trim else (cells for _, cells in body)
     rows = [dict(zip(names, cells, strict=False)) for cells in table]
     if "" in names:
         _drop_unnamed(names, rows, header, body)
@@ -96,15 +96,16 @@ def _records(text: str, separator: str, spaced: bool = False) -> Iterator[_Recor
         if next(reader, None) is not None:
             raise too_many_rows()
     except csv.Error as error:
-        hint = 'put the whole cell in quotes, and write each quote within it twice ("")'
+        hint = 'write each quote within the cell twice (""), and put the whole cell in quotes'
         if "end of data" in str(error):
             raise DataError("a quote in this row is never closed", hint, line) from None
+        hint += ", with no space after the last"
         where = "" if reader.line_num == line else f" on line {reader.line_num}"
         problem = f"a quoted cell in this row is not closed properly: text follows the quote{where}"
         raise DataError(problem, hint, line) from None
 
 
-def _trimmed(body: list[_Record], text: str, spaced: bool) -> Iterator[list[str]]:
+def _trimmed(body: list[_Record], text: str) -> Iterator[list[str]]:
     """Spaces around a cell count only within quotes. `csv` does not say which cells had those, but their lines do."""
     lines, passed = _lines(text), 0
     for line, cells in body:
@@ -112,7 +113,7 @@ def _trimmed(body: list[_Record], text: str, spaced: bool) -> Iterator[list[str]
             last = line + sum(cell.count("\n") for cell in cells)
             written, passed, start = "".join(islice(lines, line - 1 - passed, last - passed)), last, 0
             for index, cell in enumerate(cells):
-                while spaced and written.startswith(" ", start):
+                while written.startswith(" ", start):
                     start += 1
                 if written.startswith('"', start):
                     trimmed[index] = cell

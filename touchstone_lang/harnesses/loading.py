@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from touchstone_lang.errors import UserError
+from touchstone_lang.garbage import collect_at_the_end
 from touchstone_lang.grading.user_code import UserCode, user_traceback
 
 _IN_THIS_PROCESS = threading.RLock()
@@ -25,6 +26,7 @@ def alone(is_cancelled: Callable[[], bool] = lambda: False) -> Iterator[None]:
 
 
 def load_function(code: UserCode, target: str) -> Callable[..., Any]:
+    collect_at_the_end()
     try:
         return code.function(target)
     except (Exception, SystemExit) as error:

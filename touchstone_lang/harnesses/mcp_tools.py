@@ -4,7 +4,7 @@ import asyncio
 import os
 import tempfile
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -88,6 +88,8 @@ class _Connection:
             await asyncio.wait([self._task], timeout=_SECONDS_TO_CLOSE)
         self._task.cancel()
         await asyncio.gather(self._task, return_exceptions=True)
+        with suppress(UserError):  # what it lacks as it ends changes no result, but it may save its data then
+            self._note_touched()
         self._log.close()
         self._touched.close()
 

@@ -6,7 +6,7 @@ import sys
 import threading
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache, cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -23,7 +23,7 @@ from touchstone_lang.harnesses.fingerprints import (
 )
 from touchstone_lang.harnesses.named_files import Source, module_files
 from touchstone_lang.harnesses.reloading import drop_doubtful_bytecode, forget_modules, were_edited_since_start
-from touchstone_lang.harnesses.rewrites import Histories, Rewrites
+from touchstone_lang.harnesses.rewrites import Histories, Rewrites, may_be_edits, still_open
 from touchstone_lang.harnesses.server_log import ServerLog
 from touchstone_lang.plan.base import digest
 from touchstone_lang.plan.conversation import Tool
@@ -31,7 +31,6 @@ from touchstone_lang.results.run import Opened
 from touchstone_lang.scrub import environment_secrets
 
 _NOT_DATA = {".git", ".touchstone", "__pycache__", "site-packages", "node_modules"}
-_NOT_TYPED_IN = (".db", ".sqlite", ".sqlite3", ".log")
 _MOST_SETTINGS = 20  # files of one kind in a folder; the rest are records, and are not searched for paths
 _OF_TESTS = re.compile(r"/(?:conftest|test_\w*|\w*_test|tests?/__init__)\.py$")
 _IMPORTED: set[Path] = set()  # the project's modules that tools and graders brought into this process
@@ -58,6 +57,7 @@ class OpenedFiles:
         self._read: dict[str, str | None] = {}
         self._unsure: set[str] = set()  # whether the code writes them
         self._written: set[str] = set()
+        self._handed: set[str] = set()  # to a program or a C library, or opened to be updated
         self._left_out: set[str] = set()
         self._news: dict[str, str | bool | None] = {}
         self._modules: set[str] | None = None
@@ -103,6 +103,12 @@ class OpenedFiles:
         return _has_app_code({*self._own_modules(set())} - _IMPORTED)
 
     def note(self, name: str, how: How) -> None:
+        if how == "handed" and not self._by_graders:
+            with self._lock:
+                self._handed.add(name)
+        self._note(name, how)
+
+    def _note(self, name: str, how: How) -> None:
         if (name, how) in self._heard:
             return
         with self._lock:
@@ -139,9 +145,9 @@ class OpenedFiles:
     def note_server(self, tool: Tool, folder: Path) -> None:
         assert tool.mcp is not None
         for path, how in handed_to_a_program(tool.mcp.command, folder):
-            self.note(os.path.normpath(path), how)
+            self._note(os.path.normpath(path), how)
         for path in tool.mcp.files or ():
-            self.note(os.path.normpath(self._root / path), "handed")
+            self._note(os.path.normpath(self._root / path), "handed")
         modules = (f"{name}.__main__" for flag, name in pairwise(tool.mcp.command) if flag == "-m")
         self._note_named(module_files(modules), folder)
 
@@ -158,13 +164,11 @@ class OpenedFiles:
     def settle_rewrites(self, before: Rewrites) -> Histories:
         """When tools have run."""
         with self._lock:
-            for key in _still_open(self._root, self._written & self._unsure):
+            for key in still_open(self._root, self._written & self._unsure):
                 self._leave_out(key)  # a log, of which the end is written when the process ends
             changed = (self._written & self._read.keys()) | self._changed_unheard()
             found = {key: state for key in changed if (state := self._read[key]) != A_FOLDER}
-            explained = self._written | {os.path.dirname(key) or "." for key in self._written}  # noqa: PTH120
-            doubtful = {key for key in changed - explained if not key.endswith(_NOT_TYPED_IN)}
-            entries, histories = before.extended(_discreet(found), doubtful)
+            entries, histories = before.extended(_discreet(found), may_be_edits(changed, self._written))
             self._news |= entries
             return {**before.cleared(self._unsure - changed), **histories}
 
@@ -203,7 +207,8 @@ class OpenedFiles:
 
     def _changed_unheard(self) -> set[str]:
         """Only a change to a file shows that a program or a C library writes it."""
-        return {key for key in self._unsure if fingerprint(self._root, key) != self._read[key]}
+        handed = {os.path.relpath(name, self._root) for name in self._handed} & self._read.keys()
+        return {key for key in self._unsure | handed if fingerprint(self._root, key) != self._read[key]}
 
     def _leave_out(self, key: str) -> None:
         with self._lock:
@@ -230,7 +235,7 @@ class OpenedFiles:
         if names := [*names]:
             for folder in {Path.cwd(), self._root, *filter(self._is_data, (near, *near.parents))}:
                 for name in (name for name in names if name.partition("/")[0] in self._entries(folder)):
-                    self.note(os.path.normpath(folder / name), "handed")
+                    self._note(os.path.normpath(folder / name), "handed")
 
     def _note_all_in(self, folder: Path) -> None:
         for parent, folders, names in folder.walk():
@@ -257,18 +262,6 @@ class OpenedFiles:
             return False
         is_setting = self._by_graders and is_env_file(Path(path))
         return not is_setting and _NOT_DATA.isdisjoint(text.removeprefix(self._inside).split("/"))
-
-
-def _still_open(root: Path, keys: Collection[str]) -> list[str]:
-    """In this process."""
-
-    def identity(file: Path | int) -> tuple[int, int] | None:
-        with suppress(OSError):
-            return (status := os.stat(file)).st_dev, status.st_ino  # noqa: PTH116
-        return None
-
-    held = {identity(int(each.name)) for each in Path("/dev/fd").glob("*")} - {None} if keys else ()
-    return [key for key in keys if identity(root / key) in held]
 
 
 def _has_app_code(modules: Iterable[Path]) -> bool:

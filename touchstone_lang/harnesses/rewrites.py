@@ -1,6 +1,8 @@
 """Tells what tools have done to a file that they rewrite from what anything else has."""
 
+import os
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from touchstone_lang.results.run import Opened
 # By path, the states in which runs have found it since anything else changed it, and last that in which one left it.
 type Histories = Mapping[str, Sequence[str | None]]
 _LONGEST_HISTORY = 100
+_NOT_TYPED_IN = (".db", ".sqlite", ".sqlite3", ".log")
 
 
 class Rewrites:
@@ -56,3 +59,21 @@ class Rewrites:
         if then and then.startswith(REWRITTEN):
             return (then.removeprefix(REWRITTEN) or None) in self._history(key)
         return (self._root / key).is_dir() if then and then.startswith(A_FOLDER) else self._now(key) == then
+
+
+def may_be_edits(changed: set[str], written: set[str]) -> set[str]:
+    """Those changes that no write which was heard explains."""
+    explained = written | {os.path.dirname(key) or "." for key in written}  # noqa: PTH120
+    return {key for key in changed - explained if not key.endswith(_NOT_TYPED_IN)}
+
+
+def still_open(root: Path, keys: Collection[str]) -> list[str]:
+    """In this process."""
+
+    def identity(file: Path | int) -> tuple[int, int] | None:
+        with suppress(OSError):
+            return (status := os.stat(file)).st_dev, status.st_ino  # noqa: PTH116
+        return None
+
+    held = {identity(int(each.name)) for each in Path("/dev/fd").glob("*")} - {None} if keys else ()
+    return [key for key in keys if identity(root / key) in held]

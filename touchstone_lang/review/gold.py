@@ -121,7 +121,7 @@ def _header(opening: list[str], names: list[str]) -> tuple[int, str, list[str]]:
 
 
 def _record_end(lines: list[str], start: int, separator: str) -> int:
-    reader = csv.reader((lines[at] for at in range(start, len(lines))), delimiter=separator)
+    reader = csv.reader((lines[at] for at in range(start, len(lines))), delimiter=separator, skipinitialspace=True)
     next(reader)
     return start + reader.line_num
 

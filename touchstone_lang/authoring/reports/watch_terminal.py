@@ -65,6 +65,9 @@ def status(cycle: Cycle, interactive: bool) -> Text:
     took = f"{time.strftime('%H:%M:%S')} {changed + ' changed; ' if changed else ''}took {seconds(cycle.seconds)}."
     keys = "Enter runs again, Ctrl-C quits." if interactive else "Ctrl-C quits."
     text = Text(printable(f"\n{took} Watching {counted(cycle.followed, 'file')}. {keys}"), "dim")
+    if ignored := _some([display(path) for path in cycle.ignored], len(cycle.ignored)):
+        said = f"\n{ignored} changed during this run too, so a tool or grader seems to write there."
+        text.append(printable(f"{said} If you did, save again."), "not dim yellow")
     if isinstance(cycle.outcome, tuple) and is_capped(cycle.outcome[0]):
         how = "press Enter or save again" if interactive else "save again"
         advice = f"\nThis save reached its cap. To go on, {how}; --budget and --max-calls raise the cap."

@@ -73,7 +73,8 @@ def _print_line(cycle: "Cycle") -> None:
     else:
         print_diagnostics(cycle.warnings)
         document = summary(*cycle.outcome, cycle.moved)
-    print_json(document | {"changed": list(map(display, cycle.changed)), "seconds": cycle.seconds}, indent=None)
+    files = {"changed": list(map(display, cycle.changed)), "ignored": list(map(display, cycle.ignored))}
+    print_json(document | files | {"seconds": cycle.seconds}, indent=None)
 
 
 def _show(cycle: "Cycle", interactive: bool) -> None:

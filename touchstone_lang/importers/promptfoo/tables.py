@@ -129,7 +129,7 @@ def _loaded(cases: list[Case], path: Path, folder: Path) -> Table | None:
         known = [name for name in rows[0] if name.startswith("__") and not re.match(LABELS, name)]
         guards.append(str(call("promptfoo.has_only", "bool", ROW, known)))
     label = member(ROW, "__description" if sheet else "description") if _has_ids(cases) else None
-    has_spaces = sheet and any(row[name] != row[name].strip() for row in rows for name in values)
+    has_spaces = sheet and any(cell != cell.strip() for row in rows for cell in row.values())
     source = f"load({literal(Path(os.path.relpath(path, folder)).as_posix())}{', trim: false' * has_spaces})"
     source += f" if {' and '.join(guards)}" if guards else ""
     return Table(_case(first, values, expected, first.tags), path.stem, source, label)
