@@ -6,4 +6,4 @@ def test_a_terminal_without_unicode_gets_the_whole_report(workspace):
     workspace.write(model + 'case c {\nprompt = "Go."\nrequire output == "Bonn"\n}')
     with workspace.start("run", env=os.environ | {"PYTHONIOENCODING": "ascii"}) as process:
         out, err = process.communicate()
-    assert "K?ln" in out and "Traceback" not in err
+    assert r"K\xf6ln" in out and "Traceback" not in err
