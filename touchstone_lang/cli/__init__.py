@@ -104,7 +104,7 @@ def main() -> None:
     # Stop as Ctrl-C does, which keeps what has arrived and leaves no sandbox behind.
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` leaves it ignored
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+    if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with as_one_command():
         code = invoke(sys.argv[1:])
