@@ -66,7 +66,7 @@ def _needs(plan: Plan) -> Iterator[Item]:
     gradings = plan.gradings.values()
     modules = {name for each in gradings for name in each.packages}
     modules |= {name for each in gradings for file in each.python for name in file.packages}
-    modules |= {name for each in plan.variations.values() for tool in each.tools.values() for name in tool.packages}
+    modules |= {name for tool in plan.all_tools() for name in tool.packages}
     for name in sorted(modules):
         found = find_spec(name) is not None
         detail = "installed" if found else f"the spec's code imports it; install it for {sys.executable}"

@@ -152,10 +152,8 @@ class Watcher:
             with self._follower.ignoring(restless) as ignored:
                 yield ignored
         finally:
-            tools = (tool for variation in plan.variations.values() for tool in variation.tools.values())
-            changed = (
-                [*ignored, *self._follower.changed()] if _imported(plan) or any(each.mcp for each in tools) else []
-            )
+            has_code = _imported(plan) or any(tool.mcp for tool in plan.all_tools())
+            changed = [*ignored, *self._follower.changed()] if has_code else []
             data = (path for path in changed if path.suffix not in (".tstone", ".py"))
             self._restarts = {path: self._restarts.get(path, 0) + 1 for path in data}
 
@@ -239,6 +237,5 @@ class Watcher:
 
 def _imported(plan: Plan) -> set[str]:
     """The user's files that run in this process: graders and tools."""
-    tools = (tool for variation in plan.variations.values() for tool in variation.tools.values())
     graders = {path for grading in plan.gradings.values() for path in grading.sources}
-    return graders | {path for tool in tools if tool.python for path in tool.files}
+    return graders | {path for tool in plan.all_tools() if tool.python for path in tool.files}

@@ -21,7 +21,6 @@ from touchstone_lang.harnesses.loading import alone
 from touchstone_lang.harnesses.rewrites import Rewrites
 from touchstone_lang.models.attempts import from_recording
 from touchstone_lang.models.exchange import BudgetSpent
-from touchstone_lang.plan.conversation import Tool
 from touchstone_lang.plan.plan import Plan
 from touchstone_lang.plan.selection import selected_cases
 from touchstone_lang.results.positions import Positions
@@ -70,7 +69,7 @@ class Execution:
         note, refused = "", False
         try:
             with self._in_its_turn(), workshop.watchdog.watching():
-                if any(tool.python or tool.mcp for tool in self._tools()):
+                if any(tool.python or tool.mcp for tool in self.plan.all_tools()):
                     self._at_start = rewrites_so_far(self.database)
                     self._at_start.hold_still()
                 status, note = self._stages()
@@ -98,11 +97,8 @@ class Execution:
             runs.mark(self.database, run.id, "decided")  # so the next run is no continuation of it
         return run, decision
 
-    def _tools(self) -> Iterable[Tool]:
-        return (tool for each in self.plan.variations.values() for tool in each.tools.values())
-
     def _in_its_turn(self) -> AbstractContextManager[None]:
-        return alone(lambda: self._cancelled) if any(tool.python for tool in self._tools()) else nullcontext()
+        return alone(lambda: self._cancelled) if any(tool.python for tool in self.plan.all_tools()) else nullcontext()
 
     def _settle_rewrites(self) -> None:
         files, ledger = self.workshop.opened, self.workshop.ledger

@@ -52,7 +52,7 @@ class JudgeSettings:
         return f"The verifier needs a network to call {', '.join(self._models)}{given}" if self._models else ""
 
     def _reached(self, model: Model) -> dict[str, Any]:
-        model = as_served(model.model_copy(update={"id": model.id if model.endpoint else _in_chat(model.id)}))
+        model = as_served(_in_chat(model))
         provider_name, name = split_id(model)
         provider = None if model.credentials else PROVIDERS.get(provider_name or "")
         if why := _obstacle(model, is_known=provider is not None):
@@ -78,8 +78,10 @@ class JudgeSettings:
         }
 
 
-def _in_chat(model_id: str | None) -> str | None:
-    return model_id and model_id.replace("openai/responses/", "openai/", 1)
+def _in_chat(model: Model) -> Model:
+    if model.endpoint or not model.id:
+        return model
+    return model.model_copy(update={"id": model.id.replace("openai/responses/", "openai/", 1)})
 
 
 def _obstacle(model: Model, *, is_known: bool) -> str | None:

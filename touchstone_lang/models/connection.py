@@ -42,7 +42,8 @@ class Connection:
                     f"model `{model.name}`: its {name!r} has a line break or another character that HTTP cannot send",
                     "copy the value again, without anything around it",
                 )
-        self._routes = [route for each in ROUTES if (route := each(as_served(model), self._key, self._headers))]
+        served = as_served(model)
+        self._routes = [route for each in ROUTES if (route := each(served, self._key, self._headers))]
         self._timeout = model.timeout or TIMEOUT
         self._direct: dict[str, Transport] = {}  # by path
         self._litellm: Transport | None = None

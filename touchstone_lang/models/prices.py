@@ -96,9 +96,12 @@ def _listed(model: Model, served_tier: str | None = None) -> _Bands:
 
 def _as_of_now(entry: Entry) -> Entry:
     """The list keeps announced changes apart, even once they are in force. One to None removes a rate."""
-    changes = [(datetime.fromisoformat(each["effective_at"]), each) for each in entry.get("scheduled_pricing", ())]
-    for start, change in sorted(changes, key=lambda each: each[0].timestamp()):
-        if start.timestamp() <= time.time():
+
+    def start_of(change: Entry) -> float:
+        return datetime.fromisoformat(change["effective_at"]).timestamp()
+
+    for change in sorted(entry.get("scheduled_pricing", ()), key=start_of):
+        if start_of(change) <= time.time():
             entry = entry | change
     return {key: value for key, value in entry.items() if value is not None}
 

@@ -121,6 +121,9 @@ class Plan(Frozen):
         harness = {"harness": candidate.harness.name} if candidate.harness and candidate.model.id else {}
         return harness | self.variations[candidate.variation].choices
 
+    def all_tools(self) -> list[Tool]:
+        return [tool for variation in self.variations.values() for tool in variation.tools.values()]
+
     def all_cases(self) -> Iterator[tuple[Variation, Case]]:
         return ((variation, case) for variation in self.variations.values() for case in variation.cases)
 

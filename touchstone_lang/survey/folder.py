@@ -80,7 +80,7 @@ class Folder:
             raise UserError(f"the recordings at the end of {self.path / SIMULATOR} are damaged", hint)
         self._functions, self.simulator = found
         plan = self._compile()
-        tools = [tool for variation in plan.variations.values() for tool in variation.tools.values()]
+        tools = plan.all_tools()
         self.schemas = {tool.name: tool.parameters for tool in tools if tool.parameters}
         self.kinds = {tool.name: tool.kind in ("write", "execute") for tool in tools if tool.kind}
         self.names = set(re.findall(r"(?m)^\w+ +(\w+)", self.spec.read_text(encoding="utf-8")))
