@@ -149,11 +149,13 @@ def test_a_response_that_failed_is_asked_for_again(server, failure):
     assert ask(CODEX)["text"] == "Hi"
 
 
-def test_a_response_that_can_only_fail_again_is_not(server):
+@pytest.mark.parametrize("model", [CODEX, CODEX.model_copy(update={"options": {"user": "by LiteLLM"}})])
+def test_a_response_that_can_only_fail_again_is_not(server, model):
     server.reply = in_turn(failed("bio_policy"), failed("misalignment_policy_violation"), failed("invalid_image"))
-    assert [ask(CODEX)["stop"], ask(CODEX)["stop"]] == ["blocked", "blocked"]
+    assert [ask(model)["stop"], ask(model)["stop"]] == ["blocked", "blocked"]
     with pytest.raises(CallError):
-        ask(CODEX)
+        ask(model)
+    assert ("litellm" in server.headers[0]["user-agent"]) == bool(model.options)
     assert len(server.requests) == 3
 
 

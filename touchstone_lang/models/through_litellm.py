@@ -18,7 +18,7 @@ from wrapt import wrap_function_wrapper
 from touchstone_lang.grading.trace import GAVE_UP
 from touchstone_lang.models.failures import Cause, Failure, refusal
 from touchstone_lang.models.providers import base_override, provider_of, split_id
-from touchstone_lang.models.wire import Json, parameters_of
+from touchstone_lang.models.wire import Json, parameters_of, status_in
 from touchstone_lang.plan.model import Model
 
 # LiteLLM fetches each of these lists from the internet unless told, before it is imported, to use its own copy.
@@ -140,7 +140,10 @@ class ThroughLiteLLM:
             return Failure(Cause.OUTAGE, "the reply is not JSON")
         if kinds & {"ImportError", "NoCredentialsError", "DefaultCredentialsError"}:
             return Failure(Cause.BAD_KEY, text)
-        failure = refusal(getattr(error, "status_code", None) or 500, text, {})
+        status = getattr(error, "status_code", None) or 500
+        if "Error in response" in text:  # a response of OpenAI's that failed, which LiteLLM always calls a 500
+            status = status_in(text.partition("Error in response")[2].partition("message")[0], status)
+        failure = refusal(status, text, {})
         failure.detail = text
         return failure
 

@@ -148,6 +148,10 @@ def usage_of(answer: Json) -> Usage:
     )
 
 
+def status_in(code: str, otherwise: int) -> int:
+    return next((_STATUSES[word] for word in _STATUSES if word in code), otherwise)
+
+
 def _part(whole: Json, name: str) -> Json:
     return part if isinstance(part := whole.get(name), dict) else {}
 
@@ -197,7 +201,7 @@ def _failure_in(answer: Json, wanted: str) -> Failure:
     if not error:
         return Failure(Cause.OUTAGE, f"the reply has no {wanted}")
     code = str(error.get("code")) if isinstance(error, dict) else ""
-    status = int(code) if code.isdecimal() else next((_STATUSES[word] for word in _STATUSES if word in code), 200)
+    status = int(code) if code.isdecimal() else status_in(code, 200)
     failure = refusal(status, orjson.dumps({"error": error}).decode(), {})
     if failure.cause is Cause.REJECTED and status == 200:
         failure.cause = Cause.OUTAGE
